@@ -1,0 +1,93 @@
+"""What happens in a room, and the rules for the `data` that an event may carry."""
+
+import math
+from typing import Any
+
+import msgspec
+
+from .codecs import JSON
+from .errors import Refusal
+from .names import is_text, is_user_id
+
+MAX_DATA_DEPTH = 8
+
+
+class _Event(msgspec.Struct, tag_field="kind", omit_defaults=True, forbid_unknown_fields=True, kw_only=True):
+    """`id` and `at` are set by the node that accepts the event."""
+
+    id: str = ""
+    at: int = 0
+    data: dict[str, Any] | None = None
+
+
+class Chat(_Event, tag="chat"):
+    user: str
+    text: str
+    name: str = ""
+
+
+class Notice(_Event, tag="notice"):
+    text: str
+
+
+class Delete(_Event, tag="delete"):
+    target: str | None = None
+    user: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.target is None) == (self.user is None):
+            raise ValueError("a deletion names either `target` or `user`")
+
+
+Event = Chat | Notice | Delete
+
+
+def parse_events(value: object) -> list[Event]:
+    """One decoded event, or a list of them."""
+    try:
+        if isinstance(value, list):
+            events: list[Event] = msgspec.convert(value, list[Event])
+        else:
+            events = [msgspec.convert(value, Event)]
+    except msgspec.ValidationError as error:
+        raise Refusal("bad_event", str(error)[:200]) from None
+    for event in events:
+        for field in ("user", "target"):
+            if (name := getattr(event, field, None)) is not None and not is_user_id(name):
+                raise Refusal("bad_event", f"`{field}` must be 1-128 printable characters")
+    return events
+
+
+def check_text(text: str, limit: int) -> None:
+    if not text or text.isspace():
+        raise Refusal("empty", "`text` is empty")
+    if len(text) > limit:
+        raise Refusal("too_long", f"`text` is longer than {limit} characters")
+    if not is_text(text):
+        raise Refusal("bad_text", "`text` holds a lone surrogate")
+
+
+def check_data(data: dict[str, Any] | None, limit: int) -> None:
+    """Refuse what either codec could not carry, since every viewer must be able to get it."""
+    if data is None:
+        return
+    _check_value(data, MAX_DATA_DEPTH)
+    if len(JSON.encode(data)) > limit:
+        raise Refusal("bad_data", f"`data` is larger than {limit} bytes as JSON")
+
+
+def _check_value(value: object, depth: int) -> None:
+    if type(value) is dict or type(value) is list:
+        if depth == 0:
+            raise Refusal("bad_data", f"`data` is nested more than {MAX_DATA_DEPTH} deep")
+        if isinstance(value, dict) and not all(map(is_text, value)):
+            raise Refusal("bad_data", "the keys of `data` must be text")
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_value(item, depth - 1)
+    elif not (
+        value is None
+        or is_text(value)
+        or (isinstance(value, int) and -(2**63) <= value < 2**64)
+        or (isinstance(value, float) and math.isfinite(value))
+    ):
+        raise Refusal("bad_data", "`data` may hold only text, finite 64-bit numbers, booleans and null")

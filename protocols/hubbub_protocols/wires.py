@@ -1,0 +1,77 @@
+"""Framing. A wire is a codec and an envelope; viewers on the same wire share the same bytes."""
+
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from .codecs import JSON, MSGPACK, Codec
+
+Envelope = Callable[[bytes, str | None], bytes]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Wire:
+    codec: Codec
+    wrap: Envelope
+    """Takes an encoded frame and, for a batch, its cursor."""
+    heartbeat: bytes = b""
+
+    def pack(self, frame: object) -> bytes:
+        return self.wrap(self.codec.encode(frame), None)
+
+
+def websocket_frame(opcode: int, payload: bytes) -> bytes:
+    """A final, unmasked frame, as a server sends it (RFC 6455, section 5.2)."""
+    size = len(payload)
+    if size < 126:
+        return struct.pack("!BB", 0x80 | opcode, size) + payload
+    if size < 1 << 16:
+        return struct.pack("!BBH", 0x80 | opcode, 126, size) + payload
+    return struct.pack("!BBQ", 0x80 | opcode, 127, size) + payload
+
+
+def http_chunk(data: bytes) -> bytes:
+    return b"%x\r\n%b\r\n" % (len(data), data)
+
+
+def sse_event(payload: bytes, event_id: str | None) -> bytes:
+    # JSON has no raw CR or LF. These three break lines for many parsers though not for browsers.
+    for separator, escape in _UNICODE_LINE_BREAKS:
+        payload = payload.replace(separator, escape)
+    if event_id is None:
+        return b"data: %b\n\n" % payload
+    return b"id: %b\ndata: %b\n\n" % (event_id.encode(), payload)
+
+
+_UNICODE_LINE_BREAKS = [(chr(code).encode(), b"\\u%04x" % code) for code in (0x85, 0x2028, 0x2029)]
+_SSE_COMMENT = b":\n\n"
+_TEXT, _BINARY, _PING = 0x1, 0x2, 0x9
+
+
+def _websocket(codec: Codec, opcode: int) -> Wire:
+    return Wire(codec, lambda payload, _: websocket_frame(opcode, payload), websocket_frame(_PING, b""))
+
+
+def _sse(with_ids: bool, chunked: bool) -> Wire:
+    finish = http_chunk if chunked else bytes
+    return Wire(
+        JSON,
+        lambda payload, cursor: finish(sse_event(payload, cursor if with_ids else None)),
+        finish(_SSE_COMMENT),
+    )
+
+
+BARE = {codec: Wire(codec, lambda payload, _: payload) for codec in (JSON, MSGPACK)}
+WEBSOCKET = {JSON: _websocket(JSON, _TEXT), MSGPACK: _websocket(MSGPACK, _BINARY)}
+SSE = {(with_ids, chunked): _sse(with_ids, chunked) for with_ids in (False, True) for chunked in (False, True)}
+
+
+class SseReader:
+    """The client's half of a stream that a node wrote: bytes in, each event's data out."""
+
+    def __init__(self) -> None:
+        self._unfinished = b""
+
+    def feed(self, data: bytes) -> list[bytes]:
+        *events, self._unfinished = (self._unfinished + data).split(b"\n\n")
+        return [line[6:] for event in events for line in event.split(b"\n") if line.startswith(b"data: ")]
