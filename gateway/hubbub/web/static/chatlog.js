@@ -1,0 +1,103 @@
+// The chat pane. What viewers wrote reaches the page only through textContent.
+
+const MAX_ROWS = 200;
+const NEAR_END_PX = 40;
+
+/** @type {(tag: string, className: string, text?: string) => HTMLElement} */
+const element = (tag, className, textContent = "") =>
+  Object.assign(document.createElement(tag), { className, textContent });
+
+/** @param {string} user */
+const hueOf = (user) => [...user].reduce((hue, char) => (hue * 31 + char.charCodeAt(0) * 47) % 360, 0);
+
+export class ChatLog {
+  #following = true;
+  #scrollPlanned = false;
+  #list;
+
+  /** @param {HTMLElement} list @param {HTMLElement} latestButton Shown while the reader has scrolled back. */
+  constructor(list, latestButton) {
+    this.#list = list;
+    list.addEventListener("scroll", () => {
+      if (this.#scrollPlanned) return;
+      this.#following = list.scrollHeight - list.scrollTop - list.clientHeight < NEAR_END_PX;
+      latestButton.hidden = this.#following;
+    });
+    latestButton.addEventListener("click", () => this.showLatest());
+    new ResizeObserver(() => this.#keepUp()).observe(list);
+  }
+
+  /** @param {{id?: string, user: string, name?: string, text: string}} line @param {boolean} mine */
+  addLine({ id, user, name, text }, mine) {
+    const row = element("p", mine ? "line mine" : "line");
+    row.dataset.user = user;
+    row.style.setProperty("--hue", String(hueOf(user)));
+    row.append(element("bdi", "name", name || user), " ", element("bdi", "text", text));
+    return this.#add(row, id);
+  }
+
+  /** @param {{id: string, text: string}} notice */
+  addNotice({ id, text }) {
+    this.#add(element("p", "notice", text), id).dir = "auto";
+  }
+
+  addGap() {
+    this.#add(element("p", "marker gap", "Some messages were missed"));
+  }
+
+  /** One running count, since a busy room skips lines in every batch. @param {number} count */
+  addSkipped(count) {
+    const row = this.#list.querySelector("p.skipped") ?? element("p", "marker skipped");
+    const total = Number(row.getAttribute("data-count")) + count;
+    row.setAttribute("data-count", String(total));
+    row.textContent = `Busy room: ${total.toLocaleString()} ${total === 1 ? "message" : "messages"} skipped`;
+    this.#add(/** @type {HTMLElement} */ (row));
+  }
+
+  /** Turns a row that was waiting into the line as others see it. @param {HTMLElement} row @param {{id: string, text: string}} line */
+  confirm(row, { id, text }) {
+    if (this.#find(id)) return row.remove();
+    row.dataset.id = id;
+    row.classList.remove("pending");
+    row.querySelector(".text")?.replaceChildren(text);
+  }
+
+  /** @param {HTMLElement} row @param {"held" | "rejected"} verdict @param {string} explanation */
+  explain(row, verdict, explanation) {
+    row.classList.replace("pending", verdict);
+    row.append(element("small", "verdict", explanation));
+    // A busy room may have pushed the row out while it waited.
+    this.#add(row);
+  }
+
+  showLatest() {
+    this.#following = true;
+    this.#keepUp();
+  }
+
+  /** @param {string} id */
+  #find(id) {
+    return this.#list.querySelector(`[data-id="${CSS.escape(id)}"]`);
+  }
+
+  /** @param {HTMLElement} row @param {string} [id] */
+  #add(row, id) {
+    if (id) {
+      this.#find(id)?.remove();
+      row.dataset.id = id;
+    }
+    this.#list.append(row);
+    while (this.#list.childElementCount > MAX_ROWS) this.#list.firstElementChild?.remove();
+    this.#keepUp();
+    return row;
+  }
+
+  #keepUp() {
+    if (!this.#following || this.#scrollPlanned) return;
+    this.#scrollPlanned = true;
+    requestAnimationFrame(() => {
+      this.#list.scrollTop = this.#list.scrollHeight;
+      this.#scrollPlanned = false;
+    });
+  }
+}

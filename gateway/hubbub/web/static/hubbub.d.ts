@@ -1,0 +1,88 @@
+/** Hubbub's browser client. */
+
+/** Starts connecting at once, and stays connected until `close()`. */
+export function connect(options?: Options): Client;
+
+export interface Options {
+  /** The node, with its path prefix if it has one. The default is where this module was loaded from. */
+  url?: string | URL;
+  rooms?: string[];
+  /** The viewer's JWT. With neither this nor `getToken`, the viewer is a guest. */
+  token?: string;
+  /** Called when there is no token, before one expires and after one is refused. `null` means a guest. */
+  getToken?: () => string | null | Promise<string | null>;
+  /** Use this transport and no other. */
+  transport?: Transport | "auto";
+}
+
+export interface Client {
+  readonly state: State;
+  /** The transport in use while the state is `open`. */
+  readonly transport: Transport | null;
+  /** Who the node says the viewer is, once it has. */
+  readonly user: { id: string; name: string } | null;
+  /** The node's clock in Unix milliseconds, to compare with an event's `at`. */
+  now(): number;
+  /** Returns a function that removes the listener. */
+  on<Type extends keyof Events>(type: Type, listener: (value: Events[Type]) => void): () => void;
+  /** Starts after `cursor`, or with recent history. Does nothing in a room that is already joined. */
+  join(room: string, cursor?: string): void;
+  leave(room: string): void;
+  /**
+   * Resolves with the node's verdict, whatever it is. Lines are sent in order, and repeated safely until
+   * they have one. Rejects with a `HubbubError` when there will be none.
+   */
+  send(room: string, text: string, data?: Data): Promise<Receipt>;
+  /** Changes transport without losing or repeating an event. */
+  useTransport(transport: Transport | "auto"): void;
+  close(): void;
+}
+
+export type Transport = "websocket" | "stream" | "poll";
+
+/** `closed` is final. */
+export type State = "connecting" | "open" | "reconnecting" | "closed";
+
+export interface Events {
+  batch: Batch;
+  status: { state: State; transport: Transport | null };
+  /** With `room`, the client has left that room. Otherwise it keeps trying, unless it is now `closed`. */
+  error: HubbubError;
+}
+
+export interface Batch {
+  room: string;
+  /** Oldest first, and possibly empty. Ignore kinds that you do not know. */
+  events: RoomEvent[];
+  /** Pass it to `join` to carry on from here, after a reload for example. */
+  cursor: string;
+  /** These events happened before the viewer joined. */
+  history: boolean;
+  /** Events before these were lost. */
+  gap: boolean;
+  /** How many lines were sampled out because the room is busy. */
+  skipped: number;
+}
+
+export type Data = Record<string, unknown>;
+
+export type RoomEvent = { id: string; at: number; data?: Data } & (
+  | { kind: "chat"; user: string; name?: string; text: string }
+  | { kind: "notice"; text: string }
+  | { kind: "delete"; target?: string; user?: string }
+);
+
+export type Receipt = { ref: string; message?: string } & (
+  | { status: "accepted"; id: string; text: string }
+  | { status: "held"; reason?: string }
+  | { status: "rejected"; reason: string; /** Seconds. */ retry_after?: number }
+);
+
+export class HubbubError extends Error {
+  constructor(body: { error: string; message: string; room?: string; retry_after?: number });
+  /** One of the node's error codes, or `queue_full`, `timeout`, `closed` or `get_token_failed`. */
+  readonly code: string;
+  readonly room: string | undefined;
+  /** Seconds. */
+  readonly retryAfter: number | undefined;
+}

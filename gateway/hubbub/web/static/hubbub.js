@@ -1,0 +1,648 @@
+// Hubbub's browser client. hubbub.d.ts describes the API.
+
+/** @import * as Api from "./hubbub.js" */
+/** @typedef {Record<string, any>} Frame */
+/** @typedef {{cursor?: string, lastId?: string, gap?: boolean}} Room */
+/** @typedef {{body: string, finish: (outcome: Api.Receipt | HubbubError) => void}} Line */
+
+/** @type {Api.Transport[]} */
+const BEST_FIRST = ["websocket", "stream", "poll"];
+
+// Milliseconds.
+const HEAD_START = 1500; // of each transport over the next
+const ANSWER_TIMEOUT = 4000; // on a connection that is already open
+const REQUEST_TIMEOUT = 10_000;
+const STABLE_AFTER = 10_000;
+const POLL_INTERVAL = 1000;
+const SEND_TIMEOUT = 120_000; // less than the time for which a node remembers a ref
+const REFRESH_MARGIN = 120_000; // a hidden tab's timers may be a minute late
+const SLOT_LEASE = 90_000;
+
+const SLOTS = 3;
+const MAX_UNSENT = 100;
+const MAX_COMMAND_BYTES = 65_536;
+const TOO_LARGE = { type: "error", error: "too_large", message: "the line is too large" };
+
+const TRY_LATER = /^(store_unavailable|overloaded|draining|too_many_joins|too_many_connections|internal_error)$/;
+const SESSION_REFUSED = /^(bad_session|session_expired)$/;
+const TOKEN_REFUSED = /^(bad_token|token_expired|token_required)$/;
+const ROOM_REFUSED = /^(forbidden|bad_room|too_many_rooms)$/;
+const SHUT_OUT = /^(forbidden|origin_not_allowed)$/;
+
+/** @type {typeof Api.connect} */
+export const connect = (options = {}) => new Client(options);
+
+/** @implements {Api.HubbubError} */
+export class HubbubError extends Error {
+  /** @param {Frame} body */
+  constructor({ error, message, room, retry_after }) {
+    super(message);
+    this.name = "HubbubError";
+    this.code = String(error);
+    this.room = room;
+    this.retryAfter = retry_after;
+  }
+}
+
+/** A connection that stays open but carries nothing, as behind some proxies. */
+class Silence extends Error {}
+
+/** @type {(error: string, message: string) => HubbubError} */
+const failure = (error, message) => new HubbubError({ error, message });
+/** @type {(ms: number) => Promise<void>} */
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+/** @type {(attempts: number, first: number, most: number) => number} */
+const backoff = (attempts, first, most) => Math.min(first * 2 ** attempts, most) * (0.5 + Math.random() / 2);
+/** @type {(attempts: number, retryAfter?: number) => number} */
+const retryDelay = (attempts, retryAfter = 0) => retryAfter * 1000 + backoff(attempts, 500, 15_000);
+// crypto.randomUUID is missing on plain-http pages.
+const randomId = () => Array.from(crypto.getRandomValues(new Uint32Array(3)), (n) => n.toString(36)).join("-");
+
+/** Throws a HubbubError only for the node's own refusals, not a proxy's. @type {typeof fetch} */
+async function request(url, init) {
+  const response = await fetch(url, { cache: "no-store", ...init });
+  if (response.ok) return response;
+  const body = await response.json();
+  throw /^[a-z_]+$/.test(body.error ?? "") ? new HubbubError(body) : new Error(`HTTP ${response.status}`);
+}
+
+/**
+ * On HTTP/1.1 all tabs share six connections to a host, so only a few may hold one open. They agree
+ * through leases in localStorage, which unlike Web Locks exists on plain-http pages. The oldest claims win.
+ */
+class Slot {
+  #origin;
+  #key = "";
+  #renewAt = 0;
+
+  /** @param {string} origin */
+  constructor(origin) {
+    this.#origin = origin;
+  }
+
+  /** Takes or renews a slot, and says whether this client has one. */
+  claim() {
+    if (Date.now() < this.#renewAt) return true;
+    try {
+      if (!this.#key && (this.#multiplexed() || this.#holders().length >= SLOTS)) return this.#multiplexed();
+      this.#key ||= `hubbub.slot ${this.#origin} ${Date.now()} ${randomId()}`;
+      localStorage.setItem(this.#key, String(Date.now() + SLOT_LEASE));
+      this.#renewAt = Date.now() + SLOT_LEASE / 6;
+      return !this.yieldIfOutranked();
+    } catch {
+      this.#key = "";
+      return true; // Without storage, tabs cannot know of each other.
+    }
+  }
+
+  /** Tabs that claim at the same moment learn only afterwards who won. */
+  yieldIfOutranked() {
+    const outranked = Boolean(this.#key) && this.#holders().indexOf(this.#key) >= SLOTS;
+    if (outranked) this.release();
+    return outranked;
+  }
+
+  release() {
+    if (this.#key) localStorage.removeItem(this.#key);
+    [this.#key, this.#renewAt] = ["", 0];
+  }
+
+  #holders() {
+    const keys = () => Object.keys(localStorage).filter((key) => key.startsWith(`hubbub.slot ${this.#origin} `));
+    for (const key of keys()) if (Number(localStorage.getItem(key)) < Date.now()) localStorage.removeItem(key);
+    return keys().sort();
+  }
+
+  #multiplexed() {
+    const loaded = /** @type {PerformanceResourceTiming[]} */ (performance.getEntriesByType("resource"));
+    return loaded.some(({ name, nextHopProtocol: via }) => name.startsWith(`${this.#origin}/`) && /^h[23]/.test(via));
+  }
+}
+
+/** One connection, or one run of polls. `frames` yields what arrives, and ends only by throwing. */
+class Link {
+  #stop = new AbortController();
+  #watchdog = 0;
+  /** @type {Map<string, (answer: Frame) => void>} */ awaited = new Map();
+  /** @type {WebSocket | null} */ socket = null;
+  startedAt = Date.now();
+
+  /**
+   * @param {Api.Transport} transport
+   * @param {Map<string, Room | null>} rooms What the node was asked for; null for a room since left.
+   * @param {{url: (path: string, extra?: Frame) => string, heartbeat: () => number, mayHold: () => boolean}} client
+   */
+  constructor(transport, rooms, client) {
+    this.transport = transport;
+    this.rooms = rooms;
+    this.client = client;
+    this.#expectWithin(REQUEST_TIMEOUT);
+    this.frames = { websocket: this.#websocket, stream: this.#stream, poll: this.#poll }[transport].call(this);
+  }
+
+  /** @param {Error} [reason] */
+  close(reason) {
+    clearTimeout(this.#watchdog);
+    this.#stop.abort(reason);
+  }
+
+  /** Sends a command on the socket. @type {(key: string, body: string) => Promise<Frame>} */
+  async ask(key, body) {
+    this.#stop.signal.throwIfAborted();
+    const timer = setTimeout(() => this.close(new Silence()), ANSWER_TIMEOUT);
+    /** @type {Frame} */
+    const answer = await new Promise((resolve) => {
+      this.awaited.set(key, resolve);
+      this.socket?.send(body);
+    });
+    clearTimeout(timer);
+    this.awaited.delete(key);
+    if (answer.type === "error") throw new HubbubError(answer);
+    if (!answer.type) throw this.#stop.signal.reason;
+    return answer;
+  }
+
+  /** @param {number} ms */
+  #expectWithin(ms = 2 * this.client.heartbeat() * 1000 + ANSWER_TIMEOUT) {
+    clearTimeout(this.#watchdog);
+    this.#watchdog = setTimeout(() => this.close(new Silence()), ms);
+  }
+
+  /** @returns {AsyncGenerator<Frame[], never>} */
+  async *#websocket() {
+    const { signal } = this.#stop;
+    const socket = (this.socket = new WebSocket(this.client.url("ws", { beat: 1 }).replace(/^http/, "ws")));
+    /** @type {string[]} */
+    const arrived = [];
+    let wake = () => {};
+    socket.onmessage = ({ data }) => {
+      arrived.push(data);
+      wake();
+    };
+    socket.onclose = ({ code }) => {
+      if (code === 1009) this.awaited.get("send")?.(TOO_LARGE);
+      this.close(new Error("the socket closed"));
+    };
+    signal.onabort = () => {
+      socket.close();
+      for (const resolve of this.awaited.values()) resolve({});
+      wake();
+    };
+    for (;;) {
+      if (!arrived.length && !signal.aborted) await new Promise((resolve) => (wake = () => resolve(null)));
+      signal.throwIfAborted();
+      yield arrived.splice(0).map((text) => JSON.parse(text));
+      this.#expectWithin();
+    }
+  }
+
+  /** Not EventSource, which hides both refusals and heartbeats. @returns {AsyncGenerator<Frame[], never>} */
+  async *#stream() {
+    if (!this.client.mayHold()) throw new Error("other tabs hold the connections");
+    const { signal } = this.#stop;
+    const { body } = await request(this.client.url("stream"), { signal, headers: { Accept: "text/event-stream" } });
+    const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
+    for (let unfinished = ""; ; ) {
+      const text = (await reader?.read())?.value;
+      if (text === undefined || !this.client.mayHold()) throw new Error("the stream ended");
+      const events = (unfinished + text).split("\n\n");
+      unfinished = events.pop() ?? "";
+      const lines = events.flatMap((event) => event.split("\n")).filter((line) => line.startsWith("data:"));
+      if (events.length) yield lines.map((line) => JSON.parse(line.slice("data:".length)));
+      // A node writes events whole, so half of one means that a proxy is sitting on the rest.
+      this.#expectWithin(unfinished ? ANSWER_TIMEOUT : undefined);
+    }
+  }
+
+  /** @returns {AsyncGenerator<Frame[], never>} */
+  async *#poll() {
+    // The first poll does not wait, to show at once whether polling works.
+    for (let wait = 0; ; wait = this.client.mayHold() ? Math.min(25, Math.ceil(this.client.heartbeat())) : 0) {
+      const askedAt = performance.now();
+      this.#expectWithin(wait * 1000 + REQUEST_TIMEOUT);
+      const response = await request(this.client.url("poll", { wait }), { signal: this.#stop.signal });
+      /** @type {Frame[]} */
+      const frames = await response.json();
+      clearTimeout(this.#watchdog);
+      yield frames;
+      // No timer between long polls, which would slow a hidden tab to one a minute.
+      const pause = askedAt + POLL_INTERVAL - performance.now();
+      if (pause > 0 && (!this.client.mayHold() || (wait && !frames.length))) await sleep(pause);
+      this.#stop.signal.throwIfAborted();
+    }
+  }
+}
+
+/**
+ * Starts each transport when the one before has failed or used up its head start, and keeps the first to
+ * deliver. A slow network thus still gets the best one. A refusal by the node ends the race.
+ * @param {Api.Transport[]} transports @param {(transport: Api.Transport) => Link} open @param {AbortSignal} signal
+ * @returns {Promise<[Link, Frame[]]>}
+ */
+async function race(transports, open, signal) {
+  signal.throwIfAborted();
+  /** @type {Link[]} */ const links = [];
+  /** @type {Link | undefined} */ let winner;
+  let [timer, failed, over] = [0, 0, false];
+  try {
+    /** @type {[Link, Frame[]]} */
+    const first = await new Promise((resolve, reject) => {
+      const startNext = () => {
+        clearTimeout(timer);
+        if (over || links.length === transports.length) return;
+        const link = open(transports[links.length]);
+        links.push(link);
+        timer = setTimeout(startNext, HEAD_START);
+        link.frames.next().then(
+          ({ value }) => resolve([link, value]),
+          (error) => {
+            if (error instanceof HubbubError || ++failed === transports.length) reject(error);
+            else if (link === links.at(-1)) startNext();
+          },
+        );
+      };
+      signal.onabort = () => reject(signal.reason);
+      startNext();
+    });
+    winner = first[0];
+    return first;
+  } finally {
+    over = true;
+    for (const link of links) if (link !== winner) link.close();
+  }
+}
+
+/** @implements {Api.Client} */
+class Client {
+  /** @type {Api.State} */ state = "connecting";
+  /** @type {Api.Transport | null} */ transport = null;
+  /** @type {Api.Client["user"]} */ user = null;
+  /** @type {Map<string, Room>} */ #rooms = new Map();
+  /** @type {Line[]} */ #unsent = [];
+  /** @type {Link | null} */ #link = null;
+  /** @type {AbortController | null} */ #attempt = null;
+  /** @type {string | null | undefined} */ #token;
+  #allowed = BEST_FIRST;
+  #listeners = new EventTarget();
+  #lifetime = new AbortController();
+  #timers = { reconnect: 0, climb: 0, refresh: 0 };
+  #session = { id: "", heartbeat: 20, clockOffset: 0, expiresAt: 0, refreshAt: Infinity };
+  #failures = 0;
+  #climbs = 0;
+  #sending = false;
+  #base;
+  #getToken;
+  #slot;
+
+  /** @param {Api.Options} options */
+  constructor({ url = new URL(".", import.meta.url), rooms = [], token, getToken, transport = "auto" }) {
+    this.#base = new URL(String(url).replace(/\/?$/, "/"), globalThis.location?.href);
+    this.#token = token;
+    this.#getToken = getToken;
+    this.#slot = new Slot(this.#base.origin);
+    for (const room of rooms) this.join(room);
+    this.useTransport(transport);
+    const { signal } = this.#lifetime;
+    addEventListener("pagehide", () => this.#slot.release(), { signal });
+    addEventListener("storage", () => this.#slot.yieldIfOutranked() && this.#reopen(), { signal });
+  }
+
+  now() {
+    return Date.now() + this.#session.clockOffset;
+  }
+
+  /** @type {Api.Client["on"]} */
+  on(type, listener) {
+    const unwrap = (/** @type {any} */ event) => listener(event.detail);
+    this.#listeners.addEventListener(type, unwrap);
+    return () => this.#listeners.removeEventListener(type, unwrap);
+  }
+
+  /** @type {Api.Client["join"]} */
+  join(room, cursor) {
+    // The node judges names, but these it could not quote back in its refusal.
+    if (typeof room !== "string" || !/^\P{Cs}{1,129}$/u.test(room)) throw new TypeError("not a room name");
+    if (!this.#rooms.has(room)) this.#rooms.set(room, { cursor });
+    queueMicrotask(() => this.#syncRooms());
+  }
+
+  /** @type {Api.Client["leave"]} */
+  leave(room) {
+    this.#rooms.delete(room);
+    queueMicrotask(() => this.#syncRooms());
+  }
+
+  /** @type {Api.Client["send"]} */
+  async send(room, text, data) {
+    const body = JSON.stringify({ op: "send", room, ref: randomId(), text, data });
+    if (this.state === "closed") throw failure("closed", "the client is closed");
+    if (this.#unsent.length >= MAX_UNSENT) throw failure("queue_full", "too many lines are waiting to be sent");
+    if (new Blob([body]).size > MAX_COMMAND_BYTES) throw new HubbubError(TOO_LARGE);
+    return new Promise((resolve, reject) => {
+      const timer = setTimeout(() => finish(failure("timeout", "the node did not answer")), SEND_TIMEOUT);
+      /** @type {Line["finish"]} */
+      const finish = (outcome) => {
+        clearTimeout(timer);
+        this.#unsent = this.#unsent.filter((line) => line.finish !== finish);
+        if (outcome instanceof HubbubError) reject(outcome);
+        else resolve(outcome);
+      };
+      this.#unsent.push({ body, finish });
+      this.#sendInOrder();
+    });
+  }
+
+  /** @type {Api.Client["useTransport"]} */
+  useTransport(transport) {
+    const allowed = BEST_FIRST.filter((name) => transport === "auto" || transport === name);
+    if (!allowed.length) throw new TypeError(`unknown transport: ${transport}`);
+    [this.#allowed, this.#climbs] = [allowed, 0];
+    this.#disconnect();
+    this.#connect(allowed);
+    if (this.state === "open") this.#setStatus("reconnecting");
+  }
+
+  close() {
+    this.#disconnect();
+    this.#lifetime.abort();
+    this.#slot.release();
+    Object.values(this.#timers).forEach((timer) => clearTimeout(timer));
+    for (const line of this.#unsent) line.finish(failure("closed", "the client is closed"));
+    this.#setStatus("closed");
+  }
+
+  /** With a link already open, this tries better transports beside it. @param {Api.Transport[]} transports */
+  async #connect(transports) {
+    if (this.state === "closed") return;
+    const { signal } = (this.#attempt = new AbortController());
+    try {
+      const token = await (this.#token || this.#session.id ? this.#token : this.#fetchToken());
+      signal.throwIfAborted();
+      this.#token = token;
+      const [link, frames] = await race(transports, (transport) => this.#open(transport), signal);
+      if (signal.aborted) return link.close();
+      this.#disconnect();
+      this.#follow(link, frames);
+    } catch (error) {
+      const hidden = !signal.aborted && !this.#link && transports.at(-1) === "websocket";
+      const cause = hidden && !(error instanceof HubbubError) ? await this.#whyRefused() : error;
+      if (signal.aborted) return;
+      this.#attempt = null;
+      if (this.#link) this.#planClimb();
+      else this.#recover(cause, this.#allowed);
+    }
+  }
+
+  /** A browser hides why a WebSocket handshake failed, so ask the same over HTTP. */
+  #whyRefused() {
+    return request(this.#url("poll", { wait: 0 }), { signal: AbortSignal.timeout(ANSWER_TIMEOUT) }).catch((e) => e);
+  }
+
+  /** @param {Api.Transport} transport */
+  #open(transport) {
+    // A trial takes no rooms until it has won, so two links never carry the same events. A socket
+    // always joins by command, which shows that it works in both directions.
+    const rooms = new Map(this.#link || transport === "websocket" ? [] : this.#rooms);
+    return new Link(transport, rooms, {
+      url: (path, extra) => this.#url(path, extra, path === "ws" ? undefined : rooms),
+      heartbeat: () => this.#session.heartbeat,
+      mayHold: () => this.#slot.claim() || this.#allowed.at(-1) === "stream",
+    });
+  }
+
+  /** @type {(path: string, extra?: Frame, rooms?: Map<string, Room>) => string} */
+  #url(path, extra = {}, rooms = new Map()) {
+    const query = new URLSearchParams(extra);
+    if (this.#session.id) query.set("session", this.#session.id);
+    else if (this.#token) query.set("token", this.#token);
+    for (const [name, { cursor }] of rooms) {
+      query.append("room", name);
+      if (cursor) query.append("cursor", cursor);
+    }
+    return new URL(`v1/${path}?${query}`, this.#base).href;
+  }
+
+  /** @param {Link} link @param {Frame[]} opening */
+  async #follow(link, opening) {
+    this.#link = link;
+    if (link.socket) this.#slot.release();
+    try {
+      for (const frame of opening) if (frame.type === "hello") this.#greet(frame);
+      this.#planClimb();
+      this.#setStatus("open", link.transport);
+      this.#syncRooms();
+      this.#sendInOrder();
+      for (let frames = opening; this.#link === link; frames = (await link.frames.next()).value) {
+        for (const frame of frames) if (this.#link === link) this.#receive(link, frame);
+        this.#refreshIfDue(); // Heartbeats come on time even when timers do not.
+      }
+    } catch (error) {
+      if (this.#link !== link) return;
+      const stable = Date.now() - link.startedAt > STABLE_AFTER;
+      if (stable) this.#failures = 0;
+      if (stable && link.socket) this.#climbs = 0;
+      const broken = error instanceof Silence || (!stable && !(error instanceof HubbubError));
+      const worse = this.#allowed.slice(this.#allowed.indexOf(link.transport) + 1);
+      this.#recover(error, broken && worse.length ? worse : this.#allowed);
+    } finally {
+      link.close();
+    }
+  }
+
+  /** @param {Link} link @param {Frame} frame */
+  #receive(link, frame) {
+    const { type, op, room: name } = frame;
+    if (type === "bye") {
+      if (!frame.reconnect) return this.#giveUp(failure(frame.reason, "the node ended the session"));
+      throw new HubbubError({ ...frame, error: frame.reason, message: "the node ended the connection" });
+    }
+    if (type === "batch" || (type === "error" && op === "join")) link.awaited.get(`join ${name}`)?.(frame);
+    else if (type === "hello" || (type === "error" && op === "refresh")) link.awaited.get("refresh")?.(frame);
+    else if (type === "receipt" || type === "error") link.awaited.get("send")?.(frame);
+
+    const room = this.#rooms.get(name);
+    if (type !== "batch" || !room || link.rooms.get(name) !== room) return;
+    const { cursor, history = false, gap = false, skipped = 0 } = frame;
+    /** @type {Api.RoomEvent[]} */
+    let events = frame.events ?? [];
+    // The history that replaces a lost cursor may overlap what the page already has.
+    if (history) events = events.slice(events.findIndex(({ id }) => id === room.lastId) + 1);
+    const batch = { room: name, events, cursor, history, gap: gap || Boolean(room.gap), skipped };
+    Object.assign(room, { cursor, gap: false, lastId: events.at(-1)?.id ?? room.lastId });
+    this.#emit("batch", batch);
+  }
+
+  /** @param {unknown} error @param {Api.Transport[]} transports */
+  #recover(error, transports) {
+    this.#disconnect();
+    const refusal = error instanceof HubbubError ? error : null;
+    const code = refusal?.code ?? "";
+    if (refusal && this.#mendRooms(refusal)) return void (this.#attempt || this.#connect(transports));
+    if (SESSION_REFUSED.test(code) || TOKEN_REFUSED.test(code)) {
+      this.#session.id = "";
+      if (this.#getToken) this.#token = null;
+    }
+    const needsToken = code === "token_required" || (TOKEN_REFUSED.test(code) && this.#token);
+    if (refusal && (SHUT_OUT.test(code) || (needsToken && !this.#getToken))) return this.#giveUp(refusal);
+    const delay = retryDelay(this.#failures++, refusal?.retryAfter);
+    this.#timers.reconnect = setTimeout(() => this.#connect(transports), delay);
+    if (this.state === "open") this.#setStatus("reconnecting");
+    if (refusal) this.#emit("error", refusal);
+  }
+
+  /** Drops the cursor or the room that was refused, and says whether there was one. @param {HubbubError} refusal */
+  #mendRooms({ code, message, room: named }) {
+    if (code === "bad_cursor") {
+      const suspects = [...this.#rooms].filter(([name, room]) => room.cursor && name === (named ?? name));
+      for (const [, room] of suspects) Object.assign(room, { cursor: undefined, gap: true });
+      return suspects.length > 0;
+    }
+    const room = named ?? (code === "too_many_rooms" ? [...this.#rooms.keys()].at(-1) : undefined);
+    if (!ROOM_REFUSED.test(code) || room === undefined) return false;
+    if (this.#rooms.delete(room)) this.#emit("error", new HubbubError({ error: code, message, room }));
+    return true;
+  }
+
+  #syncRooms() {
+    const link = this.#link;
+    if (!link) return;
+    const left = [...link.rooms].filter(([name, room]) => room && !this.#rooms.has(name));
+    const joined = [...this.#rooms].filter(([name, room]) => link.rooms.get(name) !== room);
+    // On a socket that was in the room before, batches still on their way would look like new ones.
+    if (link.socket ? joined.some(([name]) => link.rooms.has(name)) : left.length || joined.length) {
+      return this.#reopen();
+    }
+    for (const [name] of left) {
+      link.rooms.set(name, null);
+      link.socket?.send(JSON.stringify({ op: "leave", room: name }));
+    }
+    for (const [name, room] of joined) {
+      link.rooms.set(name, room);
+      link.ask(`join ${name}`, JSON.stringify({ op: "join", room: name, cursor: room.cursor })).catch(async (error) => {
+        if (this.#link !== link || !(error instanceof HubbubError)) return;
+        if (TRY_LATER.test(error.code)) await sleep(retryDelay(1, error.retryAfter));
+        else if (!this.#mendRooms(error)) return link.close(error);
+        link.rooms.delete(name);
+        this.#syncRooms();
+      });
+    }
+  }
+
+  /** One line at a time, so that a retry cannot be overtaken. */
+  async #sendInOrder() {
+    if (this.#sending) return;
+    this.#sending = true;
+    for (let attempts = 0; this.#link && this.#unsent.length; ) {
+      const [link, line] = [this.#link, this.#unsent[0]];
+      try {
+        const receipt = await this.#command(link, "send", line.body);
+        if (TRY_LATER.test(receipt.reason)) throw new HubbubError({ ...receipt, error: receipt.reason });
+        line.finish(/** @type {Api.Receipt} */ (receipt));
+        attempts = 0;
+      } catch (error) {
+        const refusal = error instanceof HubbubError ? error : null;
+        if (refusal && (SESSION_REFUSED.test(refusal.code) || TOKEN_REFUSED.test(refusal.code))) {
+          if (this.#link === link) this.#recover(refusal, this.#allowed);
+        } else if (refusal && !TRY_LATER.test(refusal.code)) line.finish(refusal);
+        else if (refusal || this.#link === link) await sleep(retryDelay(Math.min(attempts++, 3), refusal?.retryAfter));
+      }
+    }
+    this.#sending = false;
+  }
+
+  /** @type {(link: Link, op: string, body: string) => Promise<Frame>} */
+  async #command(link, op, body) {
+    if (link.socket) return link.ask(op, body);
+    // A string body goes as text/plain, which needs no CORS preflight.
+    const init = { method: "POST", body, signal: AbortSignal.timeout(REQUEST_TIMEOUT) };
+    return (await request(this.#url("send"), init)).json();
+  }
+
+  /** @param {Frame} hello */
+  #greet({ session: id, user, name, now, expires_in, heartbeat }) {
+    this.user = { id: user, name };
+    const expiresAt = Date.now() + expires_in * 1000;
+    this.#session = { id, heartbeat, clockOffset: now - Date.now(), expiresAt, refreshAt: Infinity };
+    this.#planRefresh();
+  }
+
+  #planRefresh() {
+    clearTimeout(this.#timers.refresh);
+    if (!this.#getToken || !this.#token || this.state === "closed") return;
+    const remaining = this.#session.expiresAt - Date.now();
+    const delay = Math.min(Math.max(remaining - REFRESH_MARGIN, remaining / 2, 1000), 2 ** 31 - 1);
+    this.#session.refreshAt = Date.now() + delay;
+    this.#timers.refresh = setTimeout(() => this.#refreshIfDue(Infinity), delay);
+  }
+
+  async #refreshIfDue(now = Date.now()) {
+    if (!this.#link || now < this.#session.refreshAt) return;
+    clearTimeout(this.#timers.refresh);
+    this.#session.refreshAt = Infinity;
+    try {
+      const token = await this.#fetchToken();
+      const link = this.#link;
+      if (!token || !link) return this.#planRefresh();
+      const hello = await this.#command(link, "refresh", JSON.stringify({ op: "refresh", token }));
+      this.#token = token;
+      this.#greet(hello);
+      if (!link.socket) this.#reopen();
+    } catch (error) {
+      this.#planRefresh();
+      if (error instanceof HubbubError) this.#emit("error", error);
+    }
+  }
+
+  async #fetchToken() {
+    if (!this.#getToken) return null;
+    try {
+      const tooLate = sleep(REQUEST_TIMEOUT).then(() => Promise.reject("no answer"));
+      return await Promise.race([Promise.resolve().then(this.#getToken), tooLate]);
+    } catch (cause) {
+      throw failure("get_token_failed", `getToken failed: ${cause}`);
+    }
+  }
+
+  #planClimb() {
+    const better = () => (this.#link ? this.#allowed.slice(0, this.#allowed.indexOf(this.#link.transport)) : []);
+    if (this.#timers.climb || !better().length) return;
+    const climb = () => {
+      this.#timers.climb = 0;
+      if (better().length && !this.#attempt) this.#connect(better());
+    };
+    this.#timers.climb = setTimeout(climb, backoff(this.#climbs++, 8000, 300_000));
+  }
+
+  /** Starts again from the cursors, which is how HTTP changes rooms or sessions. */
+  #reopen() {
+    if (!this.#link) return;
+    const sameOrWorse = this.#allowed.slice(this.#allowed.indexOf(this.#link.transport));
+    this.#disconnect();
+    this.#connect(sameOrWorse);
+  }
+
+  #disconnect() {
+    clearTimeout(this.#timers.reconnect);
+    this.#attempt?.abort();
+    this.#link?.close();
+    this.#attempt = this.#link = null;
+  }
+
+  /** @param {HubbubError} error */
+  #giveUp(error) {
+    this.close();
+    this.#emit("error", error);
+  }
+
+  /** @param {Api.State} state @param {Api.Transport | null} transport */
+  #setStatus(state, transport = null) {
+    if (state === this.state && transport === this.transport) return;
+    [this.state, this.transport] = [state, transport];
+    this.#emit("status", { state, transport });
+  }
+
+  /** @type {<Type extends keyof Api.Events>(type: Type, detail: Api.Events[Type]) => void} */
+  #emit(type, detail) {
+    this.#listeners.dispatchEvent(new CustomEvent(type, { detail }));
+  }
+}
