@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 
-class _Frame(msgspec.Struct, tag_field="type", omit_defaults=True, frozen=True):
+class _Frame(msgspec.Struct, tag_field="type", omit_defaults=True):
     pass
 
 

@@ -63,7 +63,9 @@ def _sse(with_ids: bool, chunked: bool) -> Wire:
 
 BARE = {codec: Wire(codec, lambda payload, _: payload) for codec in (JSON, MSGPACK)}
 WEBSOCKET = {JSON: _websocket(JSON, _TEXT), MSGPACK: _websocket(MSGPACK, _BINARY)}
-SSE = {(with_ids, chunked): _sse(with_ids, chunked) for with_ids in (False, True) for chunked in (False, True)}
+SSE = {
+    (with_ids, chunked): _sse(with_ids, chunked) for with_ids in (False, True) for chunked in (False, True)
+}
 
 
 class SseReader:

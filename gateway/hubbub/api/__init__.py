@@ -1,0 +1,1 @@
+"""The types that plugins see. Import them from `hubbub`."""

@@ -1,0 +1,79 @@
+"""For commands that talk to a running node."""
+
+import functools
+import ssl
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from ..config import ConfigError, load_config
+from ..datafolder import address_file, find_secret, read_record
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Backend:
+    """A node's backend routes."""
+
+    url: str
+    api_key: str = field(repr=False)
+    certificate: str | None = None
+    """The local node's own certificate, which is trusted whatever host it names."""
+
+    def request(self, method: str, path: str, **options: Any) -> Any:
+        """The decoded answer. `options` go to httpx. A failure ends the command with one line."""
+        import httpx  # a node loads its plugins' commands too, and has no use for it
+
+        context = ssl.create_default_context(cafile=self.certificate)
+        if self.certificate:
+            context.check_hostname = False
+            context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        headers = {b"Authorization": f"Bearer {self.api_key}".encode()}
+        try:
+            response = httpx.request(
+                method, self.url.rstrip("/") + path, headers=headers, verify=context, timeout=60, **options
+            )
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise click.ClickException(f"cannot reach a node at {self.url}: {error}") from None
+        try:
+            answer = response.json()
+            if response.is_success:
+                return answer
+            raise click.ClickException(f"{answer['error']}: {answer['message']}")
+        except (ValueError, LookupError, TypeError):
+            raise click.ClickException(
+                f"{self.url} answered {response.status_code}, not as a node does"
+            ) from None
+
+
+def config_options(command: Command) -> Command:
+    """Adds `--config` and `--data-dir`, as the arguments `config_file` and `data_dir`."""
+    path = click.Path(path_type=Path)
+    click.option("--data-dir", type=path, metavar="DIR", help="The node's data folder.")(command)
+    click.option("--config", "config_file", type=path, metavar="FILE", help="Default: ./gateway.toml")(
+        command
+    )
+    return command
+
+
+def backend_command(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Gives a click callback a `Backend` as its first argument, and adds the options that find one."""
+
+    @click.option("--url", envvar="HUBBUB_URL", help="The node's address. Default: the local node's.")
+    @config_options
+    @functools.wraps(command)
+    def find_backend(url: str | None, config_file: Path | None, data_dir: Path | None, **others: Any) -> Any:
+        config = load_config(config_file, {"server.data_dir": data_dir})
+        local = {} if url else read_record(address_file(config))
+        if local is None:
+            raise ConfigError(f"no node has run from {config.server.data_dir}: start one, or pass --url")
+        api_key = find_secret(config, "api_key", generate=False)
+        if api_key is None:
+            raise ConfigError("auth.api_key: not known here; set HUBBUB_AUTH__API_KEY")
+        return command(Backend(url or local["url"], api_key, local.get("certificate")), **others)
+
+    return find_backend

@@ -1,0 +1,46 @@
+"""The seven hooks. Each is a factory, called once at start, and takes only the arguments it wants."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Protocol
+
+import click
+import pluggy
+
+from .audience import Bucketer, Delivery
+from .filters import Filter
+from .identity import Authenticator
+from .node import Node, Route, Service
+
+PROJECT = "hubbub"
+hookimpl = pluggy.HookimplMarker(PROJECT)
+_hookspec = pluggy.HookspecMarker(PROJECT)
+
+
+class Hooks(Protocol):
+    @_hookspec(firstresult=True)
+    def make_filter(self, settings: Mapping[str, Any], node: Node) -> Filter:
+        """Called for each `[[filters]]` entry that names the plugin."""
+
+    @_hookspec(firstresult=True)
+    def make_bucketer(self, settings: Mapping[str, Any], node: Node) -> Bucketer:
+        """Called if `rooms.bucketer` names the plugin."""
+
+    @_hookspec(firstresult=True)
+    def make_delivery(self, settings: Mapping[str, Any], node: Node) -> Delivery:
+        """Called if `rooms.delivery` names the plugin."""
+
+    @_hookspec(firstresult=True)
+    def make_authenticator(self, settings: Mapping[str, Any], node: Node) -> Authenticator:
+        """Called if `auth.providers` names the plugin."""
+
+    @_hookspec(firstresult=True)
+    def services(self, settings: Mapping[str, Any], node: Node) -> Iterable[Service]:
+        """Async functions that run beside the node, and are started again if they fail."""
+
+    @_hookspec(firstresult=True)
+    def routes(self, settings: Mapping[str, Any], node: Node) -> Iterable[Route]:
+        """HTTP routes to add."""
+
+    @_hookspec(firstresult=True)
+    def commands(self) -> Iterable[click.Command]:
+        """Subcommands of `hubbub`."""

@@ -1,0 +1,94 @@
+"""What a plugin can reach of the node that runs it."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+if TYPE_CHECKING:
+    from prometheus_client import CollectorRegistry
+    from structlog.stdlib import BoundLogger
+    from trio import MemoryReceiveChannel
+
+Argument = bytes | str | int | float
+Service = Callable[[], Awaitable[object]]
+
+
+class StoreError(Exception):
+    """The store refused a command or did not answer. After no answer, a write may still have happened."""
+
+
+class Store(Protocol):
+    """Redis commands, answered in their raw form. Concurrent calls share a round trip."""
+
+    async def call(self, command: str, key: str, *arguments: Argument) -> Any: ...
+
+    async def script(self, source: str, keys: Sequence[str], arguments: Sequence[Argument]) -> Any:
+        """Run Lua. All of the keys must share one `{hash tag}`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """One version of a replicated value. `number` counts them; `stamp` orders them, across resets too."""
+
+    value: bytes
+    number: int
+    stamp: int
+
+
+class Replicated(Protocol):
+    """Named values that every node holds in memory and on disk, and that any node can change."""
+
+    @property
+    def snapshots(self) -> Mapping[str, Snapshot]: ...
+
+    async def put(self, name: str, value: bytes) -> Snapshot:
+        """Store a new version; an empty `value` deletes. Returns once this node's watchers have run."""
+
+    def watch(self, changed: Callable[[str, Snapshot], Awaitable[None]]) -> None:
+        """Call `changed` for each value at start, and for each new version. Call this from a factory."""
+
+
+class Node(Protocol):
+    """Factories run before the store is open, so they keep these for later and do no I/O."""
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def log(self) -> "BoundLogger": ...
+
+    @property
+    def metrics(self) -> "CollectorRegistry": ...
+
+    @property
+    def store(self) -> Store: ...
+
+    async def publish(self, room: str, *events: Mapping[str, Any]) -> list[str]:
+        """Append events for all of a room's viewers, as the backend does, and return their ids."""
+
+    def replicated(self, collection: str) -> Replicated: ...
+
+    async def announce(self, topic: str, message: bytes) -> None:
+        """Tell the listeners on every node, at most once."""
+
+    def listen(self, topic: str) -> AbstractContextManager["MemoryReceiveChannel[bytes]"]:
+        """A listener that falls 1,000 messages behind misses the newer ones."""
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    """An HTTP route. `handler` is an async Quart view, called with the variables in `path`.
+
+    | access | admits |
+    |---|---|
+    | `backend` | the API key, or a moderator's token that no `rooms` bounds |
+    | `room` | also a host or moderator of the `room` in the path |
+    | `user` | any token; the handler is also given `identity` |
+    | `public` | anyone |
+    """
+
+    method: str
+    path: str
+    handler: Callable[..., Awaitable[Any]]
+    access: Literal["backend", "room", "user", "public"] = "backend"

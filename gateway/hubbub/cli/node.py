@@ -1,0 +1,46 @@
+"""Commands that build a node."""
+
+from pathlib import Path
+
+import click
+import trio
+
+from ..api.backend import config_options
+from ..config import load_config
+from ..datafolder import load_secrets
+from ..logs import configure_logging
+
+_store_option = click.option("--store", metavar="URL", help="A Redis URL. Default: the embedded server.")
+
+
+@click.command()
+@config_options
+@click.option("--bind", metavar="HOST:PORT", help="Default: 127.0.0.1:8000")
+@_store_option
+def serve(config_file: Path | None, data_dir: Path | None, bind: str | None, store: str | None) -> None:
+    """Run a node until SIGTERM or Ctrl-C."""
+    from ..app import Gateway  # slow to import, and of no use to the other commands
+
+    config = load_config(config_file, {"server.data_dir": data_dir, "server.bind": bind, "store.url": store})
+    configure_logging(config.server)
+    trio.run(Gateway(config, load_secrets(config)).run)
+
+
+@click.command()
+@config_options
+@_store_option
+def check(config_file: Path | None, data_dir: Path | None, store: str | None) -> None:
+    """Check the config and load its plugins, starting nothing."""
+    from ..app import Gateway
+
+    config = load_config(config_file, {"server.data_dir": data_dir, "store.url": store})
+    configure_logging(config.server)
+    gateway = Gateway(config, load_secrets(config, generate=False))
+    for warning in gateway.warnings():
+        click.echo(f"Warning: {warning}", err=True)
+    plugins = gateway.hub.plugins
+    click.echo(f"bind     {config.server.bind}")
+    click.echo(f"store    {f'embedded ({gateway.embedded.name})' if gateway.embedded else 'external'}")
+    click.echo(f"plugins  {', '.join(plugins.names)}")
+    click.echo(f"filters  {' -> '.join(stage.guard.name for stage in plugins.chain.stages)}")
+    click.echo("The config is valid.")

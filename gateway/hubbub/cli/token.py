@@ -1,0 +1,48 @@
+"""`hubbub token`."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+import jwt
+
+from hubbub_protocols.names import GUEST_PREFIX, MAX_NAME, is_user_id
+
+from ..api.backend import config_options
+from ..config import load_config
+from ..datafolder import find_secret
+
+
+@click.command()
+@click.argument("user")
+@click.option("--name", help="The name that others see. Default: USER")
+@click.option(
+    "--role", "roles", multiple=True, type=click.Choice(["host", "vip", "moderator"]), help="May repeat."
+)
+@click.option("--room", "rooms", multiple=True, metavar="GLOB", help="May repeat. Default: every room.")
+@click.option("--ttl", default=3600, type=click.IntRange(min=1), metavar="SECONDS", show_default=True)
+@config_options
+def token(
+    user: str,
+    name: str | None,
+    roles: tuple[str, ...],
+    rooms: tuple[str, ...],
+    ttl: int,
+    config_file: Path | None,
+    data_dir: Path | None,
+) -> None:
+    """Print a token for USER, signed with auth.secret."""
+    if not is_user_id(user) or user.startswith(GUEST_PREFIX):
+        raise click.ClickException(
+            f"USER is 1-{MAX_NAME} printable characters, and does not start with {GUEST_PREFIX}"
+        )
+    secret = find_secret(load_config(config_file, {"server.data_dir": data_dir}), "secret", generate=True)
+    assert secret is not None
+    claims: dict[str, Any] = {"sub": user, "name": name, "roles": roles, "rooms": rooms}
+    now = int(time.time())
+    click.echo(
+        jwt.encode(
+            {key: value for key, value in claims.items() if value} | {"iat": now, "exp": now + ttl}, secret
+        )
+    )

@@ -1,0 +1,189 @@
+"""A client that stays connected: it reconnects, resumes, resends and refreshes."""
+
+import random
+import secrets
+import ssl
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
+from typing import Any, NoReturn, Self
+
+import trio
+
+from hubbub_protocols.errors import Refusal
+
+from ..tasks import Nudge, Promise, open_helpers
+from .links import Frame, Link, LinkLost, Transport, open_link
+
+TokenSource = str | Callable[[], Awaitable[str]] | None
+
+MAX_UNREAD = 10_000
+MAX_UNANSWERED = 256
+MAX_BACKOFF = 10
+REFRESH_AT = 0.7
+
+
+class Client:
+    """Iterate over it for `batch` frames, and for `error` frames about rooms that it had to give up."""
+
+    user: str
+
+    def __init__(
+        self,
+        connect: Callable[..., AbstractAsyncContextManager[Link]],
+        rooms: Iterable[str],
+        token: TokenSource,
+    ) -> None:
+        self._connect = connect
+        self._token = token
+        self._cursors: dict[str, str | None] = dict.fromkeys(rooms)
+        self._session: str | None = None
+        self._unread: deque[Frame] = deque()
+        self._gaps: set[str] = set()
+        self._unanswered: dict[str, tuple[Frame, Promise[Frame]]] = {}
+        self._window = trio.Semaphore(MAX_UNANSWERED)
+        self._readable, self._writable = Nudge(), Nudge()
+        self._connection = trio.CancelScope()
+        self._connected = trio.Event()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Frame:
+        await trio.lowlevel.checkpoint()
+        while not self._unread:
+            await self._readable.wait()
+        frame = self._unread.popleft()
+        if frame["type"] == "batch" and frame["room"] in self._gaps:
+            self._gaps.remove(frame["room"])
+            frame["gap"] = True
+        return frame
+
+    async def send(self, room: str, text: str, data: dict[str, Any] | None = None) -> Frame:
+        """The line's receipt, whatever its verdict. A lost connection only delays it."""
+        return await (await self._submit(room, text, data)).result()
+
+    async def send_many(self, room: str, texts: Iterable[str]) -> list[Frame]:
+        """Sends in order, without waiting for each receipt."""
+        promises = [await self._submit(room, text, None) for text in texts]
+        return [await promise.result() for promise in promises]
+
+    def join(self, room: str, cursor: str | None = None) -> None:
+        """Reconnects with the new set of rooms, which works on every transport and loses nothing."""
+        self._cursors.setdefault(room, cursor)
+        self._connection.cancel()
+
+    def leave(self, room: str) -> None:
+        self._cursors.pop(room, None)
+        self._connection.cancel()
+
+    async def _submit(self, room: str, text: str, data: dict[str, Any] | None) -> Promise[Frame]:
+        await self._window.acquire()
+        ref, promise = secrets.token_hex(8), Promise[Frame]()
+        command = {"op": "send", "room": room, "ref": ref, "text": text} | ({"data": data} if data else {})
+        self._unanswered[ref] = command, promise
+        self._writable()
+        return promise
+
+    async def _run(self) -> NoReturn:
+        failures = 0
+        while True:
+            at_least = 0.0
+            with trio.CancelScope() as self._connection:
+                try:
+                    async with self._connect(**await self._resumption()) as link, open_helpers() as nursery:
+                        failures = 0
+                        self._greet(link.hello)
+                        nursery.start_soon(self._write, link)
+                        if callable(self._token):
+                            nursery.start_soon(self._refresh, link.hello["expires_in"])
+                        while True:
+                            self._take(await link.receive())
+                except* Refusal as refusals:
+                    for refusal in refusals.exceptions:
+                        assert isinstance(refusal, Refusal)
+                        at_least = self._recover(refusal)
+                except* LinkLost:
+                    if not self._connected.is_set():
+                        raise
+            if not self._connection.cancel_called:
+                failures += 1
+                await trio.sleep(at_least + random.uniform(0, min(MAX_BACKOFF, 0.1 * 2 ** min(failures, 10))))
+
+    async def _resumption(self) -> dict[str, Any]:
+        token = await self._token() if callable(self._token) else self._token
+        cursors = [cursor for cursor in self._cursors.values() if cursor]
+        return {"rooms": list(self._cursors), "cursors": cursors, "token": token, "session": self._session}
+
+    def _greet(self, hello: Frame) -> None:
+        self.user, self._session = hello["user"], hello["session"]
+        self._connected.set()
+
+    def _recover(self, refusal: Refusal) -> float:
+        """Seconds to wait before the next attempt. Raises the refusal if none could succeed."""
+        room = refusal.details.get("room")
+        if (retry_after := refusal.details.get("retry_after")) is not None:
+            return float(retry_after)
+        if refusal.code in ("bad_session", "session_expired") and self._session:
+            self._session = None
+        elif refusal.code == "bad_cursor" and any(self._cursors.values()):
+            self._gaps.update(self._cursors)
+            self._cursors = dict.fromkeys(self._cursors)
+        elif room in self._cursors and self._connected.is_set():
+            del self._cursors[room]
+            self._queue(refusal.frame())
+        else:
+            raise refusal
+        return 0
+
+    def _take(self, frame: Frame) -> None:
+        if frame["type"] == "batch" and frame["room"] in self._cursors:
+            self._cursors[frame["room"]] = frame["cursor"]
+            self._queue(frame)
+        elif frame["type"] == "bye" or frame.get("error") == "session_expired":
+            raise LinkLost(frame.get("reason"))
+        elif waiting := self._unanswered.pop(frame.get("ref", ""), None):
+            self._window.release()
+            waiting[1].settle(
+                frame if frame["type"] == "receipt" else Refusal(frame["error"], frame["message"])
+            )
+
+    def _queue(self, frame: Frame) -> None:
+        if len(self._unread) >= MAX_UNREAD:
+            self._gaps.add(self._unread.popleft()["room"])
+        self._unread.append(frame)
+        self._readable()
+
+    async def _write(self, link: Link) -> NoReturn:
+        """Each connection sends all that is unanswered; the node takes each `ref` once."""
+        sent: set[str] = set()
+        while True:
+            sent &= self._unanswered.keys()
+            for ref, (command, _) in list(self._unanswered.items()):
+                if ref not in sent:
+                    sent.add(ref)
+                    await link.command(command)
+            await self._writable.wait()
+
+    async def _refresh(self, expires_in: float) -> None:
+        await trio.sleep(max(0.5, expires_in * REFRESH_AT))
+        self._connection.cancel()
+
+
+@asynccontextmanager
+async def open_client(
+    url: str,
+    rooms: Iterable[str] = (),
+    *,
+    token: TokenSource = None,
+    transport: Transport = "websocket",
+    msgpack: bool = False,
+    tls: ssl.SSLContext | None = None,
+) -> AsyncIterator[Client]:
+    """Enters once connected. Raises LinkLost if the first attempt fails, and Refusal when one is final."""
+    client = Client(partial(open_link, url, transport, msgpack=msgpack, tls=tls), rooms, token)
+    async with open_helpers() as nursery:
+        nursery.start_soon(client._run)
+        await client._connected.wait()
+        yield client

@@ -1,0 +1,81 @@
+"""The data folder: generated secrets, and the address by which commands find the local node."""
+
+import json
+import os
+import secrets
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .config import Config, ConfigError
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Secrets:
+    secret: str = field(repr=False)
+    api_key: str = field(repr=False)
+
+
+def write_private(path: Path, content: bytes, *, replace: bool = True) -> None:
+    """Write with mode 0600, so that a reader sees all of the file or none of it."""
+    path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
+    try:
+        with os.fdopen(handle, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(handle)
+        (os.replace if replace else os.link)(draft, path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+
+
+def write_record(path: Path, fields: dict[str, Any], *, replace: bool = True) -> None:
+    try:
+        write_private(path, json.dumps({"format": FORMAT, **fields}, indent=2).encode(), replace=replace)
+    except OSError as error:
+        # Without `replace`, another process has written it first, and its copy stands.
+        if replace or not path.is_file():
+            raise ConfigError(f"server.data_dir: cannot write {path}: {error.strerror}") from None
+
+
+def read_record(path: Path) -> dict[str, Any] | None:
+    try:
+        record = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError) as error:
+        raise ConfigError(f"server.data_dir: cannot read {path}: {error}") from None
+    if not isinstance(record, dict) or record.get("format") != FORMAT:
+        raise ConfigError(f"server.data_dir: {path} is not in format {FORMAT}; did a newer release write it?")
+    return record
+
+
+def find_secret(config: Config, key: str, *, generate: bool) -> str | None:
+    """`auth.secret` or `auth.api_key`: as configured, or else as kept in the data folder."""
+    if configured := getattr(config.auth, key):
+        return str(configured.get_secret_value())
+    if config.store.url:
+        raise ConfigError(f"auth.{key}: required with an external store, because every node must share it")
+    path = config.server.data_dir / "secrets.json"
+    if generate and not path.exists():
+        write_record(path, {name: secrets.token_hex(32) for name in ("secret", "api_key")}, replace=False)
+    return (read_record(path) or {}).get(key)
+
+
+def load_secrets(config: Config, *, generate: bool = True) -> Secrets:
+    """Without `generate`, nothing is written, and a secret that is not there yet is a throwaway."""
+    return Secrets(
+        *(
+            find_secret(config, key, generate=generate) or secrets.token_hex(32)
+            for key in ("secret", "api_key")
+        )
+    )
+
+
+def address_file(config: Config) -> Path:
+    return config.server.data_dir / "node.json"

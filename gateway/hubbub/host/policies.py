@@ -1,0 +1,79 @@
+"""The node's side of authenticator, bucketer and delivery plugins: what it does when one fails."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from hubbub_protocols.errors import Refusal
+from hubbub_protocols.names import MAX_NAME, is_user_id
+
+from ..api.audience import Audience, Buckets
+from ..api.filters import Message
+from ..api.identity import Credentials, Identity
+from .guard import OPEN_SECONDS, Guard, PluginFailed
+
+MAX_BUCKET = 2**31
+MAX_AUDIENCE = 1000
+
+
+async def authenticate(authenticators: Sequence[Guard], credentials: Credentials) -> Identity:
+    for guard in authenticators:
+        try:
+            identity = await guard.call(credentials.address, _check_identity, credentials)
+        except PluginFailed:
+            # The next one might be a laxer one, so it is not tried.
+            raise Refusal(
+                "auth_unavailable", "sign-in is failing", status=503, retry_after=OPEN_SECONDS
+            ) from None
+        if identity is None:
+            continue
+        if credentials.token is not None and identity.guest:
+            raise Refusal("bad_token", "no token may claim an id that starts with 'guest:'")
+        if not is_user_id(identity.user):
+            raise Refusal("bad_token", f"a user's id is 1-{MAX_NAME} printable characters")
+        return replace(identity, name=identity.name[:MAX_NAME] or identity.user)
+    if credentials.token is None:
+        raise Refusal("token_required", "this needs a token")
+    raise Refusal("bad_token", "the token is not one that this node can check")
+
+
+def _check_identity(identity: object) -> Identity | None:
+    if identity is None:
+        return None
+    # The round trip checks every field's type, as loading the session later would.
+    checked = msgspec.msgpack.decode(msgspec.msgpack.encode(identity), type=Identity)
+    if not math.isfinite(checked.expires_at):
+        raise ValueError("expires_at must be a finite time")
+    return checked
+
+
+def assign(bucketer: Guard, user: str, buckets: Buckets) -> int:
+    try:
+        return bucketer.call_sync(user, _check_bucket, user, buckets)
+    except PluginFailed:
+        return min(buckets.sizes, key=buckets.sizes.__getitem__, default=0)
+
+
+def _check_bucket(bucket: Any) -> int:
+    if type(bucket) is not int or not 0 <= bucket < MAX_BUCKET:
+        raise TypeError(f"a bucket is a whole number from 0 to {MAX_BUCKET - 1}")
+    return bucket
+
+
+def choose_audience(delivery: Guard, message: Message, bucket: int, buckets: Buckets) -> Audience:
+    """Raises PluginFailed: a line that was meant for a few must not go to a guess."""
+    audience = delivery.call_sync(message.user, _check_audience, message, bucket, buckets)
+    return Audience(everyone=True) if message.privileged and audience.buckets else audience
+
+
+def _check_audience(audience: Any) -> Audience:
+    if not isinstance(audience, Audience) or isinstance(audience.users, str):
+        raise TypeError("a delivery rule returns an Audience, with a collection of users")
+    if len(audience.buckets) + len(audience.users) > MAX_AUDIENCE or not all(map(is_user_id, audience.users)):
+        raise ValueError(f"an audience names at most {MAX_AUDIENCE} buckets and valid user ids")
+    for bucket in audience.buckets:
+        _check_bucket(bucket)
+    return audience

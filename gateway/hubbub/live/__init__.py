@@ -1,0 +1,1 @@
+"""Sessions, rooms and fan-out: all that is the same on every transport."""

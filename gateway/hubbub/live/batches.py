@@ -1,0 +1,87 @@
+"""Events and batches that are encoded once, however many viewers get them."""
+
+from collections.abc import Sequence
+
+from hubbub_protocols.codecs import JSON, Codec
+from hubbub_protocols.cursors import Cursor, CursorCodec
+from hubbub_protocols.wires import Wire
+
+from ..store.log import Entry
+
+BATCH_BYTES = 128 << 10
+
+
+class Line:
+    """A log entry in memory."""
+
+    __slots__ = ("_converted", "arrived", "buckets", "json", "offset", "position", "sender", "users")
+
+    def __init__(self, entry: Entry, arrived: float) -> None:
+        self.position, record = entry
+        self.offset = self.position.offset
+        self.json = bytes(record.event)
+        self.buckets = record.buckets
+        self.users = record.users
+        self.sender = record.sender
+        self.arrived = arrived
+        self._converted: bytes | None = None
+
+    def reaches(self, bucket: int) -> bool:
+        """Whether everyone in the bucket gets it."""
+        return bool(self.json) if self.buckets is None else bucket in self.buckets
+
+    def encoded(self, codec: Codec) -> bytes:
+        if codec is JSON:
+            return self.json
+        if self._converted is None:
+            self._converted = codec.encode(JSON.decode(self.json))
+        return self._converted
+
+
+def fitting(lines: Sequence[Line], start: int, stop: int) -> int:
+    """Where a batch that begins at `start` must stop to stay near `BATCH_BYTES`."""
+    size = 0
+    for index in range(start, stop):
+        if size > BATCH_BYTES:
+            return index
+        size += len(lines[index].json)
+    return stop
+
+
+class Batch:
+    """What a bucket's viewers get between two positions. `notes` are the frame's optional fields."""
+
+    __slots__ = ("_cursor", "_fields", "_named", "_packed", "bucket", "end", "lines", "news")
+
+    def __init__(self, cursors: CursorCodec, end: Cursor, lines: Sequence[Line], **notes: int) -> None:
+        self.end = end.position
+        self.bucket = end.bucket
+        self.lines = [line for line in lines if line.reaches(end.bucket) or line.users]
+        self._named = {user for line in self.lines for user in line.users}
+        self._cursor = cursors.encode(end)
+        stated = {name: value for name, value in notes.items() if value}
+        self._fields = {"type": "batch", "room": end.room, "cursor": self._cursor, **stated}
+        self._packed: dict[Wire, bytes] = {}
+        self.news = bool(stated) or any(line.reaches(end.bucket) for line in self.lines)
+        """Whether it tells the whole bucket more than a new cursor."""
+
+    def names(self, user: str) -> bool:
+        return user in self._named
+
+    @property
+    def personal(self) -> bool:
+        return bool(self._named)
+
+    def pack(self, wire: Wire, user: str) -> bytes:
+        if user in self._named:
+            return self._build(wire, user)
+        if wire not in self._packed:
+            self._packed[wire] = self._build(wire, None)
+        return self._packed[wire]
+
+    def _build(self, wire: Wire, user: str | None) -> bytes:
+        lines = self.lines
+        if self._named:
+            lines = [line for line in lines if line.reaches(self.bucket) or user in line.users]
+        events = [line.encoded(wire.codec) for line in lines]
+        return wire.wrap(wire.codec.batch(self._fields, events), self._cursor)

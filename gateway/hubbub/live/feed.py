@@ -1,0 +1,164 @@
+"""One bucket of one room on this node: its viewers, and what they have yet to be sent."""
+
+import sys
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+
+import trio
+
+from hubbub_protocols.cursors import Cursor, CursorCodec, Position
+from hubbub_protocols.wires import Wire
+
+from ..config import RoomsConfig
+from ..metrics import Metrics
+from .batches import Batch, Line, fitting
+from .pacing import Pacer
+from .sweeper import Sweeper
+
+LOST = -1
+"""The offset of a member whose place in the log no longer exists."""
+GONE = sys.maxsize
+"""The offset of a member that has left, which a sweep under way may still come across."""
+
+_offset = attrgetter("offset")
+
+
+@dataclass(frozen=True, slots=True)
+class FanOut:
+    """What every feed shares."""
+
+    config: RoomsConfig
+    cursors: CursorCodec
+    sweeper: Sweeper
+    metrics: Metrics
+
+
+class Member:
+    """One session in one room. It has been sent all that it should get up to `offset`."""
+
+    __slots__ = ("feed", "offset", "user", "wire", "write")
+
+    def __init__(self, user: str, wire: Wire, write: Callable[[bytes], None]) -> None:
+        self.user = user
+        self.wire = wire
+        self.write = write
+        self.offset = GONE
+        self.feed: Feed | None = None
+
+    def detach(self) -> None:
+        if self.feed:
+            del self.feed.members[self]
+        self.feed, self.offset = None, GONE
+
+
+class Feed:
+    def __init__(self, room: str, bucket: int, position: Position, shared: FanOut) -> None:
+        self.room = room
+        self.bucket = bucket
+        self.members: dict[Member, None] = {}
+        self._shared = shared
+        self._begin_at(position)
+
+    def _begin_at(self, position: Position) -> None:
+        self.start = position.offset
+        """Any member at or after this offset can be served."""
+        self.position = self._head = position
+        """How far the pacer has let the log through."""
+        self._pacer = Pacer(self.bucket)
+        self._offered: list[int] = []
+        self._released: list[Line] = []
+        self._told_all = self._tell_all = position.offset
+        self._batches: dict[int, Batch] = {}
+        self.opening: Batch | None = None
+        """The room keeps the current batch for newcomers here."""
+
+    def restart(self, position: Position) -> None:
+        """The log was replaced: everyone is told of a gap, and goes on from `position`."""
+        self._begin_at(position)
+        for member in self.members:
+            member.offset = LOST
+        self._shared.sweeper.sweep(self)
+
+    def attach(self, member: Member, offset: int) -> None:
+        self.members[member] = None
+        member.feed, member.offset = self, offset
+        if offset < self.position.offset:
+            self._shared.sweeper.sweep(self)
+
+    def offer(self, lines: Sequence[Line]) -> None:
+        bucket = self.bucket
+        mine = [line for line in lines if line.reaches(bucket) or line.users]
+        self._offered += map(_offset, mine)
+        self._head = lines[-1].position
+        was_waiting = self._pacer.waiting
+        self._pacer.add(mine)
+        if not was_waiting and self.release():
+            self._shared.sweeper.pace(self)
+
+    def release(self) -> bool:
+        """Let through what is due, and say whether more is waiting."""
+        config = self._shared.config
+        due = self._pacer.release(trio.current_time(), config.viewer_rate)
+        waiting = self._pacer.waiting
+        if waiting and not due:
+            return True
+        self._released += due
+        self.position = due[-1].position if waiting else self._head
+        self._batches, self.opening = {}, None
+        if any(line.reaches(self.bucket) for line in due):
+            self._told_all = self.position.offset
+        elif self.position.offset - self._told_all > config.log_size // 4:
+            # A quiet bucket's cursors would be trimmed from a busy log, and a resume would say `gap`.
+            self._told_all = self._tell_all = self.position.offset
+        elif not due:
+            return waiting
+        self._shared.sweeper.sweep(self)
+        return waiting
+
+    def forget(self, offset: int) -> None:
+        """Drop what was let through up to `offset`."""
+        offset = min(offset, self.position.offset)
+        if count := bisect_right(self._offered, offset):
+            self.start = self._offered[count - 1]
+            del self._offered[:count]
+            del self._released[: bisect_right(self._released, offset, key=_offset)]
+            self._batches = {}
+
+    def batch(self, end: Position, lines: Sequence[Line], **notes: int) -> Batch:
+        return Batch(self._shared.cursors, Cursor(self.room, end, self.bucket), lines, **notes)
+
+    def batch_after(self, offset: int) -> Batch:
+        """The next batch for a member at `offset`, which is before `position`."""
+        if (batch := self._batches.get(offset)) is None:
+            released, offered = self._released, self._offered
+            first = bisect_right(released, offset, key=_offset)
+            stop = fitting(released, first, len(released))
+            end = self.position if stop == len(released) else released[stop - 1].position
+            skipped = bisect_right(offered, end.offset) - bisect_right(offered, offset) - (stop - first)
+            batch = self.batch(end, released[first:stop], skipped=skipped, gap=offset < self.start)
+            batch.news |= offset < self._tell_all
+            self._batches[offset] = batch
+        return batch
+
+    def serve(self, members: Iterable[Member]) -> None:
+        """The hot path. Neighbours are nearly always at one offset and on one wire, and share bytes."""
+        newest = self.position.offset
+        offset, wire, payload, personal = GONE, None, b"", False
+        delivered = size = end = 0
+        for member in members:
+            if member.offset >= newest:
+                continue
+            if member.offset != offset or member.wire is not wire or personal:
+                offset, wire = member.offset, member.wire
+                batch = self.batch_after(offset)
+                end, size, personal = batch.end.offset, len(batch.lines), batch.personal
+                payload = batch.pack(wire, member.user) if batch.news or batch.names(member.user) else b""
+                if end < newest:
+                    self._shared.sweeper.sweep(self)
+            member.offset = end
+            if payload:
+                member.write(payload)
+                delivered += size
+        self._shared.metrics.deliveries.inc(delivered)

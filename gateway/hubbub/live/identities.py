@@ -1,0 +1,85 @@
+"""Turns tokens and session strings into identities, and identities into session strings.
+
+A session string of format 1 is the MessagePack array `[1, identity]`, signed.
+"""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+import msgspec
+
+from hubbub_protocols.errors import Refusal
+from hubbub_protocols.frames import Hello
+from hubbub_protocols.names import check_room_name
+from hubbub_protocols.signing import BadSignature, Signer
+
+from ..api.identity import Credentials, Identity
+from ..config import Config
+from ..host.guard import Guard
+from ..host.policies import authenticate
+
+FORMAT = 1
+_decode = msgspec.msgpack.Decoder(tuple[int, Identity]).decode
+
+
+def check_access(identity: Identity, room: str) -> None:
+    if not identity.may_enter(check_room_name(room)):
+        who = "a guest" if identity.guest else "this token"
+        raise Refusal("forbidden", f"{who} may not enter this room", room=room)
+
+
+class Identities:
+    def __init__(self, config: Config, secret: str, authenticators: Sequence[Guard], node_id: str) -> None:
+        self._config = config
+        self._signer = Signer(secret, "session", mac_bytes=16)
+        self._authenticators = authenticators
+        self._node_id = node_id
+
+    async def from_token(self, token: str | None, address: str) -> Identity:
+        """Without a token, a new guest."""
+        identity = await authenticate(self._authenticators, Credentials(token, address))
+        if identity.expires_at <= time.time():
+            raise Refusal("token_expired", "the token has expired")
+        return identity
+
+    async def identify(self, token: str | None, session: str | None, address: str) -> tuple[Identity, bool]:
+        """Who asks, and whether `session` still says so. A token outranks a session."""
+        if session is None:
+            return await self.from_token(token, address), False
+        kept = self._read(session)
+        alive = kept.expires_at > time.time()
+        if token is not None:
+            identity = await self.from_token(token, address)
+            return identity, alive and identity == kept
+        if not alive:
+            raise Refusal("session_expired", "the session has expired; come back with a token")
+        return kept, True
+
+    async def refresh(self, identity: Identity, token: str, address: str) -> Identity:
+        renewed = await self.from_token(token, address)
+        if renewed.user != identity.user:
+            raise Refusal("forbidden", "a refresh cannot change the user")
+        return renewed
+
+    def hello(self, identity: Identity) -> Hello:
+        now = time.time()
+        return Hello(
+            session=self._signer.sign(msgspec.msgpack.encode((FORMAT, identity))),
+            user=identity.user,
+            name=identity.name,
+            node=self._node_id,
+            now=int(now * 1000),
+            expires_in=round(identity.expires_at - now, 3),
+            heartbeat=self._config.server.heartbeat,
+        )
+
+    def _read(self, session: str) -> Identity:
+        try:
+            version, identity = _decode(self._signer.verify(session))
+        except (BadSignature, msgspec.DecodeError):
+            raise Refusal("bad_session", "the session is damaged or was not issued here") from None
+        if version != FORMAT:
+            raise Refusal("bad_session", "the session comes from a newer release")
+        # Closing a room to guests must also shut out those who already have a session.
+        return replace(identity, rooms=tuple(self._config.auth.guest_rooms)) if identity.guest else identity

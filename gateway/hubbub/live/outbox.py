@@ -1,0 +1,195 @@
+"""The ordered, bounded way out of each connection."""
+
+import socket
+from collections import deque
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+import trio
+
+from ..tasks import Tasks
+
+CHUNK = 64 << 10
+_GONE = (trio.BrokenResourceError, trio.ClosedResourceError, trio.TooSlowError)
+
+
+class Patience(NamedTuple):
+    """How far a reader may fall behind, and how long it may take nothing at all."""
+
+    backlog_bytes: int
+    stall_seconds: float
+
+
+class Spool:
+    """Gives an async `send` a `write` that never waits. It has a task only while it has a backlog.
+
+    Nothing written is dropped. Past the limit, `on_overflow` is called once and must stop the writing.
+    """
+
+    __slots__ = (
+        "_backlog",
+        "_on_broken",
+        "_patience",
+        "_progress",
+        "_send",
+        "_size",
+        "_tasks",
+        "broken",
+        "on_overflow",
+    )
+    joins_writes = False
+
+    def __init__(
+        self,
+        send: Callable[[bytes], Awaitable[None]],
+        on_broken: Callable[[], None],
+        tasks: Tasks,
+        patience: Patience,
+    ) -> None:
+        self._send = send
+        self._on_broken = on_broken
+        self._tasks = tasks
+        self._patience = patience
+        self._backlog: deque[bytes] | None = None
+        self._size = 0
+        self._progress: trio.Event | None = None
+        self.broken = False
+        self.on_overflow: Callable[[], None] | None = None
+
+    def write(self, data: bytes) -> None:
+        if self.broken:
+            return
+        if self._backlog is None:
+            self._backlog = deque()
+            self._tasks.spawn(self._drain, self._backlog)
+        overflows = self._size > self._patience.backlog_bytes
+        self._backlog.append(data)
+        self._size += len(data)
+        if overflows and (notify := self.on_overflow):
+            self.on_overflow = None
+            notify()
+
+    async def drained(self, down_to: int = CHUNK) -> None:
+        while self._size > down_to and not self.broken:
+            self._progress = self._progress or trio.Event()
+            await self._progress.wait()
+
+    def abort(self) -> None:
+        if not self.broken:
+            self.broken = True
+            self._report_progress()
+            self._on_broken()
+
+    async def _drain(self, backlog: deque[bytes]) -> None:
+        try:
+            while backlog and not self.broken:
+                parts = [backlog.popleft()]
+                size = len(parts[0])
+                while self.joins_writes and backlog and size < CHUNK:
+                    parts.append(backlog.popleft())
+                    size += len(parts[-1])
+                with trio.fail_after(self._patience.stall_seconds):
+                    await self._send(b"".join(parts))
+                self._size -= size
+                self._report_progress()
+        except _GONE:
+            pass
+        finally:
+            self._backlog = None
+            if self._size:
+                self.abort()
+
+    def _report_progress(self) -> None:
+        if self._progress:
+            self._progress.set()
+            self._progress = None
+
+
+class Outbox(Spool, trio.abc.Stream):
+    """A connection as a stream for the protocol libraries, with `write` as a way past them.
+
+    Each write is one whole frame or chunk, so theirs and ours never interleave. The door closes the socket.
+    """
+
+    __slots__ = ("_closed", "_send_now", "_stream", "_unread", "heard_at", "scope", "socket", "spoken")
+    joins_writes = True
+
+    def __init__(self, raw: socket.socket, stream: trio.abc.Stream, tasks: Tasks, patience: Patience) -> None:
+        self.scope = trio.CancelScope()
+        """Round the connection's handler; cancelled when the peer is gone or has stalled."""
+        super().__init__(stream.send_all, self.scope.cancel, tasks, patience)
+        self._stream = stream
+        self._send_now: Callable[[bytes], int] | None = raw.send
+        self._unread = b""
+        self._closed = False
+        self.socket = raw
+        self.heard_at = trio.current_time()
+        self.spoken = False
+
+    def write(self, data: bytes) -> None:
+        if self._backlog is None and self._send_now:
+            try:
+                sent = self._send_now(data)
+            except BlockingIOError:
+                sent = 0
+            except OSError:
+                return self.abort()
+            if sent == len(data):
+                return None
+            data = data[sent:]
+        return Spool.write(self, data)
+
+    async def send_all(self, data: bytes | bytearray | memoryview) -> None:
+        if self._closed:
+            raise trio.ClosedResourceError
+        self.spoken = True
+        self.write(bytes(data))
+        await trio.lowlevel.checkpoint()
+        await self.drained()
+        if self.broken:
+            raise trio.BrokenResourceError
+
+    async def wait_send_all_might_not_block(self) -> None:
+        await self.drained()
+
+    def unread(self, data: bytes) -> None:
+        self._unread = data
+
+    async def receive_some(self, max_bytes: int | None = None) -> bytes:
+        if self._closed:
+            raise trio.ClosedResourceError
+        if self._unread:
+            await trio.lowlevel.checkpoint()
+            data = self._unread[:max_bytes]
+            self._unread = self._unread[len(data) :]
+            return data
+        data = bytes(await self._stream.receive_some(max_bytes))
+        self.heard_at = trio.current_time()
+        return data
+
+    async def aclose(self) -> None:
+        """Send the backlog and then EOF, and wake whoever is receiving."""
+        if self._closed:
+            return
+        self._closed = True
+        await self.drained(down_to=0)
+        with suppress(OSError, ValueError):
+            self.socket.shutdown(socket.SHUT_WR)
+            trio.lowlevel.notify_closing(self.socket)
+
+
+class TlsOutbox(Outbox):
+    """Encryption differs for each connection, so every write goes through the backlog."""
+
+    __slots__ = ("do_handshake", "selected_alpn_protocol", "transport_stream")
+
+    def __init__(
+        self, raw: socket.socket, stream: trio.SSLStream[trio.SocketStream], tasks: Tasks, patience: Patience
+    ) -> None:
+        super().__init__(raw, stream, tasks, patience)
+        self._send_now = None
+        # What Hypercorn looks for on a TLS stream.
+        self.do_handshake = stream.do_handshake
+        self.selected_alpn_protocol = stream.selected_alpn_protocol
+        self.transport_stream = stream.transport_stream

@@ -1,0 +1,41 @@
+"""Gives events their id and time, and appends those that the backend or a plugin publishes."""
+
+import os
+import time
+
+import msgspec
+
+from hubbub_protocols.errors import Refusal
+from hubbub_protocols.events import Chat, Delete, Event, check_data, check_text
+from hubbub_protocols.names import MAX_NAME, check_room_name
+
+from ..config import LimitsConfig
+from ..store.log import Logs, Record, Write
+
+MAX_EVENTS = 10_000
+
+
+def stamp(event: Event) -> msgspec.Raw:
+    event.id = os.urandom(8).hex()
+    event.at = time.time_ns() // 1_000_000
+    return msgspec.Raw(msgspec.json.encode(event))
+
+
+class Publisher:
+    def __init__(self, logs: Logs, limits: LimitsConfig) -> None:
+        self._logs = logs
+        self._limits = limits
+
+    async def publish(self, room: str, events: list[Event]) -> list[str]:
+        """All of the events or none, unfiltered, for every bucket. Returns their ids."""
+        check_room_name(room)
+        if len(events) > MAX_EVENTS:
+            raise Refusal("too_large", f"at most {MAX_EVENTS} events can be published at once")
+        for event in events:
+            check_data(event.data, self._limits.data_bytes)
+            if not isinstance(event, Delete):
+                check_text(event.text, self._limits.text_length)
+            if isinstance(event, Chat):
+                event.name = event.name[:MAX_NAME] or event.user
+        await self._logs.write(room, [Write(Record(stamp(event))) for event in events])
+        return [event.id for event in events]

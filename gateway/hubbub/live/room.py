@@ -1,0 +1,144 @@
+"""A room on this node: follows the log, and hands its entries to each bucket's feed."""
+
+from collections.abc import Callable, Sequence
+from itertools import islice
+
+import trio
+
+from hubbub_protocols.cursors import Position
+
+from ..store.log import PAGE, Entry, Logs, parse_message
+from ..tasks import Promise
+from .batches import Batch, Line
+from .feed import FanOut, Feed
+from .seating import Seating
+from .window import MIN_LINES, Window
+
+HISTORY_SCAN = 2000
+TRIM_EVERY = 1000
+
+
+class Room:
+    """Published entries are only a shortcut. Any that do not follow on from the head lead to `sync`."""
+
+    def __init__(
+        self,
+        name: str,
+        logs: Logs,
+        seating: Seating,
+        shared: FanOut,
+        request_sync: Callable[["Room"], Promise[Sequence[None]]],
+    ) -> None:
+        self.name = name
+        self.seating = seating
+        self.feeds: dict[int, Feed] = {}
+        self.window = Window([])
+        self.visited = True
+        """Whether anyone has come since the last round of upkeep."""
+        self._logs = logs
+        self._shared = shared
+        self._request_sync = request_sync
+        self._untrimmed = 0
+
+    def request_sync(self) -> Promise[Sequence[None]]:
+        return self._request_sync(self)
+
+    def on_message(self, message: bytes) -> None:
+        try:
+            follows = bool(self.window.lines) and self._extend(parse_message(message))
+        except ValueError:
+            follows = False
+        if not follows:
+            self.request_sync()
+
+    async def sync(self) -> None:
+        """Bring the window level with the store. Only `request_sync` calls this, one call at a time."""
+        if not self.window.lines:
+            await self.seating.load()
+            self.window = Window(_lines(await self._logs.read(self.name, "last", MIN_LINES)))
+            return
+        while True:
+            head = self.window.head
+            entries = await self._logs.read(self.name, head.offset)
+            if not (entries and entries[0].position == head and self._extend(entries)):
+                self._restart(await self._logs.read(self.name, "last"))
+                return
+            if len(entries) < PAGE:
+                return
+
+    def _extend(self, entries: Sequence[Entry]) -> bool:
+        """Take in consecutive entries, if they overlap the window. The first only marks the place."""
+        head = self.window.head
+        joint = head.offset - entries[0].position.offset
+        if joint >= len(entries):
+            return self.window.holds(entries[-1].position)
+        if joint < 0 or entries[joint].position != head:
+            return False
+        if lines := _lines(entries[joint + 1 :]):
+            self.window.lines += lines
+            for feed in self.feeds.values():
+                feed.offer(lines)
+            self._untrimmed += len(lines)
+            if self._untrimmed > TRIM_EVERY:
+                self.trim()
+        return True
+
+    def _restart(self, entries: Sequence[Entry]) -> None:
+        """The store was emptied, failed over to a shorter log, or has trimmed what this node missed."""
+        seen_until = self.window.head.stamp
+        # Stamps only grow, so whatever both histories share is not sent twice.
+        known = max(1, sum(entry.position.stamp <= seen_until for entry in entries))
+        self.window = Window(_lines(entries[:known]))
+        for feed in self.feeds.values():
+            feed.restart(self.window.head)
+        self._extend(entries[known - 1 :])
+
+    def trim(self) -> None:
+        self._untrimmed = 0
+        if self.window.lines:
+            expired = self.window.trim(trio.current_time())
+            for feed in self.feeds.values():
+                feed.forget(expired)
+
+    def feed(self, bucket: int) -> Feed:
+        if bucket not in self.feeds:
+            self.feeds[bucket] = Feed(self.name, bucket, self.window.head, self._shared)
+        return self.feeds[bucket]
+
+    def opening(self, feed: Feed) -> Batch:
+        """Recent history, for a viewer without a cursor."""
+        feed.opening = feed.opening or feed.batch(feed.position, self._recent(feed), history=True)
+        return feed.opening
+
+    def after_gap(self, feed: Feed, lost: Position) -> Batch:
+        """Recent history, without what the holder of a cursor that cannot be found may have seen."""
+        unseen = [line for line in self._recent(feed) if line.position.stamp > lost.stamp]
+        return feed.batch(feed.position, unseen, gap=True)
+
+    def _recent(self, feed: Feed) -> list[Line]:
+        newest = feed.position.offset
+        lines = reversed(self.window.between(newest - HISTORY_SCAN, newest))
+        mine = (line for line in lines if line.reaches(feed.bucket) or line.users)
+        return list(islice(mine, self._shared.config.history_on_join))[::-1]
+
+    async def lines_after(self, position: Position) -> Sequence[Line] | None:
+        """Some of the lines that follow, up to the window's head; None if the log has no such position."""
+        if not self.window.holds(position) and position.offset < self.window.first_offset:
+            entries = await self._logs.read(self.name, position.offset)
+            if not entries or entries[0].position != position:
+                return None
+            # The window may be of an older history than the store's; then the next round finds out.
+            return _lines(entries[1 : self.window.first_offset - position.offset + 1]) or None
+        if not self.window.holds(position):
+            # The cursor may come from a node that has heard more than this one.
+            await self.request_sync().result()
+            if not self.window.holds(position):
+                return (
+                    await self.lines_after(position) if position.offset < self.window.first_offset else None
+                )
+        return self.window.between(position.offset, position.offset + PAGE)
+
+
+def _lines(entries: Sequence[Entry]) -> list[Line]:
+    now = trio.current_time()
+    return [Line(entry, now) for entry in entries]

@@ -1,0 +1,117 @@
+"""The rooms that are open on this node, and their upkeep."""
+
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+import trio
+
+from hubbub_protocols.errors import Refusal
+
+from ..api.node import StoreError
+from ..host.guard import Guard
+from ..store.log import Logs, channel_of
+from ..store.seats import Seats
+from ..store.subscriptions import Subscriber, Subscriptions
+from ..tasks import Coalescer, Promise, Tasks
+from .feed import FanOut
+from .room import Room
+from .seating import Seating
+
+TICK = 0.1
+ROOMS_AT_ONCE = 100
+ROUNDS_PER_LEASE = 3
+
+
+class Rooms:
+    def __init__(
+        self,
+        logs: Logs,
+        seats: Seats,
+        subscriptions: Subscriptions,
+        bucketer: Guard,
+        shared: FanOut,
+        tasks: Tasks,
+        limit: int,
+    ) -> None:
+        self._logs = logs
+        self._seats = seats
+        self._subscriptions = subscriptions
+        self._bucketer = bucketer
+        self._shared = shared
+        self._tasks = tasks
+        self._limit = limit
+        self._open: dict[str, Room] = {}
+        self._syncs = Coalescer(tasks, self._sync, batch_size=1 << 30)
+        self._period = shared.config.lease / ROUNDS_PER_LEASE
+        # Every wait is as long as the others, so these stay sorted, and no room needs a task or a timer.
+        self._rounds: deque[tuple[float, Room]] = deque()
+        self._lingering: deque[tuple[float, Room, str]] = deque()
+        self._at_once = trio.Semaphore(ROOMS_AT_ONCE)
+        shared.metrics.rooms.set_function(lambda: len(self._open))
+
+    def hold(self, name: str, user: str) -> Room:
+        """The room, kept open until `let_go`. It has no window before its first sync."""
+        if (room := self._open.get(name)) is None:
+            if len(self._open) >= self._limit:
+                raise Refusal("overloaded", "this node has too many rooms open", room=name, retry_after=5)
+            room = self._open[name] = Room(
+                name, self._logs, self.seating(name), self._shared, self._request_sync
+            )
+            self._subscriptions.add(channel_of(name), Subscriber(room.on_message, room.request_sync))
+            self._rounds.append((trio.current_time() + self._period, room))
+        room.visited = True
+        room.seating.hold(user)
+        return room
+
+    def let_go(self, room: Room, user: str, *, linger: bool) -> None:
+        """With `linger`, the user counts as present for a while: a poller is between two polls."""
+        if linger:
+            self._lingering.append((trio.current_time() + self._period / 2, room, user))
+        else:
+            room.seating.let_go(user)
+
+    def seating(self, name: str) -> Seating:
+        room = self._open.get(name)
+        return room.seating if room else Seating(name, self._seats, self._bucketer)
+
+    def _request_sync(self, room: Room) -> Promise[Sequence[None]]:
+        return self._syncs.submit(room, [None])
+
+    async def _sync(self, room: Room, requests: list[None]) -> list[None]:
+        await room.sync()
+        return requests
+
+    async def run_upkeep(self) -> NoReturn:
+        while True:
+            await trio.sleep(TICK)
+            now = trio.current_time()
+            while self._lingering and self._lingering[0][0] <= now:
+                _, room, user = self._lingering.popleft()
+                room.seating.let_go(user)
+            while self._rounds and self._rounds[0][0] <= now:
+                await self._at_once.acquire()
+                self._visit(self._rounds.popleft()[1])
+
+    def _visit(self, room: Room) -> None:
+        if not (room.seating or room.visited):
+            del self._open[room.name]
+            self._subscriptions.remove(channel_of(room.name))
+            self._at_once.release()
+            return
+        if not room.visited:
+            room.feeds = {bucket: feed for bucket, feed in room.feeds.items() if feed.members}
+        room.visited = False
+        room.trim()
+        self._rounds.append((trio.current_time() + self._period, room))
+        self._tasks.spawn(self._renew, room)
+
+    async def _renew(self, room: Room) -> None:
+        try:
+            with suppress(StoreError):
+                await room.seating.renew()
+                # A quiet room would never notice that its last message was lost, or its log replaced.
+                await room.request_sync().result()
+        finally:
+            self._at_once.release()

@@ -1,0 +1,87 @@
+"""The sessions that are open on this node: their expiry, heartbeats and end."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+import trio
+
+from hubbub_protocols.errors import Refusal
+
+from ..api.identity import Identity
+from ..api.node import StoreError
+from .feed import FanOut
+from .rooms import Rooms
+from .session import Channel, Session
+
+HEARTBEAT_SLOTS = 20
+BEATS_PER_TURN = 100
+
+
+class Sessions:
+    def __init__(self, rooms: Rooms, shared: FanOut, heartbeat: float) -> None:
+        self._rooms = rooms
+        self._shared = shared
+        self._heartbeat = heartbeat
+        # One slot is served at each tick, so a crowd's heartbeats are spread out and need no timers.
+        self._slots: list[set[Session]] = [set() for _ in range(HEARTBEAT_SLOTS)]
+        self._last_served = 0
+        self.by_address = Counter[str]()
+        self.draining = False
+
+    def __iter__(self) -> Iterator[Session]:
+        return iter([session for slot in self._slots for session in slot])
+
+    @contextmanager
+    def open(self, identity: Identity, address: str, channel: Channel) -> Iterator[Session]:
+        """The block is cancelled when the session ends, and the session ends with the block."""
+        session = Session(identity, address, channel, self._rooms, self._shared)
+        channel.sink.on_overflow = lambda: session.end("slow_consumer")
+        self.adopt(session, identity)
+        slot = self._slots[self._last_served]
+        gauge = self._shared.metrics.sessions.labels(channel.transport)
+        slot.add(session)
+        gauge.inc()
+        self.by_address[address] += 1
+        try:
+            with session.scope:
+                yield session
+            if session.scope.cancelled_caught:
+                session.end("token_expired")
+        except StoreError:
+            session.end("store_unavailable")
+        except Refusal as refusal:
+            session.end(refusal.code)
+        finally:
+            session.end()
+            slot.remove(session)
+            gauge.dec()
+            self.by_address[address] -= 1
+            if not self.by_address[address]:
+                del self.by_address[address]
+
+    @staticmethod
+    def adopt(session: Session, identity: Identity) -> None:
+        """The session lasts for as long as this identity does."""
+        session.identity = identity
+        session.scope.deadline = trio.current_time() + identity.expires_at - time.time()
+
+    async def run_heartbeats(self) -> NoReturn:
+        due = trio.current_time()
+        while True:
+            due = max(due + self._heartbeat / HEARTBEAT_SLOTS, trio.current_time())
+            await trio.sleep_until(due)
+            self._last_served = (self._last_served + 1) % HEARTBEAT_SLOTS
+            for count, session in enumerate(list(self._slots[self._last_served]), 1):
+                if session.beat:
+                    session.beat()
+                if count % BEATS_PER_TURN == 0:
+                    await trio.lowlevel.checkpoint()
+
+    async def drain(self) -> None:
+        self.draining = True
+        for session in self:
+            session.end("draining")
+            await trio.lowlevel.checkpoint()

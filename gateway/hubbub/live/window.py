@@ -1,0 +1,44 @@
+"""The newest part of a room's log, in memory and without holes."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from operator import attrgetter
+
+from hubbub_protocols.cursors import Position
+
+from .batches import Line
+
+MIN_LINES = 200
+MAX_LINES = 50_000
+SECONDS = 15
+
+
+class Window:
+    __slots__ = ("lines",)
+
+    def __init__(self, lines: list[Line]) -> None:
+        self.lines = lines
+
+    @property
+    def head(self) -> Position:
+        return self.lines[-1].position
+
+    @property
+    def first_offset(self) -> int:
+        return self.lines[0].offset
+
+    def holds(self, position: Position) -> bool:
+        index = position.offset - self.first_offset
+        return 0 <= index < len(self.lines) and self.lines[index].position == position
+
+    def between(self, after: int, up_to: int) -> Sequence[Line]:
+        first = self.first_offset
+        return self.lines[max(0, after + 1 - first) : max(0, up_to + 1 - first)]
+
+    def trim(self, now: float) -> int:
+        """Drop what is old, and return the last offset that no viewer should still be waiting for."""
+        lines = self.lines
+        old = max(bisect_left(lines, now - SECONDS, key=attrgetter("arrived")), len(lines) - MAX_LINES)
+        expired = self.first_offset + old - 1
+        del lines[: max(0, min(old, len(lines) - MIN_LINES))]
+        return expired

@@ -1,0 +1,37 @@
+"""One log on stderr, for Hubbub and its libraries: readable on a terminal, JSON lines elsewhere."""
+
+import logging
+import sys
+
+import structlog
+
+from .config import ServerConfig
+
+log: structlog.stdlib.BoundLogger = structlog.get_logger("hubbub")
+
+
+def configure_logging(config: ServerConfig) -> None:
+    terminal = sys.stderr.isatty()
+    common: list[structlog.typing.Processor] = [
+        structlog.stdlib.add_log_level,
+        structlog.processors.TimeStamper("iso"),
+        # Plain tracebacks: the decorated kind shows local variables, and so secrets.
+        structlog.processors.format_exc_info,
+    ]
+    renderer: structlog.typing.Processor = structlog.processors.JSONRenderer()
+    if config.log_format == "text" or (config.log_format == "auto" and terminal):
+        renderer = structlog.dev.ConsoleRenderer(
+            colors=terminal, repr_native_str=True, exception_formatter=structlog.dev.plain_traceback
+        )
+    formatter = structlog.stdlib.ProcessorFormatter
+    handler = logging.StreamHandler()
+    handler.setFormatter(formatter(processor=renderer, foreign_pre_chain=common))
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("hubbub").setLevel(config.log_level.upper())
+    logging.captureWarnings(True)
+    structlog.configure(
+        processors=[structlog.stdlib.filter_by_level, *common, formatter.wrap_for_formatter],
+        logger_factory=structlog.stdlib.LoggerFactory(),
+        wrapper_class=structlog.stdlib.BoundLogger,
+        cache_logger_on_first_use=True,
+    )

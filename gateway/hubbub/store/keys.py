@@ -1,0 +1,21 @@
+"""Key names and Lua sources. `docs/architecture.md` lists the keys; `hb1` is their format's version."""
+
+from functools import cache
+from importlib.resources import files
+
+_BRACES = str.maketrans({"%": "%25", "{": "%7B", "}": "%7D"})
+
+
+def tagged(kind: str, name: str, part: str) -> str:
+    """All parts of one name share a hash tag, and so a Redis Cluster slot."""
+    return f"hb1:{{{kind}:{name.translate(_BRACES)}}}:{part}"
+
+
+def room_key(room: str, part: str) -> str:
+    return tagged("room", room, part)
+
+
+@cache
+def lua(name: str) -> str:
+    folder = files(__package__) / "lua"
+    return (folder / "common.lua").read_text() + (folder / f"{name}.lua").read_text()

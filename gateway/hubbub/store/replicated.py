@@ -1,0 +1,112 @@
+"""Values that every node holds: pushed on change, compared now and then, and kept on disk.
+
+The newest stamp wins in both directions. A value that the store lacks was lost, not deleted, so a
+node that holds it puts it back; a deletion is a version with an empty value.
+"""
+
+import hashlib
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+import msgspec
+import trio
+
+from ..api.node import Snapshot, StoreError
+from ..datafolder import write_private
+from ..logs import log
+from ..tasks import Boundary, Nudge
+from .client import StoreClient
+from .keys import lua, tagged
+from .subscriptions import Subscriber
+
+COMPARE_INTERVAL = 5
+WATCHER_DEADLINE = 60
+_FETCH = "return {redis.call('HGET', KEYS[1], ARGV[1]), redis.call('HGET', KEYS[2], ARGV[1])}"
+_ABSENT = Snapshot(b"", 0, 0)
+
+
+class Collection:
+    def __init__(self, name: str, store: StoreClient, data_dir: Path) -> None:
+        self._name = name
+        self._store = store
+        self._folder = data_dir / "replicated" / name
+        self._keys = [tagged("values", name, part) for part in ("versions", "values")]
+        self._held: dict[str, Snapshot] = {}
+        self._watchers: list[Callable[[str, Snapshot], Awaitable[None]]] = []
+        self._adopting = trio.Lock()
+        self._nudge = Nudge()
+
+    @property
+    def snapshots(self) -> Mapping[str, Snapshot]:
+        return {name: snapshot for name, snapshot in self._held.items() if snapshot.value}
+
+    def watch(self, changed: Callable[[str, Snapshot], Awaitable[None]]) -> None:
+        self._watchers.append(changed)
+
+    async def put(self, name: str, value: bytes) -> Snapshot:
+        snapshot = await self._write("put", name, value)
+        await self._adopt(name, snapshot)
+        return snapshot
+
+    async def load(self) -> None:
+        """Take up the copies on disk, then whatever the store has, if it answers."""
+        for path in sorted(self._folder.glob("*.v1")):
+            try:
+                name, snapshot = msgspec.msgpack.decode(path.read_bytes(), type=tuple[str, Snapshot])
+            except (OSError, msgspec.DecodeError) as error:
+                log.warning("a saved value cannot be read", file=str(path), problem=str(error))
+            else:
+                await self._adopt(name, snapshot, save=False)
+        await self._compare()
+
+    async def follow(self) -> NoReturn:
+        self._store.subscriptions.add(self._keys[0], Subscriber(lambda _: self._nudge(), self._nudge))
+        while True:
+            await self._nudge.wait(COMPARE_INTERVAL)
+            await self._compare()
+
+    async def _compare(self) -> None:
+        with suppress(StoreError):
+            flat = await self._store.call("HGETALL", self._keys[0])
+            pairs = zip(flat[::2], flat[1::2], strict=True)
+            stamps = {name.decode(): int(version.split()[0]) for name, version in pairs}
+            for name in stamps.keys() | self._held.keys():
+                held = self._held.get(name, _ABSENT)
+                if held.stamp > stamps.get(name, 0):
+                    await self._write("reseed", name, held.value)
+                elif held.stamp < stamps[name]:
+                    version, value = await self._store.script(_FETCH, self._keys, [name])
+                    if version is not None and value is not None:
+                        stamp, number = map(int, version.split())
+                        await self._adopt(name, Snapshot(value, number, stamp))
+
+    async def _write(self, mode: str, name: str, value: bytes) -> Snapshot:
+        held = self._held.get(name, _ABSENT)
+        arguments = (mode, name, value, held.stamp, held.number)
+        stamp, number = await self._store.script(lua("replicate"), self._keys, arguments)
+        return Snapshot(value, number, stamp)
+
+    async def _adopt(self, name: str, snapshot: Snapshot, *, save: bool = True) -> None:
+        async with self._adopting:
+            if snapshot.stamp <= self._held.get(name, _ABSENT).stamp:
+                return
+            with Boundary() as boundary, trio.fail_after(WATCHER_DEADLINE):
+                for changed in self._watchers:
+                    await changed(name, snapshot)
+            # Held even if it was refused, so that it is not tried again; but the disk keeps the good copy.
+            self._held[name] = snapshot
+            if boundary.error:
+                log.error(
+                    "a new value was refused", collection=self._name, name=name, exc_info=boundary.error
+                )
+            elif save:
+                await trio.to_thread.run_sync(self._save, name, snapshot)
+
+    def _save(self, name: str, snapshot: Snapshot) -> None:
+        path = self._folder / f"{hashlib.sha256(name.encode()).hexdigest()[:32]}.v1"
+        try:
+            write_private(path, msgspec.msgpack.encode((name, snapshot)))
+        except OSError as error:
+            log.warning("a value cannot be saved", file=str(path), problem=error.strerror)

@@ -1,0 +1,174 @@
+"""Concurrency helpers: error boundaries, background tasks and batching of concurrent calls."""
+
+import contextvars
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Sequence
+from contextlib import asynccontextmanager
+from types import TracebackType
+from typing import Generic, Self, TypeVar, TypeVarTuple
+
+import trio
+
+from .logs import log
+
+Args = TypeVarTuple("Args")
+Key = TypeVar("Key", bound=Hashable)
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Boundary:
+    """Catches everything but cancellation, and keeps it in `error`.
+
+    `except Exception` is not enough: `sys.exit()` in a plugin, bare or in a group, would end the node.
+    """
+
+    __slots__ = ("error",)
+
+    def __init__(self) -> None:
+        self.error: BaseException | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
+        if error is None or isinstance(error, trio.Cancelled):
+            return False
+        if isinstance(error, BaseExceptionGroup):
+            cancelled, self.error = error.split(trio.Cancelled)
+            if cancelled:
+                raise cancelled
+        else:
+            self.error = error
+        return True
+
+
+def sole_error(error: BaseException) -> BaseException:
+    """The error inside groups that hold just one, and otherwise `error` itself."""
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    return error
+
+
+@asynccontextmanager
+async def open_helpers() -> AsyncIterator[trio.Nursery]:
+    """A nursery that is cancelled on leaving, and raises a lone error without a group round it."""
+    try:
+        async with trio.open_nursery() as nursery:
+            yield nursery
+            nursery.cancel_scope.cancel()
+    except BaseExceptionGroup as group:
+        error = sole_error(group)
+        raise error from error.__cause__
+
+
+class Tasks:
+    """Background tasks whose failure is logged and goes no further."""
+
+    _nursery: trio.Nursery
+
+    def __init__(self) -> None:
+        self._running = False
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[None]:
+        """Leaving cancels every task; any that is spawned after that is dropped."""
+        async with trio.open_nursery() as self._nursery:
+            self._context = contextvars.copy_context()
+            self._running = True
+            try:
+                yield
+            finally:
+                self._running = False
+                self._nursery.cancel_scope.cancel()
+
+    def spawn(self, work: Callable[[*Args], Awaitable[object]], *args: *Args) -> None:
+        if self._running:
+            # Not the caller's context, or a task would keep the request that began it alive.
+            self._context.run(self._nursery.start_soon, self._run, work, args)
+
+    @staticmethod
+    async def _run(work: Callable[..., Awaitable[object]], args: Sequence[object]) -> None:
+        with Boundary() as boundary:
+            await work(*args)
+        if boundary.error:
+            log.error(
+                "a background task failed", task=getattr(work, "__qualname__", ""), exc_info=boundary.error
+            )
+
+
+class Promise(Generic[Result]):
+    """A result that another task will supply. Giving up on it does not stop the work."""
+
+    __slots__ = ("_done", "_outcome")
+
+    def __init__(self) -> None:
+        self._done = trio.Event()
+
+    def settle(self, outcome: Result | Exception) -> None:
+        self._outcome = outcome
+        self._done.set()
+
+    async def result(self) -> Result:
+        if not self._done.is_set():
+            await self._done.wait()
+        if isinstance(self._outcome, Exception):
+            raise self._outcome
+        return self._outcome
+
+
+class Nudge:
+    """Wakes one looping task. Nudges that come while it works count as one."""
+
+    def __init__(self) -> None:
+        self._event = trio.Event()
+
+    def __call__(self) -> None:
+        self._event.set()
+
+    async def wait(self, at_most: float = float("inf")) -> None:
+        with trio.move_on_after(at_most):
+            await self._event.wait()
+        self._event = trio.Event()
+
+
+class Coalescer(Generic[Key, Item, Result]):
+    """Runs `work` once at a time for each key, on all the items that came in the meantime, in order.
+
+    An idle key is served at once and a busy one batches by itself, with no timer.
+    """
+
+    def __init__(
+        self, tasks: Tasks, work: Callable[[Key, list[Item]], Awaitable[Sequence[Result]]], batch_size: int
+    ) -> None:
+        self._tasks = tasks
+        self._work = work
+        self._batch_size = batch_size
+        self._queues: dict[Key, deque[tuple[Sequence[Item], Promise[Sequence[Result]]]]] = {}
+
+    def submit(self, key: Key, items: Sequence[Item]) -> Promise[Sequence[Result]]:
+        """The items of one call are never split between batches."""
+        promise = Promise[Sequence[Result]]()
+        if key not in self._queues:
+            self._queues[key] = deque()
+            self._tasks.spawn(self._serve, key)
+        self._queues[key].append((items, promise))
+        return promise
+
+    async def _serve(self, key: Key) -> None:
+        queue = self._queues[key]
+        while queue:
+            calls, batch = [], list[Item]()
+            while queue and len(batch) < self._batch_size:
+                calls.append(queue.popleft())
+                batch += calls[-1][0]
+            try:
+                results = iter(await self._work(key, batch))
+            except Exception as error:
+                # Those behind would wait just as long for the same failure, and could overtake a retry.
+                for _, promise in (*calls, *queue):
+                    promise.settle(error)
+                break
+            for items, promise in calls:
+                promise.settle([next(results) for _ in items])
+        del self._queues[key]

@@ -1,0 +1,1 @@
+"""The door, and the three ways to a session."""

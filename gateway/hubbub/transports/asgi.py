@@ -1,0 +1,91 @@
+"""Runs Hypercorn on connections that the door has accepted, and mends what it gets wrong under Trio.
+
+This is the only module that uses Hypercorn's internals, which is why its version is pinned.
+"""
+
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import hypercorn.protocol.h2
+import trio
+from hypercorn.app_wrappers import ASGIWrapper
+from hypercorn.config import Config as HypercornConfig
+from hypercorn.trio.lifespan import Lifespan
+from hypercorn.trio.tcp_server import TCPServer
+from hypercorn.trio.worker_context import WorkerContext
+from quart_trio import QuartTrio
+
+from ..config import Config
+from ..live.outbox import Outbox
+from ..tasks import open_helpers
+
+MAX_HEAD = 64 << 10
+
+
+class _BoundedStreamBuffer(hypercorn.protocol.h2.StreamBuffer):
+    """The original resumes its writer whenever little was sent, so a closed window lets it grow for ever."""
+
+    async def push(self, data: bytes) -> None:
+        await super().push(data)
+        while len(self.buffer) >= hypercorn.protocol.h2.BUFFER_HIGH_WATER:
+            await self._paused.clear()
+            await self._paused.wait()
+
+
+hypercorn.protocol.h2.StreamBuffer = _BoundedStreamBuffer  # type: ignore[misc]
+
+
+class _Connection(TCPServer):
+    async def _read_data(self) -> None:
+        await super()._read_data()
+        # Otherwise the idle timer keeps the socket of a peer that has gone.
+        await self.context.terminated.set()
+
+
+class HttpServer:
+    def __init__(self, app: QuartTrio, config: Config) -> None:
+        self._app = app
+        self._wrapped = ASGIWrapper(self._call)
+        self._send_timeout = config.server.send_timeout
+        self._config = settings = HypercornConfig()
+        settings.errorlog = logging.getLogger("hypercorn")
+        settings.include_server_header = False
+        settings.keep_alive_timeout = config.server.idle_timeout
+        # HTTP/2 would end the connection at this count, and with it a stream that is under way.
+        settings.keep_alive_max_requests = 1 << 30
+        settings.h11_max_incomplete_size = MAX_HEAD
+        settings.websocket_max_message_size = config.limits.frame_bytes
+        settings.websocket_ping_interval = config.server.heartbeat
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[None]:
+        lifespan = Lifespan(ASGIWrapper(self._app), self._config, {})
+        async with open_helpers() as nursery:
+            await nursery.start(lifespan.handle_lifespan)
+            await lifespan.wait_for_startup()
+            yield
+            await lifespan.wait_for_shutdown()
+
+    async def serve(self, outbox: Outbox, peer: str) -> None:
+        state: Any = {"outbox": outbox, "peer": peer}
+        await _Connection(self._wrapped, self._config, WorkerContext(None), state, outbox).run()  # type: ignore[arg-type]
+
+    async def _call(self, scope: Any, receive: Any, send: Any) -> None:
+        async def send_to_the_end(message: Any) -> None:
+            if message["type"] != "http.response.body" or message.get("more_body"):
+                await send(message)
+                return
+            # Hypercorn reports the end as a disconnect, on which Quart cancels this very call,
+            # and then the idle timer is never started.
+            with trio.move_on_after(self._send_timeout, shield=True) as stall:
+                await send(message)
+            if stall.cancelled_caught:
+                scope["state"]["outbox"].abort()
+
+        async def send_body(data: bytes) -> None:
+            await send({"type": "http.response.body", "body": data, "more_body": True})
+
+        scope["state"]["send_body"] = send_body
+        await self._app(scope, receive, send_to_the_end)

@@ -1,0 +1,50 @@
+"""What the views for viewers need of Quart's requests and responses."""
+
+import math
+from typing import Any
+
+import quart
+from quart.wrappers.base import BaseRequestWebsocket
+
+from hubbub_protocols.codecs import JSON, MSGPACK, Codec
+from hubbub_protocols.errors import Refusal
+
+from ..live.outbox import Outbox
+from .gate import Asking
+
+
+def state_of(request: BaseRequestWebsocket) -> dict[str, Any]:
+    return request.scope["state"]
+
+
+def outbox_of(request: BaseRequestWebsocket) -> Outbox:
+    outbox: Outbox = state_of(request)["outbox"]
+    return outbox
+
+
+def asking_of(request: BaseRequestWebsocket) -> Asking:
+    return Asking(state_of(request)["peer"], request.headers, request.args)
+
+
+def accepted_codec() -> Codec:
+    return MSGPACK if MSGPACK.media_type in quart.request.headers.get("Accept", "") else JSON
+
+
+def body_codec() -> Codec:
+    """Anything else is JSON, so a page can send `text/plain` and save the preflight."""
+    return MSGPACK if quart.request.mimetype == MSGPACK.media_type else JSON
+
+
+def respond(body: bytes, codec: Codec = JSON, status: int = 200) -> quart.Response:
+    return quart.current_app.response_class(body, status, content_type=codec.media_type)
+
+
+def only_get() -> None:
+    """Flask lets HEAD into every GET view, where it would open a session that no one reads."""
+    if quart.request.method != "GET":
+        quart.abort(405)
+
+
+def retry_header(refusal: Refusal) -> dict[str, str]:
+    delay = refusal.details.get("retry_after")
+    return {} if delay is None else {"Retry-After": str(math.ceil(delay))}

@@ -1,0 +1,120 @@
+"""WebSocket. The libraries shake hands, read and close; frames going down are written past them."""
+
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
+from functools import partial
+from urllib.parse import parse_qsl
+
+import quart
+import trio
+from trio_websocket import ConnectionClosed, WebSocketConnection, wrap_server_stream
+from werkzeug.datastructures import Headers, MultiDict
+
+from hubbub_protocols.codecs import JSON, MSGPACK, MSGPACK_SUBPROTOCOL
+from hubbub_protocols.errors import Refusal
+from hubbub_protocols.frames import Ping
+from hubbub_protocols.wires import BARE, WEBSOCKET
+
+from ..live.hub import Hub
+from ..live.outbox import Outbox, Spool
+from ..live.session import Channel, Session
+from ..tasks import open_helpers
+from .commands import CommandQueue
+from .gate import Asking, Gate, Ticket
+from .http import asking_of, outbox_of
+
+PATH = "/v1/ws"
+SILENT_HEARTBEATS = 3
+MAX_FRAGMENTS = 1024
+CLOSE_SECONDS = 5
+GOING_AWAY = 1001
+
+
+class WebSockets:
+    def __init__(self, hub: Hub, gate: Gate) -> None:
+        self._hub = hub
+        self._gate = gate
+
+    async def serve_upgrade(self, outbox: Outbox, peer: str, query: bytes, headers: Headers) -> None:
+        """The usual path: the first request on its connection. A refusal is the door's to answer."""
+        asking = Asking(peer, headers, MultiDict(parse_qsl(query.decode())))
+        self._gate.check_origin(asking)
+        ticket = await self._gate.admit(asking)
+        visible_beats = asking.query.get("beat") == "1"
+        del asking, headers  # or each idle viewer would keep its request
+        async with open_helpers() as nursery:
+            with suppress(ConnectionClosed):
+                with trio.fail_after(self._hub.config.server.request_timeout):
+                    limit = self._hub.config.limits.frame_bytes
+                    request = await wrap_server_stream(nursery, outbox, max_message_size=limit)
+                subprotocol = _choose(request.proposed_subprotocols)
+                socket = await request.accept(subprotocol=subprotocol)
+                del request
+                channel = Channel("websocket", WEBSOCKET[MSGPACK if subprotocol else JSON], outbox)
+                beat = partial(self._beat, outbox, visible_beats, socket)
+                await self._converse(ticket, channel, socket.get_message, beat)
+                await outbox.drained(down_to=0)
+                with trio.move_on_after(CLOSE_SECONDS):
+                    await socket.aclose(GOING_AWAY)
+
+    async def serve_asgi(self) -> None:
+        """Quart's view, for HTTP/2 and for an upgrade on a connection that a proxy has used before."""
+        socket = quart.websocket
+        asking, outbox = asking_of(socket), outbox_of(socket)
+        self._gate.check_origin(asking)
+        ticket = await self._gate.admit(asking)
+        subprotocol = _choose(socket.requested_subprotocols)
+        await socket.accept(subprotocol=subprotocol)
+        codec = MSGPACK if subprotocol else JSON
+        sink: Spool = outbox
+        wire = WEBSOCKET[codec]
+        if socket.http_version == "2":
+            send_message = socket.send
+
+            async def send(payload: bytes) -> None:
+                await send_message(payload if subprotocol else payload.decode())
+
+            sink, wire = Spool(send, outbox.abort, self._hub.tasks, self._hub.patience), BARE[codec]
+        beat = partial(self._beat, outbox, asking.query.get("beat") == "1", None)
+        await self._converse(ticket, Channel("websocket", wire, sink), socket.receive, beat)
+        await sink.drained(down_to=0)
+        await socket.close(GOING_AWAY)
+        if sink is outbox:
+            await trio.sleep(CLOSE_SECONDS)  # cut short by the peer's answer
+
+    async def _converse(
+        self,
+        ticket: Ticket,
+        channel: Channel,
+        receive: Callable[[], Awaitable[str | bytes]],
+        beat: Callable[[Session], None],
+    ) -> None:
+        hub = self._hub
+        with hub.sessions.open(ticket.identity, ticket.address, channel) as session:
+            session.beat = partial(beat, session)
+            session.tell(hub.identities.hello(ticket.identity))
+            await session.join_all(ticket.rooms)
+            commands = CommandQueue(hub, self._gate, session)
+            while True:
+                message = await receive()
+                await commands.put(message, JSON if isinstance(message, str) else MSGPACK)
+
+    def _beat(
+        self, outbox: Outbox, visible: bool, socket: WebSocketConnection | None, session: Session
+    ) -> None:
+        """Browsers answer pings outside the page, so a tab whose timers are throttled stays connected."""
+        if trio.current_time() - outbox.heard_at > SILENT_HEARTBEATS * self._hub.config.server.heartbeat:
+            return session.end("silent")
+        # Empty fragments add nothing to a message's size, so the size limit would never stop them.
+        if socket and len(socket._message_parts) > MAX_FRAGMENTS:
+            session.refuse(Refusal("too_large", f"a message has at most {MAX_FRAGMENTS} fragments"))
+            return session.end()
+        if socket:  # Hypercorn pings its own
+            outbox.write(session.channel.wire.heartbeat)
+        if visible:
+            session.tell(Ping())
+        return None
+
+
+def _choose(subprotocols: Collection[str]) -> str | None:
+    return MSGPACK_SUBPROTOCOL if MSGPACK_SUBPROTOCOL in subprotocols else None

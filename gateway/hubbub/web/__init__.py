@@ -1,0 +1,1 @@
+"""The Quart app: every HTTP route, and the files for browsers."""

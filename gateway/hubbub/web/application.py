@@ -1,0 +1,110 @@
+"""Builds the Quart app, with what all of its routes share: errors, CORS and body limits."""
+
+from typing import Any
+
+import quart
+from quart_trio import QuartTrio
+from quart_trio.wrappers import TrioRequest
+from werkzeug.exceptions import HTTPException
+from werkzeug.routing import BaseConverter
+
+from hubbub_protocols.codecs import JSON
+from hubbub_protocols.errors import Refusal
+
+from ..api.node import StoreError
+from ..live.hub import Hub
+from ..transports import websocket
+from ..transports.gate import Gate
+from ..transports.http import asking_of, respond, retry_header
+from ..transports.poll import Polls
+from ..transports.send import Sends
+from ..transports.stream import Streams
+from .access import Access
+from .backend import BackendRoutes
+from .pages import page_routes
+
+_VIEWER_PATHS = ("/v1/stream", "/v1/poll", "/v1/send")
+_ERROR_CODES = {413: "too_large", 500: "internal_error"}
+_PREFLIGHT = {
+    "Access-Control-Allow-Methods": "GET, POST, PUT, PATCH, DELETE",
+    "Access-Control-Allow-Headers": "Authorization, Content-Type, Last-Event-ID",
+    "Access-Control-Max-Age": "7200",
+}
+
+
+class _RoomConverter(BaseConverter):
+    """A user's id, and so a private room's name, may hold a slash."""
+
+    regex = r"(?:@.+?|[^/]+)"
+    part_isolating = False
+
+
+def build_app(hub: Hub, gate: Gate, websockets: websocket.WebSockets) -> QuartTrio:
+    limits = hub.config.limits
+
+    class Request(TrioRequest):
+        def __init__(self, method: str, scheme: str, path: str, *others: Any, **options: Any) -> None:
+            # Set here because a body is buffered as it comes, before any view can refuse it.
+            large = method in ("POST", "PUT", "PATCH") and path not in _VIEWER_PATHS
+            options["max_content_length"] = limits.upload_bytes if large else limits.frame_bytes
+            options["body_timeout"] = hub.config.server.request_timeout * (6 if large else 1)
+            super().__init__(method, scheme, path, *others, **options)
+
+    app = QuartTrio("hubbub.web", static_folder=None)
+    app.request_class = Request
+    app.url_map.converters["room"] = _RoomConverter
+    app.url_map.merge_slashes = False
+    _add_errors(app, hub)
+    _add_cors(app, gate)
+
+    app.add_websocket(websocket.PATH, "websocket", websockets.serve_asgi)
+    app.add_url_rule("/v1/stream", "stream", Streams(hub, gate).view)
+    app.add_url_rule("/v1/poll", "poll", Polls(hub, gate).view)
+    app.add_url_rule("/v1/send", "send", Sends(hub, gate).view, methods=["POST"])
+
+    access = Access(app, hub, gate)
+    for route in (*BackendRoutes(hub).routes(), *page_routes(demo=hub.config.server.demo)):
+        access.add(route)
+    for plugin, route in hub.plugins.routes:
+        try:
+            access.add(route)
+        except (ValueError, LookupError) as error:
+            raise plugin.fault(f"has a bad route: {error}") from None
+    return app
+
+
+def _add_errors(app: QuartTrio, hub: Hub) -> None:
+    @app.errorhandler(Refusal)
+    async def refused(refusal: Refusal) -> quart.Response:
+        hub.metrics.refusals.labels(refusal.code).inc()
+        response = respond(JSON.encode(refusal.body()), status=refusal.status)
+        response.headers.update(retry_header(refusal))
+        return response
+
+    @app.errorhandler(StoreError)
+    async def store_failed(_: StoreError) -> quart.Response:
+        return await refused(Refusal("store_unavailable", "the store does not answer", retry_after=1))
+
+    @app.errorhandler(HTTPException)
+    async def http_error(error: HTTPException) -> quart.Response:
+        code = _ERROR_CODES.get(error.code or 500) or error.name.lower().replace(" ", "_")
+        return await refused(Refusal(code, error.description or error.name, status=error.code))
+
+
+def _add_cors(app: QuartTrio, gate: Gate) -> None:
+    @app.before_request
+    async def check_origin() -> None:
+        gate.check_origin(asking_of(quart.request))
+        quart.g.origin = quart.request.headers.get("Origin")
+
+    @app.after_request
+    async def add_headers(response: quart.Response) -> quart.Response:
+        headers = response.headers
+        headers.setdefault("Cache-Control", "no-store")
+        headers.add("X-Content-Type-Options", "nosniff")
+        headers.add("Vary", "Origin")
+        if origin := quart.g.get("origin"):
+            headers["Access-Control-Allow-Origin"] = origin
+            if quart.request.method == "OPTIONS":
+                headers.update(_PREFLIGHT)
+        return response

@@ -1,0 +1,1 @@
+"""The bundled plugins. They use only the public API, and never each other."""

@@ -1,0 +1,31 @@
+"""`guest`: a random identity for a viewer without a token, good for `auth.guest_rooms`."""
+
+import secrets
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, PositiveFloat
+
+from hubbub import Authenticator, Credentials, Identity, hookimpl
+
+
+class Settings(BaseModel, extra="forbid"):
+    rooms: tuple[str, ...]
+    lifetime: PositiveFloat = 86_400
+
+
+@hookimpl
+def make_authenticator(settings: Mapping[str, Any]) -> Authenticator:
+    options = Settings(**settings)
+
+    def authenticate(credentials: Credentials) -> Identity | None:
+        if credentials.token is not None or not options.rooms:
+            return None
+        tag = secrets.token_hex(8)
+        expires_at = time.time() + options.lifetime
+        return Identity(
+            user=f"guest:{tag}", name=f"Guest {tag[:4]}", rooms=options.rooms, expires_at=expires_at
+        )
+
+    return authenticate

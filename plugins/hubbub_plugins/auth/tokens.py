@@ -1,0 +1,72 @@
+"""`jwt`: HS256 tokens that the platform's backend signs with `auth.secret`."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import jwt
+from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+
+from hubbub import Authenticator, Credentials, Identity, Refusal, hookimpl
+
+MAX_TOKEN = 16 << 10
+# With a constraint, pydantic also refuses lone surrogates.
+Text = Annotated[str, Field(max_length=1024)]
+
+
+class Settings(BaseModel, extra="forbid"):
+    secret: str
+    audience: str | None = None
+    issuer: str | None = None
+
+
+class Claims(BaseModel):
+    sub: Text
+    exp: FiniteFloat
+    name: Text | None = None
+    roles: tuple[Text, ...] | None = None
+    rooms: tuple[Text, ...] | None = None
+    room_roles: dict[Text, tuple[Text, ...]] | None = None
+
+
+@hookimpl
+def make_authenticator(settings: Mapping[str, Any]) -> Authenticator:
+    options = Settings(**settings)
+
+    def authenticate(credentials: Credentials) -> Identity | None:
+        token = credentials.token
+        if token is None or token.count(".") != 2:
+            return None
+        claims = _read(token, options)
+        return Identity(
+            user=claims.sub,
+            expires_at=claims.exp,
+            name=claims.name or "",
+            roles=claims.roles or (),
+            rooms=claims.rooms,
+            room_roles=claims.room_roles or {},
+        )
+
+    return authenticate
+
+
+def _read(token: str, options: Settings) -> Claims:
+    if len(token) > MAX_TOKEN or not token.isascii():
+        raise Refusal("bad_token", f"a token is at most {MAX_TOKEN} ASCII characters")
+    try:
+        # `iat` is not checked: a backend whose clock runs ahead would have its newest tokens refused.
+        payload = jwt.decode(
+            token,
+            options.secret,
+            algorithms=["HS256"],
+            audience=options.audience,
+            issuer=options.issuer,
+            options={"require": ["sub", "exp"], "verify_iat": False},
+        )
+        return Claims.model_validate(payload)
+    except jwt.ExpiredSignatureError:
+        raise Refusal("token_expired", "the token has expired") from None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise Refusal("bad_token", f"the token's `{fault['loc'][0]}` is wrong: {fault['msg']}") from None
+    except (jwt.PyJWTError, RecursionError, TypeError, OverflowError) as error:
+        raise Refusal("bad_token", f"the token is not valid: {str(error)[:100]!a}") from None

@@ -1,0 +1,98 @@
+"""Reads a word list as people keep them. `docs/word-lists.md` states the rules."""
+
+import csv
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from charset_normalizer import from_bytes
+
+from .lists import MAX_WORD, MAX_WORDS
+
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb18030", "cp1252"]
+SEPARATORS = "\t,;|，、；"
+WORD_HEADINGS = {"word", "words", "text", "term", "keyword", "phrase", "敏感词", "关键词", "词", "词语"}
+HEADING_SEARCH = 10
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1b-\x1f\x7f\ufffd]")
+_TAGGED = re.compile(r"(\S.*?)\s+\d{1,2}(?:,\d{1,2})*")
+
+Row = tuple[int, str]
+
+
+class UnreadableList(ValueError):
+    pass
+
+
+class Reading(NamedTuple):
+    words: list[str]
+    layout: str
+    encoding: str
+
+
+def read_list(content: bytes) -> Reading:
+    decoded = from_bytes(content, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False).best()
+    if decoded is None:
+        raise UnreadableList("this is not text in UTF-8, UTF-16, GBK or Windows-1252")
+    rows = []
+    for number, line in enumerate(str(decoded).splitlines(), 1):
+        if damage := _CONTROL.search(line):
+            raise UnreadableList(
+                f"line {number} holds the character U+{ord(damage[0]):04X}; is the file damaged?"
+            )
+        line = line.strip("\ufeff\x1a ")
+        if line.strip(SEPARATORS + ' "\xa0\u3000') and not re.match(r"(#|//)(\s|$)|sep=.$", line):
+            rows.append((number, line))
+    layout, cells = _find_layout(rows)
+    words: dict[str, None] = {}
+    for number, cell in cells:
+        if len(cell) > MAX_WORD:
+            raise UnreadableList(f"line {number} has an entry of more than {MAX_WORD} characters")
+        if word := " ".join(cell.split()):
+            words[word] = None
+    if not 0 < len(words) <= MAX_WORDS:
+        raise UnreadableList(f"a list has 1 to {MAX_WORDS:,} words, and this has {len(words):,}")
+    return Reading(list(words), layout, decoded.encoding.replace("_", "-"))
+
+
+def _find_layout(rows: list[Row]) -> tuple[str, Iterator[Row]]:
+    for index, (_, line) in enumerate(rows[:HEADING_SEARCH]):
+        separator = max(SEPARATORS, key=line.count)
+        headings = [cell.strip().casefold() for cell in _split(line, separator)]
+        column = next((column for column, heading in enumerate(headings) if heading in WORD_HEADINGS), None)
+        # Alone on its line, only the first can be a heading; further down it is a word like any other.
+        if column is not None and rows[index + 1 :] and (len(headings) > 1 or index == 0):
+            return f"the column {headings[column]!r}", _column(
+                rows[index + 1 :], separator, column, len(headings)
+            )
+    tagged = [_TAGGED.fullmatch(line) for _, line in rows]
+    if len(rows) > 1 and all(tagged):
+        words = ((number, match[1]) for (number, _), match in zip(rows, tagged, strict=True) if match)
+        return "a word and its tags a line", words
+    separator = max(SEPARATORS, key=lambda mark: sum(line.count(mark) for _, line in rows))
+    if 2 * sum(separator in line for _, line in rows) < len(rows) + (len(rows) == 0):
+        return "a word a line", ((number, _unquote(line)) for number, line in rows)
+    widths = {len(_split(line.rstrip(separator), separator)) for _, line in rows}
+    if len(rows) > 2 and len(widths) == 1 and (width := widths.pop()) > 1:
+        raise UnreadableList(
+            f"line {rows[0][0]} starts a table of {width} columns; head the one with the words 'word', "
+            "or put one word on each line"
+        )
+    cells = ((number, cell) for number, line in rows for cell in _split(line, separator))
+    return f"words separated by {separator!r}", cells
+
+
+def _column(rows: list[Row], separator: str, column: int, width: int) -> Iterator[Row]:
+    for number, line in rows:
+        cells = _split(line, separator) if width > 1 else [_unquote(line)]
+        yield number, cells[column] if column < len(cells) else ""
+
+
+def _split(line: str, separator: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:
+        return line.split(separator)
+
+
+def _unquote(line: str) -> str:
+    return line[1:-1].replace('""', '"') if len(line) > 2 and line[0] == line[-1] == '"' else line
