@@ -1,7 +1,6 @@
 // The chat pane. What viewers wrote reaches the page only through textContent.
 
 const MAX_ROWS = 200;
-const NEAR_END_PX = 40;
 
 /** @type {(tag: string, className: string, text?: string) => HTMLElement} */
 const element = (tag, className, textContent = "") =>
@@ -11,20 +10,19 @@ const element = (tag, className, textContent = "") =>
 const hueOf = (user) => [...user].reduce((hue, char) => (hue * 31 + char.charCodeAt(0) * 47) % 360, 0);
 
 export class ChatLog {
-  #following = true;
-  #scrollPlanned = false;
   #list;
+  #scroller;
 
-  /** @param {HTMLElement} list @param {HTMLElement} latestButton Shown while the reader has scrolled back. */
-  constructor(list, latestButton) {
+  /**
+   * @param {HTMLElement} list
+   * @param {HTMLElement} scroller Laid out from the bottom, so it follows new rows while scrollTop is 0.
+   * @param {HTMLElement} latestButton Shown while the reader has scrolled back.
+   */
+  constructor(list, scroller, latestButton) {
     this.#list = list;
-    list.addEventListener("scroll", () => {
-      if (this.#scrollPlanned) return;
-      this.#following = list.scrollHeight - list.scrollTop - list.clientHeight < NEAR_END_PX;
-      latestButton.hidden = this.#following;
-    });
+    this.#scroller = scroller;
+    scroller.addEventListener("scroll", () => (latestButton.hidden = scroller.scrollTop > -1));
     latestButton.addEventListener("click", () => this.showLatest());
-    new ResizeObserver(() => this.#keepUp()).observe(list);
   }
 
   /** @param {{id?: string, user: string, name?: string, text: string}} line @param {boolean} mine */
@@ -54,7 +52,10 @@ export class ChatLog {
     this.#add(/** @type {HTMLElement} */ (row));
   }
 
-  /** Turns a row that was waiting into the line as others see it. @param {HTMLElement} row @param {{id: string, text: string}} line */
+  /**
+   * Turns a row that was waiting into the line as others see it.
+   * @param {HTMLElement} row @param {{id: string, text: string}} line
+   */
   confirm(row, { id, text }) {
     if (this.#find(id)) return row.remove();
     row.dataset.id = id;
@@ -71,8 +72,7 @@ export class ChatLog {
   }
 
   showLatest() {
-    this.#following = true;
-    this.#keepUp();
+    this.#scroller.scrollTop = 0;
   }
 
   /** @param {string} id */
@@ -88,16 +88,6 @@ export class ChatLog {
     }
     this.#list.append(row);
     while (this.#list.childElementCount > MAX_ROWS) this.#list.firstElementChild?.remove();
-    this.#keepUp();
     return row;
-  }
-
-  #keepUp() {
-    if (!this.#following || this.#scrollPlanned) return;
-    this.#scrollPlanned = true;
-    requestAnimationFrame(() => {
-      this.#list.scrollTop = this.#list.scrollHeight;
-      this.#scrollPlanned = false;
-    });
   }
 }

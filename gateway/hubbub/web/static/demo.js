@@ -27,7 +27,7 @@ const query = new URLSearchParams(location.search);
 const room = query.get("room") || "lobby";
 const token = new URLSearchParams(location.hash.slice(1)).get("token") ?? undefined;
 const input = /** @type {HTMLInputElement} */ (byId("text"));
-const log = new ChatLog(byId("lines"), byId("latest"));
+const log = new ChatLog(byId("lines"), byId("scroller"), byId("latest"));
 const danmaku = new Danmaku(byId("bullets"));
 
 document.title = `${room} · Hubbub`;

@@ -2,7 +2,7 @@
 
 /** @import * as Api from "./hubbub.js" */
 /** @typedef {Record<string, any>} Frame */
-/** @typedef {{cursor?: string, lastId?: string, gap?: boolean}} Room */
+/** @typedef {{cursor?: string, fromNode?: boolean, lastId?: string, gap?: boolean}} Room */
 /** @typedef {{body: string, finish: (outcome: Api.Receipt | HubbubError) => void}} Line */
 
 /** @type {Api.Transport[]} */
@@ -10,7 +10,7 @@ const BEST_FIRST = ["websocket", "stream", "poll"];
 
 // Milliseconds.
 const HEAD_START = 1500; // of each transport over the next
-const ANSWER_TIMEOUT = 4000; // on a connection that is already open
+const ANSWER_TIMEOUT = 3500; // on an open connection; a node waits 3 s for its store
 const REQUEST_TIMEOUT = 10_000;
 const STABLE_AFTER = 10_000;
 const POLL_INTERVAL = 1000;
@@ -456,7 +456,10 @@ class Client {
       if (!frame.reconnect) return this.#giveUp(failure(frame.reason, "the node ended the session"));
       throw new HubbubError({ ...frame, error: frame.reason, message: "the node ended the connection" });
     }
-    if (type === "batch" || (type === "error" && op === "join")) link.awaited.get(`join ${name}`)?.(frame);
+    const joining = link.awaited.get(`join ${name}`);
+    if (type === "batch") joining?.(frame);
+    // A refresh can also take away a room that was joined long ago.
+    else if (type === "error" && op === "join") joining ? joining(frame) : this.#mendRooms(new HubbubError(frame));
     else if (type === "hello" || (type === "error" && op === "refresh")) link.awaited.get("refresh")?.(frame);
     else if (type === "receipt" || type === "error") link.awaited.get("send")?.(frame);
 
@@ -468,7 +471,7 @@ class Client {
     // The history that replaces a lost cursor may overlap what the page already has.
     if (history) events = events.slice(events.findIndex(({ id }) => id === room.lastId) + 1);
     const batch = { room: name, events, cursor, history, gap: gap || Boolean(room.gap), skipped };
-    Object.assign(room, { cursor, gap: false, lastId: events.at(-1)?.id ?? room.lastId });
+    Object.assign(room, { cursor, fromNode: true, gap: false, lastId: events.at(-1)?.id ?? room.lastId });
     this.#emit("batch", batch);
   }
 
@@ -484,7 +487,8 @@ class Client {
     }
     const needsToken = code === "token_required" || (TOKEN_REFUSED.test(code) && this.#token);
     if (refusal && (SHUT_OUT.test(code) || (needsToken && !this.#getToken))) return this.#giveUp(refusal);
-    const delay = retryDelay(this.#failures++, refusal?.retryAfter);
+    const movingOn = error instanceof Silence && transports !== this.#allowed;
+    const delay = movingOn ? 0 : retryDelay(this.#failures++, refusal?.retryAfter);
     this.#timers.reconnect = setTimeout(() => this.#connect(transports), delay);
     if (this.state === "open") this.#setStatus("reconnecting");
     if (refusal) this.#emit("error", refusal);
@@ -494,7 +498,9 @@ class Client {
   #mendRooms({ code, message, room: named }) {
     if (code === "bad_cursor") {
       const suspects = [...this.#rooms].filter(([name, room]) => room.cursor && name === (named ?? name));
-      for (const [, room] of suspects) Object.assign(room, { cursor: undefined, gap: true });
+      // Over HTTP the node cannot say whose cursor is damaged. One that the page supplied is likeliest.
+      const supplied = suspects.filter(([, room]) => !room.fromNode);
+      for (const [, room] of supplied.length ? supplied : suspects) [room.cursor, room.gap] = [undefined, true];
       return suspects.length > 0;
     }
     const room = named ?? (code === "too_many_rooms" ? [...this.#rooms.keys()].at(-1) : undefined);
@@ -518,7 +524,8 @@ class Client {
     }
     for (const [name, room] of joined) {
       link.rooms.set(name, room);
-      link.ask(`join ${name}`, JSON.stringify({ op: "join", room: name, cursor: room.cursor })).catch(async (error) => {
+      const command = JSON.stringify({ op: "join", room: name, cursor: room.cursor });
+      link.ask(`join ${name}`, command).catch(async (error) => {
         if (this.#link !== link || !(error instanceof HubbubError)) return;
         if (TRY_LATER.test(error.code)) await sleep(retryDelay(1, error.retryAfter));
         else if (!this.#mendRooms(error)) return link.close(error);
@@ -544,7 +551,9 @@ class Client {
         if (refusal && (SESSION_REFUSED.test(refusal.code) || TOKEN_REFUSED.test(refusal.code))) {
           if (this.#link === link) this.#recover(refusal, this.#allowed);
         } else if (refusal && !TRY_LATER.test(refusal.code)) line.finish(refusal);
-        else if (refusal || this.#link === link) await sleep(retryDelay(Math.min(attempts++, 3), refusal?.retryAfter));
+        else if (refusal || this.#link === link) {
+          await sleep(retryDelay(Math.min(attempts++, 3), refusal?.retryAfter));
+        }
       }
     }
     this.#sending = false;
