@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 from tests.harness import Node, Redis
+from tests.proxies import Nginx
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -33,6 +34,11 @@ def start_node(tmp_path):
 @pytest.fixture
 def start_redis(tmp_path):
     yield from _starter(Redis, tmp_path)
+
+
+@pytest.fixture
+def start_nginx(tmp_path):
+    yield from _starter(Nginx, tmp_path)
 
 
 @pytest.fixture(scope="session")

@@ -78,6 +78,7 @@ def environment(settings):
     for key, value in settings.items():
         if value is not None:
             env[f"HUBBUB_{key.upper()}"] = str(value) if isinstance(value, str | Path) else json.dumps(value)
+    env.pop("PYTHONDONTWRITEBYTECODE", None)  # hundreds of nodes start, and each would compile it all
     env["PYTHONPATH"] = str(ROOT / "tests" / "site")
     return env
 

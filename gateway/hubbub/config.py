@@ -1,5 +1,6 @@
 """Settings, from defaults, `gateway.toml`, the environment and flags; each overrides the one before."""
 
+import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -119,7 +120,7 @@ class LimitsConfig(_Section):
     text_length: PositiveInt = 2000
     data_bytes: PositiveInt = 2048
     frame_bytes: PositiveInt = 64 << 10
-    backlog_bytes: PositiveInt = 1 << 20
+    backlog_bytes: PositiveInt = 2 << 20
     upload_bytes: PositiveInt = 32 << 20
 
 
@@ -159,7 +160,7 @@ def load_config(path: Path | None = None, flags: dict[str, Any] | None = None) -
     try:
         values = _overlay(values, EnvSettingsSource(Config)())
     except SettingsError as error:
-        raise ConfigError(f"environment: {error}; lists and tables are written as JSON") from None
+        raise ConfigError(_describe_environment(error)) from None
     for name, value in (flags or {}).items():
         if value is not None:
             section, key = name.split(".")
@@ -180,6 +181,18 @@ def describe(error: ValidationError) -> str:
         problem = "no such key" if fault["type"] == "extra_forbidden" else fault["msg"]
         faults.append(f"{key.lstrip('.')}: {problem.removeprefix('Value error, ')}")
     return "; ".join(faults)
+
+
+def _describe_environment(error: SettingsError) -> str:
+    """The library names only the section, and keeps the text that it could not parse in the cause."""
+    text = getattr(error.__cause__, "doc", None)
+    names = [
+        name for name, value in os.environ.items() if name.upper().startswith("HUBBUB_") and value == text
+    ]
+    if not names:
+        return f"environment: {error}"
+    key = names[0].lower().removeprefix("hubbub_").replace("__", ".")
+    return f'{key}: {names[0]} must be JSON, such as ["a", "b"] for a list'
 
 
 def _read_file(path: Path) -> dict[str, Any]:

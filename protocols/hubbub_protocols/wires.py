@@ -30,6 +30,10 @@ def websocket_frame(opcode: int, payload: bytes) -> bytes:
     return struct.pack("!BBQ", 0x80 | opcode, 127, size) + payload
 
 
+def websocket_close(code: int) -> bytes:
+    return websocket_frame(_CLOSE, struct.pack("!H", code))
+
+
 def http_chunk(data: bytes) -> bytes:
     return b"%x\r\n%b\r\n" % (len(data), data)
 
@@ -45,7 +49,7 @@ def sse_event(payload: bytes, event_id: str | None) -> bytes:
 
 _UNICODE_LINE_BREAKS = [(chr(code).encode(), b"\\u%04x" % code) for code in (0x85, 0x2028, 0x2029)]
 _SSE_COMMENT = b":\n\n"
-_TEXT, _BINARY, _PING = 0x1, 0x2, 0x9
+_TEXT, _BINARY, _CLOSE, _PING = 0x1, 0x2, 0x8, 0x9
 
 
 def _websocket(codec: Codec, opcode: int) -> Wire:

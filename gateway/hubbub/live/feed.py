@@ -84,8 +84,6 @@ class Feed:
     def attach(self, member: Member, offset: int) -> None:
         self.members[member] = None
         member.feed, member.offset = self, offset
-        if offset < self.position.offset:
-            self._shared.sweeper.sweep(self)
 
     def offer(self, lines: Sequence[Line]) -> None:
         bucket = self.bucket

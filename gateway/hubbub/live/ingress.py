@@ -68,8 +68,8 @@ class Ingress:
         mine = dict.fromkeys(filter(None, keys), done := trio.Event())
         self._under_way += len(keys)
         try:
-            while busy := next((refs[key] for key in mine if key in refs), None):
-                await busy.wait()
+            while busy := next((key for key in mine if key in refs), None):
+                await refs[busy].wait()
             refs |= mine
             try:
                 yield

@@ -3,7 +3,6 @@
 import socket
 from collections import deque
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import NamedTuple
 
 import trio
@@ -72,7 +71,8 @@ class Spool:
 
     async def drained(self, down_to: int = CHUNK) -> None:
         while self._size > down_to and not self.broken:
-            self._progress = self._progress or trio.Event()
+            if self._progress is None:
+                self._progress = trio.Event()
             await self._progress.wait()
 
     def abort(self) -> None:
@@ -101,7 +101,7 @@ class Spool:
                 self.abort()
 
     def _report_progress(self) -> None:
-        if self._progress:
+        if self._progress is not None:
             self._progress.set()
             self._progress = None
 
@@ -169,20 +169,19 @@ class Outbox(Spool, trio.abc.Stream):
         return data
 
     async def aclose(self) -> None:
-        """Send the backlog and then EOF, and wake whoever is receiving."""
+        """Send the backlog, and wake whoever is receiving."""
         if self._closed:
             return
         self._closed = True
         await self.drained(down_to=0)
-        with suppress(OSError, ValueError):
-            self.socket.shutdown(socket.SHUT_WR)
+        if not self.broken:
             trio.lowlevel.notify_closing(self.socket)
 
 
 class TlsOutbox(Outbox):
     """Encryption differs for each connection, so every write goes through the backlog."""
 
-    __slots__ = ("do_handshake", "selected_alpn_protocol", "transport_stream")
+    __slots__ = ("_secure", "do_handshake", "transport_stream")
 
     def __init__(
         self, raw: socket.socket, stream: trio.SSLStream[trio.SocketStream], tasks: Tasks, patience: Patience
@@ -191,5 +190,9 @@ class TlsOutbox(Outbox):
         self._send_now = None
         # What Hypercorn looks for on a TLS stream.
         self.do_handshake = stream.do_handshake
-        self.selected_alpn_protocol = stream.selected_alpn_protocol
         self.transport_stream = stream.transport_stream
+        self._secure = stream
+
+    def selected_alpn_protocol(self) -> str | None:
+        protocol: str | None = self._secure.selected_alpn_protocol()
+        return protocol

@@ -1,6 +1,6 @@
 """One viewer: an identity, its rooms, and somewhere to write."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import trio
@@ -11,8 +11,8 @@ from hubbub_protocols.frames import Bye
 from hubbub_protocols.wires import Wire
 
 from ..api.identity import Identity
-from .batches import Batch, fitting
-from .feed import FanOut, Member
+from .batches import Batch, Line, fitting
+from .feed import FanOut, Feed, Member
 from .pacing import catch_up_allowance, sample
 from .room import Room
 from .rooms import Rooms
@@ -120,42 +120,48 @@ class Session:
     async def _enter(
         self, room: Room, member: Member, bucket: int, cursor: Cursor | None, answer: bool
     ) -> None:
-        """Send what the viewer has missed, page by page, until the feed can take over."""
-        position = cursor.position if cursor else None
+        """Send what the viewer has missed, as fast as it reads, until the feed can take over."""
+        position, lost = cursor.position if cursor else None, None
         while not self.ended:
-            # From here to `attach` nothing awaits, so no line can slip in between.
             feed = room.feed(bucket)
             if position is None:
-                batch = room.after_gap(feed, cursor.position) if cursor else room.opening(feed)
+                batch = room.after_gap(feed, lost) if lost else room.opening(feed)
             elif room.window.holds(position) and position.offset >= feed.start:
                 behind = position.offset < feed.position.offset
                 batch = feed.batch_after(position.offset) if behind else feed.batch(position, ())
-                answer |= batch.news or batch.names(member.user)
             else:
-                position, sent = await self._catch_up(room, position, bucket)
-                answer &= not sent
-                if sent and self.channel.brief:
-                    return
-                await self.channel.sink.drained()
+                lines = await room.lines_after(position)
+                if lines:
+                    position = self._send_page(feed, lines)
+                    if not await self._may_go_on():
+                        return
+                elif lines is None:
+                    position, lost = None, position
                 continue
-            feed.attach(member, batch.end.offset)
-            if answer or position is None:
-                self._send(batch)
-            return
+            if batch.end.offset >= feed.position.offset:
+                # Nothing has awaited since the batch was made, so no line can slip in between.
+                feed.attach(member, batch.end.offset)
+                if answer or batch.news or batch.names(member.user):
+                    self._send(batch)
+                return
+            self._send(batch)
+            position = batch.end
+            if not await self._may_go_on():
+                return
 
-    async def _catch_up(self, room: Room, position: Position, bucket: int) -> tuple[Position | None, bool]:
-        """Where the viewer is after one page, or None if nowhere; and whether a batch was sent."""
-        lines = await room.lines_after(position)
-        if lines is None:
-            return None, False
-        feed = room.feed(bucket)
-        if not lines or (room.window.holds(position) and position.offset >= feed.start):
-            return position, False
+    def _send_page(self, feed: Feed, lines: Sequence[Line]) -> Position:
+        """Lines from before the feed's time, thinned as they would have been live."""
         lines = lines[: fitting(lines, 0, len(lines))]
         rate = self._shared.config.viewer_rate
-        kept = sample(lines, bucket, catch_up_allowance(lines, rate)) if rate else lines
+        kept = sample(lines, feed.bucket, catch_up_allowance(lines, rate)) if rate else lines
         self._send(feed.batch(lines[-1].position, kept, skipped=len(lines) - len(kept)))
-        return lines[-1].position, True
+        return lines[-1].position
+
+    async def _may_go_on(self) -> bool:
+        """A poll takes one page, and comes back for the next."""
+        await trio.lowlevel.checkpoint()
+        await self.channel.sink.drained()
+        return not self.channel.brief
 
     def _send(self, batch: Batch) -> None:
         if not self.ended:

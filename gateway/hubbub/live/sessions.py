@@ -50,10 +50,10 @@ class Sessions:
                 yield session
             if session.scope.cancelled_caught:
                 session.end("token_expired")
-        except StoreError:
-            session.end("store_unavailable")
-        except Refusal as refusal:
-            session.end(refusal.code)
+        except (StoreError, Refusal) as error:
+            if channel.brief:
+                raise  # nothing has been sent yet, so the poll can be refused as a whole
+            session.end(error.code if isinstance(error, Refusal) else "store_unavailable")
         finally:
             session.end()
             slot.remove(session)

@@ -7,12 +7,12 @@ from functools import lru_cache
 from typing import Any, NoReturn
 
 import trio
-import trio_asyncio
 from redis.exceptions import NoScriptError, ResponseError
 
 from ..api.node import Argument, StoreError
 from ..logs import log
 from ..tasks import Coalescer, Tasks, open_helpers
+from .bridge import open_asyncio_loop
 from .lane import Command, Lane
 from .subscriptions import Subscriptions
 from .topology import Shard, Topology
@@ -36,7 +36,7 @@ class StoreClient:
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
         """Does not wait for the server: commands fail until it is there."""
-        async with trio_asyncio.open_loop():
+        async with open_asyncio_loop():
             try:
                 async with self._tasks.open(), open_helpers() as nursery:
                     nursery.start_soon(self.subscriptions.run)

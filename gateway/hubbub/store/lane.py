@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import trio
-import trio_asyncio
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import RedisError, ResponseError
 
 from ..api.node import Argument, StoreError
+from .bridge import in_asyncio
 
 Command = Sequence[Argument]
 
@@ -22,7 +22,7 @@ class Lane:
         """One reply for each command; an error reply is returned, not raised. Never sends twice."""
         try:
             with trio.fail_after(self._timeout):
-                replies: list[Any] = await trio_asyncio.aio_as_trio(self._exchange)(commands)
+                replies: list[Any] = await in_asyncio(self._exchange(commands))
                 return replies
         except trio.TooSlowError:
             problem = f"no answer within {self._timeout:g} s"
@@ -54,4 +54,4 @@ class Lane:
 
     async def aclose(self) -> None:
         with trio.move_on_after(1, shield=True):
-            await trio_asyncio.aio_as_trio(self._connection.disconnect)(nowait=True)
+            await in_asyncio(self._connection.disconnect(nowait=True))

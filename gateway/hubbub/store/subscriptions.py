@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple, NoReturn
 
 import trio
-import trio_asyncio
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import RedisError
 
 from ..tasks import Nudge
+from .bridge import in_asyncio
 from .topology import Topology
 
 PROBE_INTERVAL = 1.0
@@ -45,16 +45,16 @@ class Subscriptions:
             connection = self._topology.connection(None)
             try:
                 with trio.move_on_after(self._timeout) as silence:
-                    await trio_asyncio.aio_as_trio(connection.connect)()
+                    await in_asyncio(connection.connect_check_health(check_health=False))
                     async with trio.open_nursery() as nursery:
                         nursery.start_soon(self._write, connection)
-                        await trio_asyncio.aio_as_trio(self._read)(connection, silence)
+                        await in_asyncio(self._read(connection, silence))
             except* (RedisError, OSError):
                 pass
             finally:
                 self.healthy = False
                 with trio.move_on_after(1, shield=True):
-                    await trio_asyncio.aio_as_trio(connection.disconnect)(nowait=True)
+                    await in_asyncio(connection.disconnect(nowait=True))
             await trio.sleep(REDIAL_DELAY)
 
     async def _write(self, connection: AbstractConnection) -> NoReturn:
@@ -66,7 +66,7 @@ class Subscriptions:
             ]
             # A connection that was cut without a word looks just like a quiet one, until it is asked.
             packed = connection.pack_commands([*commands, ("PING",)])
-            await trio_asyncio.aio_as_trio(connection.send_packed_command)(packed, check_health=False)
+            await in_asyncio(connection.send_packed_command(packed, check_health=False))
             await self._nudge.wait(PROBE_INTERVAL)
 
     async def _read(self, connection: AbstractConnection, silence: trio.CancelScope) -> NoReturn:

@@ -22,6 +22,7 @@ from ..live.outbox import Outbox
 from ..tasks import open_helpers
 
 MAX_HEAD = 64 << 10
+BODY_GRACE = 0.25
 
 
 class _BoundedStreamBuffer(hypercorn.protocol.h2.StreamBuffer):
@@ -73,19 +74,47 @@ class HttpServer:
         await _Connection(self._wrapped, self._config, WorkerContext(None), state, outbox).run()  # type: ignore[arg-type]
 
     async def _call(self, scope: Any, receive: Any, send: Any) -> None:
-        async def send_to_the_end(message: Any) -> None:
-            if message["type"] != "http.response.body" or message.get("more_body"):
-                await send(message)
-                return
-            # Hypercorn reports the end as a disconnect, on which Quart cancels this very call,
-            # and then the idle timer is never started.
-            with trio.move_on_after(self._send_timeout, shield=True) as stall:
-                await send(message)
-            if stall.cancelled_caught:
-                scope["state"]["outbox"].abort()
+        if scope["type"] == "http":
+            exchange = _Exchange(scope, receive, send, self._send_timeout)
+            scope["state"]["send_body"] = exchange.send_body
+            receive, send = exchange.receive, exchange.send
+        await self._app(scope, receive, send)
 
-        async def send_body(data: bytes) -> None:
-            await send({"type": "http.response.body", "body": data, "more_body": True})
 
-        scope["state"]["send_body"] = send_body
-        await self._app(scope, receive, send_to_the_end)
+class _Exchange:
+    """One request and its response, on their way between Hypercorn and Quart."""
+
+    __slots__ = ("_body_read", "_receive", "_scope", "_send", "_send_timeout")
+
+    def __init__(self, scope: Any, receive: Any, send: Any, send_timeout: float) -> None:
+        self._scope = scope
+        self._receive = receive
+        self._send = send
+        self._send_timeout = send_timeout
+        self._body_read = trio.Event()
+
+    async def receive(self) -> Any:
+        message = await self._receive()
+        if not message.get("more_body"):
+            self._body_read.set()
+        return message
+
+    async def send(self, message: Any) -> None:
+        if message["type"] == "http.response.start" and not self._body_read.is_set():
+            # Answered before its body is in, a request would end the connection with no warning.
+            with trio.move_on_after(BODY_GRACE) as grace:
+                await self._body_read.wait()
+            if grace.cancelled_caught and self._scope["http_version"] == "1.1":
+                message["headers"].append((b"connection", b"close"))
+        if message["type"] != "http.response.body" or message.get("more_body"):
+            await self._send(message)
+            return
+        # Hypercorn reports the end as a disconnect, on which Quart cancels this very call,
+        # and then the idle timer is never started.
+        with trio.move_on_after(self._send_timeout, shield=True) as stall:
+            await self._send(message)
+        if stall.cancelled_caught:
+            self._scope["state"]["outbox"].abort()
+
+    async def send_body(self, data: bytes) -> None:
+        await self._send({"type": "http.response.body", "body": data, "more_body": True})

@@ -54,7 +54,7 @@ class CommandQueue:
             while self._waiting:
                 commands = deque(self._waiting)
                 self._waiting, self._waiting_bytes = [], 0
-                if self._space:
+                if self._space is not None:
                     self._space.set()
                 while commands:
                     await self._run_next(commands)

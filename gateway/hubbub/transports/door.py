@@ -100,7 +100,7 @@ class Door:
                 try:
                     with outbox.scope:
                         await self._answer(outbox, peer, full, already_open)
-                        await outbox.aclose()
+                        await outbox.drained(down_to=0)
                         await _linger(plain)
                 finally:
                     outbox.abort()
@@ -188,5 +188,6 @@ def _response(refusal: Refusal) -> bytes:
 async def _linger(stream: trio.SocketStream) -> None:
     """Closing with input unread sends a reset, which can destroy the last words on their way out."""
     with trio.move_on_after(LINGER_SECONDS), suppress(trio.BrokenResourceError, trio.BusyResourceError):
+        await stream.send_eof()
         async for _ in stream:
             pass

@@ -1,7 +1,6 @@
 """WebSocket. The libraries shake hands, read and close; frames going down are written past them."""
 
 from collections.abc import Awaitable, Callable, Collection
-from contextlib import suppress
 from functools import partial
 from urllib.parse import parse_qsl
 
@@ -13,7 +12,7 @@ from werkzeug.datastructures import Headers, MultiDict
 from hubbub_protocols.codecs import JSON, MSGPACK, MSGPACK_SUBPROTOCOL
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.frames import Ping
-from hubbub_protocols.wires import BARE, WEBSOCKET
+from hubbub_protocols.wires import BARE, WEBSOCKET, websocket_close
 
 from ..live.hub import Hub
 from ..live.outbox import Outbox, Spool
@@ -28,6 +27,7 @@ SILENT_HEARTBEATS = 3
 MAX_FRAGMENTS = 1024
 CLOSE_SECONDS = 5
 GOING_AWAY = 1001
+BROKEN_FRAME_CODES = (1002, 1007)
 
 
 class WebSockets:
@@ -43,11 +43,11 @@ class WebSockets:
         visible_beats = asking.query.get("beat") == "1"
         del asking, headers  # or each idle viewer would keep its request
         async with open_helpers() as nursery:
-            with suppress(ConnectionClosed):
-                with trio.fail_after(self._hub.config.server.request_timeout):
-                    limit = self._hub.config.limits.frame_bytes
-                    request = await wrap_server_stream(nursery, outbox, max_message_size=limit)
-                subprotocol = _choose(request.proposed_subprotocols)
+            with trio.fail_after(self._hub.config.server.request_timeout):
+                limit = self._hub.config.limits.frame_bytes
+                request = await wrap_server_stream(nursery, outbox, max_message_size=limit)
+            subprotocol = _choose(request.proposed_subprotocols)
+            try:
                 socket = await request.accept(subprotocol=subprotocol)
                 del request
                 channel = Channel("websocket", WEBSOCKET[MSGPACK if subprotocol else JSON], outbox)
@@ -56,6 +56,10 @@ class WebSockets:
                 await outbox.drained(down_to=0)
                 with trio.move_on_after(CLOSE_SECONDS):
                     await socket.aclose(GOING_AWAY)
+            except ConnectionClosed as closed:
+                # The library hangs up on a broken frame without saying why.
+                if closed.reason and closed.reason.code in BROKEN_FRAME_CODES:
+                    outbox.write(websocket_close(closed.reason.code))
 
     async def serve_asgi(self) -> None:
         """Quart's view, for HTTP/2 and for an upgrade on a connection that a proxy has used before."""

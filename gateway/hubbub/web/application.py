@@ -95,7 +95,6 @@ def _add_cors(app: QuartTrio, gate: Gate) -> None:
     @app.before_request
     async def check_origin() -> None:
         gate.check_origin(asking_of(quart.request))
-        quart.g.origin = quart.request.headers.get("Origin")
 
     @app.after_request
     async def add_headers(response: quart.Response) -> quart.Response:
@@ -103,8 +102,9 @@ def _add_cors(app: QuartTrio, gate: Gate) -> None:
         headers.setdefault("Cache-Control", "no-store")
         headers.add("X-Content-Type-Options", "nosniff")
         headers.add("Vary", "Origin")
-        if origin := quart.g.get("origin"):
-            headers["Access-Control-Allow-Origin"] = origin
+        # Another origin gets nothing but its refusal, and a page can only act on what it may read.
+        if origin := quart.request.headers.get("Origin"):
+            headers["Access-Control-Allow-Origin"] = headers["Timing-Allow-Origin"] = origin
             if quart.request.method == "OPTIONS":
                 headers.update(_PREFLIGHT)
         return response

@@ -1,0 +1,27 @@
+# Each target sets up what it needs, from Python 3.11 or later.
+PYTHON ?= python3
+VENV ?= .venv
+UV = .tools/bin/uv
+SYNC = UV_PROJECT_ENVIRONMENT=$(VENV) $(UV) sync --quiet --locked --python $(PYTHON)
+
+.PHONY: run test lint dev
+
+run: $(UV)
+	$(SYNC) --no-dev --inexact
+	$(VENV)/bin/hubbub serve $(ARGS)
+
+test: dev
+	$(VENV)/bin/pytest --numprocesses 4 --dist worksteal $(ARGS)
+
+lint: dev
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+dev: $(UV)
+	$(SYNC)
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv

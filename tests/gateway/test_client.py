@@ -1,0 +1,65 @@
+"""The Python client."""
+
+import pytest
+import trio
+
+from hubbub.client import LinkLost, Refusal, open_client
+from tests.harness import free_port
+from tests.viewers import PATIENCE, texts_of
+
+
+async def read_until(client, text):
+    batches = []
+    with trio.fail_after(PATIENCE):
+        while text not in texts_of(*batches[-1:]):
+            batches.append(await anext(client))
+    assert not any(batch.get("gap") for batch in batches)
+    return texts_of(*batches)
+
+
+async def test_it_resumes_and_resends_across_a_killed_node(start_node, transport):
+    node = start_node()
+    texts = [str(number) for number in range(300)]
+    async with open_client(node.url, ["show"], transport=transport) as client, trio.open_nursery() as nursery:
+        user = client.user
+        nursery.start_soon(client.send_many, "show", texts)
+        before = await read_until(client, "3")
+        node.kill()
+        await trio.to_thread.run_sync(node.start)
+        await client.send("show", "end")
+        assert [text for text in before + await read_until(client, "end") if text != "end"][:4] == texts[:4]
+    assert [event["text"] for event in node.history("show") if event["text"] != "end"] == texts
+    assert {event["user"] for event in node.history("show")} == {user}
+
+
+async def test_it_outlives_its_tokens(node, room, transport):
+    async def fresh_token():
+        return node.token("ana", ttl=2)
+
+    async with open_client(node.url, [room], token=fresh_token, transport=transport) as client:
+        texts = [str(number) for number in range(8)]
+        for text in texts:
+            assert (await client.send(room, text))["status"] == "accepted"
+            await trio.sleep(0.5)
+        assert await read_until(client, texts[-1]) == texts
+
+
+async def test_join_and_leave(node, room, transport):
+    async with open_client(node.url, [room], transport=transport) as client:
+        await anext(client)
+        client.join("@someone-else")
+        assert (await anext(client))["error"] == "forbidden"
+        client.leave(room)
+        client.join(f"{room}-2")
+        node.publish(room, "left")
+        node.publish(f"{room}-2", "joined")
+        assert await read_until(client, "joined") == ["joined"]
+
+
+async def test_it_says_why_it_cannot_start(node, transport):
+    with pytest.raises(Refusal, match="expired"):
+        async with open_client(node.url, token=node.token("ana", ttl=-5), transport=transport):
+            pass
+    with pytest.raises(LinkLost):
+        async with open_client(f"http://127.0.0.1:{free_port()}", transport=transport):
+            pass

@@ -1,0 +1,53 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hubbub_plugins.filters.words.reader import UnreadableList, read_list
+
+WORDS = ["赌博", "代购", "free coins", "六合彩"]
+LAYOUTS = {
+    "lines": "赌博\n代购\nfree coins\n六合彩\n",
+    "untidy": "# banned words\r\n\r\n 赌博 \r\n代购\r\n赌博\r\nfree  coins\r\n,,\r\n六合彩",
+    "old Mac": "赌博\r代购\rfree coins\r六合彩",
+    "commas": "赌博,代购, free coins,六合彩,",
+    "full-width commas": "赌博，代购，free coins，六合彩",
+    "bars": "赌博|代购|free coins\n六合彩|",
+    "trailing commas": "赌博,\n代购,\nfree coins,\n六合彩,\n",
+    "tags": "赌博 3\n代购 1,3\nfree coins 2\n六合彩 3,4\n",
+    "one column": 'Word\n"赌博"\n代购\nfree coins\n六合彩',
+    "a table": 'Banned words;;\n\nid;TEXT;note\n1;赌博;"a;b"\n2;代购;\n;;\n3;"free coins";\n4;六合彩;\n',
+}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_layout_and_encoding_gives_the_same_words(layout, encoding):
+    assert read_list(LAYOUTS[layout].encode(encoding)).words == WORDS
+
+
+@pytest.mark.parametrize("words", [["a"], ["赌"], ["scam", "text", "rule 34", "well, well", "#1", "café"]])
+def test_plain_lists_are_taken_as_they_are(words):
+    assert read_list("\n".join(words).encode()).words == words
+
+
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [
+        (b"\n \n", "has 0"),
+        (b"one\ntwo\nth\x00\x01ree\nfour\n", "line 3"),
+        (b"one\n" + b"x" * 300, "line 2"),
+        (b"scam,fraud\ncasino,gambling\npills,drugs\n", "line 1 starts a table of 2 columns"),
+    ],
+)
+def test_what_cannot_be_read_says_why(content, problem):
+    with pytest.raises(UnreadableList, match=problem):
+        read_list(content)
+
+
+@given(st.binary() | st.text(st.sampled_from('ab1 ,;|"\n\t#')).map(str.encode))
+def test_any_file_gives_clean_words_or_a_reason(content):
+    try:
+        words = read_list(content).words
+    except UnreadableList:
+        return
+    assert all(word and word == word.strip() for word in words)

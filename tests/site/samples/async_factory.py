@@ -1,0 +1,6 @@
+from hubbub import hookimpl
+
+
+@hookimpl
+async def make_filter():
+    return lambda message: None
