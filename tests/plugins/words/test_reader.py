@@ -15,7 +15,7 @@ LAYOUTS = {
     "trailing commas": "赌博,\n代购,\nfree coins,\n六合彩,\n",
     "tags": "赌博 3\n代购 1,3\nfree coins 2\n六合彩 3,4\n",
     "one column": 'Word\n"赌博"\n代购\nfree coins\n六合彩',
-    "a table": 'Banned words;;\n\nid;TEXT;note\n1;赌博;"a;b"\n2;代购;\n;;\n3;"free coins";\n4;六合彩;\n',
+    "a table": 'Banned words;;\n\nid;TEXT;note\n1;赌博;"a;\nb"\n2;代购;\n;;\n3;"free coins";\n4;六合彩;\n',
 }
 
 
@@ -25,7 +25,10 @@ def test_every_layout_and_encoding_gives_the_same_words(layout, encoding):
     assert read_list(LAYOUTS[layout].encode(encoding)).words == WORDS
 
 
-@pytest.mark.parametrize("words", [["a"], ["赌"], ["scam", "text", "rule 34", "well, well", "#1", "café"]])
+@pytest.mark.parametrize(
+    "words",
+    [["a"], ["赌"], ["Vuë Gôlô-Foçmäré", "赌博"], ["scam", "text", "rule 34", "well, well", "#1", "café"]],
+)
 def test_plain_lists_are_taken_as_they_are(words):
     assert read_list("\n".join(words).encode()).words == words
 
@@ -34,6 +37,7 @@ def test_plain_lists_are_taken_as_they_are(words):
     ("content", "problem"),
     [
         (b"\n \n", "has 0"),
+        (b"text,category\n", "has 0"),
         (b"one\ntwo\nth\x00\x01ree\nfour\n", "line 3"),
         (b"one\n" + b"x" * 300, "line 2"),
         (b"scam,fraud\ncasino,gambling\npills,drugs\n", "line 1 starts a table of 2 columns"),

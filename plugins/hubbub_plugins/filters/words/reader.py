@@ -30,7 +30,9 @@ class Reading(NamedTuple):
 
 
 def read_list(content: bytes) -> Reading:
-    decoded = from_bytes(content, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False).best()
+    candidates = from_bytes(content, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False)
+    # A list is too unlike prose for the library's ranking to be trusted over valid UTF-8.
+    decoded = min(candidates, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if decoded is None:
         raise UnreadableList("this is not text in UTF-8, UTF-16, GBK or Windows-1252")
     rows = []
@@ -40,7 +42,7 @@ def read_list(content: bytes) -> Reading:
                 f"line {number} holds the character U+{ord(damage[0]):04X}; is the file damaged?"
             )
         line = line.strip("\ufeff\x1a ")
-        if line.strip(SEPARATORS + ' "\xa0\u3000') and not re.match(r"(#|//)(\s|$)|sep=.$", line):
+        if line.strip(SEPARATORS + ' "\xa0\u3000') and not re.match(r"(#|//)(\s|$)|sep=.$|```\w*$", line):
             rows.append((number, line))
     layout, cells = _find_layout(rows)
     words: dict[str, None] = {}
@@ -60,7 +62,7 @@ def _find_layout(rows: list[Row]) -> tuple[str, Iterator[Row]]:
         headings = [cell.strip().casefold() for cell in _split(line, separator)]
         column = next((column for column, heading in enumerate(headings) if heading in WORD_HEADINGS), None)
         # Alone on its line, only the first can be a heading; further down it is a word like any other.
-        if column is not None and rows[index + 1 :] and (len(headings) > 1 or index == 0):
+        if column is not None and (len(headings) > 1 or (index == 0 and rows[1:])):
             return f"the column {headings[column]!r}", _column(
                 rows[index + 1 :], separator, column, len(headings)
             )
@@ -82,9 +84,17 @@ def _find_layout(rows: list[Row]) -> tuple[str, Iterator[Row]]:
 
 
 def _column(rows: list[Row], separator: str, column: int, width: int) -> Iterator[Row]:
-    for number, line in rows:
-        cells = _split(line, separator) if width > 1 else [_unquote(line)]
-        yield number, cells[column] if column < len(cells) else ""
+    if width == 1:
+        yield from ((number, _unquote(line)) for number, line in rows)
+        return
+    table = csv.reader(
+        (f"{line}\n" for _, line in rows), delimiter=separator, skipinitialspace=True, strict=True
+    )
+    try:
+        for cells in table:
+            yield rows[table.line_num - 1][0], cells[column] if column < len(cells) else ""
+    except csv.Error as error:
+        raise UnreadableList(f"line {rows[table.line_num - 1][0]} is not well-formed CSV: {error}") from None
 
 
 def _split(line: str, separator: str) -> list[str]:
