@@ -1,5 +1,6 @@
 import itertools
 import os
+from functools import partial
 
 import pytest
 from hypothesis import settings
@@ -12,33 +13,35 @@ settings.load_profile("seeded")
 _rooms = itertools.count()
 
 
-def _starter(kind, folder):
+@pytest.fixture
+def start(tmp_path):
+    """Starts a process of some kind in a folder of its own, and kills it after the test."""
     started = []
 
-    def start(*arguments, **options):
-        started.append(kind(folder / f"{kind.__name__.lower()}{len(started)}", *arguments, **options))
+    def start(kind, *arguments, **options):
+        started.append(kind(tmp_path / f"{kind.__name__.lower()}{len(started)}", *arguments, **options))
         return started[-1].start()
 
     yield start
-    for each in started:
+    for each in reversed(started):
         each.kill()
-        if kind is Node:
+        if isinstance(each, Node):
             print(each.log)
 
 
 @pytest.fixture
-def start_node(tmp_path):
-    yield from _starter(Node, tmp_path)
+def start_node(start):
+    return partial(start, Node)
 
 
 @pytest.fixture
-def start_redis(tmp_path):
-    yield from _starter(Redis, tmp_path)
+def start_redis(start):
+    return partial(start, Redis)
 
 
 @pytest.fixture
-def start_nginx(tmp_path):
-    yield from _starter(Nginx, tmp_path)
+def start_nginx(start):
+    return partial(start, Nginx)
 
 
 @pytest.fixture(scope="session")

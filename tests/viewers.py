@@ -10,12 +10,13 @@ import trio
 from hubbub.client import LinkLost
 
 PATIENCE = 30
+_PRESENCE = b'{"type":"presence"'
 
 
 async def next_frame(link, kind):
     with trio.fail_after(PATIENCE):
         while (frame := await link.receive())["type"] != kind:
-            assert frame["type"] in ("batch", "hello"), frame
+            assert frame["type"] in ("batch", "hello", "presence"), frame
     return frame
 
 
@@ -33,8 +34,17 @@ async def texts_until(link, text):
     return texts_of(*batches)
 
 
+async def read_until(client, text):
+    batches = []
+    with trio.fail_after(PATIENCE):
+        while text not in texts_of(*batches[-1:]):
+            batches.append(await anext(client))
+    assert not any(batch.get("gap") for batch in batches)
+    return texts_of(*batches)
+
+
 def texts_of(*batches):
-    return [event.get("text") for batch in batches for event in batch["events"]]
+    return [event.get("text") for batch in batches for event in batch.get("events", [])]
 
 
 def line(room, text, ref=None, **fields):
@@ -134,10 +144,12 @@ class Raw:
 
     def frame(self):
         opcode, payload = self.message()
-        return self.frame() if opcode == 0x9 else json.loads(payload)
+        return self.frame() if opcode == 0x9 or payload.startswith(_PRESENCE) else json.loads(payload)
 
     def event(self):
         """The next server-sent event's fields. The request must have been HTTP/1.0, which has no chunks."""
         rows = (row.decode().rstrip("\n").partition(": ") for row in iter(self.reader.readline, b"\n"))
         fields = {name: value for name, _, value in rows}
-        return fields | {"data": json.loads(fields["data"])} if "data" in fields else self.event()
+        if "data" not in fields or fields["data"].encode().startswith(_PRESENCE):
+            return self.event()
+        return fields | {"data": json.loads(fields["data"])}

@@ -1,6 +1,7 @@
 """Settings, from defaults, `gateway.toml`, the environment and flags; each overrides the one before."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -58,6 +59,8 @@ class _Section(BaseModel):
 
 class ServerConfig(_Section):
     bind: Annotated[str, AfterValidator(_check_address)] = "127.0.0.1:8000"
+    workers: Annotated[int, Field(ge=1, le=256)] = 1
+    advertise: Annotated[str, AfterValidator(_check_address)] | None = None
     data_dir: Path = Path("hubbub-data")
     allowed_origins: list[Annotated[str, AfterValidator(_check_origin)]] = ["*"]
     trusted_proxies: list[IPvAnyNetwork] = []
@@ -67,6 +70,8 @@ class ServerConfig(_Section):
     request_timeout: PositiveFloat = 10
     idle_timeout: PositiveFloat = 75
     send_timeout: PositiveFloat = 60
+    drain_delay: NonNegativeFloat = 1
+    drain_window: NonNegativeFloat = 6
     demo: bool = True
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["auto", "json", "text"] = "auto"
@@ -171,6 +176,12 @@ def load_config(path: Path | None = None, flags: dict[str, Any] | None = None) -
         return Config(**values)
     except ValidationError as error:
         raise ConfigError(describe(error)) from None
+
+
+def stray_variables() -> list[str]:
+    """Variables that look like settings but name no section. Others may own them, so they are no error."""
+    found = (re.match(r"HUBBUB_(\w+?)__.*", name) for name in sorted(os.environ))
+    return [match[0] for match in found if match and match[1].lower() not in Config.model_fields]
 
 
 def describe(error: ValidationError) -> str:

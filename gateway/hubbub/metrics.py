@@ -1,6 +1,8 @@
 """What `/metrics` reports."""
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 
 
 class Metrics:
@@ -9,9 +11,16 @@ class Metrics:
         ProcessCollector(registry=self.registry)
         self.sessions = self._gauge("sessions", "Open sessions", "transport")
         self.rooms = self._gauge("rooms", "Rooms open on this node")
-        self.store_up = self._gauge("store_up", "Whether the store answers")
+        self.store_up = self._gauge("store_up", "Whether messages get through the store")
         self.lines = self._counter("lines", "Lines judged, repeats excluded", "status")
         self.deliveries = self._counter("deliveries", "Events written to live viewers")
+        self.drops = self._counter("drops", "Lines refused, or withheld from a viewer", "reason")
+        self.gaps = self._counter("gaps", "Times that a viewer was told of a gap")
+        self.merges = self._counter("merges", "Bucket merges applied")
+        self.loop_lag = self._histogram("loop_lag_seconds", "How late a timer fires")
+        self.latency = self._histogram(
+            "delivery_seconds", "From the store's append to the write, for each slice of viewers' oldest line"
+        )
         self.byes = self._counter("byes", "Sessions that the node ended", "reason")
         self.refusals = self._counter("refusals", "Refused requests and commands", "error")
         self.verdicts = self._counter("filter_verdicts", "Lines that a filter acted on", "plugin", "verdict")
@@ -20,6 +29,9 @@ class Metrics:
 
     def _gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
         return Gauge(f"hubbub_{name}", meaning, labels, registry=self.registry)
+
+    def _histogram(self, name: str, meaning: str) -> Histogram:
+        return Histogram(f"hubbub_{name}", meaning, buckets=_SECONDS, registry=self.registry)
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(f"hubbub_{name}", meaning, labels, registry=self.registry)

@@ -1,10 +1,13 @@
 """JSON and MessagePack. Both can build a frame around parts that are already encoded."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 import msgpack
 import msgspec
+
+_LONE_SURROGATE = re.compile(rb"\\ud[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..)\\ud[c-f]", re.IGNORECASE)
 
 
 class Undecodable(ValueError):
@@ -37,6 +40,8 @@ class _Json:
         except RecursionError:
             raise Undecodable("nested too deeply") from None
         except (msgspec.DecodeError, UnicodeError) as error:
+            if _LONE_SURROGATE.search(data.encode(errors="replace") if isinstance(data, str) else data):
+                raise Undecodable("the text holds a lone surrogate: half of a character") from None
             raise Undecodable(f"not valid JSON: {error}") from None
 
     def array(self, items: Sequence[bytes]) -> bytes:

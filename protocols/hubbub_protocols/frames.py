@@ -29,6 +29,11 @@ class Receipt(_Frame, tag="receipt"):
     retry_after: float | None = None
 
 
+class Presence(_Frame, tag="presence"):
+    room: str
+    viewers: int
+
+
 class Bye(_Frame, tag="bye"):
     reason: str
     reconnect: bool

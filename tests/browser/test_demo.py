@@ -203,3 +203,8 @@ def test_the_enter_that_ends_a_composition_does_not_send(node, context, open_dem
     tab.page.keyboard.press("Enter")
 
     expect(tab.lines).to_have_text(["welcome", "你好"])
+
+
+def test_the_page_shows_how_many_are_watching(start_node, open_demo, room):
+    for tab in open_on_each_transport(open_demo, start_node(rooms__lease=3), room):
+        expect(tab.page.locator("#audience")).to_have_text("3 watching")

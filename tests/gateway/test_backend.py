@@ -6,7 +6,7 @@ from tests.harness import make_token
 from tests.viewers import line, post
 
 NOTICE = {"kind": "notice", "text": "hi"}
-ROOM_ROUTES = [("GET", ""), ("GET", "/history"), ("GET", "/held"), ("POST", "/events")]
+ROOM_ROUTES = [("GET", ""), ("GET", "/history"), ("GET", "/held"), ("GET", "/viewers"), ("POST", "/events")]
 # The status on a room's routes, and on those that span all rooms.
 CALLERS = {
     "nobody": ("", 401, 401),
@@ -33,7 +33,9 @@ def test_who_may_use_which_route(node, caller):
 
     assert {status(method, f"/v1/rooms/show{path}") for method, path in ROOM_ROUTES} == {in_room}
     assert {status(method, f"/v1/rooms/@ana{path}") for method, path in ROOM_ROUTES} <= {401, 403}
-    assert {status("GET", "/metrics"), status("GET", "/v1/words")} == {everywhere}
+    assert {status("GET", path) for path in ("/metrics", "/v1/words", "/v1/nodes", "/v1/switches")} == {
+        everywhere
+    }
     assert {status("GET", "/healthz"), status("GET", "/readyz")} == {200}
 
 

@@ -7,6 +7,7 @@ import h2.connection
 import h2.events
 import msgpack
 import pytest
+import trio
 
 from hubbub.client import open_link
 from tests.harness import Node
@@ -232,3 +233,37 @@ async def test_a_client_that_never_reads_a_response_is_dropped(start_node):
     with Raw(node.port, request, receive_buffer=4096) as raw:
         assert raw.head()[0] == 200
         await eventually(lambda: node.metric("process_open_fds") <= before)
+
+
+async def test_an_oversized_message_on_a_used_connection_is_not_collected(node):
+    with Raw(node.port, get("/healthz")) as raw:
+        raw.response()
+        raw.send(upgrade("/v1/ws", **{"Sec-WebSocket-Extensions": "permessage-deflate"}))
+        assert "sec-websocket-extensions" not in raw.head()[1]
+        raw.frame()
+        raw.send(b"\x82\xff" + struct.pack("!Q", 1 << 30) + bytes(4 + 300_000))
+        while (message := raw.message())[0] != 0x8:
+            pass
+        assert (message[1], raw.reader.read()) == (struct.pack("!H", 1009), b"")
+
+
+async def test_malformed_lines_leave_nothing_in_the_store(start_node, start_redis):
+    store = start_redis()
+    with socket_to(start_node(store__url=store.url)) as raw:
+        raw.send(b"".join(masked(json.dumps(line("show", "")).encode()) for _ in range(50)))
+        assert {raw.frame()["reason"] for _ in range(50)} == {"empty"}
+    assert store.client.keys("*:ref:*") == []
+
+
+async def test_joins_on_a_socket_are_rate_limited(start_node):
+    with socket_to(start_node(limits__joins_per_second=100, limits__rooms_per_session=2)) as raw:
+        raw.send(masked(b'{"op":"join","room":"a"}') * 200)
+        assert "too_many_joins" in {raw.frame().get("error") for _ in range(200)}
+
+
+async def test_a_stalled_reader_does_not_hold_up_a_stop(start_node):
+    node = start_node(server__send_timeout=600)
+    with Raw(node.port, get("/hubbub.js") * 100, receive_buffer=4096) as raw:
+        assert raw.head()[0] == 200
+        await trio.sleep(1)
+        assert node.stop() == 0

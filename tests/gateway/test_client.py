@@ -5,16 +5,7 @@ import trio
 
 from hubbub.client import LinkLost, Refusal, open_client
 from tests.harness import free_port
-from tests.viewers import PATIENCE, texts_of
-
-
-async def read_until(client, text):
-    batches = []
-    with trio.fail_after(PATIENCE):
-        while text not in texts_of(*batches[-1:]):
-            batches.append(await anext(client))
-    assert not any(batch.get("gap") for batch in batches)
-    return texts_of(*batches)
+from tests.viewers import read_until
 
 
 async def test_it_resumes_and_resends_across_a_killed_node(start_node, transport):
@@ -63,3 +54,12 @@ async def test_it_says_why_it_cannot_start(node, transport):
     with pytest.raises(LinkLost):
         async with open_client(f"http://127.0.0.1:{free_port()}", transport=transport):
             pass
+
+
+async def test_a_line_that_cannot_be_sent_fails_alone(node, room, transport):
+    async with open_client(node.url, transport=transport) as client:
+        with pytest.raises(Refusal) as refusal:
+            await client.send(room, "x" * 70_000)
+        with pytest.raises(UnicodeError):
+            await client.send(room, "\ud800")
+        assert (refusal.value.code, (await client.send(room, "hi"))["status"]) == ("too_large", "accepted")

@@ -67,6 +67,10 @@ def test_an_error_in_the_environment_names_its_key(load, monkeypatch):
         load("")
 
 
+def test_a_misspelt_section_in_the_environment_is_warned_of(tmp_path):
+    assert "HUBBUB_LIMIT__X: no such section" in run_cli("check", cwd=tmp_path, limit__x=0).stderr
+
+
 def test_the_sample_file_shows_every_key_at_its_default(load):
     sample = (ROOT / "gateway.toml").read_text()
     uncommented = tomllib.loads(re.sub(r"^#(?=\S)", "", sample, flags=re.MULTILINE))

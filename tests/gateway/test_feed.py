@@ -1,6 +1,7 @@
 """The fan-out's state machine, on a virtual clock."""
 
 import json
+from types import SimpleNamespace
 
 import trio
 import trio.testing
@@ -41,13 +42,14 @@ def make_line(offset, padding=0, **audience):
 
 async def play(script, rate, padding):
     sweeper = Sweeper()
-    shared = FanOut(RoomsConfig(viewer_rate=rate, log_size=100), CursorCodec("s"), sweeper, Metrics())
+    switches = SimpleNamespace(viewer_rate=rate)
+    shared = FanOut(RoomsConfig(log_size=100), CursorCodec("s"), sweeper, Metrics(), switches)
     feed = Feed("show", 0, Position(0, 1000), shared)
     kinds, viewers = {}, []
     async with open_helpers() as nursery:
         nursery.start_soon(sweeper.run_sweeps)
         nursery.start_soon(sweeper.run_pacing)
-        for action, amount in [("join", 0), *script, ("notice", 1), ("wait", 5)]:
+        for action, amount in [("join", 0), *script, ("notice", 1), ("wait", 10)]:
             if action == "wait":
                 await trio.sleep(amount)
             elif action == "join":

@@ -4,25 +4,12 @@ import json
 import os
 import signal
 import stat
-import subprocess
 
 import pytest
 
 from hubbub.client import open_client, open_link
-from tests.harness import Redis, free_port, run_cli, wait_until
+from tests.harness import Redis, children_of, free_port, is_running, run_cli, wait_until
 from tests.viewers import batches_until, eventually, line, next_frame, post, say, texts_of, texts_until
-
-
-def children_of(pid):
-    listing = subprocess.run(["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True).stdout
-    return [int(child) for child, parent in map(str.split, listing.splitlines()) if int(parent) == pid]
-
-
-def is_running(pid):
-    state = subprocess.run(
-        ["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True
-    ).stdout.strip()
-    return state and not state.startswith("Z")
 
 
 def status_of(node):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 
 from .filters import Message
@@ -15,10 +15,16 @@ class Buckets:
     room: str
     sizes: Mapping[int, int]
     capacity: int
+    talkers: Mapping[int, int] = field(default_factory=dict)
+    """How many of each bucket's viewers are talkative."""
+    rates: Mapping[int, float] | None = None
+    """Lines a second sent in each bucket lately; None on a node that has no viewers in the room."""
+    merged: Mapping[int, int] = field(default_factory=dict)
+    """Buckets that were lately merged away, and into which."""
 
     def free_id(self) -> int:
         """The id for a new bucket. Low ids are used again, so that a refilled room shows its history."""
-        return next(bucket for bucket in count() if bucket not in self.sizes)
+        return next(bucket for bucket in count() if bucket not in self.sizes and bucket not in self.merged)
 
 
 class Bucketer(ABC):
@@ -29,6 +35,14 @@ class Bucketer(ABC):
         If other nodes fill it first, this is called again with the new sizes. A bucket that is
         already full in `buckets` is taken as meant, and grows past the capacity.
         """
+
+    def assign_talker(self, user: str, buckets: Buckets) -> int:
+        """The same, for a newcomer who was talkative on an earlier visit."""
+        return self.assign(user, buckets)
+
+    def merges(self, buckets: Buckets) -> list[tuple[int, int]]:
+        """Pairs of a bucket and the one to merge it into, in order. Any that no longer fits is skipped."""
+        return []
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -8,6 +8,8 @@ import click
 from ..config import ConfigError, load_config
 from ..host.loader import Plugin, installed_plugins
 from ..tasks import sole_error
+from .cluster import degrade, status
+from .doctor import doctor
 from .node import check, serve
 from .token import token
 
@@ -42,7 +44,9 @@ def _plugin_commands(wanted: str | None) -> dict[str, click.Command]:
 
 
 @click.group(
-    cls=_Commands, commands=[serve, check, token], context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_Commands,
+    commands=[serve, check, token, status, degrade, doctor],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(version("hubbub"))
 def main() -> None:

@@ -17,13 +17,19 @@ _store_option = click.option("--store", metavar="URL", help="A Redis URL. Defaul
 @config_options
 @click.option("--bind", metavar="HOST:PORT", help="Default: 127.0.0.1:8000")
 @_store_option
-def serve(config_file: Path | None, data_dir: Path | None, bind: str | None, store: str | None) -> None:
+@click.option("--workers", type=int, metavar="N", help="Processes on the one port. Default: 1")
+def serve(
+    workers: int | None, config_file: Path | None, data_dir: Path | None, bind: str | None, store: str | None
+) -> None:
     """Run a node until SIGTERM or Ctrl-C."""
-    from ..app import Gateway  # slow to import, and of no use to the other commands
+    from ..app import serve_node  # slow to import, and of no use to the other commands
 
-    config = load_config(config_file, {"server.data_dir": data_dir, "server.bind": bind, "store.url": store})
+    config = load_config(
+        config_file,
+        {"server.data_dir": data_dir, "server.bind": bind, "server.workers": workers, "store.url": store},
+    )
     configure_logging(config.server)
-    trio.run(Gateway(config, load_secrets(config)).run)
+    trio.run(serve_node, config, load_secrets(config))
 
 
 @click.command()
@@ -31,16 +37,16 @@ def serve(config_file: Path | None, data_dir: Path | None, bind: str | None, sto
 @_store_option
 def check(config_file: Path | None, data_dir: Path | None, store: str | None) -> None:
     """Check the config and load its plugins, starting nothing."""
-    from ..app import Gateway
+    from ..app import prepare
 
     config = load_config(config_file, {"server.data_dir": data_dir, "store.url": store})
     configure_logging(config.server)
-    gateway = Gateway(config, load_secrets(config, generate=False))
+    gateway, embedded = prepare(config, load_secrets(config, generate=False))
     for warning in gateway.warnings():
         click.echo(f"Warning: {warning}", err=True)
     plugins = gateway.hub.plugins
     click.echo(f"bind     {config.server.bind}")
-    click.echo(f"store    {f'embedded ({gateway.embedded.name})' if gateway.embedded else 'external'}")
+    click.echo(f"store    {f'embedded ({embedded.name})' if embedded else 'external'}")
     click.echo(f"plugins  {', '.join(plugins.names)}")
     click.echo(f"filters  {' -> '.join(stage.guard.name for stage in plugins.chain.stages)}")
     click.echo("The config is valid.")

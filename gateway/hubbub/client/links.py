@@ -3,7 +3,7 @@
 import ssl
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cache
 from typing import Any, Literal
 from urllib.parse import urlencode
@@ -24,6 +24,7 @@ Transport = Literal["websocket", "stream", "poll"]
 OPEN_SECONDS = 30
 SILENT_SECONDS = 90
 MAX_FRAME = 64 << 20
+MESSAGE_TOO_BIG = 1009
 
 
 class LinkLost(Exception):
@@ -94,13 +95,15 @@ class _WebSocketLink(Link):
                         await self._deliver(frame)
         except trio_websocket.ConnectionRejected as rejection:
             raise _refusal(rejection.status_code, rejection.body or b"") from None
+        except Exception as error:
+            if getattr(getattr(sole_error(error), "reason", None), "code", None) == MESSAGE_TOO_BIG:
+                raise Refusal("too_large", "a command is over the node's size limit") from None
+            raise
 
     async def command(self, command: Frame) -> None:
         encoded = self._codec.encode(command)
-        try:
+        with suppress(trio_websocket.ConnectionClosed):  # `receive` will say why
             await self._socket.send_message(encoded.decode() if self._codec is JSON else encoded)
-        except trio_websocket.ConnectionClosed as error:
-            raise LinkLost(repr(error)) from None
 
 
 class _HttpLink(Link):

@@ -11,6 +11,7 @@ from typing import Any, NoReturn, Self
 
 import trio
 
+from hubbub_protocols.codecs import JSON
 from hubbub_protocols.errors import Refusal
 
 from ..tasks import Nudge, Promise, open_helpers
@@ -35,6 +36,8 @@ class Client:
         rooms: Iterable[str],
         token: TokenSource,
     ) -> None:
+        self.viewers: dict[str, int] = {}
+        """Each room's latest count."""
         self._connect = connect
         self._token = token
         self._cursors: dict[str, str | None] = dict.fromkeys(rooms)
@@ -79,9 +82,10 @@ class Client:
         self._connection.cancel()
 
     async def _submit(self, room: str, text: str, data: dict[str, Any] | None) -> Promise[Frame]:
-        await self._window.acquire()
         ref, promise = secrets.token_hex(8), Promise[Frame]()
         command = {"op": "send", "room": room, "ref": ref, "text": text} | ({"data": data} if data else {})
+        JSON.encode(command)  # so that what cannot be sent fails this caller, and not the connection
+        await self._window.acquire()
         self._unanswered[ref] = command, promise
         self._writable()
         return promise
@@ -127,6 +131,10 @@ class Client:
             return float(retry_after)
         if refusal.code in ("bad_session", "session_expired") and self._session:
             self._session = None
+        elif refusal.code == "too_large" and self._unanswered:
+            self._settle(
+                max(self._unanswered, key=lambda ref: len(JSON.encode(self._unanswered[ref][0]))), refusal
+            )
         elif refusal.code == "bad_cursor" and any(self._cursors.values()):
             self._gaps.update(self._cursors)
             self._cursors = dict.fromkeys(self._cursors)
@@ -140,14 +148,20 @@ class Client:
     def _take(self, frame: Frame) -> None:
         if frame["type"] == "batch" and frame["room"] in self._cursors:
             self._cursors[frame["room"]] = frame["cursor"]
+            if "viewers" in frame:
+                self.viewers[frame["room"]] = frame["viewers"]
             self._queue(frame)
         elif frame["type"] == "bye" or frame.get("error") == "session_expired":
             raise LinkLost(frame.get("reason"))
-        elif waiting := self._unanswered.pop(frame.get("ref", ""), None):
-            self._window.release()
-            waiting[1].settle(
-                frame if frame["type"] == "receipt" else Refusal(frame["error"], frame["message"])
-            )
+        elif frame.get("ref") in self._unanswered:
+            refused = frame["type"] == "error"
+            self._settle(frame["ref"], Refusal(frame["error"], frame["message"]) if refused else frame)
+        elif frame["type"] == "presence":
+            self.viewers[frame["room"]] = frame["viewers"]
+
+    def _settle(self, ref: str, outcome: Frame | Refusal) -> None:
+        self._unanswered.pop(ref)[1].settle(outcome)
+        self._window.release()
 
     def _queue(self, frame: Frame) -> None:
         if len(self._unread) >= MAX_UNREAD:

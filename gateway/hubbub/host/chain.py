@@ -1,11 +1,10 @@
 """Runs a line through the filters, in order."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from hubbub_protocols.errors import Refusal
 from hubbub_protocols.names import is_text
 
 from ..api.filters import Flag, Hold, Message, Reject, Rewrite, Verdict
@@ -32,16 +31,20 @@ class Chain:
         self.stages = stages
         self._metrics = metrics
 
-    async def judge(self, message: Message) -> tuple[Message, Hold | Reject | None]:
+    async def judge(
+        self, message: Message, bypass: Container[str] = ()
+    ) -> tuple[Message, Hold | Reject | None]:
         """The line after its rewrites, and what stops it, if anything does.
 
         A held line goes on through the chain, so that it is still masked and rate limited.
         """
         hold = None
         for guard, on_error in self.stages:
+            if guard.name in bypass:
+                continue
             try:
                 verdict = await guard.call(message.user, _check_verdict, message)
-            except (PluginFailed, Refusal):
+            except PluginFailed:
                 verdict = on_error
             if verdict is None:
                 continue

@@ -7,8 +7,6 @@ from typing import Any, TypeVar
 
 import trio
 
-from hubbub_protocols.errors import Refusal
-
 from ..logs import log
 from ..metrics import Metrics
 from ..tasks import Boundary
@@ -79,7 +77,7 @@ class Guard:
         raise self._fail(caller, boundary.error, started)
 
     async def call(self, caller: str, check: Callable[[Any], Result], *arguments: object) -> Result:
-        """For a function that may be async. A `Refusal` is an answer, and is raised again."""
+        """For a function that may be async."""
         started = self._begin(caller)
         with Boundary() as boundary:
             result = self._function(*arguments)
@@ -89,8 +87,6 @@ class Guard:
                 if limit.cancelled_caught:
                     raise TimeoutError(f"no answer within {self._deadline:g} s")
             return self._succeed(check(result), started)
-        if isinstance(boundary.error, Refusal):
-            raise self._succeed(boundary.error, started)
         raise self._fail(caller, boundary.error, started)
 
     def _begin(self, caller: str) -> float:

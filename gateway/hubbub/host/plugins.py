@@ -1,6 +1,7 @@
 """Builds, from the config, everything that plugins contribute to a node."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import trio
@@ -14,6 +15,7 @@ from .chain import ON_ERROR, Chain, Stage
 from .context import Facilities, PluginNode
 from .guard import Guard
 from .loader import Plugin
+from .policies import BucketPolicy, answering
 
 BUILTIN = "builtin"
 BUILTIN_CHAIN = ("send_limit", "words")
@@ -70,11 +72,13 @@ class Plugins:
         stages = [self._stage(key, listing) for key, listing in filter_listings(config)]
         self.chain = Chain(stages, facilities.metrics)
         self.authenticators = [
-            self._guard(name, self._make(name, "make_authenticator", Callable), AUTHENTICATOR_DEADLINE)
+            self._guard(
+                name, answering(self._make(name, "make_authenticator", Callable)), AUTHENTICATOR_DEADLINE
+            )
             for name in config.auth.providers
         ]
         bucketer = self._make(config.rooms.bucketer, "make_bucketer", Bucketer)
-        self.bucketer = self._guard(config.rooms.bucketer, bucketer.assign)
+        self.bucketer = BucketPolicy(bucketer, partial(self._guard, config.rooms.bucketer))
         self.delivery = self._guard(
             config.rooms.delivery, self._make(config.rooms.delivery, "make_delivery", Callable)
         )
@@ -94,6 +98,11 @@ class Plugins:
                 raise plugin.fault(
                     "adds no routes, services or commands; a filter is listed under [[filters]]"
                 )
+
+    @property
+    def bypassable(self) -> set[str]:
+        """The filters that a switch may skip. An overloaded node needs its rate limit most."""
+        return {stage.guard.name for stage in self.chain.stages} - {"send_limit"}
 
     @property
     def names(self) -> list[str]:

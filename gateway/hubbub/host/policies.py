@@ -1,8 +1,10 @@
 """The node's side of authenticator, bucketer and delivery plugins: what it does when one fails."""
 
+import inspect
 import math
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -10,13 +12,27 @@ import msgspec
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.names import MAX_NAME, is_user_id
 
-from ..api.audience import Audience, Buckets
+from ..api.audience import Audience, Bucketer, Buckets
 from ..api.filters import Message
-from ..api.identity import Credentials, Identity
+from ..api.identity import Authenticator, Credentials, Identity
 from .guard import OPEN_SECONDS, Guard, PluginFailed
 
 MAX_BUCKET = 2**31
 MAX_AUDIENCE = 1000
+MAX_MERGES = 500
+
+
+def answering(authenticator: Authenticator) -> Callable[[Credentials], Awaitable[object]]:
+    """Returns the refusal that an authenticator raises, since that is an answer and no failure."""
+
+    async def ask(credentials: Credentials) -> object:
+        try:
+            answer = authenticator(credentials)
+            return await answer if inspect.isawaitable(answer) else answer
+        except Refusal as refusal:
+            return refusal
+
+    return ask
 
 
 async def authenticate(authenticators: Sequence[Guard], credentials: Credentials) -> Identity:
@@ -30,6 +46,8 @@ async def authenticate(authenticators: Sequence[Guard], credentials: Credentials
             ) from None
         if identity is None:
             continue
+        if isinstance(identity, Refusal):
+            raise identity
         if credentials.token is not None and identity.guest:
             raise Refusal("bad_token", "no token may claim an id that starts with 'guest:'")
         if not is_user_id(identity.user):
@@ -40,9 +58,9 @@ async def authenticate(authenticators: Sequence[Guard], credentials: Credentials
     raise Refusal("bad_token", "the token is not one that this node can check")
 
 
-def _check_identity(identity: object) -> Identity | None:
-    if identity is None:
-        return None
+def _check_identity(identity: object) -> Identity | Refusal | None:
+    if identity is None or isinstance(identity, Refusal):
+        return identity
     # The round trip checks every field's type, as loading the session later would.
     checked = msgspec.msgpack.decode(msgspec.msgpack.encode(identity), type=Identity)
     if not math.isfinite(checked.expires_at):
@@ -50,11 +68,26 @@ def _check_identity(identity: object) -> Identity | None:
     return checked
 
 
-def assign(bucketer: Guard, user: str, buckets: Buckets) -> int:
-    try:
-        return bucketer.call_sync(user, _check_bucket, user, buckets)
-    except PluginFailed:
-        return min(buckets.sizes, key=buckets.sizes.__getitem__, default=0)
+class BucketPolicy:
+    def __init__(self, bucketer: Bucketer, guard: Callable[[Callable[..., Any]], Guard]) -> None:
+        self._assign = {False: guard(bucketer.assign), True: guard(bucketer.assign_talker)}
+        self._merges = guard(bucketer.merges)
+
+    def assign(self, user: str, buckets: Buckets, talkative: bool = False) -> int:
+        try:
+            return self._assign[talkative].call_sync(user, _check_bucket, user, buckets)
+        except PluginFailed:
+            return min(buckets.sizes, key=buckets.sizes.__getitem__, default=0)
+
+    def merges(self, buckets: Buckets) -> list[tuple[int, int]]:
+        try:
+            return self._merges.call_sync(buckets.room, _check_merges, buckets)
+        except PluginFailed:
+            return []
+
+
+def _check_merges(pairs: Any) -> list[tuple[int, int]]:
+    return [(_check_bucket(source), _check_bucket(target)) for source, target in islice(pairs, MAX_MERGES)]
 
 
 def _check_bucket(bucket: Any) -> int:

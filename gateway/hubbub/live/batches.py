@@ -14,7 +14,18 @@ BATCH_BYTES = 128 << 10
 class Line:
     """A log entry in memory."""
 
-    __slots__ = ("_converted", "arrived", "buckets", "json", "offset", "position", "sender", "users")
+    __slots__ = (
+        "_converted",
+        "arrived",
+        "buckets",
+        "gap",
+        "json",
+        "merge",
+        "offset",
+        "position",
+        "sender",
+        "users",
+    )
 
     def __init__(self, entry: Entry, arrived: float) -> None:
         self.position, record = entry
@@ -23,6 +34,8 @@ class Line:
         self.buckets = record.buckets
         self.users = record.users
         self.sender = record.sender
+        self.merge = record.merge
+        self.gap = record.gap
         self.arrived = arrived
         self._converted: bytes | None = None
 
@@ -51,7 +64,18 @@ def fitting(lines: Sequence[Line], start: int, stop: int) -> int:
 class Batch:
     """What a bucket's viewers get between two positions. `notes` are the frame's optional fields."""
 
-    __slots__ = ("_cursor", "_fields", "_named", "_packed", "bucket", "end", "lines", "news")
+    __slots__ = (
+        "_cursor",
+        "_fields",
+        "_named",
+        "_packed",
+        "bucket",
+        "end",
+        "gap",
+        "lines",
+        "news",
+        "skipped",
+    )
 
     def __init__(self, cursors: CursorCodec, end: Cursor, lines: Sequence[Line], **notes: int) -> None:
         self.end = end.position
@@ -59,7 +83,9 @@ class Batch:
         self.lines = [line for line in lines if line.reaches(end.bucket) or line.users]
         self._named = {user for line in self.lines for user in line.users}
         self._cursor = cursors.encode(end)
-        stated = {name: value for name, value in notes.items() if value}
+        self.skipped = notes.get("skipped", 0)
+        self.gap = bool(notes.get("gap")) or any(line.gap for line in lines)
+        stated = {name: value for name, value in (notes | {"gap": self.gap}).items() if value}
         self._fields = {"type": "batch", "room": end.room, "cursor": self._cursor, **stated}
         self._packed: dict[Wire, bytes] = {}
         self.news = bool(stated) or any(line.reaches(end.bucket) for line in self.lines)

@@ -1,9 +1,11 @@
 """One bucket of one room on this node: its viewers, and what they have yet to be sent."""
 
 import sys
+import time
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from operator import attrgetter
 
 import trio
@@ -16,6 +18,7 @@ from ..metrics import Metrics
 from .batches import Batch, Line, fitting
 from .pacing import Pacer
 from .sweeper import Sweeper
+from .switches import Switches
 
 LOST = -1
 """The offset of a member whose place in the log no longer exists."""
@@ -33,6 +36,14 @@ class FanOut:
     cursors: CursorCodec
     sweeper: Sweeper
     metrics: Metrics
+    switches: Switches
+
+    def count(self, batch: Batch, viewers: int) -> None:
+        self.metrics.deliveries.inc(len(batch.lines) * viewers)
+        if batch.skipped:
+            self.metrics.drops.labels("sampled").inc(batch.skipped * viewers)
+        if batch.gap:
+            self.metrics.gaps.inc(viewers)
 
 
 class Member:
@@ -58,6 +69,8 @@ class Feed:
         self.room = room
         self.bucket = bucket
         self.members: dict[Member, None] = {}
+        self.visited = True
+        """Whether anyone has come since the last round of upkeep."""
         self._shared = shared
         self._begin_at(position)
 
@@ -71,8 +84,8 @@ class Feed:
         self._released: list[Line] = []
         self._told_all = self._tell_all = position.offset
         self._batches: dict[int, Batch] = {}
-        self.opening: Batch | None = None
-        """The room keeps the current batch for newcomers here."""
+        self.opening: tuple[int, Batch] | None = None
+        """The room keeps the current batch for newcomers here, with the count of viewers that it states."""
 
     def restart(self, position: Position) -> None:
         """The log was replaced: everyone is told of a gap, and goes on from `position`."""
@@ -87,7 +100,7 @@ class Feed:
 
     def offer(self, lines: Sequence[Line]) -> None:
         bucket = self.bucket
-        mine = [line for line in lines if line.reaches(bucket) or line.users]
+        mine = [line for line in lines if line.reaches(bucket) or line.users or line.gap]
         self._offered += map(_offset, mine)
         self._head = lines[-1].position
         was_waiting = self._pacer.waiting
@@ -95,10 +108,20 @@ class Feed:
         if not was_waiting and self.release():
             self._shared.sweeper.pace(self)
 
-    def release(self) -> bool:
+    def hand_over(self, target: "Feed") -> None:
+        """Send all that this bucket is owed at once, and move its members to the one it has merged into."""
+        self.release(paced=False)
+        while behind := [member for member in self.members if member.offset < self.position.offset]:
+            self.serve(behind)
+        for member in list(self.members):
+            offset = member.offset
+            member.detach()
+            target.attach(member, offset)
+
+    def release(self, paced: bool = True) -> bool:
         """Let through what is due, and say whether more is waiting."""
         config = self._shared.config
-        due = self._pacer.release(trio.current_time(), config.viewer_rate)
+        due = self._pacer.release(trio.current_time(), self._shared.switches.viewer_rate if paced else 0)
         waiting = self._pacer.waiting
         if waiting and not due:
             return True
@@ -144,19 +167,40 @@ class Feed:
         """The hot path. Neighbours are nearly always at one offset and on one wire, and share bytes."""
         newest = self.position.offset
         offset, wire, payload, personal = GONE, None, b"", False
-        delivered = size = end = 0
+        batch, end, viewers = None, 0, 0
         for member in members:
-            if member.offset >= newest:
+            if member.offset >= newest or member.feed is not self:
                 continue
             if member.offset != offset or member.wire is not wire or personal:
+                if batch and viewers:
+                    self._shared.count(batch, viewers)
                 offset, wire = member.offset, member.wire
-                batch = self.batch_after(offset)
-                end, size, personal = batch.end.offset, len(batch.lines), batch.personal
+                batch, viewers = self.batch_after(offset), 0
+                end, personal = batch.end.offset, batch.personal
                 payload = batch.pack(wire, member.user) if batch.news or batch.names(member.user) else b""
                 if end < newest:
-                    self._shared.sweeper.sweep(self)
+                    # Megabytes at once would make a healthy viewer look like one that has stopped reading.
+                    self._shared.sweeper.sweep_later(self)
             member.offset = end
             if payload:
                 member.write(payload)
-                delivered += size
-        self._shared.metrics.deliveries.inc(delivered)
+                viewers += 1
+        if batch and viewers:
+            self._shared.count(batch, viewers)
+            if batch.lines:
+                self._shared.metrics.latency.observe(
+                    max(0, time.time() - batch.lines[0].position.stamp / 1e6)
+                )
+
+
+class Announcement:
+    """One frame for some members, which the sweeper spreads out like any batch."""
+
+    def __init__(self, frame: object, members: list[Member]) -> None:
+        self.members = members
+        self._pack = cache(lambda wire: wire.pack(frame))
+
+    def serve(self, members: Iterable[Member]) -> None:
+        for member in members:
+            if member.feed:
+                member.write(self._pack(member.wire))

@@ -2,10 +2,13 @@
 
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+
+import trio
 
 from hubbub_protocols.cursors import CursorCodec
 
+from ..api.node import StoreError
 from ..config import Config
 from ..datafolder import Secrets
 from ..host.context import Facilities
@@ -17,6 +20,7 @@ from ..store.log import Logs
 from ..store.seats import Seats
 from ..tasks import Tasks, open_helpers
 from .feed import FanOut
+from .health import Health
 from .identities import Identities
 from .ingress import Ingress
 from .outbox import Patience
@@ -24,6 +28,7 @@ from .publisher import Publisher
 from .rooms import Rooms
 from .sessions import Sessions
 from .sweeper import Sweeper
+from .switches import COLLECTION, Switches
 
 
 class Hub:
@@ -37,9 +42,9 @@ class Hub:
         self.cursors = CursorCodec(keys.secret)
 
         self.store = StoreClient(store_url, config.store.timeout)
-        self.metrics.store_up.set_function(lambda: self.store.problem is None)
+        self.metrics.store_up.set_function(lambda: self.health.delivering)
         self.logs = Logs(self.store, config.rooms, self.tasks)
-        self.seats = Seats(self.store, config.rooms, self.tasks, self.node_id)
+        self.seats = Seats(self.store, self.logs, config.rooms, self.tasks, self.node_id)
         self.publisher = Publisher(self.logs, config.limits)
 
         facilities = Facilities(
@@ -48,8 +53,9 @@ class Hub:
         self.plugins = Plugins(config, keys.secret, facilities)
         self.identities = Identities(config, keys.secret, self.plugins.authenticators, self.node_id)
 
+        self.switches = Switches(facilities.collection(COLLECTION), config.rooms.viewer_rate)
         self._sweeper = Sweeper()
-        shared = FanOut(config.rooms, self.cursors, self._sweeper, self.metrics)
+        shared = FanOut(config.rooms, self.cursors, self._sweeper, self.metrics, self.switches)
         self.rooms = Rooms(
             self.logs,
             self.seats,
@@ -60,7 +66,13 @@ class Hub:
             config.limits.rooms_per_node,
         )
         self.sessions = Sessions(self.rooms, shared, config.server.heartbeat)
-        self.ingress = Ingress(config, self.logs, self.rooms, self.plugins, self.metrics)
+        self.ingress = Ingress(config, self.logs, self.rooms, self.plugins, self.switches, self.metrics)
+        self.health = Health(
+            self.node_id,
+            self.store,
+            self.metrics,
+            lambda: {"sessions": len(self.sessions), "rooms": len(self.rooms)},
+        )
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
@@ -74,4 +86,13 @@ class Hub:
             nursery.start_soon(self.rooms.run_upkeep)
             nursery.start_soon(self.sessions.run_heartbeats)
             await nursery.start(self.plugins.run)
+            await nursery.start(self.health.run)
             yield
+
+    async def leave_cluster(self) -> None:
+        """Finish the lines under way, and give up this node's seats and its place in the list of nodes."""
+        while self.ingress.under_way:
+            await trio.sleep(0.01)
+        await self.rooms.release_all()
+        with suppress(StoreError):
+            await self.health.registry.withdraw()

@@ -26,20 +26,25 @@ from .identities import check_access
 from .publisher import stamp
 from .rooms import Rooms
 from .seating import Seating
+from .switches import Switches
 
 MAX_LINES_UNDER_WAY = 10_000
 JUDGING_SECONDS = 0.01
+COUNTED_REASONS = {"filter_error", "overloaded", "rate_limited", "read_only", "store_unavailable"}
 _decode_receipt = msgspec.json.Decoder(Receipt).decode
 
 
 class Ingress:
-    def __init__(self, config: Config, logs: Logs, rooms: Rooms, plugins: Plugins, metrics: Metrics) -> None:
+    def __init__(
+        self, config: Config, logs: Logs, rooms: Rooms, plugins: Plugins, switches: Switches, metrics: Metrics
+    ) -> None:
         self._config = config
         self._logs = logs
         self._rooms = rooms
         self._plugins = plugins
+        self._switches = switches
         self._metrics = metrics
-        self._under_way = 0
+        self.under_way = 0
         self._refs_under_way: dict[str, trio.Event] = {}
 
     async def send(self, identity: Identity, address: str, commands: Sequence[Send]) -> list[Receipt]:
@@ -48,7 +53,7 @@ class Ingress:
             check_access(identity, commands[0].room)
             if identity.guest and not self._config.auth.guests_may_send:
                 raise Refusal("forbidden", "guests may not send")
-            if self._under_way >= MAX_LINES_UNDER_WAY:
+            if self.under_way >= MAX_LINES_UNDER_WAY:
                 raise Refusal("overloaded", "too many lines are waiting", retry_after=1)
             commands = _until_a_repeat(commands)
             keys = [command.ref and ref_key(command.room, identity.user, command.ref) for command in commands]
@@ -58,15 +63,23 @@ class Ingress:
             refusal = Refusal("store_unavailable", "try again with the same ref", retry_after=1)
         except Refusal as error:
             refusal = error
-        self._metrics.lines.labels("rejected").inc(len(commands))
-        return [_rejection(command, refusal) for command in commands]
+        return [self._count(_rejection(command, refusal)) for command in commands]
+
+    def _count(self, receipt: Receipt) -> Receipt:
+        self._metrics.lines.labels(receipt.status).inc()
+        if receipt.status == "rejected":
+            # A filter's own reasons could be endless, and are counted under its name instead.
+            self._metrics.drops.labels(
+                receipt.reason if receipt.reason in COUNTED_REASONS else "refused"
+            ).inc()
+        return receipt
 
     @asynccontextmanager
     async def _take_turn(self, keys: Sequence[str | None]) -> AsyncIterator[None]:
         """A repeat waits for the first attempt, or it would be judged, and rate limited, as a new line."""
         refs = self._refs_under_way
         mine = dict.fromkeys(filter(None, keys), done := trio.Event())
-        self._under_way += len(keys)
+        self.under_way += len(keys)
         try:
             while busy := next((key for key in mine if key in refs), None):
                 await refs[busy].wait()
@@ -78,7 +91,7 @@ class Ingress:
                     del refs[key]
                 done.set()
         finally:
-            self._under_way -= len(keys)
+            self.under_way -= len(keys)
 
     async def _process(
         self, identity: Identity, address: str, commands: Sequence[Send], keys: Sequence[str | None]
@@ -98,10 +111,11 @@ class Ingress:
                 continue
             message = Message(command.text, room, identity.user, identity.name, roles, address)
             receipt, record = await self._judge(command, message, seating, bucket)
-            if record or (key and receipt.retry_after is None):
+            # A malformed line would get the same answer again, and has passed no rate limit on its way here.
+            if record or (key and receipt.retry_after is None and receipt.message is None):
                 writes[len(receipts)] = Write(record, key, msgspec.json.encode(receipt))
             else:
-                self._metrics.lines.labels(receipt.status).inc()
+                self._count(receipt)
             receipts.append(receipt)
             if trio.current_time() > stop_at:
                 break  # a slow filter must not hold back the lines that it has already passed
@@ -109,20 +123,22 @@ class Ingress:
             if first:
                 receipts[index] = _decode_receipt(first)
             else:
-                self._metrics.lines.labels(receipts[index].status).inc()
+                self._count(receipts[index])
         return receipts
 
     async def _judge(
         self, command: Send, message: Message, seating: Seating, bucket: int
     ) -> tuple[Receipt, Record | Held | None]:
         try:
+            if self._switches.now.read_only and not message.privileged:
+                raise Refusal("read_only", "chat is read-only for now", retry_after=10)
             check_text(command.text, self._config.limits.text_length)
             check_data(command.data, self._config.limits.data_bytes)
         except Refusal as refusal:
             return _rejection(command, refusal), None
         if command.data:
             message = replace(message, data=copy.deepcopy(command.data))
-        message, verdict = await self._plugins.chain.judge(message)
+        message, verdict = await self._plugins.chain.judge(message, self._switches.now.bypass)
         if isinstance(verdict, Reject):
             return Receipt(
                 "rejected", command.ref, reason=verdict.reason, retry_after=verdict.retry_after

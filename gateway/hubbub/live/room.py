@@ -6,11 +6,12 @@ from itertools import islice
 import trio
 
 from hubbub_protocols.cursors import Position
+from hubbub_protocols.frames import Presence
 
 from ..store.log import PAGE, Entry, Logs, parse_message
 from ..tasks import Promise
 from .batches import Batch, Line
-from .feed import FanOut, Feed
+from .feed import Announcement, FanOut, Feed
 from .seating import Seating
 from .window import MIN_LINES, Window
 
@@ -39,6 +40,7 @@ class Room:
         self._shared = shared
         self._request_sync = request_sync
         self._untrimmed = 0
+        self._announced = 1
 
     def request_sync(self) -> Promise[Sequence[None]]:
         return self._request_sync(self)
@@ -61,7 +63,9 @@ class Room:
             head = self.window.head
             entries = await self._logs.read(self.name, head.offset)
             if not (entries and entries[0].position == head and self._extend(entries)):
+                await self.seating.load()
                 self._restart(await self._logs.read(self.name, "last"))
+                await self.seating.renew()  # the seats may have gone with the log
                 return
             if len(entries) < PAGE:
                 return
@@ -74,14 +78,32 @@ class Room:
             return self.window.holds(entries[-1].position)
         if joint < 0 or entries[joint].position != head:
             return False
-        if lines := _lines(entries[joint + 1 :]):
+        lines = _lines(entries[joint + 1 :])
+        start = 0
+        for index, line in enumerate(lines):
+            if line.merge:
+                self._offer(lines[start:index])
+                self._merge(*line.merge)
+                start = index
+        self._offer(lines[start:])
+        self._untrimmed += len(lines)
+        if self._untrimmed > TRIM_EVERY:
+            self._trim()
+        return True
+
+    def _offer(self, lines: Sequence[Line]) -> None:
+        if lines:
             self.window.lines += lines
+            self.seating.heard(lines)
             for feed in self.feeds.values():
                 feed.offer(lines)
-            self._untrimmed += len(lines)
-            if self._untrimmed > TRIM_EVERY:
-                self.trim()
-        return True
+
+    def _merge(self, source: int, target: int) -> None:
+        """Every node does this at the same entry, so no line is lost or doubled and nothing is locked."""
+        self._shared.metrics.merges.inc()
+        self.seating.merged(source, target)
+        if feed := self.feeds.pop(source, None):
+            feed.hand_over(self.feed(target))
 
     def _restart(self, entries: Sequence[Entry]) -> None:
         """The store was emptied, failed over to a shorter log, or has trimmed what this node missed."""
@@ -91,9 +113,27 @@ class Room:
         self.window = Window(_lines(entries[:known]))
         for feed in self.feeds.values():
             feed.restart(self.window.head)
+        # A merge may have been among what was missed. Those still to come are left to the log.
+        coming = {entry.record.merge[0] for entry in entries[known:] if entry.record.merge}
+        merged = self.seating.buckets.merged
+        while missed := [source for source in self.feeds if source in merged and source not in coming]:
+            self._merge(missed[0], merged[missed[0]])
         self._extend(entries[known - 1 :])
 
-    def trim(self) -> None:
+    def tidy(self) -> None:
+        self.feeds = {bucket: feed for bucket, feed in self.feeds.items() if feed.members or feed.visited}
+        for feed in self.feeds.values():
+            feed.visited = False
+        self._trim()
+
+    def announce_viewers(self) -> None:
+        """One count now and then, and only if it has changed, in place of a frame for each join."""
+        if (viewers := self.seating.viewers) != self._announced:
+            self._announced = viewers
+            members = [member for feed in self.feeds.values() for member in feed.members]
+            self._shared.sweeper.sweep(Announcement(Presence(self.name, viewers), members))
+
+    def _trim(self) -> None:
         self._untrimmed = 0
         if self.window.lines:
             expired = self.window.trim(trio.current_time())
@@ -103,12 +143,18 @@ class Room:
     def feed(self, bucket: int) -> Feed:
         if bucket not in self.feeds:
             self.feeds[bucket] = Feed(self.name, bucket, self.window.head, self._shared)
+        self.feeds[bucket].visited = True
         return self.feeds[bucket]
 
     def opening(self, feed: Feed) -> Batch:
         """Recent history, for a viewer without a cursor."""
-        feed.opening = feed.opening or feed.batch(feed.position, self._recent(feed), history=True)
-        return feed.opening
+        viewers = self.seating.viewers
+        if feed.opening is None or feed.opening[0] != viewers:
+            feed.opening = (
+                viewers,
+                feed.batch(feed.position, self._recent(feed), history=True, viewers=viewers),
+            )
+        return feed.opening[1]
 
     def after_gap(self, feed: Feed, lost: Position) -> Batch:
         """Recent history, without what the holder of a cursor that cannot be found may have seen."""
@@ -123,20 +169,17 @@ class Room:
 
     async def lines_after(self, position: Position) -> Sequence[Line] | None:
         """Some of the lines that follow, up to the window's head; None if the log has no such position."""
-        if not self.window.holds(position) and position.offset < self.window.first_offset:
-            entries = await self._logs.read(self.name, position.offset)
-            if not entries or entries[0].position != position:
-                return None
-            # The window may be of an older history than the store's; then the next round finds out.
-            return _lines(entries[1 : self.window.first_offset - position.offset + 1]) or None
-        if not self.window.holds(position):
+        for _ in range(2):
+            window = self.window
+            if window.holds(position):
+                return window.between(position.offset, position.offset + PAGE)
+            if position.offset < window.first_offset:
+                entries = await self._logs.read(self.name, position.offset)
+                if entries[1:] and entries[0].position == position and window is self.window:
+                    return _lines(entries[1 : window.first_offset - position.offset + 1])
             # The cursor may come from a node that has heard more than this one.
             await self.request_sync().result()
-            if not self.window.holds(position):
-                return (
-                    await self.lines_after(position) if position.offset < self.window.first_offset else None
-                )
-        return self.window.between(position.offset, position.offset + PAGE)
+        return () if self.window.holds(position) else None
 
 
 def _lines(entries: Sequence[Entry]) -> list[Line]:

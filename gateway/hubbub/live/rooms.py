@@ -10,7 +10,7 @@ import trio
 from hubbub_protocols.errors import Refusal
 
 from ..api.node import StoreError
-from ..host.guard import Guard
+from ..host.policies import BucketPolicy
 from ..store.log import Logs, channel_of
 from ..store.seats import Seats
 from ..store.subscriptions import Subscriber, Subscriptions
@@ -30,7 +30,7 @@ class Rooms:
         logs: Logs,
         seats: Seats,
         subscriptions: Subscriptions,
-        bucketer: Guard,
+        bucketer: BucketPolicy,
         shared: FanOut,
         tasks: Tasks,
         limit: int,
@@ -49,7 +49,10 @@ class Rooms:
         self._rounds: deque[tuple[float, Room]] = deque()
         self._lingering: deque[tuple[float, Room, str]] = deque()
         self._at_once = trio.Semaphore(ROOMS_AT_ONCE)
-        shared.metrics.rooms.set_function(lambda: len(self._open))
+        shared.metrics.rooms.set_function(self.__len__)
+
+    def __len__(self) -> int:
+        return len(self._open)
 
     def hold(self, name: str, user: str) -> Room:
         """The room, kept open until `let_go`. It has no window before its first sync."""
@@ -66,7 +69,7 @@ class Rooms:
         return room
 
     def let_go(self, room: Room, user: str, *, linger: bool) -> None:
-        """With `linger`, the user counts as present for a while: a poller is between two polls."""
+        """With `linger`, the place is kept for a while: for the next poll, or for a reconnect."""
         if linger:
             self._lingering.append((trio.current_time() + self._period / 2, room, user))
         else:
@@ -82,6 +85,17 @@ class Rooms:
     async def _sync(self, room: Room, requests: list[None]) -> list[None]:
         await room.sync()
         return requests
+
+    async def release_all(self) -> None:
+        """On the way out, so that viewers who leave their next node are not counted for a lease longer."""
+
+        async def release(room: Room) -> None:
+            with suppress(StoreError):
+                await room.seating.release_all()
+
+        async with trio.open_nursery() as nursery:
+            for room in self._open.values():
+                nursery.start_soon(release, room)
 
     async def run_upkeep(self) -> NoReturn:
         while True:
@@ -100,10 +114,8 @@ class Rooms:
             self._subscriptions.remove(channel_of(room.name))
             self._at_once.release()
             return
-        if not room.visited:
-            room.feeds = {bucket: feed for bucket, feed in room.feeds.items() if feed.members}
         room.visited = False
-        room.trim()
+        room.tidy()
         self._rounds.append((trio.current_time() + self._period, room))
         self._tasks.spawn(self._renew, room)
 
@@ -113,5 +125,7 @@ class Rooms:
                 await room.seating.renew()
                 # A quiet room would never notice that its last message was lost, or its log replaced.
                 await room.request_sync().result()
+                await room.seating.merge_thin_buckets()
+                room.announce_viewers()
         finally:
             self._at_once.release()

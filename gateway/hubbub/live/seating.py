@@ -1,42 +1,69 @@
 """This node's share of a room's seats."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+
+import trio
 
 from ..api.audience import Buckets
 from ..api.node import StoreError
-from ..host.guard import Guard
-from ..host.policies import MAX_BUCKET, assign
-from ..store.seats import BATCH, NO_BUCKET, Change, Kind, Seats
+from ..host.policies import MAX_BUCKET, BucketPolicy
+from ..store.seats import BATCH, NO_BUCKET, TALKATIVE, Change, Kind, Seats
+from .batches import Line
 
 CLAIM_ATTEMPTS = 20
+FRESH_SECONDS = 0.5
+TALKATIVE_LINES = 5
+RATE_SECONDS = 2
+MERGE_MEMORY = 60
 
 
 @dataclass(slots=True)
 class _Seat:
     holders: int = 0
     bucket: int = NO_BUCKET
+    lines: int = 0
 
 
 class Seating:
     """A user has one seat in a room, however many sessions on however many nodes."""
 
-    __slots__ = ("_bucketer", "_claims", "_held", "_room", "_seats", "buckets")
-
-    def __init__(self, room: str, seats: Seats, bucketer: Guard) -> None:
+    def __init__(self, room: str, seats: Seats, policy: BucketPolicy) -> None:
         self._room = room
         self._seats = seats
-        self._bucketer = bucketer
+        self._policy = policy
         self._held: dict[str, _Seat] = {}
-        self._claims = Counter[int]()
-        self.buckets: Buckets
-        """As of the store's last answer."""
+        self._known: Buckets
+        self._known_at = float("-inf")
+        self._claims, self._talker_claims = Counter[int](), Counter[int]()
+        self._merges: dict[int, tuple[int, float]] = {}
+        self._spoken = Counter[int]()
+        self._counted_since = trio.current_time()
+        self._rates: dict[int, float] | None = None
 
     def __bool__(self) -> bool:
         return bool(self._held)
 
+    @property
+    def buckets(self) -> Buckets:
+        """As of the store's last answer."""
+        if self._rates is not None and (elapsed := trio.current_time() - self._counted_since) > RATE_SECONDS:
+            self._rates = {bucket: lines / elapsed for bucket, lines in self._spoken.items()}
+            self._spoken.clear()
+            self._counted_since += elapsed
+        if self._known.rates is not self._rates:
+            self._known = replace(self._known, rates=self._rates)
+        return self._known
+
+    @property
+    def viewers(self) -> int:
+        return sum(self._known.sizes.values())
+
     async def load(self) -> None:
-        self.buckets = await self._seats.buckets(self._room)
+        """For a node that follows the room's log."""
+        self._known, self._known_at = await self._seats.buckets(self._room), trio.current_time()
+        self._rates = self._rates or {}
 
     def hold(self, user: str) -> None:
         """Each call needs a `let_go`."""
@@ -49,56 +76,104 @@ class Seating:
             del self._held[user]
             self._seats.change(self._room, [Change("release", user)])
 
-    async def bucket_of(self, user: str, resumed: int | None) -> int:
-        """The bucket of a user who is held: the one they have, the one they had, or a new one."""
+    def bucket_of(self, user: str) -> int | None:
+        seat = self._held.get(user)
+        return None if seat is None or seat.bucket == NO_BUCKET else seat.bucket
+
+    async def seat(self, user: str, resumed: int | None) -> None:
+        """Give a user who is held the bucket that they have, or had if it has space, or else a new one."""
         seat = self._held[user]
-        if seat.bucket == NO_BUCKET:
-            try:
-                seat.bucket = await (
-                    self._claim(user) if resumed is None else self._change("keep", user, resumed)
-                )
-            except StoreError:
-                # The next renewal tells the store.
-                seat.bucket = assign(self._bucketer, user, self.buckets) if resumed is None else resumed
-        return seat.bucket
+        try:
+            bucket = NO_BUCKET if resumed is None else await self._change("take", user, resumed)
+            if bucket == NO_BUCKET:
+                bucket = await self._claim(user)
+        except StoreError:
+            # The next renewal tells the store.
+            bucket = self._policy.assign(user, self.buckets) if resumed is None else resumed
+        # A merge may have been heard of while the answer was on its way.
+        while bucket in self._merges:
+            bucket = self._merges[bucket][0]
+        seat.bucket = bucket
 
     async def _claim(self, user: str) -> int:
+        talkative, asked_at = False, trio.current_time()
         for _ in range(CLAIM_ATTEMPTS):
             # Claims on their way count, or a crowd that joins at once would all want the same bucket.
-            sizes = Counter(self.buckets.sizes) + self._claims
-            wanted = assign(self._bucketer, user, replace(self.buckets, sizes=dict(sizes)))
-            if sizes[wanted] >= self.buckets.capacity:
+            known = self.buckets
+            sizes, talkers = Counter(known.sizes) + self._claims, Counter(known.talkers) + self._talker_claims
+            wanted = self._policy.assign(
+                user, replace(known, sizes=dict(sizes), talkers=dict(talkers)), talkative
+            )
+            # Opening a bucket is not undone by a refusal, so it needs sizes from after the viewer came.
+            if self._known_at < asked_at - (0 if sizes and wanted not in sizes else FRESH_SECONDS):
+                await self._change("find", user, NO_BUCKET)
+                continue
+            if sizes[wanted] >= known.capacity:
                 break
-            self._claims[wanted] += 1
+            tallies = (self._claims, self._talker_claims) if talkative else (self._claims,)
+            for tally in tallies:
+                tally[wanted] += 1
             try:
-                bucket = await self._change("claim", user, wanted)
+                bucket = await self._change("take" if talkative else "claim", user, wanted)
             finally:
-                self._claims -= {wanted: 1}
-            if bucket != NO_BUCKET:
+                for tally in tallies:
+                    tally -= Counter([wanted])
+            if bucket >= 0:
                 return bucket
+            talkative |= bucket == TALKATIVE
         return await self._change("keep", user, wanted)
 
     async def bucket_of_sender(self, user: str) -> int:
         """A sender who is not watching gets a bucket that has viewers, and takes no space in it."""
-        if (seat := self._held.get(user)) and seat.bucket != NO_BUCKET:
-            return seat.bucket
-        bucket = await self._change("speak", user, NO_BUCKET)
+        bucket = self.bucket_of(user)
+        if bucket is None:
+            bucket = await self._change("speak", user, NO_BUCKET)
         if bucket == NO_BUCKET:
-            wanted = assign(self._bucketer, user, replace(self.buckets, capacity=MAX_BUCKET))
+            wanted = self._policy.assign(user, replace(self.buckets, capacity=MAX_BUCKET))
             bucket = await self._change("speak", user, wanted)
         return bucket
 
+    def heard(self, lines: Sequence[Line]) -> None:
+        """Every node reads the whole log, so it learns who talks and where at no cost to the store."""
+        for line in lines:
+            if line.sender and line.buckets:
+                self._spoken[line.buckets[0]] += 1
+                if seat := self._held.get(line.sender):
+                    seat.lines += 1
+                    if seat.lines == TALKATIVE_LINES:
+                        self._seats.change(self._room, [Change("talk", line.sender)])
+
+    def merged(self, source: int, target: int) -> None:
+        self._merges.pop(target, None)
+        self._merges[source] = target, trio.current_time()
+        for seat in self._held.values():
+            if seat.bucket == source:
+                seat.bucket = target
+
     async def renew(self) -> None:
         """Extends the leases, and puts back the seats that an emptied store has lost."""
+        recent = trio.current_time() - MERGE_MEMORY
+        self._merges = {source: merge for source, merge in self._merges.items() if merge[1] > recent}
         users = list(self._held)
         for first in range(0, len(users), BATCH):
-            seats = ((user, self._held.get(user)) for user in users[first : first + BATCH])
-            changes = [
-                Change("keep", user, seat.bucket) for user, seat in seats if seat and seat.bucket != NO_BUCKET
-            ]
-            if changes:
-                self.buckets = (await self._seats.change(self._room, changes).result())[0].buckets
+            seats = ((user, self.bucket_of(user)) for user in users[first : first + BATCH])
+            await self._apply([Change("keep", user, bucket) for user, bucket in seats if bucket is not None])
+
+    async def merge_thin_buckets(self) -> None:
+        """Any node may ask. The store makes each merge once, as an entry in the log."""
+        if len(self._known.sizes) > 1:
+            await self._apply([Change("merge", *pair) for pair in self._policy.merges(self.buckets)])
+
+    async def release_all(self) -> None:
+        await self._apply([Change("release", user) for user in self._held])
 
     async def _change(self, kind: Kind, user: str, bucket: int) -> int:
-        [(bucket, self.buckets)] = await self._seats.change(self._room, [Change(kind, user, bucket)]).result()
+        [bucket] = await self._apply([Change(kind, user, bucket)])
         return bucket
+
+    async def _apply(self, changes: list[Change]) -> list[int]:
+        if not changes:
+            return []
+        results = await self._seats.change(self._room, changes).result()
+        self._known, self._known_at = results[0].buckets, trio.current_time()
+        return [result.bucket for result in results]

@@ -1,5 +1,6 @@
 """The sessions that are open on this node: their expiry, heartbeats and end."""
 
+import random
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -29,7 +30,6 @@ class Sessions:
         self._slots: list[set[Session]] = [set() for _ in range(HEARTBEAT_SLOTS)]
         self._last_served = 0
         self.by_address = Counter[str]()
-        self.draining = False
 
     def __iter__(self) -> Iterator[Session]:
         return iter([session for slot in self._slots for session in slot])
@@ -80,8 +80,17 @@ class Sessions:
                 if count % BEATS_PER_TURN == 0:
                     await trio.lowlevel.checkpoint()
 
-    async def drain(self) -> None:
-        self.draining = True
+    async def drain(self, window: float) -> None:
+        """End the sessions evenly over `window` seconds, so that they do not reach other nodes as a crowd."""
+        started = trio.current_time()
+        lasting = [session for session in self if not session.channel.brief]
+        random.shuffle(lasting)
+        for index, session in enumerate(lasting):
+            await trio.sleep_until(started + window * index / len(lasting))
+            session.end("draining")
+        # A poll has nothing to move: the next one goes to whichever node the balancer picks.
         for session in self:
             session.end("draining")
-            await trio.lowlevel.checkpoint()
+
+    def __len__(self) -> int:
+        return sum(map(len, self._slots))

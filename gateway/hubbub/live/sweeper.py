@@ -6,10 +6,9 @@ from collections.abc import Collection, Iterator
 from typing import Any, NoReturn, Protocol
 
 import trio
-from trio.testing import wait_all_tasks_blocked
 
 from ..logs import log
-from ..tasks import Nudge
+from ..tasks import Nudge, let_others_finish
 
 SLICE = 64
 TURN_SECONDS = 0.002
@@ -22,6 +21,8 @@ class Swept(Protocol):
 
     def serve(self, members: Any) -> None: ...
 
+
+class Paced(Protocol):
     def release(self) -> bool: ...
 
 
@@ -31,7 +32,8 @@ class Sweeper:
     def __init__(self) -> None:
         self._sweeps: deque[Iterator[None]] = deque()
         self._due_again: dict[Swept, bool] = {}
-        self._paced: set[Swept] = set()
+        self._paced: set[Paced] = set()
+        self._postponed: set[Swept] = set()
         self._work = Nudge()
         self._pacing = Nudge()
 
@@ -41,7 +43,11 @@ class Sweeper:
             self._work()
         self._due_again[feed] = True
 
-    def pace(self, feed: Swept) -> None:
+    def sweep_later(self, feed: Swept) -> None:
+        self._postponed.add(feed)
+        self._pacing()
+
+    def pace(self, feed: Paced) -> None:
         """Call `release` on every tick, until nothing is waiting."""
         self._paced.add(feed)
         self._pacing()
@@ -69,14 +75,13 @@ class Sweeper:
                 if next(sweep, True) is None:
                     self._sweeps.append(sweep)
             if self._sweeps:
-                # A plain checkpoint would give the others one step a turn, and a line takes dozens
-                # of steps to get through the store. So they run until they block, for a turn at most.
-                with trio.move_on_after(TURN_SECONDS):
-                    await wait_all_tasks_blocked()
+                await let_others_finish(TURN_SECONDS)
 
     async def run_pacing(self) -> NoReturn:
         while True:
-            if not self._paced:
+            if not self._paced and not self._postponed:
                 await self._pacing.wait()
             await trio.sleep(PACING_TICK)
             self._paced = {feed for feed in self._paced if feed.release()}
+            while self._postponed:
+                self.sweep(self._postponed.pop())

@@ -7,30 +7,34 @@ from functools import lru_cache
 from typing import Any, NoReturn
 
 import trio
-from redis.exceptions import NoScriptError, ResponseError
+from redis.exceptions import AskError, MovedError, NoScriptError, ResponseError, TryAgainError
 
 from ..api.node import Argument, StoreError
 from ..logs import log
 from ..tasks import Coalescer, Tasks, open_helpers
 from .bridge import open_asyncio_loop
-from .lane import Command, Lane
+from .lane import Command, Lane, Lineage
 from .subscriptions import Subscriptions
-from .topology import Shard, Topology
+from .topology import Topology
+from .urls import Address, parse_store_url
 
 PIPELINE_SIZE = 500
 HEALTH_INTERVAL = 0.5
+REDIRECTS = 6
 
 
 class StoreClient:
     """A command that has been handed over runs even if its caller is cancelled, and never runs twice."""
 
     def __init__(self, url: str, timeout: float) -> None:
-        self._topology = Topology(url)
+        self._url = parse_store_url(url)
+        self._topology = Topology(self._url)
         self._timeout = timeout
         self._tasks = Tasks()
-        self._lanes: dict[Shard, Lane] = {}
+        self._lanes: dict[Address, Lane] = {}
         self._pipelines = Coalescer(self._tasks, self._exchange, PIPELINE_SIZE)
-        self.subscriptions = Subscriptions(self._topology, timeout)
+        self._checked = trio.Event()
+        self.subscriptions = Subscriptions(self._topology, self._url.dial, self._tasks, timeout)
         self.problem: str | None = "not connected yet"
 
     @asynccontextmanager
@@ -39,22 +43,25 @@ class StoreClient:
         async with open_asyncio_loop():
             try:
                 async with self._tasks.open(), open_helpers() as nursery:
-                    nursery.start_soon(self.subscriptions.run)
+                    self.subscriptions.follow_topology()
+                    nursery.start_soon(self._watch_topology)
                     nursery.start_soon(self._watch_health)
                     yield
             finally:
+                await self._topology.aclose()
                 for lane in self._lanes.values():
                     await lane.aclose()
 
     async def wait_until_healthy(self, patience: float) -> None:
         with trio.move_on_after(patience):
+            await self._checked.wait()
             while not await self._check_health():
                 await trio.sleep(0.03)
 
     async def call(self, command: str, key: str, *arguments: Argument) -> Any:
         return _unwrap(await self._send(key, (command, key, *arguments)))
 
-    async def script(self, source: str, keys: Sequence[str], arguments: Sequence[Argument]) -> Any:
+    async def script(self, source: str, keys: Sequence[str], arguments: Command) -> Any:
         reply = await self._send(keys[0], ("EVALSHA", _digest(source), len(keys), *keys, *arguments))
         if isinstance(reply, NoScriptError):
             reply = await self._send(keys[0], ("EVAL", source, len(keys), *keys, *arguments))
@@ -63,15 +70,42 @@ class StoreClient:
     async def _send(self, key: str, command: Command) -> Any:
         # Checked here, or one bad argument would fail every command in its pipeline.
         command = [part.encode() if isinstance(part, str) else part for part in command]
-        if not all(type(part) in (bytes, int, float) for part in command):
+        if not all(type(part) in (bytes, int, float, Lineage) for part in command):
             raise TypeError("a store argument must be bytes, str, int or float")
-        [reply] = await self._pipelines.submit(self._topology.shard_of(key), [command]).result()
+        if (master := self._topology.master_of(key)) is None:
+            raise StoreError(self.problem)
+        commands: list[Command] = [command]
+        # A redirected command was not run, so this is not a second run.
+        for attempt in range(REDIRECTS):
+            *_, reply = await self._pipelines.submit(master, commands).result()
+            if isinstance(reply, AskError):
+                master = reply.host or master[0], reply.port
+                commands = [command] if isinstance(reply, MovedError) else [("ASKING",), command]
+            elif isinstance(reply, TryAgainError):
+                await trio.sleep(0.02 * 2**attempt)
+            else:
+                break
         return reply
 
-    async def _exchange(self, shard: Shard, commands: list[Command]) -> list[Any]:
-        if shard not in self._lanes:
-            self._lanes[shard] = Lane(self._topology.connection(shard), self._timeout)
-        return await self._lanes[shard].exchange(commands)
+    async def _exchange(self, master: Address, commands: list[Command]) -> list[Any]:
+        if master not in self._lanes:
+            self._lanes[master] = Lane(self._url.dial(master), self._timeout)
+        return await self._lanes[master].exchange(commands)
+
+    async def _watch_topology(self) -> NoReturn:
+        while True:
+            try:
+                if (self.problem or not self._topology.alone) and await self._topology.refresh():
+                    log.info("the store's masters", masters=sorted(self._topology.masters))
+                    self.subscriptions.follow_topology()
+                    for master in self._lanes.keys() - self._topology.masters:
+                        self._lanes[master].retire()
+            except StoreError as error:
+                # The last known masters may well be fine, and the health check speaks for them.
+                if not self._topology.masters:
+                    self.problem = str(error)
+            self._checked.set()
+            await trio.sleep(HEALTH_INTERVAL)
 
     async def _watch_health(self) -> NoReturn:
         while True:
@@ -83,9 +117,12 @@ class StoreClient:
                 log.error("the store is unavailable", problem=self.problem)
 
     async def _check_health(self) -> bool:
+        pings = [self._pipelines.submit(master, [("PING",)]) for master in self._topology.masters]
         try:
-            _unwrap(await self._send("", ("PING",)))
-            self.problem = None if self.subscriptions.healthy else "no subscription"
+            for ping in pings:
+                _unwrap(*await ping.result())
+            if pings:
+                self.problem = None if self.subscriptions.healthy else "no subscription"
         except StoreError as error:
             self.problem = str(error)
         return self.problem is None

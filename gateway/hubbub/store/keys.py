@@ -16,6 +16,6 @@ def room_key(room: str, part: str) -> str:
 
 
 @cache
-def lua(name: str) -> str:
+def lua(*names: str) -> str:
     folder = files(__package__) / "lua"
-    return (folder / "common.lua").read_text() + (folder / f"{name}.lua").read_text()
+    return "".join((folder / f"{name}.lua").read_text() for name in ("common", *names))

@@ -1,5 +1,6 @@
 """One connection that carries commands, many to a round trip."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,13 +11,29 @@ from redis.exceptions import RedisError, ResponseError
 from ..api.node import Argument, StoreError
 from .bridge import in_asyncio
 
-Command = Sequence[Argument]
+
+class Lineage:
+    """As the last argument, stands for a token that tells a script whether this server may have lost writes.
+
+    It is `RUN.PROMOTION.DURABLE`: which run of a server this is, where in the replication stream it
+    became master (-1 if it began as one), and 1 if it has an append-only file.
+    """
+
+
+LINEAGE = Lineage()
+Command = Sequence[Argument | Lineage]
 
 
 class Lane:
     def __init__(self, connection: AbstractConnection, timeout: float) -> None:
         self._connection = connection
         self._timeout = timeout
+        self._lineage: bytes | None = None
+        self._retired = False
+
+    def retire(self) -> None:
+        """The server is no master now. If it becomes one again, its lineage must be asked anew."""
+        self._retired = True
 
     async def exchange(self, commands: list[Command]) -> list[Any]:
         """One reply for each command; an error reply is returned, not raised. Never sends twice."""
@@ -34,9 +51,16 @@ class Lane:
 
     async def _exchange(self, commands: list[Command]) -> list[Any]:
         connection = self._connection
-        if connection.is_connected and await self._went_stale():
+        if connection.is_connected and (self._retired or await self._went_stale()):
             await connection.disconnect(nowait=True)
-        await connection.send_packed_command(connection.pack_commands(commands), check_health=False)
+        if not connection.is_connected:
+            self._lineage, self._retired = None, False
+        if self._lineage is None and any(command[-1] is LINEAGE for command in commands):
+            self._lineage = await self._ask_lineage()
+        filled: list[Any] = [
+            (*parts[:-1], self._lineage) if parts[-1] is LINEAGE else parts for parts in commands
+        ]
+        await connection.send_packed_command(connection.pack_commands(filled), check_health=False)
         replies = []
         for _ in commands:
             try:
@@ -44,6 +68,14 @@ class Lane:
             except ResponseError as error:
                 replies.append(error)
         return replies
+
+    async def _ask_lineage(self) -> bytes:
+        await self._connection.send_command("INFO", "server", "replication", "persistence")
+        try:
+            info = dict(re.findall(rb"(\w+):(\S*)", await self._connection.read_response()))
+            return b".".join((info[b"run_id"][:8], info[b"second_repl_offset"], info[b"aof_enabled"]))
+        except (ResponseError, KeyError):
+            return b"unknown.-1.1"  # this user may not run INFO
 
     async def _went_stale(self) -> bool:
         """Whether the server hung up while the lane was idle, which is no reason to fail a command."""

@@ -9,10 +9,12 @@ import msgspec
 
 from hubbub_protocols.cursors import Position
 
+from ..api.node import Argument
 from ..config import RoomsConfig
 from ..tasks import Coalescer, Tasks
 from .client import StoreClient
 from .keys import lua, room_key
+from .lane import LINEAGE
 
 REF_LIFETIME = 300
 HELD_SIZE = 10_000
@@ -27,6 +29,10 @@ class Record(msgspec.Struct, omit_defaults=True, gc=False):
     buckets: tuple[int, ...] | None = msgspec.field(default=None, name="b")
     users: tuple[str, ...] = msgspec.field(default=(), name="u")
     sender: str = msgspec.field(default="", name="s")
+    merge: tuple[int, int] | None = msgspec.field(default=None, name="m")
+    """From here on, the first bucket's viewers are in the second."""
+    gap: bool = msgspec.field(default=False, name="g")
+    """Entries may have been lost just before this one."""
 
 
 class Entry(NamedTuple):
@@ -84,25 +90,34 @@ class Logs:
         """For each write, None, or the earlier receipt because of which it was not made."""
         return await self._appends.submit(room, writes).result() if writes else []
 
+    async def run(self, script: str, room: str, keys: Sequence[str], arguments: Sequence[Argument]) -> Any:
+        """Run one of a room's scripts, with what `lua/room.lua` expects round its keys and arguments."""
+        return await self._store.script(
+            lua("room", script),
+            [room_key(room, "log"), room_key(room, "merged"), *keys],
+            [*arguments, self._config.log_size, self._config.retention, LINEAGE],
+        )
+
     async def _append(self, room: str, writes: list[Write]) -> list[bytes | None]:
-        keys = [room_key(room, "log"), room_key(room, "held")]
-        arguments: list[Any] = [self._config.log_size, self._config.retention, REF_LIFETIME, HELD_SIZE]
+        keys = [room_key(room, "held")]
+        arguments: list[Argument] = [REF_LIFETIME, HELD_SIZE]
         for write in writes:
-            destination = _DESTINATIONS.get(type(write.record), "")
-            arguments += (
-                destination,
-                msgspec.json.encode(write.record),
-                write.receipt if write.ref_key else b"",
-            )
+            record, buckets = write.record, b""
+            if isinstance(record, Record) and record.buckets is not None:
+                record, buckets = (
+                    msgspec.structs.replace(record, buckets=None),
+                    msgspec.json.encode(record.buckets),
+                )
+            receipt = write.receipt if write.ref_key else b""
+            arguments += _DESTINATIONS.get(type(record), ""), msgspec.json.encode(record), buckets, receipt
             if write.ref_key:
                 keys.append(write.ref_key)
-        return list(await self._store.script(lua("append"), keys, arguments))
+        return list(await self.run("append", room, keys, arguments))
 
     async def read(self, room: str, first: int | Literal["last"], count: int = PAGE) -> list[Entry]:
         """Up to `count` entries from offset `first` on, or the last ones. This keeps the log alive."""
-        retention = self._config.retention
-        arguments = (first, count, retention, min(retention, max(SILENT_RETENTION, int(self._config.lease))))
-        return _entries(await self._store.script(lua("read"), [room_key(room, "log")], arguments))
+        if_silent = min(self._config.retention, max(SILENT_RETENTION, int(self._config.lease)))
+        return _entries(await self.run("read", room, [], [first, count, if_silent]))
 
     async def history(self, room: str, limit: int) -> list[msgspec.Raw]:
         """The last events of every bucket, oldest first. Read in pages, so that others get a turn."""

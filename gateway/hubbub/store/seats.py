@@ -7,18 +7,32 @@ from ..api.audience import Buckets
 from ..config import RoomsConfig
 from ..tasks import Coalescer, Promise, Tasks
 from .client import StoreClient
-from .keys import lua, room_key
+from .keys import room_key
+from .log import Logs
 
 NO_BUCKET = -1
+TALKATIVE = -2
 BATCH = 500
-Kind = Literal["claim", "keep", "release", "speak"]
+Kind = Literal["claim", "take", "keep", "release", "speak", "talk", "merge", "find"]
 
 
 class Change(NamedTuple):
-    """`claim` takes a seat if there is space and `keep` whether or not; `speak` is for a mere sender."""
+    """One step on a room's seats.
+
+    | kind | does |
+    |---|---|
+    | keep | seats the user in `bucket`, full or not |
+    | take | the same, if it has space |
+    | claim | the same, but prefers the user's last bucket, and answers TALKATIVE for a known talker |
+    | release | gives up this node's hold |
+    | speak | gives a bucket, but no place in it, to a mere sender |
+    | talk | notes that the user is talkative |
+    | merge | merges the bucket `subject` into `bucket` |
+    | find | only looks |
+    """
 
     kind: Kind
-    user: str
+    subject: str | int
     bucket: int = NO_BUCKET
 
 
@@ -28,8 +42,11 @@ class Seated(NamedTuple):
 
 
 class Seats:
-    def __init__(self, store: StoreClient, config: RoomsConfig, tasks: Tasks, node_id: str) -> None:
+    def __init__(
+        self, store: StoreClient, logs: Logs, config: RoomsConfig, tasks: Tasks, node_id: str
+    ) -> None:
         self._store = store
+        self._logs = logs
         self._config = config
         self._node_id = node_id
         self._changes = Coalescer(tasks, self._apply, BATCH)
@@ -41,16 +58,35 @@ class Seats:
     async def buckets(self, room: str) -> Buckets:
         return (await self._run(room, []))[0]
 
+    async def viewers(self, room: str, after: str | None, limit: int) -> dict[str, int]:
+        """A page of viewers in the order of their ids, each with its bucket."""
+        await self.buckets(room)  # which forgets those whose leases have lapsed
+        start = "-" if after is None else f"({after}"
+        page = await self._store.call("ZRANGEBYLEX", room_key(room, "viewers"), start, "+", "LIMIT", 0, limit)
+        users = [user.decode() for user in page]
+        _, buckets = await self._run(room, [Change("find", user) for user in users])
+        return dict(zip(users, buckets, strict=True))
+
     async def _apply(self, room: str, changes: list[Change]) -> list[Seated]:
         buckets, results = await self._run(room, changes)
         return [Seated(bucket, buckets) for bucket in results]
 
     async def _run(self, room: str, changes: list[Change]) -> tuple[Buckets, list[int]]:
-        keys = [room_key(room, part) for part in ("seats", "leases", "sizes")]
+        keys = [room_key(room, part) for part in ("seats", "leases", "viewers", "talkers", "sizes")]
         capacity = self._config.bucket_size
         settings = (self._node_id, int(self._config.lease * 1000), capacity)
-        flat, results = await self._store.script(
-            lua("seats"), keys, [*settings, *(part for change in changes for part in change)]
+        counts, aliases, results = await self._logs.run(
+            "seats", room, keys, [*settings, *(part for change in changes for part in change)]
         )
-        sizes = dict(sorted(zip(map(int, flat[::2]), map(int, flat[1::2]), strict=True)))
-        return Buckets(room=room, sizes=sizes, capacity=capacity), results
+        fields = dict(zip(counts[::2], map(int, counts[1::2]), strict=True))
+        sizes = dict(sorted((int(field), size) for field, size in fields.items() if field.isdigit()))
+        buckets = Buckets(
+            room=room,
+            sizes=sizes,
+            capacity=capacity,
+            talkers={bucket: fields.get(b"t%d" % bucket, 0) for bucket in sizes},
+            merged={
+                int(old): int(new.split()[0]) for old, new in zip(aliases[::2], aliases[1::2], strict=True)
+            },
+        )
+        return buckets, results

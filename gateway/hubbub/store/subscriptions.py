@@ -1,15 +1,16 @@
-"""Sharded pub/sub that outlives its connection."""
+"""Sharded pub/sub that outlives its connections, and follows channels from master to master."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple, NoReturn
 
 import trio
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import RedisError
 
-from ..tasks import Nudge
+from ..tasks import Nudge, Tasks
 from .bridge import in_asyncio
 from .topology import Topology
+from .urls import Address, Dialer
 
 PROBE_INTERVAL = 1.0
 REDIAL_DELAY = 0.2
@@ -21,49 +22,49 @@ class Subscriber(NamedTuple):
     """Called again after each new connection. Whatever was published before it has been missed."""
 
 
-class Subscriptions:
-    def __init__(self, topology: Topology, timeout: float) -> None:
-        self._topology = topology
+class _Link:
+    """The connection to one master."""
+
+    def __init__(self, subscribers: Mapping[str, Subscriber], timeout: float) -> None:
+        self._subscribers = subscribers
         self._timeout = timeout
-        self._subscribers: dict[str, Subscriber] = {}
         self._changed: set[str] = set()
         self._nudge = Nudge()
+        self.channels: set[str] = set()
         self.healthy = False
+        self.scope = trio.CancelScope()
 
-    def add(self, channel: str, subscriber: Subscriber) -> None:
-        self._subscribers[channel] = subscriber
+    def want(self, channel: str, wanted: bool) -> None:
+        (self.channels.add if wanted else self.channels.discard)(channel)
         self._changed.add(channel)
         self._nudge()
 
-    def remove(self, channel: str) -> None:
-        del self._subscribers[channel]
-        self._changed.add(channel)
-        self._nudge()
+    async def run(self, dial: Dialer, master: Address) -> None:
+        with self.scope:
+            while True:
+                await self._hold(dial(master))
+                await trio.sleep(REDIAL_DELAY)
 
-    async def run(self) -> NoReturn:
-        while True:
-            connection = self._topology.connection(None)
-            try:
-                with trio.move_on_after(self._timeout) as silence:
-                    await in_asyncio(connection.connect_check_health(check_health=False))
-                    async with trio.open_nursery() as nursery:
-                        nursery.start_soon(self._write, connection)
-                        await in_asyncio(self._read(connection, silence))
-            except* (RedisError, OSError):
-                pass
-            finally:
-                self.healthy = False
-                with trio.move_on_after(1, shield=True):
-                    await in_asyncio(connection.disconnect(nowait=True))
-            await trio.sleep(REDIAL_DELAY)
+    async def _hold(self, connection: AbstractConnection) -> None:
+        self._changed = set()
+        try:
+            with trio.move_on_after(self._timeout) as silence:
+                await in_asyncio(connection.connect_check_health(check_health=False))
+                async with trio.open_nursery() as nursery:
+                    nursery.start_soon(self._write, connection)
+                    await in_asyncio(self._read(connection, silence))
+        except* (RedisError, OSError):
+            pass
+        finally:
+            self.healthy = False
+            with trio.move_on_after(1, shield=True):
+                await in_asyncio(connection.disconnect(nowait=True))
 
     async def _write(self, connection: AbstractConnection) -> NoReturn:
-        self._changed = set(self._subscribers)
+        self._changed = set(self.channels)
         while True:
             changed, self._changed = self._changed, set()
-            commands = [
-                ("SSUBSCRIBE" if name in self._subscribers else "SUNSUBSCRIBE", name) for name in changed
-            ]
+            commands = [("SSUBSCRIBE" if name in self.channels else "SUNSUBSCRIBE", name) for name in changed]
             # A connection that was cut without a word looks just like a quiet one, until it is asked.
             packed = connection.pack_commands([*commands, ("PING",)])
             await in_asyncio(connection.send_packed_command(packed, check_health=False))
@@ -74,8 +75,50 @@ class Subscriptions:
             reply = await connection.read_response()
             silence.relative_deadline = PROBE_INTERVAL + self._timeout
             self.healthy = True
-            if isinstance(reply, list) and (subscriber := self._subscribers.get(reply[1].decode())):
-                if reply[0] == b"smessage":
-                    subscriber.on_message(reply[2])
-                elif reply[0] == b"ssubscribe":
-                    subscriber.on_subscribed()
+            if not isinstance(reply, list) or (channel := reply[1].decode()) not in self.channels:
+                continue
+            if reply[0] == b"smessage":
+                self._subscribers[channel].on_message(reply[2])
+            elif reply[0] == b"ssubscribe":
+                self._subscribers[channel].on_subscribed()
+            elif reply[0] == b"sunsubscribe":
+                self.want(channel, True)  # a cluster ends a subscription when its slot moves
+
+
+class Subscriptions:
+    def __init__(self, topology: Topology, dial: Dialer, tasks: Tasks, timeout: float) -> None:
+        self._topology = topology
+        self._dial = dial
+        self._tasks = tasks
+        self._timeout = timeout
+        self._subscribers: dict[str, Subscriber] = {}
+        self._links: dict[Address | None, _Link] = {}
+
+    @property
+    def healthy(self) -> bool:
+        return bool(self._links) and all(link.healthy for link in self._links.values())
+
+    def add(self, channel: str, subscriber: Subscriber) -> None:
+        self._subscribers[channel] = subscriber
+        if link := self._links.get(self._topology.master_of(channel)):
+            link.want(channel, True)
+
+    def remove(self, channel: str) -> None:
+        del self._subscribers[channel]
+        for link in self._links.values():
+            if channel in link.channels:
+                link.want(channel, False)
+
+    def follow_topology(self) -> None:
+        masters = self._topology.masters
+        for gone in self._links.keys() - masters:
+            self._links[gone].channels.clear()
+            self._links.pop(gone).scope.cancel()
+        for master in masters - self._links.keys():
+            self._links[master] = _Link(self._subscribers, self._timeout)
+            self._tasks.spawn(self._links[master].run, self._dial, master)
+        for channel in self._subscribers:
+            home = self._topology.master_of(channel)
+            for address, link in self._links.items():
+                if (channel in link.channels) != (address == home):
+                    link.want(channel, address == home)

@@ -1,41 +1,80 @@
-"""Where each key lives, and how to connect there."""
+"""Which server holds each key: the only one, the master that Sentinel names, or a Cluster's shard.
 
+redis-py has clients for the last two, but they retry on their own and mix all shards in one pipeline.
+"""
+
+from bisect import bisect_right
 from typing import Any
 
-from redis.asyncio.connection import AbstractConnection, Connection, parse_url
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
+from redis.crc import key_slot
+from redis.exceptions import ResponseError
 
-from ..config import ConfigError
+from ..api.node import StoreError
+from .lane import Lane
+from .urls import Address, StoreUrl
 
-Shard = tuple[str, int] | None
+ASKING_SECONDS = 1
 
 
 class Topology:
-    """One server."""
+    def __init__(self, url: StoreUrl) -> None:
+        self._url = url
+        self._informants = list(url.seeds)
+        self._lanes: dict[Address, Lane] = {}
+        self._first_slots = [0]
+        self._masters = [] if url.service else url.seeds[:1]
+        self.alone = False
+        """Whether the store has shown itself to be one plain server."""
 
-    def __init__(self, url: str) -> None:
-        try:
-            options: dict[str, Any] = dict(parse_url(url))
-            self._connection_class = options.pop("connection_class", Connection)
-            # Deadlines are Trio's. The library's own retries would run a timed-out write again.
-            self._options = options | {
-                "protocol": 2,
-                "socket_timeout": None,
-                "socket_connect_timeout": None,
-                "retry": Retry(NoBackoff(), 0),
-            }
-            self.connection(None)
-        except (ValueError, TypeError):
-            # The library's message may quote the URL, and so a password.
-            raise ConfigError(
-                "store.url: expected redis://[USER:PASSWORD@]HOST[:PORT][/DB], rediss://… or unix:///PATH"
-            ) from None
+    @property
+    def masters(self) -> set[Address]:
+        return set(self._masters)
 
-    def shard_of(self, key: str) -> Shard:
-        return None
+    def master_of(self, key: str) -> Address | None:
+        if len(self._masters) > 1:
+            return self._masters[bisect_right(self._first_slots, key_slot(key.encode())) - 1]
+        return self._masters[0] if self._masters else None
 
-    def connection(self, shard: Shard) -> AbstractConnection:
-        """A new connection, not yet open."""
-        connection: AbstractConnection = self._connection_class(**self._options)
-        return connection
+    async def refresh(self) -> bool:
+        """Ask again, and say whether anything has moved."""
+        problem = StoreError("there is no server to ask")
+        for informant in list(self._informants):
+            try:
+                ranges = await self._ask(informant)
+            except StoreError as error:
+                problem = error
+                # Whoever answers stays first, so that a dead one costs a wait only once.
+                self._informants.append(self._informants.pop(0))
+                continue
+            before = self._first_slots, self._masters
+            self._first_slots, self._masters = [slot for slot, _ in ranges], [master for _, master in ranges]
+            return before != (self._first_slots, self._masters)
+        raise problem
+
+    async def _ask(self, informant: Address) -> list[tuple[int, Address]]:
+        if informant not in self._lanes:
+            self._lanes[informant] = Lane(self._url.dial_seed(informant), ASKING_SECONDS)
+        service = self._url.service
+        question = ("SENTINEL", "GET-MASTER-ADDR-BY-NAME", service) if service else ("CLUSTER", "SLOTS")
+        [answer] = await self._lanes[informant].exchange([question])
+        if service:
+            if not isinstance(answer, list):
+                raise StoreError(f"Sentinel knows no master called {service!r}: {answer}")
+            return [(0, _address(answer, informant))]
+        if isinstance(answer, ResponseError):
+            self.alone = True
+            await self._lanes[informant].aclose()
+            return [(0, informant)]
+        if not answer:
+            raise StoreError("the cluster has no slots assigned")
+        known = {_address(server, informant) for _, _, *servers in answer for server in servers}
+        self._informants += known.difference(self._informants)
+        return sorted((first, _address(master, informant)) for first, _, master, *_ in answer)
+
+    async def aclose(self) -> None:
+        for lane in self._lanes.values():
+            await lane.aclose()
+
+
+def _address(server: list[Any], informant: Address) -> Address:
+    return (server[0] or b"").decode() or informant[0], int(server[1])

@@ -12,6 +12,7 @@ import hypercorn.protocol.h2
 import trio
 from hypercorn.app_wrappers import ASGIWrapper
 from hypercorn.config import Config as HypercornConfig
+from hypercorn.protocol import ws_stream
 from hypercorn.trio.lifespan import Lifespan
 from hypercorn.trio.tcp_server import TCPServer
 from hypercorn.trio.worker_context import WorkerContext
@@ -35,7 +36,26 @@ class _BoundedStreamBuffer(hypercorn.protocol.h2.StreamBuffer):
             await self._paused.wait()
 
 
+class _BoundedMessageBuffer(ws_stream.WebsocketBuffer):
+    """The original has the socket closed with 1009, and then goes on collecting the message."""
+
+    def extend(self, event: Any) -> None:
+        if self.length > self.max_length:
+            raise trio.BrokenResourceError
+        super().extend(event)
+
+
+class _UncompressedHandshake(ws_stream.Handshake):
+    """A small compressed frame could inflate past any limit, and batches are written uncompressed anyway."""
+
+    def accept(self, *arguments: Any) -> Any:
+        self.extensions = None
+        return super().accept(*arguments)
+
+
 hypercorn.protocol.h2.StreamBuffer = _BoundedStreamBuffer  # type: ignore[misc]
+ws_stream.WebsocketBuffer = _BoundedMessageBuffer  # type: ignore[misc]
+ws_stream.Handshake = _UncompressedHandshake  # type: ignore[misc]
 
 
 class _Connection(TCPServer):

@@ -106,6 +106,7 @@ class CommandQueue:
         check_access(session.identity, room)
         try:
             self._gate.check_room_count(len({room, *session.rooms}))
+            self._gate.pace_join(session.identity.user)
             cursor = self._hub.cursors.decode(command.cursor) if command.cursor else None
             if cursor and cursor.room != room:
                 raise Refusal("bad_cursor", "the cursor belongs to another room")

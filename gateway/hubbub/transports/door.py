@@ -20,7 +20,7 @@ from ..config import ConfigError, ServerConfig, split_address
 from ..live.hub import Hub
 from ..live.outbox import Outbox, TlsOutbox
 from ..logs import log
-from ..tasks import Boundary
+from ..tasks import Boundary, let_others_finish
 from .asgi import MAX_HEAD, HttpServer
 from .gate import Gate, plain_address
 from .http import retry_header
@@ -28,13 +28,14 @@ from .websocket import PATH, WebSockets
 
 LISTEN_BACKLOG = 4096
 ACCEPTS_PER_TURN = 16
+CROWD_PAUSE = 0.02
 SPARE_DESCRIPTORS = 64
 # Left alone, the kernel would keep megabytes for each viewer who has stopped reading.
 SEND_BUFFER = 256 << 10
 LINGER_SECONDS = 1
 
 
-def bind(config: ServerConfig) -> socket.socket:
+def bind(config: ServerConfig, *, shared: bool = False) -> socket.socket:
     """Claims the address without listening, so that a taken port is the first thing to be reported."""
     try:
         family, kind, _, _, address = socket.getaddrinfo(
@@ -43,6 +44,7 @@ def bind(config: ServerConfig) -> socket.socket:
         listener = socket.socket(family, kind)
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, shared)
         listener.bind(address)
     except OSError as error:
         raise ConfigError(f"server.bind: cannot listen on {config.bind}: {error.strerror}") from None
@@ -72,10 +74,19 @@ class Door:
         self._http = http
         self._tls = tls_context(hub.config.server)
         self._by_peer = Counter[str]()
+        self._outboxes: set[Outbox] = set()
         self.connections = 0
 
     async def serve(self, listener: socket.socket, nursery: trio.Nursery) -> NoReturn:
         """Accept for ever, running each connection in `nursery`."""
+        try:
+            await self._accept(listener, nursery)
+        finally:
+            # Hypercorn shields its sends, so cancelling would not free one that a reader has stalled.
+            for outbox in self._outboxes:
+                outbox.abort()
+
+    async def _accept(self, listener: socket.socket, nursery: trio.Nursery) -> NoReturn:
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - SPARE_DESCRIPTORS
         while True:
             await trio.lowlevel.wait_readable(listener)
@@ -88,6 +99,8 @@ class Door:
                     break
                 self.connections += 1
                 nursery.start_soon(self._attend, raw, plain_address(address[0]), self.connections > most)
+            else:
+                await let_others_finish(CROWD_PAUSE)
 
     async def _attend(self, raw: socket.socket, peer: str, full: bool) -> None:
         """Whatever goes wrong with one connection ends here."""
@@ -97,12 +110,14 @@ class Door:
             with Boundary() as boundary:
                 plain = trio.SocketStream(trio.socket.from_stdlib_socket(raw))
                 outbox = self._wrap(raw, plain)
+                self._outboxes.add(outbox)
                 try:
                     with outbox.scope:
                         await self._answer(outbox, peer, full, already_open)
                         await outbox.drained(down_to=0)
                         await _linger(plain)
                 finally:
+                    self._outboxes.remove(outbox)
                     outbox.abort()
                     plain.socket.close()
             if boundary.error:
@@ -146,6 +161,8 @@ class Door:
         if not outbox.spoken:
             self._hub.metrics.refusals.labels(error.code).inc()
             outbox.write(_response(error))
+            # Under TLS this waits for a handshake, which a refused peer must not be able to hold open.
+            outbox.scope.relative_deadline = 2 * LINGER_SECONDS
 
     async def _read_head(self, outbox: Outbox) -> tuple[bytes, Headers] | None:
         """The query and headers of an upgrade at the WebSocket route, or else None. Consumes nothing."""

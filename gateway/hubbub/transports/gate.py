@@ -18,6 +18,7 @@ from ..live.hub import Hub
 from ..live.identities import check_access
 
 JOIN_QUEUE_SECONDS = 2
+REJOINS_PER_SECOND = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +59,9 @@ class Gate:
         self._limits = hub.config.limits
         rate = self._limits.joins_per_second
         self._joins = RateLimit(rate, burst=rate) if rate else None
+        self._rejoins = (
+            RateLimit(REJOINS_PER_SECOND, burst=2 * self._limits.rooms_per_session) if rate else None
+        )
 
     def is_proxy(self, address: str) -> bool:
         networks = self._server.trusted_proxies
@@ -90,14 +94,23 @@ class Gate:
         returning &= asking.query.get("hello") != "1"
         if not (polling and returning):
             await self._wait_for_turn()
-        if self._hub.sessions.draining:
-            raise Refusal("draining", "this node is shutting down", retry_after=0.1)
+            if self._hub.health.draining:
+                raise Refusal("draining", "this node is shutting down", retry_after=0.1)
         self.check_connections(self._hub.sessions.by_address[address])
         return Ticket(identity, address, rooms, returning)
 
     def check_connections(self, already_open: int) -> None:
         if 0 < self._limits.connections_per_address <= already_open:
             raise Refusal("too_many_connections", "too many connections from this address", retry_after=5)
+
+    def pace_join(self, user: str) -> None:
+        """For joins on an open socket, each of which may open a room and its keys."""
+        if self._rejoins is not None:
+            if wait := self._rejoins.wait_for(user):
+                raise Refusal(
+                    "too_many_joins", "this user is joining rooms too fast", retry_after=round(wait, 3)
+                )
+            self._rejoins.use(user)
 
     def check_room_count(self, count: int) -> None:
         if count > self._limits.rooms_per_session:

@@ -23,7 +23,7 @@ from .gate import Asking, Gate, Ticket
 from .http import asking_of, outbox_of
 
 PATH = "/v1/ws"
-SILENT_HEARTBEATS = 3
+SILENT_HEARTBEATS = 2.5  # checked at each heartbeat, so it is the third that finds it
 MAX_FRAGMENTS = 1024
 CLOSE_SECONDS = 5
 GOING_AWAY = 1001

@@ -1,5 +1,6 @@
 """Builds the Quart app, with what all of its routes share: errors, CORS and body limits."""
 
+from collections.abc import Callable
 from typing import Any
 
 import quart
@@ -20,8 +21,9 @@ from ..transports.poll import Polls
 from ..transports.send import Sends
 from ..transports.stream import Streams
 from .access import Access
-from .backend import BackendRoutes
+from .operations import OperationRoutes
 from .pages import page_routes
+from .rooms import RoomRoutes
 
 _VIEWER_PATHS = ("/v1/stream", "/v1/poll", "/v1/send")
 _ERROR_CODES = {413: "too_large", 500: "internal_error"}
@@ -39,7 +41,9 @@ class _RoomConverter(BaseConverter):
     part_isolating = False
 
 
-def build_app(hub: Hub, gate: Gate, websockets: websocket.WebSockets) -> QuartTrio:
+def build_app(
+    hub: Hub, gate: Gate, websockets: websocket.WebSockets, exposition: Callable[[], bytes]
+) -> QuartTrio:
     limits = hub.config.limits
 
     class Request(TrioRequest):
@@ -63,7 +67,8 @@ def build_app(hub: Hub, gate: Gate, websockets: websocket.WebSockets) -> QuartTr
     app.add_url_rule("/v1/send", "send", Sends(hub, gate).view, methods=["POST"])
 
     access = Access(app, hub, gate)
-    for route in (*BackendRoutes(hub).routes(), *page_routes(demo=hub.config.server.demo)):
+    own = [*RoomRoutes(hub).routes(), *OperationRoutes(hub, gate, exposition).routes()]
+    for route in (*own, *page_routes(demo=hub.config.server.demo)):
         access.add(route)
     for plugin, route in hub.plugins.routes:
         try:

@@ -10,7 +10,7 @@ from hubbub import Authenticator, Credentials, Identity, Refusal, hookimpl
 
 MAX_TOKEN = 16 << 10
 # With a constraint, pydantic also refuses lone surrogates.
-Text = Annotated[str, Field(max_length=1024)]
+Text = Annotated[str, Field(max_length=MAX_TOKEN)]
 
 
 class Settings(BaseModel, extra="forbid"):

@@ -14,6 +14,7 @@ LAYOUTS = {
     "bars": "赌博|代购|free coins\n六合彩|",
     "trailing commas": "赌博,\n代购,\nfree coins,\n六合彩,\n",
     "tags": "赌博 3\n代购 1,3\nfree coins 2\n六合彩 3,4\n",
+    "most tagged": "赌博 3\n赌博 3\n代购 3\nfree coins 2\n六合彩\n",
     "one column": 'Word\n"赌博"\n代购\nfree coins\n六合彩',
     "a table": 'Banned words;;\n\nid;TEXT;note\n1;赌博;"a;\nb"\n2;代购;\n;;\n3;"free coins";\n4;六合彩;\n',
 }
@@ -27,7 +28,16 @@ def test_every_layout_and_encoding_gives_the_same_words(layout, encoding):
 
 @pytest.mark.parametrize(
     "words",
-    [["a"], ["赌"], ["Vuë Gôlô-Foçmäré", "赌博"], ["scam", "text", "rule 34", "well, well", "#1", "café"]],
+    [
+        ["a"],
+        ["spam", "ｓｂ", "❤️"],
+        ["㊙"],
+        ["area 51", "route 66"],
+        ["f**k", "sh|t"],
+        ["赌"],
+        ["Vuë Gôlô-Foçmäré", "赌博"],
+        ["scam", "text", "rule 34", "well, well", "#1", "café"],
+    ],
 )
 def test_plain_lists_are_taken_as_they_are(words):
     assert read_list("\n".join(words).encode()).words == words
@@ -37,6 +47,7 @@ def test_plain_lists_are_taken_as_they_are(words):
     ("content", "problem"),
     [
         (b"\n \n", "has 0"),
+        ("赌博\n代购\n六合彩".encode()[:-1], "line 3 is not valid UTF-8"),
         (b"text,category\n", "has 0"),
         (b"one\ntwo\nth\x00\x01ree\nfour\n", "line 3"),
         (b"one\n" + b"x" * 300, "line 2"),
@@ -46,6 +57,10 @@ def test_plain_lists_are_taken_as_they_are(words):
 def test_what_cannot_be_read_says_why(content, problem):
     with pytest.raises(UnreadableList, match=problem):
         read_list(content)
+
+
+def test_a_plain_list_is_never_split():
+    assert read_list(b"word\na,b\nc,d", plain=True).words == ["word", "a,b", "c,d"]
 
 
 @given(st.binary() | st.text(st.sampled_from('ab1 ,;|"\n\t#')).map(str.encode))

@@ -9,6 +9,10 @@ import trio
 from hubbub import Flag, Hold, Reject, Rewrite, hookimpl
 
 
+async def _dawdle(_):
+    await trio.sleep(2)
+
+
 async def _exit():
     sys.exit(1)
 
@@ -31,6 +35,7 @@ def _describe(message):
 
 
 MOODS = {
+    "dawdle": _dawdle,
     "raise": lambda _: 1 / 0,
     "hang": lambda _: trio.Event().wait(),
     "exit": lambda _: sys.exit(1),

@@ -1,106 +1,180 @@
--- Who sits in which of a room's buckets.
---   seats   user -> 'BUCKET NODE NODE ...'; a user counts as a viewer while any node holds the seat
---   leases  user -> when the seat is forgotten
---   sizes   bucket -> viewers
--- ARGV: this node, the lease in ms, the capacity, then for each change: its kind, a user and a bucket.
--- Returns the sizes, and for each change the user's bucket, or -1 if there is none.
-local seats, leases, sizes = KEYS[1], KEYS[2], KEYS[3]
+-- Who sits in which of a room's buckets. KEYS, after the room's:
+--   seats    user -> 'BUCKET[t] NODE; NODE;'. A user is a viewer while any node holds the seat; t is talkative
+--   leases   user -> when the seat is forgotten
+--   viewers  the viewers in name order, for paging
+--   talkers  user -> when last found talkative
+--   sizes    BUCKET -> viewers; tBUCKET -> talkative ones; seen, since -> the last call, and the last lapse in calls
+-- ARGV: this node, the lease in ms, the capacity, then for each change: its kind, a subject and a bucket.
+-- Returns sizes, merged, and for each change the subject's bucket, NONE or TALKATIVE.
+local seats, leases, viewers, talkers, sizes = unpack(KEYS, 3)
 local holder, lease, capacity = ' ' .. ARGV[1] .. ';', tonumber(ARGV[2]), tonumber(ARGV[3])
 local now = math.floor(microseconds() / 1000)
+local NONE, TALKATIVE = -1, -2
+local MAX_TALKERS, EXPIRED_AT_ONCE = 10000, 2000
+local ALIAS_LIFETIME = math.max(600000, 3 * lease)
 
 local function seat_of(user)
-  local seat = redis.call('HGET', seats, user)
-  if not seat then
-    return nil, ''
+  local bucket, mark, holders = string.match(redis.call('HGET', seats, user) or '', '^(%d+)(t?)(.*)$')
+  return {user = user, bucket = bucket and surviving(bucket), mark = mark or '', holders = holders or ''}
+end
+
+local function number_in(field)
+  return tonumber(redis.call('HGET', sizes, field) or 0)
+end
+
+local function add(field, change)
+  if redis.call('HINCRBY', sizes, field, change) <= 0 then
+    redis.call('HDEL', sizes, field)
   end
-  return string.match(seat, '^(%d+)(.*)$')
 end
 
-local function resize(bucket, change)
-  if redis.call('HINCRBY', sizes, bucket, change) <= 0 then
-    redis.call('HDEL', sizes, bucket)
+local function count(seat, change)
+  add(seat.bucket, change)
+  if seat.mark ~= '' then
+    add('t' .. seat.bucket, change)
+  end
+  if change > 0 then
+    redis.call('ZADD', viewers, 0, seat.user)
+  else
+    redis.call('ZREM', viewers, seat.user)
   end
 end
 
-local function has_space(bucket)
-  return tonumber(redis.call('HGET', sizes, bucket) or 0) < capacity
+local function save(seat, renew)
+  redis.call('HSET', seats, seat.user, seat.bucket .. seat.mark .. seat.holders)
+  if renew then
+    redis.call('ZADD', leases, now + lease, seat.user)
+  end
+  return tonumber(seat.bucket)
 end
 
-local function save(user, bucket, holders)
-  redis.call('HSET', seats, user, bucket .. holders)
-  redis.call('ZADD', leases, now + lease, user)
-  return tonumber(bucket)
-end
-
-local function hold(user, wanted, firm)
-  local bucket, holders = seat_of(user)
-  if holders == '' then
-    if firm or not (bucket and has_space(bucket)) then
-      bucket = wanted
+-- A seat that some node holds stays where it is. Otherwise `choose` gives its bucket, or a refusal.
+local function hold(user, choose)
+  local seat = seat_of(user)
+  if seat.holders == '' then
+    seat.mark = redis.call('ZSCORE', talkers, user) and 't' or ''
+    local bucket = choose(seat)
+    if type(bucket) == 'number' then
+      return bucket
     end
-    if not firm and not has_space(bucket) then
-      return -1
-    end
-    resize(bucket, 1)
+    seat.bucket = bucket
+    count(seat, 1)
   end
-  return save(user, bucket, string.find(holders, holder, 1, true) and holders or holders .. holder)
+  if not string.find(seat.holders, holder, 1, true) then
+    seat.holders = seat.holders .. holder
+  end
+  return save(seat, true)
+end
+
+local function if_space(bucket)
+  return bucket and number_in(bucket) < capacity and bucket
 end
 
 local changes = {}
 
-function changes.claim(user, wanted)
-  return hold(user, wanted, false)
+function changes.keep(user, wanted)
+  return hold(user, function() return surviving(wanted) end)
 end
 
-function changes.keep(user, wanted)
-  return hold(user, wanted, true)
+function changes.take(user, wanted)
+  return hold(user, function() return if_space(surviving(wanted)) or NONE end)
+end
+
+function changes.claim(user, wanted)
+  return hold(user, function(seat)
+    return if_space(seat.bucket) or (seat.mark ~= '' and TALKATIVE) or if_space(surviving(wanted)) or NONE
+  end)
 end
 
 function changes.release(user)
-  local bucket, holders = seat_of(user)
-  local first, last = string.find(holders, holder, 1, true)
+  local seat = seat_of(user)
+  local first, last = string.find(seat.holders, holder, 1, true)
   if not first then
-    return -1
+    return NONE
   end
-  holders = string.sub(holders, 1, first - 1) .. string.sub(holders, last + 1)
-  if holders == '' then
-    resize(bucket, -1)
+  seat.holders = string.sub(seat.holders, 1, first - 1) .. string.sub(seat.holders, last + 1)
+  if seat.holders == '' then
+    count(seat, -1)
   end
   -- The lease is left as it is: the other holders may be nodes that have died.
-  redis.call('HSET', seats, user, bucket .. holders)
-  return tonumber(bucket)
+  return save(seat, false)
 end
 
 function changes.speak(user, wanted)
-  local bucket, holders = seat_of(user)
-  if holders ~= '' then
-    return tonumber(bucket)
+  local seat = seat_of(user)
+  if seat.holders ~= '' then
+    return tonumber(seat.bucket)
   end
   -- A remembered bucket that has emptied would leave the sender talking to no one.
-  if not (bucket and redis.call('HEXISTS', sizes, bucket) == 1) then
-    bucket = wanted
+  if not (seat.bucket and number_in(seat.bucket) > 0) then
+    seat.bucket = surviving(wanted)
   end
-  return bucket == '-1' and -1 or save(user, bucket, '')
+  return tonumber(seat.bucket) == NONE and NONE or save(seat, true)
+end
+
+function changes.talk(user)
+  redis.call('ZADD', talkers, now, user)
+  redis.call('ZREMRANGEBYRANK', talkers, 0, -MAX_TALKERS - 1)
+  redis.call('EXPIRE', talkers, retention)
+  local seat = seat_of(user)
+  if seat.holders == '' or seat.mark ~= '' then
+    return NONE
+  end
+  seat.mark = 't'
+  add('t' .. seat.bucket, 1)
+  return save(seat, false)
+end
+
+function changes.merge(source, target)
+  -- After an outage or a reset, buckets only look thin until every node has renewed its seats.
+  local settled = now - number_in('since') >= lease / 2
+  local moving, staying = number_in(source), number_in(target)
+  if not settled or source == target or moving == 0 or staying == 0 or moving + staying > capacity then
+    return NONE
+  end
+  append({'{"m":[' .. source .. ',' .. target .. ']}'})
+  redis.call('HSET', merged, source, target .. ' ' .. digits(now + ALIAS_LIFETIME))
+  add(target, moving)
+  add('t' .. target, number_in('t' .. source))
+  redis.call('HDEL', sizes, source, 't' .. source)
+  return tonumber(target)
+end
+
+function changes.find(user)
+  return tonumber(seat_of(user).bucket) or NONE
 end
 
 -- A bounded share at a time, so that a dead node's crowd does not block the store.
-for _, user in ipairs(redis.call('ZRANGEBYSCORE', leases, '-inf', now, 'LIMIT', 0, 2000)) do
-  local bucket, holders = seat_of(user)
-  if holders ~= '' then
-    resize(bucket, -1)
+for _, user in ipairs(redis.call('ZRANGEBYSCORE', leases, '-inf', now, 'LIMIT', 0, EXPIRED_AT_ONCE)) do
+  local seat = seat_of(user)
+  if seat.holders ~= '' then
+    count(seat, -1)
   end
   redis.call('HDEL', seats, user)
   redis.call('ZREM', leases, user)
 end
 
+local aliases = redis.call('HGETALL', merged)
+for index = 1, #aliases, 2 do
+  if tonumber(string.match(aliases[index + 1], '%d+$')) < now then
+    redis.call('HDEL', merged, aliases[index])
+  end
+end
+
+if #ARGV > 3 then
+  if now - number_in('seen') > lease / 2 then
+    redis.call('HSET', sizes, 'since', digits(now))
+  end
+  redis.call('HSET', sizes, 'seen', digits(now))
+end
 local results = {}
 for index = 4, #ARGV, 3 do
   results[#results + 1] = changes[ARGV[index]](ARGV[index + 1], ARGV[index + 2])
 end
 if #results > 0 then
-  -- The three keys expire together, a lease after the last seat could have.
-  for _, key in ipairs(KEYS) do
-    redis.call('PEXPIREAT', key, now + 2 * lease)
+  -- These expire together, a lease after the last seat could have.
+  for _, key in ipairs({seats, leases, viewers, sizes, merged}) do
+    redis.call('PEXPIREAT', key, digits(now + 2 * lease))
   end
 end
-return {redis.call('HGETALL', sizes), results}
+return {redis.call('HGETALL', sizes), redis.call('HGETALL', merged), results}

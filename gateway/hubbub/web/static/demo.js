@@ -14,6 +14,7 @@ const EXPLANATIONS = new Map([
   ["blocked_word", "it has a blocked word"],
   ["forbidden", "you may not write in this room"],
   ["rate_limited", "you are sending too fast"],
+  ["read_only", "chat is read-only for now"],
   ["slow_mode", "slow mode is on"],
   ["too_long", "it is too long"],
 ]);
@@ -38,6 +39,7 @@ for (const radio of radios("transports")) if (radio.value === query.get("transpo
 const client = connect({ token, transport: chosenTransport() });
 client.on("status", showStatus);
 client.on("batch", showBatch);
+client.on("presence", ({ viewers }) => (byId("audience").textContent = `${viewers.toLocaleString()} watching`));
 client.on("error", (error) => {
   if (error.room !== undefined || client.state === "closed") stop(error.message);
 });

@@ -45,6 +45,8 @@ export type State = "connecting" | "open" | "reconnecting" | "closed";
 
 export interface Events {
   batch: Batch;
+  /** On joining, and then every few seconds while it changes. */
+  presence: { room: string; viewers: number };
   status: { state: State; transport: Transport | null };
   /** With `room`, the client has left that room. Otherwise it keeps trying, unless it is now `closed`. */
   error: HubbubError;

@@ -464,7 +464,9 @@ class Client {
     else if (type === "receipt" || type === "error") link.awaited.get("send")?.(frame);
 
     const room = this.#rooms.get(name);
-    if (type !== "batch" || !room || link.rooms.get(name) !== room) return;
+    if (!room || link.rooms.get(name) !== room) return;
+    if (typeof frame.viewers === "number") this.#emit("presence", { room: name, viewers: frame.viewers });
+    if (type !== "batch") return;
     const { cursor, history = false, gap = false, skipped = 0 } = frame;
     /** @type {Api.RoomEvent[]} */
     let events = frame.events ?? [];

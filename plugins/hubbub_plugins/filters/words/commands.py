@@ -14,6 +14,7 @@ from .matcher import Matcher, fold, mask, outside
 from .reader import Reading, UnreadableList, read_list
 
 _FILE = click.Path(path_type=Path)
+_plain_option = click.option("--plain", is_flag=True, help="Take each line of FILE as one word.")
 
 
 @click.group()
@@ -26,10 +27,11 @@ def words() -> None:
 @click.argument("file", type=_FILE)
 @click.option("--action", type=click.Choice(get_args(Action)), default="mask", show_default=True)
 @click.option("--room", help="Apply it to this room only.")
+@_plain_option
 @backend_command
-def push(backend: Backend, name: str, file: Path, action: Action, room: str | None) -> None:
+def push(backend: Backend, plain: bool, name: str, file: Path, action: Action, room: str | None) -> None:
     """Store FILE as the next version of the list NAME, for every node."""
-    reading = _read(file)
+    reading = _read(file, plain)
     stored = backend.request(
         "PUT", _path(name), json={"words": reading.words, "action": action, "room": room}
     )
@@ -57,9 +59,10 @@ def remove(backend: Backend, name: str) -> None:
 @words.command()
 @click.argument("file", type=_FILE)
 @click.option("--allow", type=_FILE, metavar="FILE", help="Phrases inside which nothing is masked.")
-def check(file: Path, allow: Path | None) -> None:
+@_plain_option
+def check(file: Path, plain: bool, allow: Path | None) -> None:
     """Print each line of stdin as the list in FILE would mask it. Needs no node."""
-    denied, allowed = Matcher(_read(file).words), Matcher(_read(allow).words if allow else [])
+    denied, allowed = Matcher(_read(file, plain).words), Matcher(_read(allow, plain).words if allow else [])
     output = sys.stdout.buffer
     for raw in sys.stdin.buffer:
         text = raw.decode(errors="replace").rstrip("\r\n")
@@ -67,9 +70,9 @@ def check(file: Path, allow: Path | None) -> None:
         output.write(mask(text, outside(denied.find(line), allowed.find(line), len(text))).encode() + b"\n")
 
 
-def _read(file: Path) -> Reading:
+def _read(file: Path, plain: bool) -> Reading:
     try:
-        return read_list(file.read_bytes())
+        return read_list(file.read_bytes(), plain=plain)
     except OSError as error:
         raise click.ClickException(f"{file}: {error.strerror}") from None
     except UnreadableList as error:

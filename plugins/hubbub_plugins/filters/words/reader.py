@@ -1,6 +1,7 @@
 """Reads a word list as people keep them. `docs/word-lists.md` states the rules."""
 
 import csv
+import math
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -14,7 +15,8 @@ SEPARATORS = "\t,;|，、；"
 WORD_HEADINGS = {"word", "words", "text", "term", "keyword", "phrase", "敏感词", "关键词", "词", "词语"}
 HEADING_SEARCH = 10
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1b-\x1f\x7f\ufffd]")
-_TAGGED = re.compile(r"(\S.*?)\s+\d{1,2}(?:,\d{1,2})*")
+_NON_ASCII = re.compile(r"[^\x00-\x7f]")
+_TAGGED = re.compile(r"(\S.*?)\s(\d{1,2}(?:,\d{1,2})*)")
 
 Row = tuple[int, str]
 
@@ -29,8 +31,10 @@ class Reading(NamedTuple):
     encoding: str
 
 
-def read_list(content: bytes) -> Reading:
-    candidates = from_bytes(content, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False)
+def read_list(content: bytes, *, plain: bool = False) -> Reading:
+    """With `plain`, each line is one word, whatever it looks like."""
+    _refuse_damaged_utf8(content)
+    candidates = from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     # A list is too unlike prose for the library's ranking to be trusted over valid UTF-8.
     decoded = min(candidates, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if decoded is None:
@@ -44,7 +48,7 @@ def read_list(content: bytes) -> Reading:
         line = line.strip("\ufeff\x1a ")
         if line.strip(SEPARATORS + ' "\xa0\u3000') and not re.match(r"(#|//)(\s|$)|sep=.$|```\w*$", line):
             rows.append((number, line))
-    layout, cells = _find_layout(rows)
+    layout, cells = ("a word a line", iter(rows)) if plain else _find_layout(rows)
     words: dict[str, None] = {}
     for number, cell in cells:
         if len(cell) > MAX_WORD:
@@ -54,6 +58,15 @@ def read_list(content: bytes) -> Reading:
     if not 0 < len(words) <= MAX_WORDS:
         raise UnreadableList(f"a list has 1 to {MAX_WORDS:,} words, and this has {len(words):,}")
     return Reading(list(words), layout, decoded.encoding.replace("_", "-"))
+
+
+def _refuse_damaged_utf8(content: bytes) -> None:
+    """It would pass for another encoding, and every word in it would be garbled."""
+    text = content.decode(errors="replace")
+    damaged = text.count("\ufffd")
+    if damaged and len(_NON_ASCII.findall(text)) > 4 * damaged:
+        number = text.count("\n", 0, text.index("\ufffd")) + 1
+        raise UnreadableList(f"line {number} is not valid UTF-8, as the rest is; is the file damaged?")
 
 
 def _find_layout(rows: list[Row]) -> tuple[str, Iterator[Row]]:
@@ -67,17 +80,21 @@ def _find_layout(rows: list[Row]) -> tuple[str, Iterator[Row]]:
                 rows[index + 1 :], separator, column, len(headings)
             )
     tagged = [_TAGGED.fullmatch(line) for _, line in rows]
-    if len(rows) > 1 and all(tagged):
-        words = ((number, match[1]) for (number, _), match in zip(rows, tagged, strict=True) if match)
+    tags = [match[2] for match in tagged if match]
+    # Tags repeat or come in lists, which tells them from the numbers in "area 51" and "route 66".
+    if len(tags) >= 0.8 * len(rows) and (len(set(tags)) < len(tags) or "," in "".join(tags)):
+        words = (
+            (number, match[1] if match else line) for (number, line), match in zip(rows, tagged, strict=True)
+        )
         return "a word and its tags a line", words
     separator = max(SEPARATORS, key=lambda mark: sum(line.count(mark) for _, line in rows))
-    if 2 * sum(separator in line for _, line in rows) < len(rows) + (len(rows) == 0):
+    if 2 * sum(separator in line for _, line in rows) <= len(rows):
         return "a word a line", ((number, _unquote(line)) for number, line in rows)
     widths = {len(_split(line.rstrip(separator), separator)) for _, line in rows}
     if len(rows) > 2 and len(widths) == 1 and (width := widths.pop()) > 1:
         raise UnreadableList(
             f"line {rows[0][0]} starts a table of {width} columns; head the one with the words 'word', "
-            "or put one word on each line"
+            "or pass --plain"
         )
     cells = ((number, cell) for number, line in rows for cell in _split(line, separator))
     return f"words separated by {separator!r}", cells

@@ -1,9 +1,8 @@
-"""Routes for the platform's backend, for moderators and for operators."""
+"""A room's routes, for the platform's backend and for moderators."""
 
 from typing import Any
 
 import quart
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from hubbub_protocols.codecs import JSON, Undecodable
 from hubbub_protocols.errors import Refusal
@@ -15,9 +14,10 @@ from ..transports.http import body_codec, respond
 from .access import caller
 
 DEFAULT_LIMIT = 100
+MAX_VIEWERS_PAGE = 1000
 
 
-class BackendRoutes:
+class RoomRoutes:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
 
@@ -28,9 +28,7 @@ class BackendRoutes:
             Route("POST", f"{room}/events", self.publish, "room"),
             Route("GET", f"{room}/history", self.history, "room"),
             Route("GET", f"{room}/held", self.held, "room"),
-            Route("GET", "/healthz", self.alive, "public"),
-            Route("GET", "/readyz", self.ready, "public"),
-            Route("GET", "/metrics", self.metrics),
+            Route("GET", f"{room}/viewers", self.viewers, "room"),
         ]
 
     async def room_state(self, room: str) -> dict[str, Any]:
@@ -38,6 +36,14 @@ class BackendRoutes:
         return {
             "viewers": sum(sizes.values()),
             "buckets": [{"id": bucket, "viewers": viewers} for bucket, viewers in sizes.items()],
+        }
+
+    async def viewers(self, room: str) -> dict[str, Any]:
+        limit = min(self._limit(), MAX_VIEWERS_PAGE)
+        page = await self._hub.seats.viewers(room, quart.request.args.get("after"), limit)
+        return {
+            "viewers": [{"user": user, "bucket": bucket} for user, bucket in page.items()],
+            "next": max(page) if len(page) == limit else None,
         }
 
     async def publish(self, room: str) -> dict[str, Any]:
@@ -63,15 +69,3 @@ class BackendRoutes:
         if limit is None or limit < 1:
             raise Refusal("bad_request", "`limit` is a whole number, from 1 up")
         return min(limit, self._hub.config.rooms.log_size)
-
-    async def alive(self) -> dict[str, Any]:
-        return {"status": "ok", "node": self._hub.node_id}
-
-    async def ready(self) -> tuple[dict[str, Any], int]:
-        hub = self._hub
-        status = "draining" if hub.sessions.draining else "degraded" if hub.store.problem else "ok"
-        # Degraded is still ready: when the store is down for all, the balancer must not eject them all.
-        return {"status": status, "node": hub.node_id}, 503 if hub.sessions.draining else 200
-
-    async def metrics(self) -> tuple[bytes, dict[str, str]]:
-        return generate_latest(self._hub.metrics.registry), {"Content-Type": CONTENT_TYPE_LATEST}

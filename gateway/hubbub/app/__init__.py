@@ -1,0 +1,41 @@
+"""A node from start to stop: its store, and one gateway or several worker processes."""
+
+import signal
+from contextlib import AsyncExitStack
+
+import trio
+
+from ..config import Config
+from ..datafolder import Secrets, address_file, write_record
+from ..logs import log
+from ..store.embedded import EmbeddedServer
+from ..transports.door import bind
+from .gateway import Gateway, url_of
+from .workers import Supervisor
+
+
+def prepare(config: Config, keys: Secrets) -> tuple[Gateway, EmbeddedServer | None]:
+    """Loads and checks everything that the config names, and starts nothing."""
+    if config.store.url:
+        return Gateway(config, keys, config.store.url.get_secret_value()), None
+    embedded = EmbeddedServer(config.store, config.server.data_dir)
+    return Gateway(config, keys, embedded.url), embedded
+
+
+async def serve_node(config: Config, keys: Secrets) -> None:
+    gateway, embedded = prepare(config, keys)
+    for warning in gateway.warnings():
+        log.warning(warning)
+    server = config.server
+    async with AsyncExitStack() as stack:
+        listener = stack.enter_context(bind(server))
+        if embedded:
+            await stack.enter_async_context(embedded.open())
+        certificate = server.tls_cert and str(server.tls_cert.resolve())
+        write_record(address_file(config), {"url": url_of(server, listener), "certificate": certificate})
+        log.info("starting", store=embedded.name if embedded else "external", workers=server.workers)
+        if server.workers == 1:
+            await gateway.run(listener)
+        else:
+            with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+                await Supervisor(config, keys, gateway.store_url).run(listener, signals)

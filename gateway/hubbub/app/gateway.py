@@ -1,0 +1,99 @@
+"""One process that serves viewers."""
+
+import gc
+import resource
+import signal
+import socket
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+import trio
+
+from ..config import Config, ServerConfig, stray_variables
+from ..datafolder import Secrets
+from ..live.hub import Hub
+from ..logs import log
+from ..tasks import open_helpers
+from ..transports.asgi import HttpServer
+from ..transports.door import LISTEN_BACKLOG, Door
+from ..transports.gate import Gate
+from ..transports.websocket import WebSockets
+from ..web.application import build_app
+from .exposition import Exposition
+
+FAREWELL_SECONDS = 2
+MIN_SECRET_BYTES = 32
+MIN_DESCRIPTORS = 10_000
+
+
+def url_of(config: ServerConfig, listener: socket.socket, *, for_peers: bool = False) -> str:
+    host, port = listener.getsockname()[:2]
+    if host in ("0.0.0.0", "::"):
+        host = socket.gethostname() if for_peers else "localhost"
+    address = (for_peers and config.advertise) or (f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
+    return f"{'https' if config.tls_cert else 'http'}://{address}"
+
+
+class Gateway:
+    def __init__(self, config: Config, keys: Secrets, store_url: str, worker: int | None = None) -> None:
+        self._server = config.server
+        self.store_url = store_url
+        self.hub = Hub(config, keys, store_url)
+        self._exposition = Exposition(self.hub.metrics.registry, config.server, worker)
+        gate = Gate(self.hub)
+        websockets = WebSockets(self.hub, gate)
+        self._http = HttpServer(build_app(self.hub, gate, websockets, self._exposition.render), config)
+        self._door = Door(self.hub, gate, websockets, self._http)
+
+    def warnings(self) -> list[str]:
+        found = [f"{name}: no such section, so it is ignored" for name in stray_variables()]
+        if len(self.hub.keys.secret.encode()) < MIN_SECRET_BYTES:
+            found.append(f"auth.secret: under {MIN_SECRET_BYTES} bytes, it can be guessed from any token")
+        if (descriptors := _raise_descriptor_limit()) < MIN_DESCRIPTORS:
+            found.append(f"ulimit -n: only {descriptors} files may be open, and each viewer takes one")
+        return found
+
+    async def run(self, listener: socket.socket) -> None:
+        """Serve until SIGTERM, which drains, or SIGINT, which does not wait."""
+        hub = self.hub
+        hub.health.url = url_of(self._server, listener, for_peers=True)
+        async with hub.open(), self._http.open(), open_helpers() as nursery:
+            _tune_garbage_collector()
+            with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
+                listener.listen(LISTEN_BACKLOG)
+                log.info("listening", url=url_of(self._server, listener), node=hub.node_id)
+                nursery.start_soon(self._door.serve, listener, nursery)
+                nursery.start_soon(self._exposition.share)
+                gently = await anext(signals) == signal.SIGTERM
+                log.info("stopping", sessions=len(hub.sessions))
+                hub.health.draining = True
+                if gently and len(hub.sessions):
+                    await self._drain(signals)
+                with trio.move_on_after(FAREWELL_SECONDS):
+                    await hub.sessions.drain(0)
+                    await hub.leave_cluster()
+                    await trio.sleep(0.1)  # for the last answers to be written
+
+    async def _drain(self, signals: AsyncIterator[int]) -> None:
+        async def hurry() -> None:
+            await anext(signals)
+            nursery.cancel_scope.cancel()
+
+        async with open_helpers() as nursery:
+            nursery.start_soon(hurry)
+            await trio.sleep(self._server.drain_delay)  # for the balancer to see that /readyz fails
+            await self.hub.sessions.drain(self._server.drain_window)
+
+
+def _raise_descriptor_limit() -> int:
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    return resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+
+
+def _tune_garbage_collector() -> None:
+    """A node holds many objects for a long time, and each full collection stalls every viewer."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 50)

@@ -1,0 +1,108 @@
+"""`--workers N`: processes that share one port, and the supervisor that keeps them running."""
+
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, suppress
+
+import trio
+
+from ..config import Config
+from ..datafolder import Secrets
+from ..logs import configure_logging, log
+from ..tasks import open_helpers
+from ..transports.door import bind
+from .gateway import Gateway
+
+MAX_RESTART_DELAY = 10
+_ENTRY = f"from {__name__} import work; work()"
+
+
+class Supervisor:
+    """Each worker has a socket of its own, among which the kernel spreads connections evenly.
+
+    The supervisor keeps the sockets, so those who connect while a worker is replaced only wait.
+    """
+
+    def __init__(self, config: Config, keys: Secrets, store_url: str) -> None:
+        self._config = config
+        self._orders = config, keys, store_url
+        self._running: set[trio.Process] = set()
+        self._stopping = trio.Event()
+
+    async def run(self, claim: socket.socket, signals: AsyncIterator[int]) -> None:
+        """`claim` has shown that the port is free, which a shared bind would not."""
+        host, port = claim.getsockname()[:2]
+        claim.close()
+        server = self._config.server.model_copy(update={"bind": f"{host}:{port}"})
+        with ExitStack() as stack:
+            listeners = [stack.enter_context(bind(server, shared=True)) for _ in range(server.workers)]
+            async with open_helpers() as helpers, trio.open_nursery() as workers:
+                helpers.start_soon(self._pass_on, signals)
+                for number, listener in enumerate(listeners):
+                    workers.start_soon(self._keep_running, number, listener)
+
+    async def _pass_on(self, signals: AsyncIterator[int]) -> None:
+        async for number in signals:
+            self._stopping.set()
+            for process in self._running:
+                process.send_signal(number)
+
+    async def _keep_running(self, number: int, listener: socket.socket) -> None:
+        delay = 0.1
+        while not self._stopping.is_set():
+            started = trio.current_time()
+            status = await self._run_once(number, listener)
+            if self._stopping.is_set():
+                break
+            delay = (
+                0.1
+                if trio.current_time() - started > MAX_RESTART_DELAY
+                else min(2 * delay, MAX_RESTART_DELAY)
+            )
+            log.error("a worker ended; starting another", worker=number, status=status)
+            with trio.move_on_after(delay):
+                await self._stopping.wait()
+        listener.close()
+
+    async def _run_once(self, number: int, listener: socket.socket) -> int:
+        # Its own session, or Ctrl-C would reach it twice. -P keeps the working directory off its path.
+        process = await trio.lowlevel.open_process(
+            [sys.executable, "-P", "-c", _ENTRY],
+            stdin=subprocess.PIPE,
+            pass_fds=[listener.fileno()],
+            start_new_session=True,
+        )
+        assert process.stdin
+        self._running.add(process)
+        try:
+            async with process.stdin:
+                if self._stopping.is_set():
+                    process.terminate()
+                with suppress(trio.BrokenResourceError):
+                    await process.stdin.send_all(pickle.dumps((*self._orders, number, listener.fileno())))
+                return await process.wait()
+        finally:
+            self._running.remove(process)
+
+
+def work() -> None:
+    """A worker's main. Its orders come on stdin, which closes if the supervisor dies."""
+    config, keys, store_url, number, descriptor = pickle.load(sys.stdin.buffer)
+    configure_logging(config.server)
+    listener = socket.socket(fileno=descriptor)
+    listener.setblocking(False)
+
+    async def follow_supervisor() -> None:
+        await trio.lowlevel.wait_readable(sys.stdin)
+        signal.raise_signal(signal.SIGINT)
+
+    async def main() -> None:
+        async with open_helpers() as nursery:
+            nursery.start_soon(follow_supervisor)
+            await Gateway(config, keys, store_url, number).run(listener)
+
+    trio.run(main)

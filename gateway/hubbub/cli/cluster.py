@@ -1,0 +1,73 @@
+"""Commands about all of the nodes."""
+
+import time
+from datetime import timedelta
+from typing import Any
+
+import click
+
+from ..api.backend import Backend, backend_command
+
+_NORMAL: dict[str, Any] = {"read_only": False, "viewer_rate": None, "bypass": []}
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
+@backend_command
+def status(backend: Backend, as_json: bool) -> None:
+    """Show every node that shares the store, and the switches."""
+    from rich.console import Console
+    from rich.table import Table
+
+    state = backend.request("GET", "/v1/nodes") | {"switches": backend.request("GET", "/v1/switches")}
+    console = Console(markup=False, highlight=False)
+    if as_json:
+        console.print_json(data=state)
+        return
+    table = Table(
+        "node", "address", "status", "sessions", "rooms", "lag ms", "up", "version", box=None, pad_edge=False
+    )
+    for node in state["nodes"]:
+        up = timedelta(seconds=int(time.time() - node["started"] / 1000))
+        cells = (
+            *(node[key] for key in ("node", "url", "status", "sessions", "rooms", "lag_ms")),
+            up,
+            node["version"],
+        )
+        table.add_row(*map(str, cells))
+    console.width = max(console.width, 120)
+    console.print(table)
+    click.echo(_describe(state["switches"]))
+
+
+@click.command()
+@click.option("--read-only/--writable", default=None, help="Refuse all lines but those of privileged users.")
+@click.option("--rate", type=float, metavar="N", help="Send viewers at most N lines a second; 0 undoes it.")
+@click.option(
+    "--bypass", multiple=True, metavar="FILTER", help="Skip these filters, and no others. May repeat."
+)
+@click.option("--reset", is_flag=True, help="Turn every switch off.")
+@backend_command
+def degrade(
+    backend: Backend, read_only: bool | None, rate: float | None, bypass: tuple[str, ...], reset: bool
+) -> None:
+    """Show or change the switches that degrade the service on every node."""
+    changes = dict(_NORMAL) if reset else {}
+    if read_only is not None:
+        changes["read_only"] = read_only
+    if rate is not None:
+        changes["viewer_rate"] = rate or None
+    if bypass:
+        changes["bypass"] = bypass
+    click.echo(
+        _describe(backend.request("PATCH" if changes else "GET", "/v1/switches", json=changes or None))
+    )
+
+
+def _describe(switches: dict[str, Any]) -> str:
+    active = [
+        switches["read_only"] and "read-only",
+        switches["viewer_rate"] and f"at most {switches['viewer_rate']:g} lines a second",
+        switches["bypass"] and f"bypassing {', '.join(switches['bypass'])}",
+    ]
+    return f"Switches: {'; '.join(filter(None, active)) or 'none on'}"

@@ -1,0 +1,116 @@
+"""Whether this node can deliver, and whether a balancer should prefer another."""
+
+import random
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any, Literal, NoReturn
+
+import httpx
+import trio
+
+from ..api.node import StoreError
+from ..logs import log
+from ..metrics import Metrics
+from ..store.client import StoreClient
+from ..store.registry import Registry
+from ..tasks import Nudge
+
+REPORT_INTERVAL = 1.0
+ECHO_PATIENCE = 3 * REPORT_INTERVAL
+LAG_INTERVAL = 0.1
+PEERS_ASKED = 3
+ROUNDS_TO_ISOLATE = 3
+
+Status = Literal["ok", "degraded", "isolated", "draining"]
+
+
+class Health:
+    """A node is well if its own report, written to the store and published, comes back to it.
+
+    If not, it asks its peers. Only when they can deliver does it call itself isolated and unready,
+    because ejecting every node in an outage of the store would turn it into an outage of everything.
+    """
+
+    def __init__(
+        self, node_id: str, store: StoreClient, metrics: Metrics, load: Callable[[], dict[str, int]]
+    ) -> None:
+        self.registry = Registry(store, node_id)
+        self.url = ""
+        """Where peers can reach this node."""
+        self.draining = False
+        self._store = store
+        self._metrics = metrics
+        self._load = load
+        self._fixed = {"node": node_id, "version": version("hubbub"), "started": int(time.time() * 1000)}
+        self._echoed_at = 0.0
+        self._worst_lag = 0.0
+        self._peers: list[str] = []
+        self._rounds_alone = 0
+        self._nudge = Nudge()
+
+    @property
+    def delivering(self) -> bool:
+        return self._store.problem is None and trio.current_time() - self._echoed_at < ECHO_PATIENCE
+
+    @property
+    def status(self) -> Status:
+        if self.draining:
+            return "draining"
+        if self.delivering:
+            return "ok"
+        return "isolated" if self._rounds_alone >= ROUNDS_TO_ISOLATE else "degraded"
+
+    def _on_echo(self) -> None:
+        self._echoed_at = trio.current_time()
+
+    async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        self._on_echo()
+        self.registry.on_echo(self._on_echo, self._nudge)
+        async with trio.open_nursery() as nursery:
+            for job in (self._report, self._ask_peers, self._measure_lag):
+                nursery.start_soon(job)
+            task_status.started()
+
+    async def _report(self) -> NoReturn:
+        while True:
+            state: dict[str, Any] = {
+                "url": self.url,
+                "status": self.status,
+                "lag_ms": round(self._worst_lag * 1000),
+            }
+            self._worst_lag = 0
+            with suppress(StoreError):
+                await self.registry.report(self._fixed | state | self._load())
+                urls = {node["url"] for node in await self.registry.nodes()} - {self.url}
+                # When the store is slow to fail, the list empties before this node knows why.
+                self._peers = list(urls) or self._peers
+            await self._nudge.wait(REPORT_INTERVAL)
+
+    async def _ask_peers(self) -> NoReturn:
+        while True:
+            await trio.sleep(REPORT_INTERVAL)
+            before = self.status
+            alone = not self.delivering and await self._a_peer_delivers()
+            # Several rounds, since nodes notice an outage, and its end, at slightly different times.
+            self._rounds_alone = self._rounds_alone + 1 if alone else 0
+            if self.status == "isolated" != before:
+                log.error("other nodes reach the store and this one does not; it is now unready")
+
+    async def _a_peer_delivers(self) -> bool:
+        # Unverified: a peer's certificate names the public host, and all that is read is a hint.
+        async with httpx.AsyncClient(verify=False, timeout=REPORT_INTERVAL, trust_env=False) as http:
+            for url in random.sample(self._peers, min(PEERS_ASKED, len(self._peers))):
+                with suppress(httpx.HTTPError, httpx.InvalidURL, ValueError, LookupError, TypeError):
+                    if (await http.get(f"{url}/readyz")).json()["status"] == "ok":
+                        return True
+        return False
+
+    async def _measure_lag(self) -> NoReturn:
+        while True:
+            due = trio.current_time() + LAG_INTERVAL
+            await trio.sleep_until(due)
+            lag = trio.current_time() - due
+            self._metrics.loop_lag.observe(lag)
+            self._worst_lag = max(self._worst_lag, lag)

@@ -1,0 +1,46 @@
+"""Switches that degrade the service on every node at once."""
+
+from collections.abc import Collection
+from typing import Annotated, Any
+
+import msgspec
+
+from hubbub_protocols.errors import Refusal
+
+from ..api.node import Replicated, Snapshot
+
+COLLECTION = "switches"
+
+
+class Settings(msgspec.Struct, forbid_unknown_fields=True):
+    read_only: bool = False
+    viewer_rate: Annotated[float, msgspec.Meta(gt=0, le=1e6)] | None = None
+    bypass: frozenset[str] = frozenset()
+
+
+class Switches:
+    """Each switch is a replicated value of its own, so two operators do not undo each other."""
+
+    def __init__(self, values: Replicated, configured_rate: float) -> None:
+        self._values = values
+        self._configured_rate = configured_rate
+        self.now = Settings()
+        self.viewer_rate = configured_rate
+        """The rate in force, which a switch can only lower; 0 is no limit."""
+        values.watch(self._adopt)
+
+    async def _adopt(self, name: str, snapshot: Snapshot) -> None:
+        if name in Settings.__struct_fields__:  # others come from a newer release
+            changed = msgspec.convert({name: msgspec.json.decode(snapshot.value)}, Settings)
+            setattr(self.now, name, getattr(changed, name))
+            self.viewer_rate = min(filter(None, (self._configured_rate, self.now.viewer_rate)), default=0)
+
+    async def change(self, changes: Any, bypassable: Collection[str]) -> None:
+        try:
+            wanted = msgspec.convert(changes, Settings)
+        except msgspec.ValidationError as error:
+            raise Refusal("bad_request", str(error)[:200]) from None
+        if not wanted.bypass.issubset(bypassable):
+            raise Refusal("bad_request", f"`bypass` may name only {', '.join(sorted(bypassable))}")
+        for name in changes:
+            await self._values.put(name, msgspec.json.encode(getattr(wanted, name)))

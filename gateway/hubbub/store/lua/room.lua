@@ -1,0 +1,63 @@
+-- Put before the scripts of a room. Their first keys are its log and its merged buckets, and their
+-- last arguments the log's size, its retention, and this server's lineage (see lane.py).
+local log, merged = KEYS[1], KEYS[2]
+local lineage = table.remove(ARGV)
+local retention = table.remove(ARGV)
+local log_size = tonumber(table.remove(ARGV))
+
+-- Numbers, stores and publishes records after the given position. The channel has the log's name.
+local function append_after(offset, previous, records)
+  local stamp = math.max(microseconds(), previous + 1)
+  for index, record in ipairs(records) do
+    local id = digits(offset + index) .. '-' .. digits(stamp + index - 1)
+    redis.call('XADD', log, id, 'r', record, 'w', index == #records and lineage or '')
+  end
+  -- One more than its size: a reader must find the entry that its cursor names.
+  redis.call('XTRIM', log, 'MAXLEN', log_size + 1)
+  redis.call('EXPIRE', log, retention)
+  local head = table.concat({digits(offset), digits(previous), digits(stamp)}, ',')
+  redis.call('SPUBLISH', log, '[' .. head .. ',[' .. table.concat(records, ',') .. ']]')
+  return offset + #records, stamp + #records - 1
+end
+
+-- Whether entries may be missing after one that `writer` wrote: this server was promoted since,
+-- or has started from a snapshot.
+local function may_have_lost(writer)
+  if not writer or writer == lineage then
+    return false
+  end
+  local run, promotion, durable = string.match(lineage, '^(.*)%.(.*)%.(.*)$')
+  local writers_run, writers_promotion = string.match(writer, '^(.*)%.(.*)%..*$')
+  local restarted = run ~= writers_run
+  return (promotion ~= '-1' and (restarted or promotion ~= writers_promotion)) or (restarted and durable == '0')
+end
+
+-- The offset and stamp of the last entry. A new log starts with an empty entry at offset 0, so that
+-- even a silent room has a position that no other history shares.
+local function top()
+  local last = redis.call('XREVRANGE', log, '+', '-', 'COUNT', 1)[1]
+  if not last then
+    local stamp = microseconds()
+    redis.call('DEL', log)
+    redis.call('XADD', log, '0-' .. digits(stamp), 'r', '{}', 'w', lineage)
+    return 0, stamp
+  end
+  local offset, stamp = string.match(last[1], '(%d+)-(%d+)')
+  if may_have_lost(last[2][4]) then
+    -- A viewer who never saw the lost entries could not otherwise tell that there were any.
+    return append_after(tonumber(offset), tonumber(stamp), {'{"g":true}'})
+  end
+  return tonumber(offset), tonumber(stamp)
+end
+
+local function append(records)
+  local offset, stamp = top()
+  append_after(offset, stamp, records)
+end
+
+-- `merged` maps a bucket to 'TARGET UNTIL'. Returns the bucket that has this one's viewers now.
+local function surviving(bucket)
+  local alias = redis.call('HGET', merged, bucket)
+  return alias and surviving(string.match(alias, '^%d+')) or bucket
+end
+

@@ -1,0 +1,70 @@
+"""Routes for operators and their load balancers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+import quart
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from hubbub_protocols.codecs import JSON, Undecodable
+from hubbub_protocols.errors import Refusal
+
+from ..api.node import Route
+from ..live.hub import Hub
+from ..logs import log
+from ..transports.gate import Gate
+from ..transports.http import asking_of
+
+
+class OperationRoutes:
+    def __init__(self, hub: Hub, gate: Gate, exposition: Callable[[], bytes]) -> None:
+        self._hub = hub
+        self._gate = gate
+        self._exposition = exposition
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("GET", "/healthz", self.alive, "public"),
+            Route("GET", "/readyz", self.ready, "public"),
+            Route("GET", "/v1/address", self.address, "public"),
+            Route("GET", "/metrics", self.metrics),
+            Route("GET", "/v1/nodes", self.nodes),
+            Route("GET", "/v1/switches", self.switches),
+            Route("PATCH", "/v1/switches", self.flip),
+        ]
+
+    async def alive(self) -> dict[str, Any]:
+        return {"status": "ok", "node": self._hub.node_id}
+
+    async def ready(self) -> tuple[dict[str, Any], int]:
+        status = self._hub.health.status
+        return {"status": status, "node": self._hub.node_id}, 200 if status in ("ok", "degraded") else 503
+
+    async def address(self) -> dict[str, Any]:
+        """Who the node takes the caller for, so that a proxy's set-up can be checked from outside."""
+        asking = asking_of(quart.request)
+        return {
+            "address": self._gate.address_of(asking),
+            "forwarded": "X-Forwarded-For" in asking.headers,
+            "trusted": self._gate.is_proxy(asking.peer),
+        }
+
+    async def metrics(self) -> tuple[bytes, dict[str, str]]:
+        return self._exposition(), {"Content-Type": CONTENT_TYPE_LATEST}
+
+    async def nodes(self) -> dict[str, Any]:
+        return {"nodes": await self._hub.health.registry.nodes()}
+
+    async def switches(self) -> dict[str, Any]:
+        now = self._hub.switches.now
+        return msgspec.structs.asdict(now) | {"bypass": sorted(now.bypass)}
+
+    async def flip(self) -> dict[str, Any]:
+        try:
+            changes = JSON.decode(await quart.request.get_data())
+        except Undecodable as error:
+            raise Refusal("bad_request", str(error)) from None
+        await self._hub.switches.change(changes, self._hub.plugins.bypassable)
+        log.warning("switches were changed", **changes)
+        return await self.switches()

@@ -1,0 +1,128 @@
+"""Redis Sentinel and Redis Cluster, with TLS and passwords."""
+
+import itertools
+
+import pytest
+from redis.crc import key_slot
+
+from hubbub.client import open_client, open_link
+from hubbub.config import ConfigError
+from hubbub.store.urls import parse_store_url
+from tests.stores import ClusterStore, SentinelStore
+from tests.viewers import batches_until, eventually, line, next_frame, post, read_until, texts_of
+
+
+async def send_until_accepted(node, room, text):
+    await eventually(
+        lambda: post(node, node.token("ana"), line(room, text, ref=text))["status"] == "accepted"
+    )
+
+
+@pytest.mark.parametrize("secure", [False, True])
+async def test_a_failover_that_loses_lines_is_a_gap_for_everyone(start_node, start, secure):
+    store = start(SentinelStore, secure)
+    first, second = (start_node(store__url=store.url, store__timeout=1) for _ in range(2))
+    await send_until_accepted(first, "show", "kept")
+    async with open_link(second.url, rooms=["show"]) as live:
+        before_the_loss = (await next_frame(live, "batch"))["cursor"]
+        store.hold_back_replica()
+        await send_until_accepted(first, "show", "lost")
+        after_the_loss = (await batches_until(live, "lost"))[-1]["cursor"]
+        store.fail_over()
+        await send_until_accepted(first, "show", "after")
+        seen = [await batches_until(live, "after")]
+    assert [event["text"] for event in second.history("show")] == ["kept", "after"]
+    # The first never saw the lost line, and its cursor is still in the log.
+    for cursor in (before_the_loss, after_the_loss):
+        async with open_link(second.url, "poll", rooms=["show"], cursors=[cursor]) as link:
+            seen.append(await batches_until(link, "after"))
+    for batches in seen:
+        assert (batches[0].get("gap"), texts_of(*batches)) == (True, ["after"])
+    await eventually(lambda: first.api.get("/readyz").json()["status"] == "ok")
+    assert "p@ss" not in first.log + second.log
+
+
+async def test_a_restart_from_a_snapshot_is_a_gap(start_nodes):
+    [node] = start_nodes(1)
+    async with open_link(node.url, rooms=["show"]) as link:
+        cursor = (await next_frame(link, "batch"))["cursor"]
+    node.store.client.save()
+    node.publish("show", "lost")
+    node.kill()
+    node.store.kill()
+    node.store.start()
+    async with open_link(node.start().url, rooms=["show"], cursors=[cursor]) as link:
+        assert (await next_frame(link, "batch"))["gap"]
+
+
+def room_on(first_slot, last_slot):
+    names = (f"room{number}" for number in itertools.count())
+    return next(name for name in names if first_slot <= key_slot(f"{{room:{name}}}".encode()) <= last_slot)
+
+
+ROOMS = [room_on(0, 5460), room_on(5461, 10922), room_on(10923, 16383)]
+
+
+@pytest.mark.parametrize("secure", [False, True])
+async def test_a_cluster_serves_rooms_on_every_shard_and_survives_a_failover(
+    start_node, start, tmp_path, secure
+):
+    store = start(ClusterStore, secure)
+    first, second = (start_node(store__url=store.url, store__timeout=1) for _ in range(2))
+    (tmp_path / "words.txt").write_text("scam")
+    first.cli("words", "push", "list", tmp_path / "words.txt")
+    async with open_link(second.url, rooms=ROOMS) as link:
+        for room in ROOMS:
+            await send_until_accepted(first, room, f"scam {room}")
+            await batches_until(link, f"**** {room}")
+            assert first.room(room)["viewers"] == 1
+        assert all(master.client.pubsub_shardchannels("*room:*") for master in store.masters)
+        store.masters[0].kill()
+        await send_until_accepted(first, ROOMS[0], "after")
+        assert any(batch.get("gap") for batch in await batches_until(link, "after"))
+        await send_until_accepted(second, ROOMS[1], "unharmed")
+        assert not any(
+            batch.get("gap") for batch in await batches_until(link, "unharmed") if batch["room"] == ROOMS[1]
+        )
+
+
+async def test_a_room_follows_its_slot_to_another_shard(start_node, start):
+    store = start(ClusterStore)
+    # A plain URL is enough: the node finds out that it is a cluster.
+    node = start_node(store__url=store.masters[0].url)
+    room, (_, source, target) = ROOMS[1], store.masters
+    slot, source_id, target_id = (
+        key_slot(f"{{room:{room}}}".encode()),
+        store.ask(source, "MYID"),
+        store.ask(target, "MYID"),
+    )
+    async with open_client(node.url, [room]) as viewer:
+        await anext(viewer)
+        node.publish(room, "before")
+        store.ask(target, "SETSLOT", slot, "IMPORTING", source_id)
+        store.ask(source, "SETSLOT", slot, "MIGRATING", target_id)
+        while keys := store.ask(source, "GETKEYSINSLOT", slot, 100):
+            source.client.migrate("127.0.0.1", target.port, keys, 0, 5000)
+        assert [event["text"] for event in node.history(room)] == ["before"]
+        for master in (target, source, store.masters[0]):
+            store.ask(master, "SETSLOT", slot, "NODE", target_id)
+        node.publish(room, "after")
+        assert await read_until(viewer, "after") == ["before", "after"]
+        await eventually(lambda: target.client.pubsub_shardchannels(f"*{room}*"))
+
+
+def test_urls():
+    url = parse_store_url("rediss+sentinel://me:p%40ss@a,[::1]:7/my%20chat/3?sentinel_password=other")
+    assert (url.seeds, url.service) == ([("a", 26379), ("::1", 7)], "my chat")
+    master, sentinel = url.dial(("m", 1)), url.dial_seed(url.seeds[0])
+    assert (master.host, master.username, master.password, master.db) == ("m", "me", "p@ss", 3)
+    assert (sentinel.username, sentinel.password, sentinel.db) == (None, "other", 0)
+    assert type(master).__name__ == type(sentinel).__name__ == "SSLConnection"
+
+
+@pytest.mark.parametrize(
+    "url", ["localhost", "redis+sentinel://a", "redis+ring://a", "redis://a:b", "redis://a?x=1"]
+)
+def test_bad_urls(url):
+    with pytest.raises(ConfigError, match=r"store\.url: expected"):
+        parse_store_url(url)
