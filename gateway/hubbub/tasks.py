@@ -8,7 +8,6 @@ from types import TracebackType
 from typing import Generic, Self, TypeVar, TypeVarTuple
 
 import trio
-from trio.testing import wait_all_tasks_blocked
 
 from .logs import log
 
@@ -61,14 +60,6 @@ async def open_helpers() -> AsyncIterator[trio.Nursery]:
     except BaseExceptionGroup as group:
         error = sole_error(group)
         raise error from error.__cause__
-
-
-async def let_others_finish(at_most: float) -> None:
-    """For a task with endless work. A plain checkpoint gives the others one step for each of its turns,
-    and a line takes dozens of steps to get through the store. This lets them run until they block.
-    """
-    with trio.move_on_after(at_most):
-        await wait_all_tasks_blocked()
 
 
 class Tasks:

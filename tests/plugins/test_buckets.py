@@ -8,6 +8,7 @@ from hubbub import Buckets, Message
 from hubbub_plugins.buckets.least_loaded import LeastLoaded
 from hubbub_plugins.buckets.on_demand import OnDemand
 from hubbub_plugins.delivery.borrowing import make_delivery
+from tests.bench.buckets import largest, most_thin, simulate
 
 all_sizes = st.dictionaries(st.integers(0, 40), st.integers(1, 100), max_size=30)
 
@@ -54,3 +55,9 @@ def test_borrowing_tops_quiet_buckets_up_to_the_floor():
     assert (received[0], received[1]) == (5000, 800)
     assert all(440 < received[bucket] < 560 for bucket in (2, 3))
     assert choose(message, 0, room({0: 9, 1: 9})).buckets == [0]
+
+
+def test_a_show_in_miniature_keeps_the_defaults_promises():
+    history = list(simulate(LeastLoaded(), peak=2000, capacity=200))
+    assert (largest(history), most_thin(history)) == (200, 1)
+    assert most_thin(list(simulate(OnDemand(), peak=2000, capacity=200))) > 1

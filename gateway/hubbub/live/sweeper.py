@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterator
 from typing import Any, NoReturn, Protocol
 
 import trio
+from trio.testing import wait_all_tasks_blocked
 
 from ..logs import log
-from ..tasks import Nudge, let_others_finish
+from ..tasks import Nudge
 
 SLICE = 64
 TURN_SECONDS = 0.002
@@ -75,7 +76,10 @@ class Sweeper:
                 if next(sweep, True) is None:
                     self._sweeps.append(sweep)
             if self._sweeps:
-                await let_others_finish(TURN_SECONDS)
+                # A plain checkpoint would give the others one step a turn, and a line takes dozens
+                # of steps to get through the store. So they run until they block, for a turn at most.
+                with trio.move_on_after(TURN_SECONDS):
+                    await wait_all_tasks_blocked()
 
     async def run_pacing(self) -> NoReturn:
         while True:

@@ -20,15 +20,15 @@ from ..config import ConfigError, ServerConfig, split_address
 from ..live.hub import Hub
 from ..live.outbox import Outbox, TlsOutbox
 from ..logs import log
-from ..tasks import Boundary, let_others_finish
+from ..tasks import Boundary
 from .asgi import MAX_HEAD, HttpServer
 from .gate import Gate, plain_address
 from .http import retry_header
 from .websocket import PATH, WebSockets
 
 LISTEN_BACKLOG = 4096
-ACCEPTS_PER_TURN = 16
-CROWD_PAUSE = 0.02
+ACCEPTS_PER_TURN = 8
+STEPS_BETWEEN_TURNS = 16
 SPARE_DESCRIPTORS = 64
 # Left alone, the kernel would keep megabytes for each viewer who has stopped reading.
 SEND_BUFFER = 256 << 10
@@ -100,7 +100,10 @@ class Door:
                 self.connections += 1
                 nursery.start_soon(self._attend, raw, plain_address(address[0]), self.connections > most)
             else:
-                await let_others_finish(CROWD_PAUSE)
+                # More are waiting. Handshakes in every step of the loop would slow each of the dozens
+                # of steps that a line takes, so these get to finish before the next are let in.
+                for _ in range(STEPS_BETWEEN_TURNS):
+                    await trio.lowlevel.checkpoint()
 
     async def _attend(self, raw: socket.socket, peer: str, full: bool) -> None:
         """Whatever goes wrong with one connection ends here."""
