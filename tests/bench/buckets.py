@@ -79,7 +79,8 @@ def main(path):
     for panel, (name, make) in zip(panels, STRATEGIES.items(), strict=True):
         history = list(simulate(make()))
         print(
-            f"{name}: largest {largest(history)}, most thin {most_thin(history)}, heat {heat_at_peak(history):.2f}"
+            f"{name}: largest {largest(history)}, most thin {most_thin(history)},",
+            f"heat {heat_at_peak(history):.2f}",
         )
         minutes = [tick / TICKS_A_MINUTE for tick in range(len(history))]
         for bucket in sorted({bucket for buckets in history for bucket in buckets.sizes}):

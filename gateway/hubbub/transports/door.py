@@ -1,6 +1,7 @@
 """The one port. Reads each connection's first request head, and hands the connection on."""
 
 import errno
+import math
 import resource
 import socket
 import ssl
@@ -28,11 +29,11 @@ from .websocket import PATH, WebSockets
 
 LISTEN_BACKLOG = 4096
 ACCEPTS_PER_TURN = 8
-STEPS_BETWEEN_TURNS = 16
 SPARE_DESCRIPTORS = 64
 # Left alone, the kernel would keep megabytes for each viewer who has stopped reading.
 SEND_BUFFER = 256 << 10
 LINGER_SECONDS = 1
+VIEWER_REQUEST = b"GET /v1/"
 
 
 def bind(config: ServerConfig, *, shared: bool = False) -> socket.socket:
@@ -75,6 +76,7 @@ class Door:
         self._tls = tls_context(hub.config.server)
         self._by_peer = Counter[str]()
         self._outboxes: set[Outbox] = set()
+        self._turnstile = trio.Lock()
         self.connections = 0
 
     async def serve(self, listener: socket.socket, nursery: trio.Nursery) -> NoReturn:
@@ -99,11 +101,6 @@ class Door:
                     break
                 self.connections += 1
                 nursery.start_soon(self._attend, raw, plain_address(address[0]), self.connections > most)
-            else:
-                # More are waiting. Handshakes in every step of the loop would slow each of the dozens
-                # of steps that a line takes, so these get to finish before the next are let in.
-                for _ in range(STEPS_BETWEEN_TURNS):
-                    await trio.lowlevel.checkpoint()
 
     async def _attend(self, raw: socket.socket, peer: str, full: bool) -> None:
         """Whatever goes wrong with one connection ends here."""
@@ -167,11 +164,25 @@ class Door:
             # Under TLS this waits for a handshake, which a refused peer must not be able to hold open.
             outbox.scope.relative_deadline = 2 * LINGER_SECONDS
 
+    async def _pass_turnstile(self, deadline: trio.CancelScope) -> None:
+        """Lets a crowd in one at a time, a few steps of the loop apart.
+
+        A line takes dozens of steps to get through the store, and would wait seconds if each step
+        also moved thousands of handshakes along.
+        """
+        remaining, deadline.deadline = deadline.relative_deadline, math.inf
+        async with self._turnstile:
+            await trio.lowlevel.checkpoint()
+        deadline.relative_deadline = remaining
+
     async def _read_head(self, outbox: Outbox) -> tuple[bytes, Headers] | None:
         """The query and headers of an upgrade at the WebSocket route, or else None. Consumes nothing."""
         parser = h11.Connection(h11.SERVER, max_incomplete_event_size=MAX_HEAD)
         received = bytearray()
         with trio.move_on_after(self._hub.config.server.request_timeout) as deadline:
+            await trio.lowlevel.wait_readable(outbox.socket)
+            if self._tls or outbox.socket.recv(len(VIEWER_REQUEST), socket.MSG_PEEK) == VIEWER_REQUEST:
+                await self._pass_turnstile(deadline)
             if isinstance(outbox, TlsOutbox):
                 await outbox.do_handshake()
                 if outbox.selected_alpn_protocol() == "h2":
