@@ -4,11 +4,15 @@ import json
 import ssl
 from contextlib import suppress
 
+import h2.connection
+import h2.events
 import httpx
 import msgpack
 import pytest
 import trio
 import trustme
+from wsproto.connection import Connection, ConnectionType
+from wsproto.events import TextMessage
 
 from hubbub.client import Refusal, open_link
 from hubbub_protocols.wires import SseReader
@@ -85,6 +89,28 @@ def test_an_upgrade_on_a_used_connection_works(node, room, subprotocol):
             opcode, payload = raw.message()
             frames += [codec.loads(payload)] if opcode == first_byte & 0xF else []
     assert sorted(frame["type"] for frame in frames) == ["batch", "batch", "hello", "receipt"]
+
+
+def test_a_websocket_over_http2(node, room):
+    peer, messages = h2.connection.H2Connection(), Connection(ConnectionType.CLIENT)
+    peer.initiate_connection()
+    request = {":method": "CONNECT", ":protocol": "websocket", ":scheme": "http", ":authority": "localhost"}
+    peer.send_headers(
+        1, [*request.items(), (":path", f"/v1/ws?room={room}"), ("sec-websocket-version", "13")]
+    )
+    frames = []
+    with Raw(node.port, peer.data_to_send()) as raw:
+        while texts_of(*frames) != ["hi"]:
+            for event in peer.receive_data(raw.socket.recv(65_536)):
+                if isinstance(event, h2.events.ResponseReceived):
+                    peer.send_data(1, masked(json.dumps(line(room, "hi")).encode()))
+                elif isinstance(event, h2.events.DataReceived):
+                    messages.receive_data(event.data)
+                    frames += [
+                        json.loads(item.data) for item in messages.events() if isinstance(item, TextMessage)
+                    ]
+            raw.send(peer.data_to_send())
+    assert frames[0]["type"] == "hello"
 
 
 def test_an_upgrade_on_a_used_connection_is_refused_alike(node):

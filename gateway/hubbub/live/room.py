@@ -149,6 +149,8 @@ class Room:
     def opening(self, feed: Feed) -> Batch:
         """Recent history, for a viewer without a cursor."""
         viewers = self.seating.viewers
+        if viewers != self._announced:
+            self._announced = 0  # viewers now hold different counts, so the next round must speak
         if feed.opening is None or feed.opening[0] != viewers:
             feed.opening = (
                 viewers,

@@ -43,8 +43,8 @@ class Lane:
                 return replies
         except trio.TooSlowError:
             problem = f"no answer within {self._timeout:g} s"
-        except (RedisError, OSError) as error:
-            problem = str(error)
+        except Exception as error:  # whatever it is, the connection's state is now unknown
+            problem = str(error) or type(error).__name__
         # Replies still on their way would be taken for the next batch's.
         await self.aclose()
         raise StoreError(problem)

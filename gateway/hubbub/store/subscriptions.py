@@ -7,6 +7,7 @@ import trio
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import RedisError
 
+from ..logs import log
 from ..tasks import Nudge, Tasks
 from .bridge import in_asyncio
 from .topology import Topology
@@ -55,6 +56,8 @@ class _Link:
                     await in_asyncio(self._read(connection, silence))
         except* (RedisError, OSError):
             pass
+        except* Exception as errors:
+            log.error("a subscription failed", exc_info=errors)
         finally:
             self.healthy = False
             with trio.move_on_after(1, shield=True):
