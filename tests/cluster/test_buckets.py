@@ -10,7 +10,7 @@ import trio
 from hubbub.client import open_client, open_link
 from hubbub_protocols.cursors import CursorCodec
 from tests.harness import SECRET, wait_until
-from tests.viewers import eventually, line, next_frame, post, read_until, texts_of, texts_until
+from tests.viewers import batches_until, eventually, line, next_frame, post, read_until, texts_of, texts_until
 
 CURSORS = CursorCodec(SECRET)
 
@@ -225,3 +225,68 @@ async def test_an_idle_room_leaves_nothing_behind(start_nodes):
     await eventually(lambda: all(b":ref:" in key for key in node.store.client.keys("*room:show*")))
     assert all(0 < node.store.client.ttl(key) <= 300 for key in node.store.client.keys("*room:show*"))
     assert node.store.client.pubsub_shardchannels("*room:show*") == []
+
+
+async def test_viewers_follow_the_store_when_it_loses_a_merge(start_nodes, crowd):
+    first, second = start_nodes(2, rooms__bucket_size=4, rooms__lease=3)
+    store = first.store.client
+    await crowd.arrive(first.port, 4)
+    await eventually(lambda: sizes(first) == {0: 4})
+    async with open_client(first.url, ["show"], token=first.token("ana")) as ana:
+        await anext(ana)
+        first.publish("show", "before")
+        replica = {key: store.dump(key) for key in store.keys("*room:show*")}
+        for stream in crowd.streams[1:]:
+            stream.socket.close()
+        await eventually(lambda: sizes(first) == {0: 2})
+        # From here on the two buckets are too full to merge again.
+        with store.pipeline() as undo:
+            undo.delete(*store.keys("*room:show*"))
+            for key, value in replica.items():
+                undo.restore(key, 60_000, value)
+            undo.hset("hb1:{room:show}:sizes", "0", 8)
+            for user in [*seats(first), *(user.decode() for user in store.hkeys("hb1:{room:show}:seats"))]:
+                undo.zadd("hb1:{room:show}:leases", {user: 2**50})
+            undo.execute()
+        with trio.fail_after(30):
+            while not (
+                (batch := await anext(ana)).get("gap") and CURSORS.decode(batch["cursor"]).bucket == 1
+            ):
+                pass
+        post(second, first.token("ana"), line("show", "heard"))
+        assert await read_until(ana, "heard") == ["heard"]
+
+
+async def test_a_dead_nodes_hold_lapses_while_the_viewer_watches_elsewhere(start_nodes):
+    doomed, other = start_nodes(2, rooms__lease=3)
+    async with open_link(other.url, rooms=["show"], token=other.token("ana")) as link:
+        async with open_link(doomed.url, rooms=["show"], token=other.token("ana")) as old:
+            await next_frame(old, "batch")
+            doomed.kill()
+        await next_frame(link, "batch")
+        await eventually(lambda: other.store.client.hget("hb1:{room:show}:seats", "ana").count(b":") == 1)
+        assert sizes(other) == {0: 1}
+
+
+async def test_joins_during_an_outage_still_fill_buckets_in_turn(start_nodes):
+    [node] = start_nodes(1, rooms__bucket_size=2)
+    async with AsyncExitStack() as stack:
+        buckets = []
+        for _ in range(6):
+            link = await stack.enter_async_context(open_link(node.url, rooms=["show"]))
+            buckets.append(CURSORS.decode((await next_frame(link, "batch"))["cursor"]).bucket)
+            node.store.kill()
+    assert buckets == [0, 0, 1, 1, 2, 2]
+
+
+async def test_a_resume_after_a_flood_is_thinned_and_counted(start_nodes):
+    first, second = start_nodes(2, rooms__viewer_rate=10)
+    cursor = await visit(first, "ana")
+    async with open_client(first.url) as flooder:
+        await flooder.send_many("show", ["spam"] * 2000)
+    first.publish("show", "end")
+    async with open_link(second.url, rooms=["show"], cursors=[cursor], token=first.token("ana")) as link:
+        batches = await batches_until(link, "end")
+    assert len(texts_of(*batches)) + sum(batch.get("skipped", 0) for batch in batches) == 2001
+    _, earliest, *_, latest = (event["at"] / 1000 for event in first.history("show"))
+    assert len(texts_of(*batches)) < 10 * (latest - earliest) + 60

@@ -127,11 +127,11 @@ def test_lines_past_the_ingress_bound_get_retry_after(start_node):
 
 async def test_sigterm_fails_readiness_first_and_then_lets_viewers_go_one_by_one(start_node):
     node = start_node(server__drain_delay=3, server__drain_window=4)
-    left = []
+    left, cursors = [], []
 
     async def watch(transport, task_status):
         async with open_link(node.url, transport, rooms=["show"]) as link:
-            await next_frame(link, "batch")
+            cursors.append((await next_frame(link, "batch"))["cursor"])
             task_status.started()
             await batches_until(link, "served while unready")
             assert (await next_frame(link, "bye"))["reason"] == "draining"
@@ -146,6 +146,10 @@ async def test_sigterm_fails_readiness_first_and_then_lets_viewers_go_one_by_one
         with pytest.raises(Refusal, match="shutting down"):
             async with open_link(node.url):
                 pass
+        resuming = httpx.Request(
+            "GET", f"{node.url}/v1/stream?room=show", headers={"Last-Event-ID": cursors[0]}
+        )
+        assert node.api.send(resuming).raise_for_status().text.startswith('retry: 100\ndata: {"type":"bye"')
     assert left[-1] - left[0] > 1
     assert node.process.wait(30) == 0
 
@@ -202,6 +206,10 @@ async def test_one_node_without_the_store_is_unready_but_all_are_only_degraded(
     relay.signal(signal.SIGSTOP)
     await eventually(lambda: readiness(cut_off) == (503, "isolated"))
     assert readiness(other) == (200, "ok")
+    cut_off.kill()
+    cut_off.settings["store__startup_wait"] = 0
+    cut_off.start()
+    await eventually(lambda: readiness(cut_off) == (503, "isolated"))
     store.signal(signal.SIGSTOP)
     await eventually(lambda: readiness(cut_off) == readiness(other) == (200, "degraded"))
     for process in (store, relay):

@@ -126,3 +126,19 @@ def test_urls():
 def test_bad_urls(url):
     with pytest.raises(ConfigError, match=r"store\.url: expected"):
         parse_store_url(url)
+
+
+async def test_a_poller_passed_between_two_histories_gets_no_line_twice(start_node, start_redis):
+    """As in the moments when some nodes follow a new master, and others still the old one."""
+    old_master, new_master = start_redis(), start_redis()
+    behind, ahead = start_node(store__url=new_master.url), start_node(store__url=old_master.url)
+    key, cursors, texts = "hb1:{room:show}:log", [], []
+    ahead.publish("show", "shared")
+    for entry_id, fields in old_master.client.xrange(key):
+        new_master.client.xadd(key, {"r": fields[b"r"]}, id=entry_id)
+    ahead.publish("show", "only on the old master")
+    for node in (ahead, behind) * 3:
+        async with open_link(node.url, "poll", rooms=["show"], cursors=cursors) as link:
+            batch = await next_frame(link, "batch")
+        cursors, texts = [batch["cursor"]], texts + texts_of(batch)
+    assert texts == ["shared", "only on the old master"]

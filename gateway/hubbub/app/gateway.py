@@ -67,7 +67,8 @@ class Gateway:
                 gently = await anext(signals) == signal.SIGTERM
                 log.info("stopping", sessions=len(hub.sessions))
                 hub.health.draining = True
-                if gently and len(hub.sessions):
+                # An external store suggests a balancer, which needs its time even if no one watches.
+                if gently and (len(hub.sessions) or hub.config.store.url):
                     await self._drain(signals)
                 with trio.move_on_after(FAREWELL_SECONDS):
                     await hub.sessions.drain(0)

@@ -83,7 +83,11 @@ class Checkup:
 
     async def _get(self, path: str, **headers: str) -> httpx.Response:
         # A new connection each time, so that a balancer shows more than one of its nodes.
-        response = await self._http.get(self._url + path, headers={"Connection": "close", **headers})
+        for _ in range(SAMPLES):
+            response = await self._http.get(self._url + path, headers={"Connection": "close", **headers})
+            if "retry-after" not in response.headers:
+                break
+            await trio.sleep(0.2)
         if response.is_redirect:
             raise Fault(f"{path} redirects to {response.headers['location']}; use that address")
         if response.status_code in (502, 504):
@@ -102,9 +106,8 @@ class Checkup:
         bearer = {"Authorization": f"Bearer {self._token}"} if self._token else {}
         opened = [(await self._get("/v1/poll", **bearer)).json() for _ in range(2)]
         if refused := next((answer for answer in opened if isinstance(answer, dict)), None):
-            raise Fault(
-                f"{refused['message']} ({refused['error']}); pass --token, with one that every node takes"
-            )
+            advice = "; pass --token, with one that every node takes" if "token" in refused["error"] else ""
+            raise Fault(f"{refused['message']} ({refused['error']}){advice}")
         [[hello], [again]] = opened
         if hello == again:
             raise Fault("the proxy caches polls; it must obey Cache-Control: no-store")
@@ -133,7 +136,7 @@ class Checkup:
             )
         return f"the node sees this machine as {plain['address']}"
 
-    async def _transport(self, transport: Transport) -> str:
+    async def _transport(self, transport: Transport, attempts: int = SAMPLES) -> str:
         with trio.move_on_after(PATIENCE) as limit:
             try:
                 async with open_link(self._url, transport, rooms=[self._room], session=self._session) as link:
@@ -143,7 +146,11 @@ class Checkup:
             except Refusal as refusal:
                 if transport == "websocket" and refusal.code == "bad_request":
                     raise Fault(_NO_UPGRADE) from None
-                raise
+                if not attempts or "retry_after" not in refusal.details:
+                    raise
+                limit.deadline = float("inf")
+                await trio.sleep(refusal.details["retry_after"])
+                return await self._transport(transport, attempts - 1)
         raise Fault(f"nothing arrived in {PATIENCE} s: {_NOTHING_ARRIVES[transport]}")
 
     async def _exercise(self, link: Link) -> str:
@@ -172,6 +179,10 @@ class Checkup:
                     return trio.current_time() - started
                 if frame["type"] == "error":
                     raise Fault(f"a send was refused as {frame['error']}: {frame['message']}")
+                if frame.get("reason") == "rate_limited":
+                    raise Refusal(
+                        "rate_limited", "lines are sent too fast", retry_after=frame["retry_after"] + 0.5
+                    )
                 if frame["type"] == "receipt" and not (accepted := frame["status"] == "accepted"):
                     raise Doubt(f"it connects, but a line was {frame['status']} as {frame['reason']}")
         if accepted:

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from hubbub_protocols.cursors import Cursor
 
+from ..store.log import PAGE
 from .batches import Batch, Line, fitting
 from .feed import FanOut, Feed, Member
 from .pacing import catch_up_allowance, sample
@@ -36,9 +37,12 @@ class Entrance:
         lost = None
         if cursor:
             self._position, self._bucket = cursor.position, cursor.bucket
+            if answer:
+                self._room.recount()
             if await self._resume(answer):
                 return
             lost = self._position
+            await self._room.outlast(lost)
         if (bucket := await self._seat(self._bucket if cursor else None)) is not None:
             feed = self._room.feed(bucket)
             self._attach(feed, self._room.after_gap(feed, lost) if lost else self._room.opening(feed), True)
@@ -89,9 +93,10 @@ class Entrance:
         lines = list(takewhile(lambda line: not line.merge or line.merge[0] != self._bucket, lines))
         if not lines:
             return None
+        last = len(lines) < PAGE - 1 and fitting(lines, 0, len(lines)) == len(lines)
         lines = lines[: fitting(lines, 0, len(lines))]
         rate = self._shared.switches.viewer_rate
-        kept = sample(lines, self._bucket, catch_up_allowance(lines, rate)) if rate else lines
+        kept = sample(lines, self._bucket, catch_up_allowance(lines, rate, last)) if rate else lines
         return feed.batch(lines[-1].position, kept, skipped=len(lines) - len(kept))
 
     async def _send_page(self, batch: Batch) -> bool:

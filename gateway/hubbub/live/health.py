@@ -5,12 +5,15 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, Literal, NoReturn
 
 import httpx
 import trio
 
 from ..api.node import StoreError
+from ..config import ConfigError
+from ..datafolder import read_record, write_record
 from ..logs import log
 from ..metrics import Metrics
 from ..store.client import StoreClient
@@ -34,7 +37,12 @@ class Health:
     """
 
     def __init__(
-        self, node_id: str, store: StoreClient, metrics: Metrics, load: Callable[[], dict[str, int]]
+        self,
+        node_id: str,
+        store: StoreClient,
+        peers_file: Path,
+        metrics: Metrics,
+        load: Callable[[], dict[str, int]],
     ) -> None:
         self.registry = Registry(store, node_id)
         self.url = ""
@@ -46,7 +54,9 @@ class Health:
         self._fixed = {"node": node_id, "version": version("hubbub"), "started": int(time.time() * 1000)}
         self._echoed_at = 0.0
         self._worst_lag = 0.0
-        self._peers: list[str] = []
+        # On disk, so that a node restarted with a wrong store URL can tell that it alone is cut off.
+        self._peers_file = peers_file
+        self._peers: list[str] = (read_record(peers_file) or {}).get("urls", [])
         self._rounds_alone = 0
         self._nudge = Nudge()
 
@@ -81,11 +91,13 @@ class Health:
                 "lag_ms": round(self._worst_lag * 1000),
             }
             self._worst_lag = 0
-            with suppress(StoreError):
+            with suppress(StoreError, ConfigError):
                 await self.registry.report(self._fixed | state | self._load())
                 urls = {node["url"] for node in await self.registry.nodes()} - {self.url}
                 # When the store is slow to fail, the list empties before this node knows why.
-                self._peers = list(urls) or self._peers
+                if urls and sorted(urls) != self._peers:
+                    self._peers = sorted(urls)
+                    await trio.to_thread.run_sync(write_record, self._peers_file, {"urls": self._peers})
             await self._nudge.wait(REPORT_INTERVAL)
 
     async def _ask_peers(self) -> NoReturn:

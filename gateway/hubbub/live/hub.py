@@ -70,6 +70,7 @@ class Hub:
         self.health = Health(
             self.node_id,
             self.store,
+            config.server.data_dir / "peers.json",
             self.metrics,
             lambda: {"sessions": len(self.sessions), "rooms": len(self.rooms)},
         )

@@ -35,10 +35,10 @@ def _lot(line: Line) -> int:
     return line.position.stamp * 0x9E3779B97F4A7C15 % 2**64
 
 
-def catch_up_allowance(lines: Sequence[Line], rate: float) -> int:
-    """The most that a live viewer could have been sent of these lines."""
+def catch_up_allowance(lines: Sequence[Line], rate: float, last: bool) -> int:
+    """What a live viewer would have been sent of a page. The queue at the end counts only on the `last`."""
     seconds = (lines[-1].position.stamp - lines[0].position.stamp) / 1e6
-    return int(rate * (seconds + MAX_DELAY + BURST_SECONDS)) + 2
+    return int(rate * (seconds + MAX_DELAY * last + BURST_SECONDS)) + 2
 
 
 class Pacer:
@@ -67,7 +67,7 @@ class Pacer:
             return list(queue or ())
         self._credit = min(self._credit + (now - self._credited_at) * rate, 1 + rate * BURST_SECONDS)
         self._credited_at = now
-        allowance = max(1, int(self._credit + rate * MAX_DELAY))
+        allowance = int(self._credit + rate * MAX_DELAY)
         if len(queue) > allowance:
             queue = deque(sample(list(queue), self._bucket, allowance))
         due = []

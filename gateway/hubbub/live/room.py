@@ -59,16 +59,33 @@ class Room:
             await self.seating.load()
             self.window = Window(_lines(await self._logs.read(self.name, "last", MIN_LINES)))
             return
+        disputed = self.seating.take_disputes()
         while True:
             head = self.window.head
             entries = await self._logs.read(self.name, head.offset)
             if not (entries and entries[0].position == head and self._extend(entries)):
                 await self.seating.load()
-                self._restart(await self._logs.read(self.name, "last"))
+                self._restart(await self._logs.read(self.name, "last", later_than=self.window.head.stamp))
                 await self.seating.renew()  # the seats may have gone with the log
-                return
-            if len(entries) < PAGE:
-                return
+                disputed = self.seating.take_disputes()
+            elif len(entries) < PAGE:
+                break
+        if moved := self.seating.settle(disputed):
+            self._reseat(moved)
+
+    def _reseat(self, users: set[str]) -> None:
+        """The store has lost a merge or a seat, so these may have missed lines that were meant for them."""
+        head = self.window.head
+        for member in [
+            member for feed in self.feeds.values() for member in feed.members if member.user in users
+        ]:
+            if member.feed and (bucket := self.seating.bucket_of(member.user)) is not None:
+                feed = self.feed(bucket)
+                member.detach()
+                feed.attach(member, head.offset)
+                batch = feed.batch(head, (), gap=True)
+                self._shared.count(batch, 1)
+                member.write(batch.pack(member.wire, member.user))
 
     def _extend(self, entries: Sequence[Entry]) -> bool:
         """Take in consecutive entries, if they overlap the window. The first only marks the place."""
@@ -107,6 +124,7 @@ class Room:
 
     def _restart(self, entries: Sequence[Entry]) -> None:
         """The store was emptied, failed over to a shorter log, or has trimmed what this node missed."""
+        self.seating.forget_merges()
         seen_until = self.window.head.stamp
         # Stamps only grow, so whatever both histories share is not sent twice.
         known = max(1, sum(entry.position.stamp <= seen_until for entry in entries))
@@ -125,6 +143,10 @@ class Room:
         for feed in self.feeds.values():
             feed.visited = False
         self._trim()
+
+    def recount(self) -> None:
+        """Someone holds another count, or none, so the next round announces it even if it is unchanged."""
+        self._announced = 0
 
     def announce_viewers(self) -> None:
         """One count now and then, and only if it has changed, in place of a frame for each join."""
@@ -150,7 +172,7 @@ class Room:
         """Recent history, for a viewer without a cursor."""
         viewers = self.seating.viewers
         if viewers != self._announced:
-            self._announced = 0  # viewers now hold different counts, so the next round must speak
+            self.recount()
         if feed.opening is None or feed.opening[0] != viewers:
             feed.opening = (
                 viewers,
@@ -158,8 +180,22 @@ class Room:
             )
         return feed.opening[1]
 
+    async def outlast(self, lost: Position) -> None:
+        """Make sure that the log has an entry later than a position in some other history.
+
+        A cursor's stamp must never go back. A poller may be passed to and fro between nodes that
+        follow different histories, and only that stamp says what it has already seen.
+        """
+        if self.window.head.stamp <= lost.stamp:
+            await self._logs.read(self.name, "last", 1, later_than=lost.stamp)
+            await self.request_sync().result()
+
     def after_gap(self, feed: Feed, lost: Position) -> Batch:
         """Recent history, without what the holder of a cursor that cannot be found may have seen."""
+        if feed.position.stamp <= lost.stamp:
+            waiting = self.window.between(feed.position.offset, self.window.head.offset)
+            if first := next((line for line in waiting if line.position.stamp > lost.stamp), None):
+                return feed.batch(first.position, [first], gap=True)
         unseen = [line for line in self._recent(feed) if line.position.stamp > lost.stamp]
         return feed.batch(feed.position, unseen, gap=True)
 

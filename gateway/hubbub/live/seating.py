@@ -38,6 +38,7 @@ class Seating:
         self._known_at = float("-inf")
         self._claims, self._talker_claims = Counter[int](), Counter[int]()
         self._merges: dict[int, tuple[int, float]] = {}
+        self._disputed: dict[str, int] = {}
         self._spoken = Counter[int]()
         self._counted_since = trio.current_time()
         self._rates: dict[int, float] | None = None
@@ -89,11 +90,16 @@ class Seating:
                 bucket = await self._claim(user)
         except StoreError:
             # The next renewal tells the store.
-            bucket = self._policy.assign(user, self.buckets) if resumed is None else resumed
-        # A merge may have been heard of while the answer was on its way.
+            known = self.buckets
+            bucket = self._policy.assign(user, known) if resumed is None else resumed
+            self._known = replace(known, sizes={**known.sizes, bucket: known.sizes.get(bucket, 0) + 1})
+        seat.bucket = self._after_merges(bucket)
+
+    def _after_merges(self, bucket: int) -> int:
+        """A merge may have been heard of while the store's answer was on its way."""
         while bucket in self._merges:
             bucket = self._merges[bucket][0]
-        seat.bucket = bucket
+        return bucket
 
     async def _claim(self, user: str) -> int:
         talkative, asked_at = False, trio.current_time()
@@ -157,7 +163,28 @@ class Seating:
         users = list(self._held)
         for first in range(0, len(users), BATCH):
             seats = ((user, self.bucket_of(user)) for user in users[first : first + BATCH])
-            await self._apply([Change("keep", user, bucket) for user, bucket in seats if bucket is not None])
+            held = {user: bucket for user, bucket in seats if bucket is not None}
+            stored = await self._apply([Change("keep", *seat) for seat in held.items()])
+            self._disputed |= {
+                user: bucket for user, bucket in zip(held, stored, strict=True) if bucket != held[user]
+            }
+
+    def take_disputes(self) -> dict[str, int]:
+        """Users whom the store, at the last renewal, had in another bucket."""
+        disputed, self._disputed = self._disputed, {}
+        return disputed
+
+    def settle(self, disputed: dict[str, int]) -> set[str]:
+        """The store wins, unless the log read since explains the difference. Returns those who must move."""
+        moved = set()
+        for user, stored in disputed.items():
+            if self.bucket_of(user) not in (None, bucket := self._after_merges(stored)):
+                self._held[user].bucket = bucket
+                moved.add(user)
+        return moved
+
+    def forget_merges(self) -> None:
+        self._merges.clear()
 
     async def merge_thin_buckets(self) -> None:
         """Any node may ask. The store makes each merge once, as an entry in the log."""

@@ -13,7 +13,7 @@ from ..api.node import Argument, StoreError
 from ..logs import log
 from ..tasks import Coalescer, Tasks, open_helpers
 from .bridge import open_asyncio_loop
-from .lane import Command, Lane, Lineage
+from .lane import PING, Command, Lane, Lineage
 from .subscriptions import Subscriptions
 from .topology import Topology
 from .urls import Address, parse_store_url
@@ -117,7 +117,7 @@ class StoreClient:
                 log.error("the store is unavailable", problem=self.problem)
 
     async def _check_health(self) -> bool:
-        pings = [self._pipelines.submit(master, [("PING",)]) for master in self._topology.masters]
+        pings = [self._pipelines.submit(master, [PING]) for master in self._topology.masters]
         try:
             for ping in pings:
                 _unwrap(*await ping.result())

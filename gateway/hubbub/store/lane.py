@@ -21,6 +21,7 @@ class Lineage:
 
 
 LINEAGE = Lineage()
+PING = ("PING",)
 Command = Sequence[Argument | Lineage]
 
 
@@ -32,7 +33,7 @@ class Lane:
         self._retired = False
 
     def retire(self) -> None:
-        """The server is no master now. If it becomes one again, its lineage must be asked anew."""
+        """The server is no master now. If it becomes one again, its lineage is asked before any write."""
         self._retired = True
 
     async def exchange(self, commands: list[Command]) -> list[Any]:
@@ -55,7 +56,8 @@ class Lane:
             await connection.disconnect(nowait=True)
         if not connection.is_connected:
             self._lineage, self._retired = None, False
-        if self._lineage is None and any(command[-1] is LINEAGE for command in commands):
+        # Asked again at each health check, because a server forgets its promotion after a while.
+        if PING in commands or (self._lineage is None and any(parts[-1] is LINEAGE for parts in commands)):
             self._lineage = await self._ask_lineage()
         filled: list[Any] = [
             (*parts[:-1], self._lineage) if parts[-1] is LINEAGE else parts for parts in commands

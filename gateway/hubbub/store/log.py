@@ -114,10 +114,15 @@ class Logs:
                 keys.append(write.ref_key)
         return list(await self.run("append", room, keys, arguments))
 
-    async def read(self, room: str, first: int | Literal["last"], count: int = PAGE) -> list[Entry]:
-        """Up to `count` entries from offset `first` on, or the last ones. This keeps the log alive."""
+    async def read(
+        self, room: str, first: int | Literal["last"], count: int = PAGE, *, later_than: int = 0
+    ) -> list[Entry]:
+        """Up to `count` entries from offset `first` on, or the last ones. This keeps the log alive.
+
+        Afterwards the log ends with a stamp `later_than` the one given.
+        """
         if_silent = min(self._config.retention, max(SILENT_RETENTION, int(self._config.lease)))
-        return _entries(await self.run("read", room, [], [first, count, if_silent]))
+        return _entries(await self.run("read", room, [], [first, count, if_silent, later_than]))
 
     async def history(self, room: str, limit: int) -> list[msgspec.Raw]:
         """The last events of every bucket, oldest first. Read in pages, so that others get a turn."""

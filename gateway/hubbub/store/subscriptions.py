@@ -5,7 +5,7 @@ from typing import NamedTuple, NoReturn
 
 import trio
 from redis.asyncio.connection import AbstractConnection
-from redis.exceptions import RedisError
+from redis.exceptions import RedisError, ResponseError
 
 from ..logs import log
 from ..tasks import Nudge, Tasks
@@ -30,6 +30,7 @@ class _Link:
         self._subscribers = subscribers
         self._timeout = timeout
         self._changed: set[str] = set()
+        self._unconfirmed: set[str] = set()
         self._nudge = Nudge()
         self.channels: set[str] = set()
         self.healthy = False
@@ -67,6 +68,7 @@ class _Link:
         self._changed = set(self.channels)
         while True:
             changed, self._changed = self._changed, set()
+            self._unconfirmed = (self._unconfirmed | changed) & self.channels
             commands = [("SSUBSCRIBE" if name in self.channels else "SUNSUBSCRIBE", name) for name in changed]
             # A connection that was cut without a word looks just like a quiet one, until it is asked.
             packed = connection.pack_commands([*commands, ("PING",)])
@@ -75,7 +77,12 @@ class _Link:
 
     async def _read(self, connection: AbstractConnection, silence: trio.CancelScope) -> NoReturn:
         while True:
-            reply = await connection.read_response()
+            try:
+                reply = await connection.read_response()
+            except ResponseError:
+                # One channel's slot is moving. It is tried again at the next probe, and the others go on.
+                self._changed |= self._unconfirmed & self.channels
+                continue
             silence.relative_deadline = PROBE_INTERVAL + self._timeout
             self.healthy = True
             if not isinstance(reply, list) or (channel := reply[1].decode()) not in self.channels:
@@ -83,6 +90,7 @@ class _Link:
             if reply[0] == b"smessage":
                 self._subscribers[channel].on_message(reply[2])
             elif reply[0] == b"ssubscribe":
+                self._unconfirmed.discard(channel)
                 self._subscribers[channel].on_subscribed()
             elif reply[0] == b"sunsubscribe":
                 self.want(channel, True)  # a cluster ends a subscription when its slot moves

@@ -8,6 +8,8 @@ import quart
 import trio
 from quart.wrappers.response import ResponseBody
 
+from hubbub_protocols.errors import Refusal
+from hubbub_protocols.frames import Bye
 from hubbub_protocols.wires import SSE
 
 from ..live.hub import Hub
@@ -31,9 +33,18 @@ class Streams:
     async def view(self) -> quart.Response:
         only_get()
         request = quart.request
-        ticket = await self._gate.admit(
-            asking_of(request), last_event_id=request.headers.get("Last-Event-ID", "")
-        )
+        last_event_id = request.headers.get("Last-Event-ID", "")
+        try:
+            ticket = await self._gate.admit(asking_of(request), last_event_id=last_event_id)
+        except Refusal as refusal:
+            if not last_event_id or (delay := refusal.details.get("retry_after")) is None:
+                raise
+            # An EventSource that is resuming would give up for good on any status but 200.
+            body = b"retry: %d\n%b" % (
+                delay * 1000,
+                SSE[False, False].pack(Bye(refusal.code, reconnect=True)),
+            )
+            return quart.current_app.response_class(body, headers=HEADERS)
         outbox = outbox_of(request)
         sink: Spool = outbox
         if request.http_version == "2":

@@ -21,7 +21,7 @@ def outcome(node, text, room="show", ref=None):
 def test_a_push_reaches_every_node_and_replaces_the_old_version(start_node, start_redis, push):
     url = start_redis().url
     first, second = start_node(store__url=url), start_node(store__url=url)
-    assert "bad version 1: 1 words, mask in every room" in push(first, "bad", "scam")
+    assert "bad version 1: 1 word, mask in every room" in push(first, "bad", "scam")
     assert outcome(first, "a scam") == "a ****"
     wait_until(lambda: outcome(second, "a scam") == "a ****")
     assert "version 2" in push(second, "bad", "赌博")

@@ -6,8 +6,8 @@ local retention = table.remove(ARGV)
 local log_size = tonumber(table.remove(ARGV))
 
 -- Numbers, stores and publishes records after the given position. The channel has the log's name.
-local function append_after(offset, previous, records)
-  local stamp = math.max(microseconds(), previous + 1)
+local function append_after(offset, previous, records, later_than)
+  local stamp = math.max(microseconds(), previous + 1, (later_than or 0) + 1)
   for index, record in ipairs(records) do
     local id = digits(offset + index) .. '-' .. digits(stamp + index - 1)
     redis.call('XADD', log, id, 'r', record, 'w', index == #records and lineage or '')

@@ -1,5 +1,5 @@
 -- Who sits in which of a room's buckets. KEYS, after the room's:
---   seats    user -> 'BUCKET[t] NODE; NODE;'. A user is a viewer while any node holds the seat; t is talkative
+--   seats    user -> 'BUCKET[t] NODE:UNTIL …'. A user is a viewer while any node holds the seat; t is talkative
 --   leases   user -> when the seat is forgotten
 --   viewers  the viewers in name order, for paging
 --   talkers  user -> when last found talkative
@@ -7,7 +7,7 @@
 -- ARGV: this node, the lease in ms, the capacity, then for each change: its kind, a subject and a bucket.
 -- Returns sizes, merged, and for each change the subject's bucket, NONE or TALKATIVE.
 local seats, leases, viewers, talkers, sizes = unpack(KEYS, 3)
-local holder, lease, capacity = ' ' .. ARGV[1] .. ';', tonumber(ARGV[2]), tonumber(ARGV[3])
+local node, lease, capacity = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 local now = math.floor(microseconds() / 1000)
 local NONE, TALKATIVE = -1, -2
 local MAX_TALKERS, EXPIRED_AT_ONCE = 10000, 2000
@@ -48,6 +48,13 @@ local function save(seat, renew)
   return tonumber(seat.bucket)
 end
 
+-- The seat's holders, without this node and without any that have stopped renewing it.
+local function other_holders(seat)
+  return (string.gsub(seat.holders, ' (%w+):(%d+)', function(holder, held_until)
+    return (holder == node or tonumber(held_until) < now) and ''
+  end))
+end
+
 -- A seat that some node holds stays where it is. Otherwise `choose` gives its bucket, or a refusal.
 local function hold(user, choose)
   local seat = seat_of(user)
@@ -60,9 +67,7 @@ local function hold(user, choose)
     seat.bucket = bucket
     count(seat, 1)
   end
-  if not string.find(seat.holders, holder, 1, true) then
-    seat.holders = seat.holders .. holder
-  end
+  seat.holders = other_holders(seat) .. ' ' .. node .. ':' .. digits(now + lease)
   return save(seat, true)
 end
 
@@ -88,11 +93,10 @@ end
 
 function changes.release(user)
   local seat = seat_of(user)
-  local first, last = string.find(seat.holders, holder, 1, true)
-  if not first then
+  if seat.holders == '' then
     return NONE
   end
-  seat.holders = string.sub(seat.holders, 1, first - 1) .. string.sub(seat.holders, last + 1)
+  seat.holders = other_holders(seat)
   if seat.holders == '' then
     count(seat, -1)
   end

@@ -35,7 +35,8 @@ def push(backend: Backend, plain: bool, name: str, file: Path, action: Action, r
     stored = backend.request(
         "PUT", _path(name), json={"words": reading.words, "action": action, "room": room}
     )
-    click.echo(f"Read {reading.encoding}, {reading.layout}: {', '.join(map(repr, reading.words[:3]))}, …")
+    more = ", …" if reading.words[3:] else ""
+    click.echo(f"Read {reading.encoding}, {reading.layout}: {', '.join(map(repr, reading.words[:3]))}{more}")
     click.echo(_describe(stored))
 
 
@@ -85,6 +86,5 @@ def _path(name: str) -> str:
 
 def _describe(stored: dict[str, Any]) -> str:
     scope = f"in {stored['room']}" if stored["room"] else "in every room"
-    return (
-        f"{stored['name']} version {stored['version']}: {stored['words']:,} words, {stored['action']} {scope}"
-    )
+    size = f"{stored['words']:,} word{'s' * (stored['words'] != 1)}"
+    return f"{stored['name']} version {stored['version']}: {size}, {stored['action']} {scope}"
