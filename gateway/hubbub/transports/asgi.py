@@ -6,6 +6,7 @@ This is the only module that uses Hypercorn's internals, which is why its versio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 import hypercorn.protocol.h2
@@ -21,6 +22,7 @@ from quart_trio import QuartTrio
 from ..config import Config
 from ..live.outbox import Outbox
 from ..tasks import open_helpers
+from .http import body_limit
 
 MAX_HEAD = 64 << 10
 BODY_GRACE = 0.25
@@ -69,6 +71,7 @@ class HttpServer:
     def __init__(self, app: QuartTrio, config: Config) -> None:
         self._app = app
         self._wrapped = ASGIWrapper(self._call)
+        self._limits = config.limits
         self._send_timeout = config.server.send_timeout
         self._config = settings = HypercornConfig()
         settings.errorlog = logging.getLogger("hypercorn")
@@ -95,18 +98,31 @@ class HttpServer:
 
     async def _call(self, scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] == "http":
-            exchange = _Exchange(scope, receive, send, self._send_timeout)
+            limit = body_limit(self._limits, scope["method"], scope["path"])
+            exchange = _Exchange(scope, receive, send, limit, self._send_timeout)
             scope["state"]["send_body"] = exchange.send_body
             receive, send = exchange.receive, exchange.send
+        else:
+            sender, messages = trio.open_memory_channel[str | bytes](0)
+            scope["state"]["receive_message"] = messages.receive
+            receive = partial(_divert_messages, receive, sender)
         await self._app(scope, receive, send)
+
+
+async def _divert_messages(receive: Any, sender: trio.MemorySendChannel[str | bytes]) -> Any:
+    """Takes a socket's messages past Quart, whose own queue has no bound from 0.23 on."""
+    while (event := await receive())["type"] == "websocket.receive":
+        await sender.send(event["bytes"] if event["text"] is None else event["text"])
+    return event
 
 
 class _Exchange:
     """One request and its response, on their way between Hypercorn and Quart."""
 
-    __slots__ = ("_body_read", "_receive", "_scope", "_send", "_send_timeout")
+    __slots__ = ("_allowance", "_body_read", "_receive", "_scope", "_send", "_send_timeout")
 
-    def __init__(self, scope: Any, receive: Any, send: Any, send_timeout: float) -> None:
+    def __init__(self, scope: Any, receive: Any, send: Any, limit: int, send_timeout: float) -> None:
+        self._allowance = limit
         self._scope = scope
         self._receive = receive
         self._send = send
@@ -115,9 +131,13 @@ class _Exchange:
 
     async def receive(self) -> Any:
         message = await self._receive()
+        while self._allowance < 0 and message["type"] == "http.request":
+            message = await self._receive()
         if not message.get("more_body"):
             self._body_read.set()
-        return message
+        self._allowance -= len(message.get("body", b""))
+        # From 0.23 on Quart measures a chunked body only at its end, so one over the limit ends here.
+        return message | {"more_body": False} if self._allowance < 0 else message
 
     async def send(self, message: Any) -> None:
         if message["type"] == "http.response.start" and not self._body_read.is_set():

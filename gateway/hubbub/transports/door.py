@@ -21,7 +21,7 @@ from ..config import ConfigError, ServerConfig, split_address
 from ..live.hub import Hub
 from ..live.outbox import Outbox, TlsOutbox
 from ..logs import log
-from ..tasks import Boundary
+from ..tasks import Boundary, Coalescer
 from .asgi import MAX_HEAD, HttpServer
 from .gate import Gate, plain_address
 from .http import retry_header
@@ -29,6 +29,8 @@ from .websocket import PATH, WebSockets
 
 LISTEN_BACKLOG = 4096
 ACCEPTS_PER_TURN = 8
+CROWD_GROUP = 32
+STEPS_PER_ARRIVAL = 2
 SPARE_DESCRIPTORS = 64
 # Left alone, the kernel would keep megabytes for each viewer who has stopped reading.
 SEND_BUFFER = 256 << 10
@@ -76,7 +78,7 @@ class Door:
         self._tls = tls_context(hub.config.server)
         self._by_peer = Counter[str]()
         self._outboxes: set[Outbox] = set()
-        self._turnstile = trio.Lock()
+        self._turnstile = Coalescer(hub.tasks, _hold_back, CROWD_GROUP)
         self.connections = 0
 
     async def serve(self, listener: socket.socket, nursery: trio.Nursery) -> NoReturn:
@@ -165,14 +167,13 @@ class Door:
             outbox.scope.relative_deadline = 2 * LINGER_SECONDS
 
     async def _pass_turnstile(self, deadline: trio.CancelScope) -> None:
-        """Lets a crowd in one at a time, a few steps of the loop apart.
+        """Lets a crowd in group by group. A group shares its trips to the store.
 
         A line takes dozens of steps to get through the store, and would wait seconds if each step
         also moved thousands of handshakes along.
         """
         remaining, deadline.deadline = deadline.relative_deadline, math.inf
-        async with self._turnstile:
-            await trio.lowlevel.checkpoint()
+        await self._turnstile.submit(None, [None]).result()
         deadline.relative_deadline = remaining
 
     async def _read_head(self, outbox: Outbox) -> tuple[bytes, Headers] | None:
@@ -207,6 +208,12 @@ class Door:
         if path != PATH.encode() or not any(name == b"upgrade" for name, _ in request.headers):
             return None
         return query, Headers([(name.decode(), value.decode("latin-1")) for name, value in request.headers])
+
+
+async def _hold_back(_: None, group: list[None]) -> list[None]:
+    for _step in range(STEPS_PER_ARRIVAL * (len(group) - 1)):
+        await trio.lowlevel.checkpoint()
+    return group
 
 
 def _response(refusal: Refusal) -> bytes:

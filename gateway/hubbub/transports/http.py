@@ -9,8 +9,18 @@ from quart.wrappers.base import BaseRequestWebsocket
 from hubbub_protocols.codecs import JSON, MSGPACK, Codec
 from hubbub_protocols.errors import Refusal
 
+from ..config import LimitsConfig
 from ..live.outbox import Outbox
 from .gate import Asking
+
+
+def body_limit(limits: LimitsConfig, method: str, path: str) -> int:
+    """A body is buffered as it comes, before any view can refuse it, so only the backend's may be large."""
+    return (
+        limits.upload_bytes
+        if method in ("POST", "PUT", "PATCH") and path != "/v1/send"
+        else limits.frame_bytes
+    )
 
 
 def state_of(request: BaseRequestWebsocket) -> dict[str, Any]:

@@ -20,7 +20,7 @@ from ..live.session import Channel, Session
 from ..tasks import open_helpers
 from .commands import CommandQueue
 from .gate import Asking, Gate, Ticket
-from .http import asking_of, outbox_of
+from .http import asking_of, outbox_of, state_of
 
 PATH = "/v1/ws"
 SILENT_HEARTBEATS = 2.5  # checked at each heartbeat, so it is the third that finds it
@@ -80,7 +80,9 @@ class WebSockets:
 
             sink, wire = Spool(send, outbox.abort, self._hub.tasks, self._hub.patience), BARE[codec]
         beat = partial(self._beat, outbox, asking.query.get("beat") == "1", None)
-        await self._converse(ticket, Channel("websocket", wire, sink), socket.receive, beat)
+        await self._converse(
+            ticket, Channel("websocket", wire, sink), state_of(socket)["receive_message"], beat
+        )
         await sink.drained(down_to=0)
         await socket.close(GOING_AWAY)
         if sink is outbox:

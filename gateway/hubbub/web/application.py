@@ -16,7 +16,7 @@ from ..api.node import StoreError
 from ..live.hub import Hub
 from ..transports import websocket
 from ..transports.gate import Gate
-from ..transports.http import asking_of, respond, retry_header
+from ..transports.http import asking_of, body_limit, respond, retry_header
 from ..transports.poll import Polls
 from ..transports.send import Sends
 from ..transports.stream import Streams
@@ -25,7 +25,6 @@ from .operations import OperationRoutes
 from .pages import page_routes
 from .rooms import RoomRoutes
 
-_VIEWER_PATHS = ("/v1/stream", "/v1/poll", "/v1/send")
 _ERROR_CODES = {413: "too_large", 500: "internal_error"}
 _PREFLIGHT = {
     "Access-Control-Allow-Methods": "GET, POST, PUT, PATCH, DELETE",
@@ -48,9 +47,8 @@ def build_app(
 
     class Request(TrioRequest):
         def __init__(self, method: str, scheme: str, path: str, *others: Any, **options: Any) -> None:
-            # Set here because a body is buffered as it comes, before any view can refuse it.
-            large = method in ("POST", "PUT", "PATCH") and path not in _VIEWER_PATHS
-            options["max_content_length"] = limits.upload_bytes if large else limits.frame_bytes
+            options["max_content_length"] = limit = body_limit(limits, method, path)
+            large = limit > limits.frame_bytes
             options["body_timeout"] = hub.config.server.request_timeout * (6 if large else 1)
             super().__init__(method, scheme, path, *others, **options)
 
