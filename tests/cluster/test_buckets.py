@@ -140,18 +140,20 @@ async def test_buckets_that_only_look_thin_after_a_reset_do_not_merge(start_node
 
 
 async def test_the_talkative_are_spread_when_they_return(start_nodes, crowd):
-    [node] = start_nodes(1, rooms__bucket_size=20, rooms__lease=1.5, rooms__bucketer="least_loaded")
+    [node] = start_nodes(1, rooms__bucket_size=20, rooms__lease=3, rooms__bucketer="least_loaded")
     for user in "ab":
         async with open_client(node.url, ["show"], token=node.token(user)) as client:
             await anext(client)
             await client.send_many("show", [*"1234", user])
             await read_until(client, user)
     await eventually(lambda: not node.store.client.hlen("hb1:{room:show}:seats"))
-    await crowd.arrive(node.port, 40)
+    await crowd.arrive(node.port, 20)
+    await eventually(lambda: sizes(node) == {0: 20})
+    await crowd.arrive(node.port, 20)
     await eventually(lambda: sizes(node) == {0: 20, 1: 20})
     for stream in (crowd.streams[0], crowd.streams[1], *crowd.streams[-8:]):
         stream.socket.close()
-    await eventually(lambda: sum(sizes(node).values()) == 30)
+    await eventually(lambda: sizes(node) == {0: 18, 1: 12})
     async with AsyncExitStack() as stack:
         for user in "ab":
             await anext(
