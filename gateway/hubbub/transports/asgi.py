@@ -105,6 +105,7 @@ class HttpServer:
         else:
             sender, messages = trio.open_memory_channel[str | bytes](0)
             scope["state"]["receive_message"] = messages.receive
+            scope["state"]["send_event"] = send
             receive = partial(_divert_messages, receive, sender)
         await self._app(scope, receive, send)
 

@@ -73,10 +73,12 @@ class WebSockets:
         sink: Spool = outbox
         wire = WEBSOCKET[codec]
         if socket.http_version == "2":
-            send_message = socket.send
+            send_event = state_of(socket)["send_event"]
 
             async def send(payload: bytes) -> None:
-                await send_message(payload if subprotocol else payload.decode())
+                """Past Quart, which from 0.23 on raises an error of its own once the peer has gone."""
+                body = {"bytes": payload} if subprotocol else {"text": payload.decode()}
+                await send_event({"type": "websocket.send", **body})
 
             sink, wire = Spool(send, outbox.abort, self._hub.tasks, self._hub.patience), BARE[codec]
         beat = partial(self._beat, outbox, asking.query.get("beat") == "1", None)
