@@ -5,24 +5,36 @@ from hubbub_protocols.names import check_room_name
 
 from .api.audience import Audience, Bucketer, Buckets, Delivery
 from .api.backend import Backend, backend_command
-from .api.filters import Filter, Flag, Hold, Message, Reject, Rewrite, Verdict
+from .api.bodies import read_body, read_limit
+from .api.files import TextFile, UnreadableFile, read_text_file
+from .api.filters import Cause, Filter, Flag, Hold, Message, Reject, Rewrite, Verdict
 from .api.hooks import hookimpl
 from .api.identity import Authenticator, Credentials, Identity
-from .api.node import Node, Replicated, Route, Service, Snapshot, Store, StoreError
+from .api.node import Ledger, LedgerEntry, Node, Replicated, Route, Service, Snapshot, Store, StoreError
 from .api.rates import RateLimit
+from .api.rule_commands import describe_rules, rulebook_group, rules_path
+from .api.rules import Edition, Rulebook
+from .api.text import LATIN, PLAIN, Folding, Span, mask
 
 __all__ = [
+    "LATIN",
+    "PLAIN",
     "Audience",
     "Authenticator",
     "Backend",
     "Bucketer",
     "Buckets",
+    "Cause",
     "Credentials",
     "Delivery",
+    "Edition",
     "Filter",
     "Flag",
+    "Folding",
     "Hold",
     "Identity",
+    "Ledger",
+    "LedgerEntry",
     "Message",
     "Node",
     "RateLimit",
@@ -31,12 +43,23 @@ __all__ = [
     "Replicated",
     "Rewrite",
     "Route",
+    "Rulebook",
     "Service",
     "Snapshot",
+    "Span",
     "Store",
     "StoreError",
+    "TextFile",
+    "UnreadableFile",
     "Verdict",
     "backend_command",
     "check_room_name",
+    "describe_rules",
     "hookimpl",
+    "mask",
+    "read_body",
+    "read_limit",
+    "read_text_file",
+    "rulebook_group",
+    "rules_path",
 ]

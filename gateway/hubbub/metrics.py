@@ -24,6 +24,9 @@ class Metrics:
         self.byes = self._counter("byes", "Sessions that the node ended", "reason")
         self.refusals = self._counter("refusals", "Refused requests and commands", "error")
         self.verdicts = self._counter("filter_verdicts", "Lines that a filter acted on", "plugin", "verdict")
+        self.rule_hits = self._counter(
+            "rule_hits", "Lines that a list or model matched", "collection", "name", "category", "trial"
+        )
         self.plugin_seconds = self._counter("plugin_seconds", "Time spent waiting for a plugin", "plugin")
         self.plugin_errors = self._counter("plugin_errors", "Plugin calls that failed or timed out", "plugin")
 

@@ -1,6 +1,7 @@
 """What a filter is given, and what it may answer."""
 
-from collections.abc import Awaitable, Callable, Mapping
+import ipaddress
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,16 +30,48 @@ class Message:
     def privileged(self) -> bool:
         return not PRIVILEGED_ROLES.isdisjoint(self.roles)
 
+    @property
+    def subscriber(self) -> str:
+        """The address, or for IPv6 the /64 that one subscriber has to choose from."""
+        return subscriber_of(self.address)
+
+
+def subscriber_of(address: str) -> str:
+    return str(ipaddress.ip_network((address, 64), strict=False)) if ":" in address else address
+
 
 @dataclass(frozen=True, slots=True)
-class Rewrite:
+class Cause:
+    """Why a filter acted, for moderators: a `rule` such as a word, and the list or model that it is from."""
+
+    rule: str
+    source: str = ""
+    version: int = 0
+    category: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Verdict:
+    causes: Sequence[Cause] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Passing(_Verdict):
+    """The line goes on, with this `name` and `data` if they are given."""
+
+    name: str | None = None
+    data: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Rewrite(_Passing):
     """Go on with this text instead."""
 
     text: str
 
 
 @dataclass(frozen=True, slots=True)
-class Flag:
+class Flag(_Passing):
     """Go on, and note the line in the log and the metrics. With `text`, rewrite it too."""
 
     reason: str
@@ -46,7 +79,7 @@ class Flag:
 
 
 @dataclass(frozen=True, slots=True)
-class Hold:
+class Hold(_Passing):
     """Keep the line for moderators, unless a later filter rejects it. With `text`, rewrite it too."""
 
     reason: str
@@ -54,7 +87,7 @@ class Hold:
 
 
 @dataclass(frozen=True, slots=True)
-class Reject:
+class Reject(_Verdict):
     """Refuse the line. With `retry_after` (seconds), the same `ref` may be tried again."""
 
     reason: str

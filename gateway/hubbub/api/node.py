@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from structlog.stdlib import BoundLogger
     from trio import MemoryReceiveChannel
 
+    from .rules import Compile, Rulebook, RulesType
+
 Argument = bytes | str | int | float
 Service = Callable[[], Awaitable[object]]
 
@@ -49,6 +51,32 @@ class Replicated(Protocol):
         """Call `changed` for each value at start, and for each new version. Call this from a factory."""
 
 
+@dataclass(frozen=True, slots=True)
+class LedgerEntry:
+    key: str
+    value: bytes
+    until: float | None
+    """Unix seconds."""
+
+
+class Ledger(Protocol):
+    """Entries that may expire, and may be millions. A node has them on disk, and a Bloom filter in memory."""
+
+    def may_hold(self, key: str) -> bool:
+        """From memory alone. False is certain; True is for `get` to confirm."""
+
+    async def get(self, key: str) -> LedgerEntry | None:
+        """Asks the store if the key may be there, and this node's copy if the store cannot say."""
+
+    async def put(self, values: Mapping[str, bytes], seconds: float | None = None) -> None:
+        """Returns once this node has them. They last for `seconds`, or for good."""
+
+    async def remove(self, key: str) -> None: ...
+
+    def page(self, prefix: str, after: str = "", limit: int = 100) -> list[LedgerEntry]:
+        """This node's entries whose keys start with `prefix`, in order, from the one behind `after`."""
+
+
 class Node(Protocol):
     """Factories run before the store is open, so they keep these for later and do no I/O."""
 
@@ -68,6 +96,14 @@ class Node(Protocol):
         """Append events for all of a room's viewers, as the backend does, and return their ids."""
 
     def replicated(self, collection: str) -> Replicated: ...
+
+    def rulebook(self, collection: str, compile: "Compile[RulesType]") -> "Rulebook[RulesType]":
+        """Each hook that asks for one collection gets the same rulebook."""
+
+    def ledger(self, name: str) -> Ledger: ...
+
+    async def audit(self, action: str, *, room: str | None = None, **details: Any) -> None:
+        """Add to the audit log, under the name of the route's caller, or else of the plugin."""
 
     async def announce(self, topic: str, message: bytes) -> None:
         """Tell the listeners on every node, at most once."""

@@ -5,15 +5,18 @@ from collections.abc import Container, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from hubbub_protocols.names import is_text
+import msgspec
 
-from ..api.filters import Flag, Hold, Message, Reject, Rewrite, Verdict
-from ..logs import log
+from hubbub_protocols.events import check_data
+from hubbub_protocols.names import MAX_NAME, is_text
+
+from ..api.filters import Cause, Flag, Hold, Message, Reject, Rewrite, Verdict
 from ..metrics import Metrics
 from .guard import OPEN_SECONDS, Guard, PluginFailed
 
 MAX_REWRITE = 16_000
 MAX_REASON = 200
+MAX_CAUSES = 5
 ON_ERROR: dict[str, Verdict] = {
     "allow": None,
     "hold": Hold("filter_error"),
@@ -26,57 +29,80 @@ class Stage(NamedTuple):
     on_error: Verdict
 
 
+class Step(NamedTuple):
+    """What one filter did about a line."""
+
+    filter: str
+    verdict: Rewrite | Flag | Hold | Reject
+
+
+class Ruling(NamedTuple):
+    """The line after its rewrites, what stops it if anything does, and how it came to that."""
+
+    message: Message
+    stop: Hold | Reject | None
+    steps: list[Step]
+
+
 class Chain:
     def __init__(self, stages: Sequence[Stage], metrics: Metrics) -> None:
         self.stages = stages
         self._metrics = metrics
 
-    async def judge(
-        self, message: Message, bypass: Container[str] = ()
-    ) -> tuple[Message, Hold | Reject | None]:
-        """The line after its rewrites, and what stops it, if anything does.
-
-        A held line goes on through the chain, so that it is still masked and rate limited.
-        """
+    async def judge(self, message: Message, bypass: Container[str] = ()) -> Ruling:
+        """A held line goes on through the chain, so that it is still masked and rate limited."""
         hold = None
+        steps: list[Step] = []
         for guard, on_error in self.stages:
             if guard.name in bypass:
                 continue
             try:
-                verdict = await guard.call(message.user, _check_verdict, message)
+                verdict = await guard.call(message.user, check_verdict, message)
             except PluginFailed:
                 verdict = on_error
             if verdict is None:
                 continue
+            steps.append(Step(guard.name, verdict))
             self._metrics.verdicts.labels(guard.name, type(verdict).__name__.lower()).inc()
             if isinstance(verdict, Reject):
-                return message, verdict
-            if verdict.text is not None:
-                message = replace(message, text=verdict.text)
-            if isinstance(verdict, Flag):
-                log.info(
-                    "flagged", plugin=guard.name, reason=verdict.reason, room=message.room, user=message.user
-                )
-            elif isinstance(verdict, Hold):
+                return Ruling(message, verdict, steps)
+            changes = {field: getattr(verdict, field) for field in ("text", "name", "data")}
+            message = replace(message, **{field: new for field, new in changes.items() if new is not None})
+            if isinstance(verdict, Hold):
                 hold = hold or verdict
-        return message, hold
+        return Ruling(message, hold, steps)
 
 
-def _check_verdict(verdict: object) -> Verdict:
+def check_verdict(verdict: object) -> Verdict:
     match verdict:
         case None:
             return None
-        case Rewrite(text) if _is_rewrite(text):
-            return verdict
-        case Flag(reason, text) | Hold(reason, text) if _is_reason(reason) and _is_rewrite(text or ""):
-            return verdict
+        case Rewrite(text) if _is_rewrite(text) and _has_sound_changes(verdict):
+            return _with_sound_causes(verdict)
+        case Flag(reason, text) | Hold(reason, text) if (
+            _is_reason(reason) and (text is None or _is_rewrite(text)) and _has_sound_changes(verdict)
+        ):
+            return _with_sound_causes(verdict)
         case Reject(reason, None) if _is_reason(reason):
-            return verdict
+            return _with_sound_causes(verdict)
         case Reject(reason, int() | float() as delay) if _is_reason(reason) and 0 <= delay < math.inf:
-            return verdict
+            return _with_sound_causes(verdict)
     raise TypeError(
         f"a filter returns None or a well-formed verdict, and this {type(verdict).__name__} is neither"
     )
+
+
+def _has_sound_changes(verdict: Rewrite | Flag | Hold) -> bool:
+    check_data(None if verdict.data is None else dict(verdict.data), MAX_REWRITE)
+    return verdict.name is None or (is_text(verdict.name) and len(verdict.name) <= MAX_NAME)
+
+
+def _with_sound_causes(verdict: Rewrite | Flag | Hold | Reject) -> Verdict:
+    if not verdict.causes:
+        return verdict
+    # The round trip checks every field's type.
+    causes = msgspec.json.decode(msgspec.json.encode(verdict.causes[:MAX_CAUSES]), type=list[Cause])
+    return replace(verdict, causes=[replace(cause, rule=cause.rule[:MAX_REASON]) for cause in causes])
 
 
 def _is_reason(reason: str) -> bool:

@@ -6,13 +6,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import trio
+
 from hubbub_protocols.events import Event, parse_events
 
+from ..api.rules import Compile
 from ..logs import log
 from ..metrics import Metrics
+from ..store.audit import AuditLog
 from ..store.client import StoreClient
+from ..store.ledger import KeptLedger
+from ..store.registry import Reports
 from ..store.replicated import Collection
 from ..store.topics import Topics
+from .rulebook import KeptRulebook
 
 
 @dataclass
@@ -25,33 +32,69 @@ class Facilities:
     data_dir: Path
     publish: Callable[[str, list[Event]], Awaitable[list[str]]]
     collections: dict[str, Collection] = field(default_factory=dict)
+    rulebooks: dict[str, KeptRulebook[Any]] = field(default_factory=dict)
+    ledgers: dict[str, KeptLedger] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.topics = Topics(self.store)
-        self.started = False
+        self.audit_log = AuditLog(self.store)
+        self._started = False
 
     def collection(self, name: str) -> Collection:
         if name not in self.collections:
-            if self.started:
-                raise RuntimeError(
-                    "ask for a replicated collection in a factory, so that it is loaded at start"
-                )
-            if not re.fullmatch(r"[a-z0-9_-]{1,64}", name):
-                raise ValueError("a collection's name is 1-64 of a-z, 0-9, _ and -")
-            self.collections[name] = Collection(name, self.store, self.data_dir)
+            self.collections[self._check_new(name)] = Collection(name, self.store, self.data_dir)
         return self.collections[name]
+
+    def rulebook(self, collection: str, compile: Compile[Any]) -> KeptRulebook[Any]:
+        if collection not in self.rulebooks:
+            values = self.collection(self._check_new(collection))
+            reports = Reports(self.store, "values", collection, self.node_id)
+            self.rulebooks[collection] = KeptRulebook(values, compile, reports, self.audit_log, self.metrics)
+        return self.rulebooks[collection]
+
+    def ledger(self, name: str) -> KeptLedger:
+        if name not in self.ledgers:
+            self.ledgers[self._check_new(name)] = KeptLedger(name, self.store, self.data_dir)
+        return self.ledgers[name]
+
+    def _check_new(self, name: str) -> str:
+        if self._started:
+            raise RuntimeError(f"ask for {name!r} in a hook, so that it is loaded at start")
+        if not re.fullmatch(r"[a-z0-9_-]{1,64}", name):
+            raise ValueError("a collection's or ledger's name is 1-64 of a-z, 0-9, _ and -")
+        return name
+
+    async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
+        """Reports as started once what nodes hold in common is in force."""
+        self._started = True
+        async with trio.open_nursery() as nursery:
+            for collection in self.collections.values():
+                await collection.load()
+                nursery.start_soon(collection.follow)
+            for rulebook in self.rulebooks.values():
+                nursery.start_soon(rulebook.report)
+            for ledger in self.ledgers.values():
+                await nursery.start(ledger.follow)
+            task_status.started()
 
 
 class PluginNode:
     def __init__(self, plugin: str, facilities: Facilities) -> None:
+        self._plugin = plugin
         self._publish = facilities.publish
+        self._audit_log = facilities.audit_log
         self.id = facilities.node_id
         self.log = log.bind(plugin=plugin)
         self.metrics = facilities.metrics.registry
         self.store = facilities.store
         self.replicated = facilities.collection
+        self.rulebook = facilities.rulebook
+        self.ledger = facilities.ledger
         self.announce = facilities.topics.announce
         self.listen = facilities.topics.listen
 
     async def publish(self, room: str, *events: Mapping[str, Any]) -> list[str]:
         return await self._publish(room, parse_events(list(events)))
+
+    async def audit(self, action: str, *, room: str | None = None, **details: Any) -> None:
+        await self._audit_log.add(action, room, details, otherwise=f"plugin:{self._plugin}")

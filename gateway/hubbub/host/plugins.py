@@ -18,7 +18,7 @@ from .loader import Plugin
 from .policies import BucketPolicy, answering
 
 BUILTIN = "builtin"
-BUILTIN_CHAIN = ("send_limit", "words")
+BUILTIN_CHAIN = ("bans", "send_limit", "modes", "words", "patterns", "spam", "floods")
 AUTHENTICATOR_DEADLINE = 5
 MAX_RESTART_DELAY = 30
 
@@ -101,8 +101,8 @@ class Plugins:
 
     @property
     def bypassable(self) -> set[str]:
-        """The filters that a switch may skip. An overloaded node needs its rate limit most."""
-        return {stage.guard.name for stage in self.chain.stages} - {"send_limit"}
+        """The filters that a switch may skip. An overloaded node needs those that keep order most."""
+        return {stage.guard.name for stage in self.chain.stages} - {"bans", "send_limit", "modes"}
 
     @property
     def names(self) -> list[str]:
@@ -128,11 +128,8 @@ class Plugins:
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         """Reports as started once replicated values are in force."""
-        self._facilities.started = True
         async with trio.open_nursery() as nursery:
-            for collection in self._facilities.collections.values():
-                await collection.load()
-                nursery.start_soon(collection.follow)
+            await nursery.start(self._facilities.run)
             for name, service in self._services:
                 nursery.start_soon(self._supervise, name, service)
             task_status.started()

@@ -17,7 +17,7 @@ from ..datafolder import read_record, write_record
 from ..logs import log
 from ..metrics import Metrics
 from ..store.client import StoreClient
-from ..store.registry import Registry
+from ..store.registry import Reports
 from ..tasks import Nudge
 
 REPORT_INTERVAL = 1.0
@@ -44,7 +44,7 @@ class Health:
         metrics: Metrics,
         load: Callable[[], dict[str, int]],
     ) -> None:
-        self.registry = Registry(store, node_id)
+        self.registry = Reports(store, "cluster", "all", node_id)
         self.url = ""
         """Where peers can reach this node."""
         self.draining = False

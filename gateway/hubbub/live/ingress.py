@@ -13,13 +13,14 @@ from hubbub_protocols.errors import Refusal
 from hubbub_protocols.events import Chat, check_data, check_text
 from hubbub_protocols.frames import Receipt
 
-from ..api.filters import Hold, Message, Reject
+from ..api.filters import Flag, Hold, Message, Reject
 from ..api.identity import Identity
 from ..api.node import StoreError
 from ..config import Config
 from ..host.guard import OPEN_SECONDS, PluginFailed
 from ..host.plugins import Plugins
 from ..host.policies import choose_audience
+from ..logs import log
 from ..metrics import Metrics
 from ..store.log import Held, Logs, Record, Write, ref_key
 from .identities import check_access
@@ -138,12 +139,18 @@ class Ingress:
             return _rejection(command, refusal), None
         if command.data:
             message = replace(message, data=copy.deepcopy(command.data))
-        message, verdict = await self._plugins.chain.judge(message, self._switches.now.bypass)
+        message, verdict, steps = await self._plugins.chain.judge(message, self._switches.now.bypass)
+        for name, step in steps:
+            if isinstance(step, Flag):
+                log.info("flagged", plugin=name, reason=step.reason, room=message.room, user=message.user)
         if isinstance(verdict, Reject):
             return Receipt(
                 "rejected", command.ref, reason=verdict.reason, retry_after=verdict.retry_after
             ), None
-        chat = Chat(message.user, message.text, message.name, data=command.data)
+        rewritten = any(getattr(step.verdict, "data", None) is not None for step in steps)
+        chat = Chat(
+            message.user, message.text, message.name, data=dict(message.data) if rewritten else command.data
+        )
         event = stamp(chat)
         if isinstance(verdict, Hold):
             receipt = Receipt("held", command.ref, chat.id, reason=verdict.reason)

@@ -10,25 +10,27 @@ from .keys import lua, tagged
 from .subscriptions import Subscriber
 
 LISTED_SECONDS = 10
-_NODES = tagged("cluster", "all", "nodes")
 
 
-class Registry:
-    def __init__(self, store: StoreClient, node_id: str) -> None:
+class Reports:
+    """What each node lately said about one subject."""
+
+    def __init__(self, store: StoreClient, kind: str, name: str, node_id: str) -> None:
+        self.node_id = node_id
         self._store = store
-        self._node_id = node_id
-        self._channel = tagged("cluster", "all", f"probe:{node_id}")
+        self._key = tagged(kind, name, "nodes")
+        self._channel = tagged(kind, name, f"probe:{node_id}")
 
     def on_echo(self, heard: Callable[[], None], subscribed: Callable[[], None]) -> None:
         self._store.subscriptions.add(self._channel, Subscriber(lambda _: heard(), subscribed))
 
     async def report(self, state: dict[str, Any]) -> None:
-        arguments = self._node_id, msgspec.json.encode(state), LISTED_SECONDS
-        await self._store.script(lua("report"), [_NODES, self._channel], arguments)
+        arguments = self.node_id, msgspec.json.encode(state), LISTED_SECONDS
+        await self._store.script(lua("report"), [self._key, self._channel], arguments)
 
     async def withdraw(self) -> None:
-        await self._store.call("HDEL", _NODES, self._node_id)
+        await self._store.call("HDEL", self._key, self.node_id)
 
     async def nodes(self) -> list[dict[str, Any]]:
-        reports = await self._store.script(lua("nodes"), [_NODES], [])
-        return sorted(map(msgspec.json.decode, reports), key=lambda node: (node["url"], node["node"]))
+        reports = await self._store.script(lua("nodes"), [self._key], [])
+        return sorted(map(msgspec.json.decode, reports), key=lambda node: (node.get("url", ""), node["node"]))

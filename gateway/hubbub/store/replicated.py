@@ -27,13 +27,21 @@ _FETCH = "return {redis.call('HGET', KEYS[1], ARGV[1]), redis.call('HGET', KEYS[
 _ABSENT = Snapshot(b"", 0, 0)
 
 
+class Outdated(Exception):
+    pass
+
+
 class Collection:
     def __init__(self, name: str, store: StoreClient, data_dir: Path) -> None:
-        self._name = name
+        self.name = name
         self._store = store
         self._folder = data_dir / "replicated" / name
         self._keys = [tagged("values", name, part) for part in ("versions", "values")]
+        self.keeps_history = False
         self._held: dict[str, Snapshot] = {}
+        self._refused_stamps: dict[str, int] = {}
+        self.refusals: dict[str, str] = {}
+        """Why a watcher would not take a name's newest version."""
         self._watchers: list[Callable[[str, Snapshot], Awaitable[None]]] = []
         self._adopting = trio.Lock()
         self._nudge = Nudge()
@@ -45,10 +53,23 @@ class Collection:
     def watch(self, changed: Callable[[str, Snapshot], Awaitable[None]]) -> None:
         self._watchers.append(changed)
 
-    async def put(self, name: str, value: bytes) -> Snapshot:
-        snapshot = await self._write("put", name, value)
+    async def put(self, name: str, value: bytes, *, over: Snapshot | None = None) -> Snapshot:
+        """With `over`, raises Outdated if the store has a later version."""
+        snapshot = await self._write("put", name, value, over)
         await self._adopt(name, snapshot)
         return snapshot
+
+    async def history(self, name: str) -> list[tuple[int, int, int]]:
+        """The number, stamp and size of each version that is kept, newest first."""
+        listed = await self._store.call("LRANGE", self._history_keys(name)[0], 0, -1)
+        return [(int(number), int(stamp), int(size)) for number, stamp, size in map(bytes.split, listed)]
+
+    async def recall(self, name: str, number: int) -> bytes | None:
+        value: bytes | None = await self._store.call("HGET", self._history_keys(name)[1], number)
+        return value
+
+    def _history_keys(self, name: str) -> list[str]:
+        return [tagged("values", self.name, f"{part}:{name}") for part in ("history", "past")]
 
     async def load(self) -> None:
         """Take up the copies on disk, then whatever the store has, if it answers."""
@@ -59,15 +80,15 @@ class Collection:
                 log.warning("a saved value cannot be read", file=str(path), problem=str(error))
             else:
                 await self._adopt(name, snapshot, save=False)
-        await self._compare()
+        await self.compare()
 
     async def follow(self) -> NoReturn:
         self._store.subscriptions.add(self._keys[0], Subscriber(lambda _: self._nudge(), self._nudge))
         while True:
             await self._nudge.wait(COMPARE_INTERVAL)
-            await self._compare()
+            await self.compare()
 
-    async def _compare(self) -> None:
+    async def compare(self) -> None:
         with suppress(StoreError):
             flat = await self._store.call("HGETALL", self._keys[0])
             pairs = zip(flat[::2], flat[1::2], strict=True)
@@ -76,17 +97,20 @@ class Collection:
                 held = self._held.get(name, _ABSENT)
                 if held.stamp > stamps.get(name, 0):
                     await self._write("reseed", name, held.value)
-                elif held.stamp < stamps[name]:
+                elif max(held.stamp, self._refused_stamps.get(name, 0)) < stamps[name]:
                     version, value = await self._store.script(_FETCH, self._keys, [name])
                     if version is not None and value is not None:
                         stamp, number = map(int, version.split())
                         await self._adopt(name, Snapshot(value, number, stamp))
 
-    async def _write(self, mode: str, name: str, value: bytes) -> Snapshot:
+    async def _write(self, mode: str, name: str, value: bytes, over: Snapshot | None = None) -> Snapshot:
         held = self._held.get(name, _ABSENT)
-        arguments = (mode, name, value, held.stamp, held.number)
-        stamp, number = await self._store.script(lua("replicate"), self._keys, arguments)
-        return Snapshot(value, number, stamp)
+        arguments = (mode, name, value, held.stamp, held.number, over.stamp if over else "")
+        keys = self._keys + self._history_keys(name) * self.keeps_history
+        stored = await self._store.script(lua("replicate"), keys, arguments)
+        if stored is None:
+            raise Outdated
+        return Snapshot(value, number=stored[1], stamp=stored[0])
 
     async def _adopt(self, name: str, snapshot: Snapshot, *, save: bool = True) -> None:
         async with self._adopting:
@@ -95,13 +119,14 @@ class Collection:
             with Boundary() as boundary, trio.fail_after(WATCHER_DEADLINE):
                 for changed in self._watchers:
                     await changed(name, snapshot)
-            # Held even if it was refused, so that it is not tried again; but the disk keeps the good copy.
-            self._held[name] = snapshot
             if boundary.error:
-                log.error(
-                    "a new value was refused", collection=self._name, name=name, exc_info=boundary.error
-                )
-            elif save:
+                self._refused_stamps[name] = snapshot.stamp
+                self.refusals[name] = problem = f"version {snapshot.number}: {boundary.error}"[:300]
+                log.error("a new value was refused", collection=self.name, name=name, problem=problem)
+                return
+            self._held[name] = snapshot
+            self.refusals.pop(name, None)
+            if save:
                 await trio.to_thread.run_sync(self._save, name, snapshot)
 
     def _save(self, name: str, snapshot: Snapshot) -> None:

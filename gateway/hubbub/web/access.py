@@ -13,6 +13,7 @@ from ..api.identity import Identity
 from ..api.node import Route
 from ..live.hub import Hub
 from ..logs import log
+from ..store.audit import ACTOR
 from ..tasks import Boundary
 from ..transports.gate import Gate
 from ..transports.http import asking_of
@@ -49,6 +50,7 @@ class Access:
         async def view(**variables: Any) -> Any:
             if route.access != "public":
                 quart.g.identity = identity = await self._authorise(route, variables.get("room"))
+                ACTOR.set(f"user:{identity.user}" if identity else "backend")
                 if route.access == "user":
                     variables["identity"] = identity
             with Boundary() as boundary, trio.fail_after(HANDLER_DEADLINE):

@@ -8,13 +8,11 @@ from hubbub_protocols.codecs import JSON, Undecodable
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.events import Chat, parse_events
 
+from ..api.bodies import read_limit
 from ..api.node import Route
 from ..live.hub import Hub
 from ..transports.http import body_codec, respond
 from .access import caller
-
-DEFAULT_LIMIT = 100
-MAX_VIEWERS_PAGE = 1000
 
 
 class RoomRoutes:
@@ -39,7 +37,7 @@ class RoomRoutes:
         }
 
     async def viewers(self, room: str) -> dict[str, Any]:
-        limit = min(self._limit(), MAX_VIEWERS_PAGE)
+        limit = read_limit()
         page = await self._hub.seats.viewers(room, quart.request.args.get("after"), limit)
         return {
             "viewers": [{"user": user, "bucket": bucket} for user, bucket in page.items()],
@@ -64,8 +62,4 @@ class RoomRoutes:
         return respond(JSON.encode({"held": await self._hub.logs.held(room, self._limit())}))
 
     def _limit(self) -> int:
-        arguments = quart.request.args
-        limit = arguments.get("limit", type=int) if arguments.get("limit") else DEFAULT_LIMIT
-        if limit is None or limit < 1:
-            raise Refusal("bad_request", "`limit` is a whole number, from 1 up")
-        return min(limit, self._hub.config.rooms.log_size)
+        return read_limit(self._hub.config.rooms.log_size)

@@ -1,6 +1,5 @@
 """`send_limit`: `limits.sends_per_second` for each user, on each node."""
 
-import ipaddress
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -29,7 +28,7 @@ def make_filter(settings: Mapping[str, Any]) -> Filter:
     def check(message: Message) -> Reject | None:
         limits = [(by_user, message.user)]
         if message.guest:
-            limits.append((by_address, _subscriber(message.address)))
+            limits.append((by_address, message.subscriber))
         if wait := max(limit.wait_for(key) for limit, key in limits):
             return Reject("rate_limited", retry_after=math.ceil(wait * 1000) / 1000)
         for limit, key in limits:
@@ -37,8 +36,3 @@ def make_filter(settings: Mapping[str, Any]) -> Filter:
         return None
 
     return check
-
-
-def _subscriber(address: str) -> str:
-    """One IPv6 subscriber has a whole /64 to choose from."""
-    return str(ipaddress.ip_network((address, 64), strict=False)) if ":" in address else address

@@ -20,18 +20,6 @@ local function append_after(offset, previous, records, later_than)
   return offset + #records, stamp + #records - 1
 end
 
--- Whether entries may be missing after one that `writer` wrote: this server was promoted since,
--- or has started from a snapshot.
-local function may_have_lost(writer)
-  if not writer or writer == lineage then
-    return false
-  end
-  local run, promotion, durable = string.match(lineage, '^(.*)%.(.*)%.(.*)$')
-  local writers_run, writers_promotion = string.match(writer, '^(.*)%.(.*)%..*$')
-  local restarted = run ~= writers_run
-  return (promotion ~= '-1' and (restarted or promotion ~= writers_promotion)) or (restarted and durable == '0')
-end
-
 -- The offset and stamp of the last entry. A new log starts with an empty entry at offset 0, so that
 -- even a silent room has a position that no other history shares.
 local function top()
@@ -43,7 +31,7 @@ local function top()
     return 0, stamp
   end
   local offset, stamp = string.match(last[1], '(%d+)-(%d+)')
-  if may_have_lost(last[2][4]) then
+  if may_have_lost(last[2][4], lineage) then
     -- A viewer who never saw the lost entries could not otherwise tell that there were any.
     return append_after(tonumber(offset), tonumber(stamp), {'{"g":true}'})
   end

@@ -1,0 +1,32 @@
+"""What a route reads from its request."""
+
+from typing import TypeVar
+
+import msgspec
+
+from hubbub_protocols.errors import Refusal
+
+Body = TypeVar("Body")
+DEFAULT_PAGE = 100
+MAX_PAGE = 1000
+
+
+async def read_body(shape: type[Body]) -> Body:
+    """The JSON body as a msgspec type, such as a dataclass. An empty one is `{}`. Refuses any other."""
+    import quart  # slow to import, and commands do without
+
+    try:
+        return msgspec.json.decode(await quart.request.get_data() or b"{}", type=shape)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise Refusal("bad_request", str(error)[:200]) from None
+
+
+def read_limit(at_most: int = MAX_PAGE) -> int:
+    """The query's `limit`."""
+    import quart
+
+    arguments = quart.request.args
+    limit = arguments.get("limit", type=int) if arguments.get("limit") else DEFAULT_PAGE
+    if limit is None or limit < 1:
+        raise Refusal("bad_request", "`limit` is a whole number, from 1 up")
+    return min(limit, at_most)

@@ -1,0 +1,103 @@
+"""One spelling for all the ways of writing a character, and the way back to the original."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from functools import cache
+
+import decancer_py
+import opencc
+
+Span = tuple[int, int]
+
+MAX_REMEMBERED = 1 << 16
+# Accents that any script can take. Other marks, such as Hindi's vowels, are part of their word.
+_ORNAMENT = re.compile(
+    "[\u0300-\u036f\u0483-\u0489\u180b-\u180f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff"
+    "\ufe00-\ufe0f\ufe20-\ufe2f\U000e0100-\U000e01ef]"
+)
+_BLANK_LETTERS = "\u115f\u1160\u3164\uffa0"
+_IDEOGRAPHIC_EMOJI = re.compile("[\u3297\u3299\U0001f200-\U0001f2ff]")
+_EAST_ASIAN = re.compile("[\u1100-\u11ff\u2e80-\ua4cf\uac00-\ud7ff\uf900-\ufaff\U00020000-\U0003ffff]")
+_LETTER_SYMBOL = re.compile(
+    "[\u00a2-\u00a9\u00ae\u20a0-\u214f\u2460-\u24ff\u2776-\u2793\U0001f100-\U0001f1ff]"
+)
+
+
+class Folding(dict[int, str]):
+    """Rewrites text a character at a time, by a rule whose answers it remembers."""
+
+    def __init__(self, rule: Callable[[str], str]) -> None:
+        self._rule = rule
+
+    def __missing__(self, code: int) -> str:
+        if len(self) >= MAX_REMEMBERED:
+            self.clear()
+        self[code] = folded = self._rule(chr(code))
+        return folded
+
+    def apply(self, text: str) -> str:
+        return text.translate(self)
+
+    def origins(self, text: str) -> list[int]:
+        """For each character of `apply(text)`, the index in `text` that it comes from."""
+        return [index for index, character in enumerate(text) for _ in self[ord(character)]]
+
+
+@cache
+def _simplifiers() -> list[opencc.OpenCC]:
+    return [opencc.OpenCC(region) for region in ("hk2s", "tw2s")]
+
+
+def _cure(character: str) -> str:
+    """The one ASCII letter or digit that it looks like, or else itself."""
+    cured = str(decancer_py.parse(character))
+    return cured if len(cured) == 1 and cured.isascii() and cured.isalnum() else character
+
+
+def _plain(character: str) -> str:
+    category = unicodedata.category(character)
+    if character.isspace() or character in _BLANK_LETTERS:
+        return " "
+    if category in ("Cc", "Cf") or _ORNAMENT.match(character):
+        return ""
+    parts = _ORNAMENT.sub(
+        "", unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold())
+    )
+    if _EAST_ASIAN.match(parts) and not _IDEOGRAPHIC_EMOJI.match(character):
+        for simplifier in _simplifiers():
+            parts = simplifier.convert(parts)
+        return parts
+    if category == "Nd":
+        return str(unicodedata.digit(character))
+    if category[0] not in "LM" and category != "Nl":
+        # Width apart, a symbol stays one: as letters, the ™ of "scam™" would join the word.
+        return parts if len(parts) == 1 and not parts.isalnum() else character
+    return "".join(_cure(part) if "LATIN" in unicodedata.name(part, "") else part for part in parts)
+
+
+def _latin(character: str) -> str:
+    plain = _plain(character)
+    if len(plain) != 1 or plain.isascii() or _EAST_ASIAN.match(plain):
+        return plain
+    if plain.isalpha() or _LETTER_SYMBOL.match(plain):
+        # A capital need not look like its small letter, as with Greek eta.
+        return cured if (cured := _cure(character)) != character else _cure(plain)
+    return plain
+
+
+PLAIN = Folding(_plain)
+"""Without case, width, accents, invisible characters and traditional forms."""
+LATIN = Folding(_latin)
+"""As `PLAIN`, and with what only looks like a Latin letter or a digit replaced by it."""
+
+
+def mask(text: str, spans: Iterable[Span]) -> str:
+    """A `*` for each character in the spans."""
+    characters = list(text)
+    covered = 0
+    for start, end in sorted(spans):
+        if end > (start := max(start, covered)):
+            characters[start:end] = "*" * (end - start)
+            covered = end
+    return "".join(characters)

@@ -1,0 +1,155 @@
+"""A node's copy of a ledger: every entry in SQLite, and the live keys in a counting Bloom filter.
+
+It is written from the loop, in small batches and with no fsync. A damaged file is begun again.
+"""
+
+import fcntl
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+import trio
+from fastbloom_rs import CountingBloomFilter
+
+from ..logs import log
+
+BATCH = 250
+MIN_CAPACITY = 1 << 14
+FALSE_POSITIVES = 0.005
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = OFF;
+CREATE TABLE IF NOT EXISTS entries (
+    key TEXT PRIMARY KEY, stamp INTEGER, until REAL, value BLOB, change INTEGER, counted INTEGER
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS by_end ON entries (counted, until) WHERE until < 1e999;
+CREATE TABLE IF NOT EXISTS progress (epoch INTEGER, change INTEGER, at REAL);
+"""
+_COLUMNS = "key, stamp, until, value, change"
+
+
+class Row(NamedTuple):
+    """`until` is infinite for an entry that lasts. `change` is its place in the store's order."""
+
+    key: str
+    stamp: int
+    until: float
+    value: bytes
+    change: int = 0
+
+
+class Progress(NamedTuple):
+    epoch: int = 0
+    change: int = 0
+    at: float = 0
+
+
+class Mirror:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        database.executescript(_SCHEMA)
+        self.progress = Progress(*database.execute("SELECT * FROM progress").fetchone() or ())
+        self._size: int = database.execute("SELECT count(*) FROM entries WHERE counted").fetchone()[0]
+        self._capacity = 0
+        self.bloom = CountingBloomFilter(MIN_CAPACITY, FALSE_POSITIVES)
+
+    def get(self, key: str) -> Row | None:
+        return next(iter(self._select("key = ?", key)), None)
+
+    def live(self, first: str, before: str, limit: int) -> list[Row]:
+        return self._select("key >= ? AND key < ? AND until > ? LIMIT ?", first, before, time.time(), limit)
+
+    def changed_since(self, change: int) -> Iterator[list[Row]]:
+        after = ""
+        while rows := self._select("key > ? LIMIT ?", after, BATCH):
+            after = rows[-1].key
+            yield [row for row in rows if row.change > change]
+
+    def _select(self, condition: str, *arguments: object) -> list[Row]:
+        condition = condition.replace(" LIMIT", " ORDER BY key LIMIT")
+        found = self._database.execute(f"SELECT {_COLUMNS} FROM entries WHERE {condition}", arguments)
+        return list(map(Row._make, found))
+
+    def apply(self, rows: Iterable[Row], epoch: int, change: int) -> None:
+        now, execute = time.time(), self._database.execute
+        counts: list[tuple[str, int]] = []
+        with self._database:
+            for row in rows:
+                held = execute("SELECT stamp, counted FROM entries WHERE key = ?", [row.key]).fetchone()
+                stamp, counted = held or (0, False)
+                if row.stamp >= stamp:
+                    execute("REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)", (*row, row.until > now))
+                    counts.append((row.key, (row.until > now) - counted))
+            execute(
+                "REPLACE INTO progress (rowid, epoch, change, at) VALUES (1, ?, ?, ?)", (epoch, change, now)
+            )
+        self.progress = Progress(epoch, change, now)
+        self._count(counts)
+
+    def _count(self, counts: Iterable[tuple[str, int]]) -> None:
+        """Only after the commit: taking a key out of the filter twice would take others with it."""
+        for key, difference in counts:
+            self._size += difference
+            if difference:
+                (self.bloom.add_str if difference > 0 else self.bloom.remove_str)(key)
+
+    def expire(self, forget_before: float) -> bool:
+        """Take a batch of ended entries out of the filter, and of long-ended ones off the disk."""
+        ended = "SELECT key FROM entries WHERE counted = ? AND until < 1e999 AND until <= ? LIMIT ?"
+        execute = self._database.execute
+        with self._database:
+            keys = execute(ended, (True, time.time(), BATCH)).fetchall()
+            self._database.executemany("UPDATE entries SET counted = 0 WHERE key = ?", keys)
+            gone = execute(f"DELETE FROM entries WHERE key IN ({ended})", (False, forget_before, BATCH))
+        self._count((key, -1) for (key,) in keys)
+        return BATCH in (len(keys), gone.rowcount)
+
+    def clear(self) -> None:
+        self._database.executescript("DELETE FROM entries; DELETE FROM progress")
+        self.progress, self._size = Progress(), 0
+        self.bloom.clear()
+
+    async def fit_filter(self) -> None:
+        """Build a larger filter if this one is full. Nothing may be applied meanwhile."""
+        if self._size < self._capacity:
+            return
+        capacity = max(MIN_CAPACITY, 1 << self._size.bit_length())
+        bloom = CountingBloomFilter(capacity, FALSE_POSITIVES)
+        keys = self._database.execute("SELECT key FROM entries WHERE counted")
+        while batch := keys.fetchmany(8 * BATCH):
+            bloom.add_str_batch([key for (key,) in batch])
+            await trio.lowlevel.checkpoint()
+        self.bloom, self._capacity = bloom, capacity
+
+
+@contextmanager
+def open_mirror(folder: Path, name: str) -> Iterator[Mirror]:
+    """Processes that share a data folder each take the first file that no other holds."""
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    with ExitStack() as stack:
+        for slot in count():
+            path = folder / f"{name}.{slot}.v1"
+            try:
+                fcntl.flock(
+                    stack.enter_context(Path(f"{path}.lock").open("w")), fcntl.LOCK_EX | fcntl.LOCK_NB
+                )
+                break
+            except BlockingIOError:
+                stack.close()
+        database = sqlite3.connect(path)
+        try:
+            mirror = Mirror(database)
+        except sqlite3.DatabaseError as error:
+            log.warning(
+                "a saved ledger cannot be read, and is fetched anew", file=str(path), problem=str(error)
+            )
+            database.close()
+            path.unlink()
+            mirror = Mirror(database := sqlite3.connect(path))
+        stack.callback(database.close)
+        yield mirror
