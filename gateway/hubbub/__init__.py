@@ -14,7 +14,7 @@ from .api.node import Ledger, LedgerEntry, Node, Replicated, Route, Service, Sna
 from .api.rates import RateLimit
 from .api.rule_commands import describe_rules, rulebook_group, rules_path
 from .api.rules import Edition, Rulebook
-from .api.text import LATIN, PLAIN, Folding, Span, mask
+from .api.text import LATIN, PLAIN, Folding, Span, map_strings, mask
 
 __all__ = [
     "LATIN",
@@ -56,6 +56,7 @@ __all__ = [
     "check_room_name",
     "describe_rules",
     "hookimpl",
+    "map_strings",
     "mask",
     "read_body",
     "read_limit",

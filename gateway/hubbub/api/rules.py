@@ -36,7 +36,7 @@ class Rulebook(Protocol[RulesType]):
     """Named, versioned JSON documents. `room` and `trial` are its fields; the rest are the plugin's."""
 
     def for_room(self, room: str | None) -> Sequence[Edition[RulesType]]:
-        """Those for every room, and then this room's own."""
+        """Those for every room, and then this room's own. It is the same object until something is pushed."""
 
     def count(self, edition: Edition[Any], category: str = "") -> None:
         """Note that a line matched."""

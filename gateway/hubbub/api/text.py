@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
+from typing import Any
 
 import decancer_py
 import opencc
@@ -13,9 +14,11 @@ Span = tuple[int, int]
 MAX_REMEMBERED = 1 << 16
 # Accents that any script can take. Other marks, such as Hindi's vowels, are part of their word.
 _ORNAMENT = re.compile(
-    "[\u0300-\u036f\u0483-\u0489\u180b-\u180f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff"
+    "[\u0300-\u036f\u0483-\u0489\u0591-\u05bd\u0610-\u061a\u0640\u064b-\u065f\u0670"
+    "\u180b-\u180f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff"
     "\ufe00-\ufe0f\ufe20-\ufe2f\U000e0100-\U000e01ef]"
 )
+_COLOUR = re.compile("#(?:[0-9a-fA-F]{3,4}){1,2}")
 _BLANK_LETTERS = "\u115f\u1160\u3164\uffa0"
 _IDEOGRAPHIC_EMOJI = re.compile("[\u3297\u3299\U0001f200-\U0001f2ff]")
 _EAST_ASIAN = re.compile("[\u1100-\u11ff\u2e80-\ua4cf\uac00-\ud7ff\uf900-\ufaff\U00020000-\U0003ffff]")
@@ -72,7 +75,7 @@ def _plain(character: str) -> str:
         return str(unicodedata.digit(character))
     if category[0] not in "LM" and category != "Nl":
         # Width apart, a symbol stays one: as letters, the ™ of "scam™" would join the word.
-        return parts if len(parts) == 1 and not parts.isalnum() else character
+        return parts if len(parts) == 1 and not (parts.isalnum() or parts.isspace()) else character
     return "".join(_cure(part) if "LATIN" in unicodedata.name(part, "") else part for part in parts)
 
 
@@ -101,3 +104,16 @@ def mask(text: str, spans: Iterable[Span]) -> str:
             characters[start:end] = "*" * (end - start)
             covered = end
     return "".join(characters)
+
+
+def map_strings(data: Mapping[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
+    """A message's `data` with `change` applied to its text. Keys and colours such as `#a55` are not text."""
+
+    def visit(value: Any) -> Any:
+        if isinstance(value, str):
+            return value if _COLOUR.fullmatch(value) else change(value)
+        if isinstance(value, list):
+            return list(map(visit, value))
+        return map_strings(value, change) if isinstance(value, Mapping) else value
+
+    return {key: visit(value) for key, value in data.items()}

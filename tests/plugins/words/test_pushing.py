@@ -1,3 +1,7 @@
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.harness import run_cli, wait_until
@@ -67,10 +71,96 @@ def test_a_bad_push_leaves_the_old_list(start_node, push, tmp_path):
     assert result.returncode == 1
     assert "line 2" in result.stderr
     for body in (
-        {"words": []},
+        {},
+        {"words": ["a", "b\0"]},
+        {"words": ["a"], "format": 2},
         {"words": [5]},
         {"words": ["a"], "action": "shrug"},
         {"words": ["a"], "room": "a b"},
     ):
         assert node.api.put("/v1/words/bad", json=body).status_code == 400
     assert outcome(node, "scam") == "****"
+
+
+def test_names_and_data_are_screened_too(node, push, room):
+    push(node, "rude", "scam\nass", "--room", room, "--category", "fraud")
+    data = {"color": "#a55", "reply": {"to": ["s.c.a.m", 5]}}
+    post(node, node.token("ana", name="Sc4m King"), line(room, "hello", data=data))
+    (event,) = node.history(room)
+    assert (event["name"], event["text"]) == ("**** King", "hello")
+    assert event["data"] == {"color": "#a55", "reply": {"to": ["*******", 5]}}
+    assert node.metric('hubbub_rule_hits_total{category="fraud"') == 1
+    node.api.patch("/v1/words/rude", json={"action": "reject"}).raise_for_status()
+    assert post(node, node.token("bo", name="scam"), line(room, "hello"))["reason"] == "blocked_name"
+    assert post(node, node.token("bo"), line(room, "hello", data=data))["reason"] == "blocked_word"
+
+
+def test_a_line_that_was_clean_is_judged_again_after_a_push(node, room):
+    for words, expected in ((["other"], "fine day"), (["day"], "fine ***")):
+        node.api.put("/v1/words/again", json={"words": words, "room": room}).raise_for_status()
+        assert outcome(node, "fine day", room) == expected
+        assert outcome(node, "fine day", "elsewhere") == "fine day"
+
+
+def test_a_list_on_trial_only_counts(node, push, room):
+    push(node, "maybe", "赌博", "--room", room, "--action", "reject", "--trial", "--pinyin")
+    assert [outcome(node, text, room) for text in ("赌博", "dubo", "hi")] == ["赌博", "dubo", "hi"]
+    assert "on trial; 2 hits" in node.cli("words", "list")
+    node.cli("words", "trial", "maybe", "off")
+    assert outcome(node, "dubo", room) == "rejected"
+
+
+def test_single_words_and_rollback(node, push, room):
+    push(node, "edited", "one\ntwo", "--room", room)
+    assert "version 2: 3 words" in node.cli("words", "add", "edited", "three", "one")
+    assert "version 3: 2 words" in node.cli("words", "drop", "edited", "ONE")
+    assert outcome(node, "one two three", room) == "one *** *****"
+    assert node.api.post("/v1/words/edited/changes", json={"remove": ["nine"]}).status_code == 404
+    assert "version 1 as edited version 4" in node.cli("words", "rollback", "edited", "1")
+    assert outcome(node, "one two three", room) == "*** *** three"
+    assert node.cli("words", "show", "edited", "--version", "3") == "two\nthree\n"
+    node.api.delete("/v1/words/edited").raise_for_status()
+    assert node.api.post("/v1/words/edited/rollback").json()["restored"] == 4
+    assert re.findall(r"version (\d+)", node.cli("words", "versions", "edited")) == list("64321")
+
+
+def test_only_the_last_fifty_versions_are_kept(node, room):
+    for number in range(52):
+        node.api.put("/v1/words/busy", json={"words": [f"w{number}"], "room": room}).raise_for_status()
+    kept = node.api.get("/v1/words/busy/versions").json()["versions"]
+    assert [each["version"] for each in kept] == list(range(52, 2, -1))
+    assert node.api.post("/v1/words/busy/rollback", json={"version": 2}).status_code == 404
+
+
+def test_changes_on_two_nodes_lose_nothing_and_each_node_shows_its_version(start_node, start_redis):
+    store = start_redis()
+    nodes = [start_node(store__url=store.url) for _ in range(2)]
+    nodes[0].api.put("/v1/words/bad", json={"words": ["first"]}).raise_for_status()
+
+    def add(number):
+        return nodes[number % 2].api.post("/v1/words/bad/changes", json={"add": [f"word{number}"]})
+
+    with ThreadPoolExecutor(4) as pool:
+        assert {response.status_code for response in pool.map(add, range(16))} == {200}
+
+    def reports():
+        return nodes[0].api.get("/v1/words").json()["nodes"]
+
+    wait_until(lambda: [report["versions"] for report in reports()] == [{"bad": 17}] * 2)
+    assert len(nodes[1].api.get("/v1/words/bad").json()["words"]) == 17
+
+    def write_unannounced(document, number):
+        with store.client.pipeline() as both:
+            both.hset("hb1:{values:words}:values", "bad", document)
+            both.hset("hb1:{values:words}:versions", "bad", f"{time.time_ns() // 1000} {number}").execute()
+
+    write_unannounced('{"words":["missed"]}', 18)
+    wait_until(lambda: all(outcome(node, "missed") == "******" for node in nodes))
+    write_unannounced('{"words":["cut sh', 19)
+    wait_until(lambda: all("truncated" in report["refused"].get("bad", "") for report in reports()))
+    assert outcome(nodes[0], "missed") == "******"
+
+    nodes[0].stop()
+    store.kill()
+    nodes[0].settings["store__startup_wait"] = 0
+    assert nodes[0].start().api.get("/v1/words/bad").json()["words"] == ["missed"]

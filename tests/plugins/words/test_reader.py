@@ -1,8 +1,12 @@
+import tempfile
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hubbub_plugins.filters.words.reader import UnreadableList, read_list
+from hubbub import UnreadableFile, read_text_file
+from hubbub_plugins.filters.words import reader
 
 WORDS = ["赌博", "代购", "free coins", "六合彩"]
 LAYOUTS = {
@@ -18,6 +22,12 @@ LAYOUTS = {
     "one column": 'Word\n"赌博"\n代购\nfree coins\n六合彩',
     "a table": 'Banned words;;\n\nid;TEXT;note\n1;赌博;"a;\nb"\n2;代购;\n;;\n3;"free coins";\n4;六合彩;\n',
 }
+
+
+def read_list(content, **options):
+    with tempfile.NamedTemporaryFile() as file:
+        Path(file.name).write_bytes(content)
+        return reader.read_list(read_text_file(Path(file.name)), **options)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "gbk"])
@@ -55,7 +65,7 @@ def test_plain_lists_are_taken_as_they_are(words):
     ],
 )
 def test_what_cannot_be_read_says_why(content, problem):
-    with pytest.raises(UnreadableList, match=problem):
+    with pytest.raises(UnreadableFile, match=problem):
         read_list(content)
 
 
@@ -67,6 +77,6 @@ def test_a_plain_list_is_never_split():
 def test_any_file_gives_clean_words_or_a_reason(content):
     try:
         words = read_list(content).words
-    except UnreadableList:
+    except UnreadableFile:
         return
     assert all(word and word == word.strip() for word in words)

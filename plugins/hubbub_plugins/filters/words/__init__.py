@@ -10,8 +10,8 @@ from hubbub import Filter, Node, Route, hookimpl
 
 from .commands import words
 from .filter import WordFilter
-from .lists import COLLECTION
-from .routes import ListRoutes
+from .lists import COLLECTION, compile_list
+from .routes import list_routes
 
 
 class Settings(BaseModel, extra="forbid"):
@@ -21,14 +21,12 @@ class Settings(BaseModel, extra="forbid"):
 @hookimpl
 def make_filter(settings: Mapping[str, Any], node: Node) -> Filter:
     Settings(**settings)
-    word_filter = WordFilter()
-    node.replicated(COLLECTION).watch(word_filter.swap)
-    return word_filter.check
+    return WordFilter(node.rulebook(COLLECTION, compile_list)).check
 
 
 @hookimpl
 def routes(node: Node) -> list[Route]:
-    return ListRoutes(node).routes()
+    return list_routes(node.rulebook(COLLECTION, compile_list))
 
 
 @hookimpl

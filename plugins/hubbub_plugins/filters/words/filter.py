@@ -1,51 +1,91 @@
-"""Applies the lists in force to a line."""
+"""Applies the lists in force to a line, its sender's name, and the text in its `data`."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from functools import partial
 
-import trio
+from hubbub import Edition, Flag, Hold, Message, Reject, Rewrite, Rulebook, Verdict, map_strings, mask
 
-from hubbub import Flag, Hold, Message, Reject, Rewrite, Snapshot, Verdict
+from .lists import WordList
+from .matcher import Hit, outside, spans
+from .skeleton import Line
 
-from .lists import Action, decode_list
-from .matcher import Matcher, Span, fold, mask, outside
+MAX_REMEMBERED = 20_000
+MAX_REMEMBERED_LENGTH = 64
+_SEVERITY = ("reject", "hold", "flag", "mask")
 
-
-class _Compiled(NamedTuple):
-    action: Action
-    matcher: Matcher
+Lists = Sequence[Edition[WordList]]
+Findings = dict[str, tuple[Edition[WordList], str]]
+"""For each list that matched, the first word."""
 
 
 class WordFilter:
-    def __init__(self) -> None:
-        self._by_room: dict[str | None, dict[str, _Compiled]] = {}
-
-    async def swap(self, name: str, snapshot: Snapshot) -> None:
-        """The old list stays in force until the new one is ready."""
-        if snapshot.value:
-            stored = decode_list(snapshot.value)
-            compiled = _Compiled(stored.action, await trio.to_thread.run_sync(Matcher, stored.words))
-        for lists in self._by_room.values():
-            lists.pop(name, None)
-        if snapshot.value:
-            self._by_room.setdefault(stored.room, {})[name] = compiled
-        self._by_room = {room: lists for room, lists in self._by_room.items() if lists}
+    def __init__(self, rulebook: Rulebook[WordList]) -> None:
+        self._rulebook = rulebook
+        self._clean_under: dict[str, Lists] = {}
+        self._for_all: Lists = ()
 
     def check(self, message: Message) -> Verdict:
-        lists = [item for room in (None, message.room) for item in self._by_room.get(room, {}).values()]
+        if (for_all := self._rulebook.for_room(None)) is not self._for_all:
+            self._for_all = for_all
+            self._clean_under.clear()  # or it would keep the old lists in memory
+        lists = self._rulebook.for_room(message.room)
         if not lists:
             return None
-        line = fold(message.text)
-        hits: dict[Action, list[Span]] = {}
-        for action, matcher in lists:
-            if found := matcher.find(line):
-                hits.setdefault(action, []).extend(found)
-        if allowed := hits.pop("allow", None):
-            hits = {action: outside(found, allowed, len(message.text)) for action, found in hits.items()}
-        if hits.get("reject"):
-            return Reject("blocked_word")
-        masked = mask(message.text, hits["mask"]) if hits.get("mask") else None
-        if hits.get("hold"):
-            return Hold("held_word", text=masked)
-        if hits.get("flag"):
-            return Flag("flagged_word", text=masked)
-        return None if masked is None else Rewrite(masked)
+        text, name = message.text, message.name
+        findings: Findings = {}
+        # A crowd repeats itself, and its names all the more.
+        if self._clean_under.get(name) is not lists and not message.guest:  # the node names guests
+            name = self._screen(lists, findings, name)
+        in_name = bool(findings) and any(_rejects(edition) for edition, _ in findings.values())
+        if self._clean_under.get(text) is not lists:
+            text = self._screen(lists, findings, text)
+        data = map_strings(message.data, partial(self._screen, lists, findings)) if message.data else None
+        if not findings:
+            return None
+        for edition, _ in findings.values():
+            self._rulebook.count(edition, edition.rules.category)
+        enforced = [found for found in findings.values() if not found[0].trial]
+        if not enforced:
+            return None
+        enforced.sort(key=lambda found: _SEVERITY.index(found[0].rules.action))
+        causes = [edition.cause(word, edition.rules.category) for edition, word in enforced]
+        action = enforced[0][0].rules.action
+        if action == "reject":
+            return Reject("blocked_name" if in_name else "blocked_word", causes=causes)
+        if action == "mask":
+            return Rewrite(text, name=name, data=data, causes=causes)
+        kind, reason = (Hold, "held_word") if action == "hold" else (Flag, "flagged_word")
+        return kind(reason, text, name=name, data=data, causes=causes)
+
+    def _screen(self, lists: Lists, findings: Findings, text: str) -> str:
+        """The masked text. What matched is added to `findings`."""
+        line = Line(text)
+        matched = []
+        for edition in lists:
+            if edition.rules.action != "allow" and (hits := edition.rules.matcher.find(line)):
+                matched.append((edition, hits))
+        if matched:
+            return _apply(lists, findings, line, matched)
+        if len(text) <= MAX_REMEMBERED_LENGTH:
+            if len(self._clean_under) >= MAX_REMEMBERED:
+                self._clean_under.clear()
+            self._clean_under[text] = lists
+        return text
+
+
+def _apply(
+    lists: Lists, findings: Findings, line: Line, matched: list[tuple[Edition[WordList], list[Hit]]]
+) -> str:
+    allowing = (edition for edition in lists if edition.rules.action == "allow" and not edition.trial)
+    allowed = [hit for edition in allowing for hit in edition.rules.matcher.find(line)]
+    masks: list[Hit] = []
+    for edition, hits in matched:
+        if hits := outside(hits, allowed, len(line.original)) if allowed else hits:
+            findings.setdefault(edition.name, (edition, min(hits).word))
+            if edition.rules.action == "mask" and not edition.trial:
+                masks += hits
+    return mask(line.original, spans(masks))
+
+
+def _rejects(edition: Edition[WordList]) -> bool:
+    return edition.rules.action == "reject" and not edition.trial

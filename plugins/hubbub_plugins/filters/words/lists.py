@@ -1,23 +1,72 @@
-"""A word list as it is stored: JSON, in the replicated collection `words`."""
+"""A word list as it is stored, in the rulebook `words`, and as it is in force."""
 
-from typing import Annotated, Literal
+import re
+import time
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
 import msgspec
+import trio
+
+from .matcher import Matcher
 
 COLLECTION = "words"
 MAX_WORDS = 500_000
 MAX_WORD = 200
-MAX_LISTS = 1000
+TURN_SECONDS = 0.003
+CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\ufffd]")
 
 Action = Literal["mask", "reject", "hold", "flag", "allow"]
 Word = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_WORD)]
 
 
-class WordList(msgspec.Struct, frozen=True):
-    words: Annotated[list[Word], msgspec.Meta(min_length=1, max_length=MAX_WORDS)]
+class Document(msgspec.Struct, forbid_unknown_fields=True):
+    words: Annotated[list[Word], msgspec.Meta(max_length=MAX_WORDS)]
     action: Action = "mask"
+    category: Annotated[str, msgspec.Meta(max_length=64)] = ""
+    pinyin: bool = False
+    homophones: bool = False
     room: str | None = None
+    trial: bool = False
     format: Literal[1] = 1
 
 
-decode_list = msgspec.json.Decoder(WordList).decode
+decode_document = msgspec.json.Decoder(Document).decode
+
+
+@dataclass(frozen=True, slots=True)
+class WordList:
+    matcher: Matcher
+    size: int
+    action: Action
+    category: str
+    pinyin: bool
+    homophones: bool
+
+    def summary(self) -> dict[str, Any]:
+        options = {name: getattr(self, name) for name in ("action", "category", "pinyin", "homophones")}
+        sounds = " with homophones" if self.homophones else " with pinyin" * self.pinyin
+        category = f" of {self.category}" * bool(self.category)
+        about = f"{self.size:,} word{'s' * (self.size != 1)}{category}{sounds}, {self.action}"
+        return {"words": self.size, **options, "about": about}
+
+
+async def compile_list(stored: bytes) -> WordList:
+    """The Python part runs in turns on the loop, since a thread would hold the GIL against every send."""
+    await trio.lowlevel.checkpoint()
+    document = decode_document(stored)
+    await trio.lowlevel.checkpoint()
+    if damage := CONTROL.search(whole := "\n".join(document.words)):
+        number = whole.count("\n", 0, damage.start()) + 1
+        raise ValueError(f"word {number} holds the character U+{ord(damage[0]):04X}")
+    matcher = Matcher(spoken=document.pinyin, homophones=document.homophones)
+    turn_ends = 0.0
+    for word in document.words:
+        matcher.add(word)
+        if time.perf_counter() > turn_ends:
+            await trio.lowlevel.checkpoint()
+            turn_ends = time.perf_counter() + TURN_SECONDS
+    for job in matcher.finish():
+        await trio.to_thread.run_sync(job)
+    options = document.action, document.category, document.pinyin, document.homophones
+    return WordList(matcher, len(document.words), *options)

@@ -1,80 +1,120 @@
-"""Finds listed words in a line, whatever their case or width."""
+"""Finds listed words in a line, however they are disguised."""
 
-import unicodedata
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from typing import NamedTuple
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Self
 
-from ahocorasick_rs import AhoCorasick, Implementation
+from hubbub import PLAIN, Span
 
-Span = tuple[int, int]
+from . import pinyin
+from .index import Index, Job, Match
+from .likeness import is_disguise
+from .skeleton import CLASSES, SPACED_SCRIPTS, SYMBOLS, Line, View, key_of, span_of
 
-
-class Folded(NamedTuple):
-    """`origins` gives each character's index in the original, since folding changes lengths (㍿, ß)."""
-
-    text: str
-    origins: Sequence[int]
-
-
-@lru_cache(maxsize=1 << 16)
-def _fold_character(character: str) -> str:
-    return " " if character.isspace() else unicodedata.normalize("NFKD", character).casefold()
+MIN_JOINED_LETTERS = 4
+_STANDS_IN = re.compile(r"[@$!|+*#%^]")
+_INSIDE_A_WORD = re.compile(f"(?<=[{SPACED_SCRIPTS}])[{SPACED_SCRIPTS}]")
+_CHINESE = re.compile("[\u3400-\u9fff]")
 
 
-def fold(text: str) -> Folded:
-    if text.isascii() and text.isprintable():
-        return Folded(text.lower(), range(len(text)))
-    parts = list(map(_fold_character, text))
-    folded = "".join(parts)
-    if len(folded) == len(text):
-        return Folded(folded, range(len(text)))
-    return Folded(folded, [index for index, part in enumerate(parts) for _ in part])
-
-
-def _spells_words(character: str) -> bool:
-    """Whether it belongs to a script with spaces between words: Latin, Greek, Cyrillic, or a digit."""
-    return character < "\u0530" and (character.isalnum() or bool(unicodedata.combining(character)))
+class Hit(NamedTuple):
+    start: int
+    end: int
+    word: str
+    """As listed, but folded."""
 
 
 class Matcher:
-    def __init__(self, words: Iterable[str]) -> None:
-        patterns = {fold(" ".join(word.split())).text for word in words} - {""}
-        self._automaton = AhoCorasick(
-            patterns, store_patterns=False, implementation=Implementation.ContiguousNFA
-        )
+    """With `homophones`, which implies `spoken`, other characters of the same sound match too."""
 
-    def find(self, line: Folded) -> list[Span]:
-        """Each match, as a slice of the original line."""
-        text, origins = line
-        return [
-            (origins[start], origins[end - 1] + 1)
-            for _, start, end in self._automaton.find_matches_as_indexes(text, overlapping=True)
-            if _is_boundary(line, start) and _is_boundary(line, end)
-        ]
+    def __init__(self, *, spoken: bool = False, homophones: bool = False) -> None:
+        self._spelled, self._literal, self._sounded = Index(), Index(), Index()
+        self._spoken = spoken or homophones
+        self._homophones = homophones
+
+    @classmethod
+    def of(cls, words: Iterable[str], **options: bool) -> Self:
+        matcher = cls(**options)
+        for word in words:
+            matcher.add(word)
+        for job in matcher.finish():
+            job()
+        return matcher
+
+    def finish(self) -> Iterator[Job]:
+        for index in (self._spelled, self._literal, self._sounded):
+            yield from index.finish()
+
+    def add(self, listed: str) -> None:
+        word = " ".join(listed.translate(PLAIN).split())
+        classes = word.translate(CLASSES)
+        if " " in classes and _needs_its_symbols(word, classes):
+            self._literal.add(word, word)
+        elif word:
+            self._spelled.add(key_of(classes), word)
+            for reading in pinyin.readings(word) if self._spoken else ():
+                self._sounded.add(key_of(reading.translate(CLASSES)), f"{word}\t{reading}")
+
+    def find(self, line: Line) -> list[Hit]:
+        """Places in the original line. They may overlap."""
+        hits = []
+        for view in line.views:
+            for word, start, end in view.proposals(self._spelled):
+                # Without a symbol of its own, a match would only owe its boundary to a capital I.
+                if view.reading.leet and set(SYMBOLS).isdisjoint(view.text[start:end]):
+                    continue
+                if is_disguise(word, view.text, start, end) and (span := view.original_span(start, end)):
+                    hits.append(Hit(*span, word))
+        if self._literal.automata and " " in line.views[0].classes:  # each has some noise in it
+            text = line.original
+            plain = text.lower() if text.isascii() and text.isprintable() else text.translate(PLAIN)
+            if matches := self._literal.find(plain):
+                hits += _place_literals(text, plain, matches)
+        if self._spoken:
+            hits += self._find_sounded(line)
+        return hits
+
+    def _find_sounded(self, line: Line) -> Iterator[Hit]:
+        line.aloud = view = line.aloud or View(line.original, pinyin.ALOUD)
+        for value, start, end in view.proposals(self._sounded):
+            word, reading = value.split("\t")
+            span = is_disguise(reading, view.text, start, end) and view.original_span(start, end)
+            if span and self._sounds_alike(word, reading, PLAIN.apply(line.original[span[0] : span[1]])):
+                yield Hit(*span, word)
+
+    def _sounds_alike(self, word: str, reading: str, seen: str) -> bool:
+        """Syllable for syllable: 先, xian, is not 西安, xi an."""
+        characters = [character for character in seen if pinyin.syllables(character)]
+        if self._homophones:
+            return all(pinyin.syllables(character)[0] in reading.split() for character in characters)
+        return all(character in word for character in characters)
 
 
-def _is_boundary(line: Folded, index: int) -> bool:
-    text, origins = line
-    if index in (0, len(text)):
+def _place_literals(original: str, plain: str, matches: list[Match]) -> Iterator[Hit]:
+    origins = PLAIN.origins(original)
+    for word, start, end in matches:
+        if not (_INSIDE_A_WORD.match(plain, start) or _INSIDE_A_WORD.match(plain, end)):
+            yield Hit(*span_of(original, origins, start, end), word)
+
+
+def _needs_its_symbols(word: str, classes: str) -> bool:
+    """Without them, `s&m`, `c++` and `f**k` would be other words. `g-spot` is the same."""
+    if classes[0] == " " or classes[-1] == " ":
         return True
-    # Never inside one character: a Hangul syllable folds to several, and so does が.
-    inside = origins[index - 1] == origins[index]
-    return not inside and not (_spells_words(text[index - 1]) and _spells_words(text[index]))
+    if _CHINESE.search(word):
+        return False
+    return len(classes) - classes.count(" ") < MIN_JOINED_LETTERS or bool(_STANDS_IN.search(word))
 
 
-def outside(hits: Iterable[Span], allowed: Iterable[Span], length: int) -> list[Span]:
+def outside(hits: list[Hit], allowed: Iterable[Hit], length: int) -> list[Hit]:
     """The hits that no allowed phrase covers."""
     reach = [0] * (length + 1)
-    for start, end in allowed:
+    for start, end, _ in allowed:
         reach[start] = max(reach[start], end)
     for index in range(1, length):
         reach[index] = max(reach[index], reach[index - 1])
-    return [(start, end) for start, end in hits if reach[start] < end]
+    return [hit for hit in hits if reach[hit.start] < hit.end]
 
 
-def mask(text: str, hits: Iterable[Span]) -> str:
-    characters = list(text)
-    for start, end in hits:
-        characters[start:end] = "*" * (end - start)
-    return "".join(characters)
+def spans(hits: Iterable[Hit]) -> list[Span]:
+    return [(start, end) for start, end, _ in hits]

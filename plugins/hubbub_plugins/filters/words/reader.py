@@ -1,21 +1,17 @@
 """Reads a word list as people keep them. `docs/word-lists.md` states the rules."""
 
 import csv
-import math
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from charset_normalizer import from_bytes
+from hubbub import TextFile, UnreadableFile
 
-from .lists import MAX_WORD, MAX_WORDS
+from .lists import CONTROL, MAX_WORD, MAX_WORDS
 
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb18030", "cp1252"]
 SEPARATORS = "\t,;|，、；"
 WORD_HEADINGS = {"word", "words", "text", "term", "keyword", "phrase", "敏感词", "关键词", "词", "词语"}
 HEADING_SEARCH = 10
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1b-\x1f\x7f\ufffd]")
-_NON_ASCII = re.compile(r"[^\x00-\x7f]")
 _TAGGED = re.compile(r"(\S.*?)\s(\d{1,2}(?:,\d{1,2})*)")
 
 Row = tuple[int, str]
@@ -28,24 +24,24 @@ class UnreadableList(ValueError):
 class Reading(NamedTuple):
     words: list[str]
     layout: str
-    encoding: str
 
 
-def read_list(content: bytes, *, plain: bool = False) -> Reading:
+def read_list(file: TextFile, *, plain: bool = False) -> Reading:
     """With `plain`, each line is one word, whatever it looks like."""
-    _refuse_damaged_utf8(content)
-    candidates = from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    # A list is too unlike prose for the library's ranking to be trusted over valid UTF-8.
-    decoded = min(candidates, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
-    if decoded is None:
-        raise UnreadableList("this is not text in UTF-8, UTF-16, GBK or Windows-1252")
+    try:
+        return _read(file.lines, plain)
+    except UnreadableList as error:
+        raise UnreadableFile(file.path, str(error)) from None
+
+
+def _read(lines: list[str], plain: bool) -> Reading:
     rows = []
-    for number, line in enumerate(str(decoded).splitlines(), 1):
-        if damage := _CONTROL.search(line):
+    for number, line in enumerate(lines, 1):
+        if damage := CONTROL.search(line):
             raise UnreadableList(
                 f"line {number} holds the character U+{ord(damage[0]):04X}; is the file damaged?"
             )
-        line = line.strip("\ufeff\x1a ")
+        line = line.strip("\ufeff ")
         if line.strip(SEPARATORS + ' "\xa0\u3000') and not re.match(r"(#|//)(\s|$)|sep=.$|```\w*$", line):
             rows.append((number, line))
     layout, cells = ("a word a line", iter(rows)) if plain else _find_layout(rows)
@@ -57,16 +53,7 @@ def read_list(content: bytes, *, plain: bool = False) -> Reading:
             words[word] = None
     if not 0 < len(words) <= MAX_WORDS:
         raise UnreadableList(f"a list has 1 to {MAX_WORDS:,} words, and this has {len(words):,}")
-    return Reading(list(words), layout, decoded.encoding.replace("_", "-"))
-
-
-def _refuse_damaged_utf8(content: bytes) -> None:
-    """It would pass for another encoding, and every word in it would be garbled."""
-    text = content.decode(errors="replace")
-    damaged = text.count("\ufffd")
-    if damaged and len(_NON_ASCII.findall(text)) > 4 * damaged:
-        number = text.count("\n", 0, text.index("\ufffd")) + 1
-        raise UnreadableList(f"line {number} is not valid UTF-8, as the rest is; is the file damaged?")
+    return Reading(list(words), layout)
 
 
 def _find_layout(rows: list[Row]) -> tuple[str, Iterator[Row]]:

@@ -1,59 +1,48 @@
-"""`/v1/words`: push, list and remove word lists."""
+"""What `/v1/words` has beyond any rulebook's routes."""
 
-import re
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
-import quart
 
-from hubbub import Node, Refusal, Route, Snapshot, check_room_name
+from hubbub import PLAIN, Refusal, Route, Rulebook, read_body
 
-from .lists import COLLECTION, MAX_LISTS, decode_list
+from .lists import Word, WordList, decode_document
 
-
-class ListRoutes:
-    def __init__(self, node: Node) -> None:
-        self._node = node
-        self._lists = node.replicated(COLLECTION)
-
-    def routes(self) -> list[Route]:
-        return [
-            Route("GET", "/v1/words", self.index),
-            Route("PUT", "/v1/words/<name>", self.push),
-            Route("DELETE", "/v1/words/<name>", self.remove),
-        ]
-
-    async def index(self) -> dict[str, Any]:
-        lists = [_summary(name, snapshot) for name, snapshot in sorted(self._lists.snapshots.items())]
-        return {"node": self._node.id, "lists": lists}
-
-    async def push(self, name: str) -> dict[str, Any]:
-        if not re.fullmatch(r"\w[\w.-]{0,63}", name):
-            raise Refusal("bad_list", "a list's name is 1-64 letters, digits or _.-")
-        if len(self._lists.snapshots.keys() | {name}) > MAX_LISTS:
-            raise Refusal("bad_list", f"there can be at most {MAX_LISTS} lists")
-        try:
-            pushed = decode_list(await quart.request.get_data())
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            raise Refusal("bad_list", str(error)) from None
-        if pushed.room is not None:
-            check_room_name(pushed.room)
-        snapshot = await self._lists.put(name, msgspec.json.encode(pushed))
-        self._node.log.info("a word list was pushed", list=name, version=snapshot.number)
-        return _summary(name, snapshot)
-
-    async def remove(self, name: str) -> dict[str, Any]:
-        if name not in self._lists.snapshots:
-            raise Refusal("not_found", "there is no list of that name")
-        return {"name": name, "version": (await self._lists.put(name, b"")).number}
+MAX_CHANGES = 1000
+Words = Annotated[list[Word], msgspec.Meta(max_length=MAX_CHANGES)]
 
 
-def _summary(name: str, snapshot: Snapshot) -> dict[str, Any]:
-    stored = decode_list(snapshot.value)
-    return {
-        "name": name,
-        "version": snapshot.number,
-        "words": len(stored.words),
-        "action": stored.action,
-        "room": stored.room,
-    }
+class _Changes(msgspec.Struct, forbid_unknown_fields=True):
+    add: Words = []
+    remove: Words = []
+
+
+def list_routes(rulebook: Rulebook[WordList]) -> list[Route]:
+    async def change_words(name: str) -> dict[str, Any]:
+        """Store the next version, with single words added or removed."""
+        changes = await read_body(_Changes)
+        if not (changes.add or changes.remove):
+            raise Refusal("bad_request", "name some words to `add` or `remove`")
+        return await rulebook.amend(
+            name, lambda stored: _apply(changes, stored), add=changes.add[:20], remove=changes.remove[:20]
+        )
+
+    return [*rulebook.routes(), Route("POST", "/v1/words/<name>/changes", change_words)]
+
+
+def _apply(changes: _Changes, stored: bytes) -> bytes:
+    document = decode_document(stored)
+    words = document.words
+    if changes.remove:
+        # One call for the whole list. Lower case is enough: a word is removed as it was listed.
+        lowered = "\0".join(words).lower().split("\0")
+        unwanted = {word.lower() for word in changes.remove}
+        if absent := unwanted.difference(lowered):
+            raise Refusal("not_found", f"the list does not have {min(absent)!r}")
+        words = [word for word, lower in zip(words, lowered, strict=True) if lower not in unwanted]
+    present = set(changes.add).intersection(words)
+    added = [word for word in dict.fromkeys(changes.add) if word not in present]
+    if not all(PLAIN.apply(word).strip() for word in added):
+        raise Refusal("bad_request", "a word cannot be blank")
+    document.words = words + added
+    return msgspec.json.encode(document)
