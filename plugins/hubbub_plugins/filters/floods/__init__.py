@@ -1,6 +1,59 @@
-from hubbub import Filter, hookimpl
+"""`floods`: the same paste again and again, from one user or from many."""
+
+from collections.abc import Mapping
+from time import monotonic
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import click
+
+from hubbub import Filter, Flag, Hold, Message, Node, Reject, Route, Service, Verdict, hookimpl
+
+from .candidates import Candidates
+from .commands import floods
+from .detector import Detector
+from .reporter import Reporter
+from .settings import Settings
+
+_VERDICTS: dict[str, type[Flag | Hold | Reject]] = {"flag": Flag, "hold": Hold, "reject": Reject}
+# Each hook is given a `node` of its own, and they meet by the registry that those share.
+_reporters: WeakKeyDictionary[object, Reporter] = WeakKeyDictionary()
+
+
+def _reporter_of(node: Node) -> Reporter:
+    return _reporters.setdefault(node.metrics, Reporter())
 
 
 @hookimpl
-def make_filter() -> Filter:
-    return lambda message: None
+def make_filter(settings: Mapping[str, Any], node: Node) -> Filter:
+    options = Settings(**settings)
+    reporter = _reporter_of(node)
+    detector = Detector(options, reporter.note)
+    reporter.detectors.append(detector)
+    verdicts = {
+        None: None,
+        "repeat": _VERDICTS[options.action]("flood_repeat"),
+        "crowd": _VERDICTS[options.crowd_action or options.action]("flood_crowd"),
+    }
+
+    def check(message: Message) -> Verdict:
+        if len(message.text) < detector.shortest_line or message.privileged:
+            return None
+        return verdicts[detector.observe(message, monotonic())]
+
+    return check
+
+
+@hookimpl
+def services(node: Node) -> list[Service]:
+    return _reporter_of(node).services(node)
+
+
+@hookimpl
+def routes(node: Node) -> list[Route]:
+    return Candidates(node).routes()
+
+
+@hookimpl
+def commands() -> list[click.Command]:
+    return [floods]

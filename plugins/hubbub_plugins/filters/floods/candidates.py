@@ -1,0 +1,77 @@
+"""A line of each new cluster, kept in the store for someone to judge."""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from hubbub import Node, Refusal, Route, read_limit
+
+from .detector import Finding
+
+PATH = "/v1/floods/candidates"
+KEYS = ("hb1:{floods:candidates}:order", "hb1:{floods:candidates}:lines")
+MAX_CANDIDATES = 1000
+MAX_TEXT = 1000
+
+_ADD = """
+for i = 3, #ARGV, 2 do
+  if redis.call('HSETNX', KEYS[2], ARGV[i], ARGV[i + 1]) == 1 then
+    redis.call('ZADD', KEYS[1], ARGV[2] + i, ARGV[i])
+  end
+end
+for _, id in ipairs(redis.call('ZRANGE', KEYS[1], 0, -1 - ARGV[1])) do
+  redis.call('ZREM', KEYS[1], id)
+  redis.call('HDEL', KEYS[2], id)
+end
+"""
+_NEWEST = """
+local ids = redis.call('ZRANGE', KEYS[1], 0, ARGV[1] - 1, 'REV')
+return #ids > 0 and redis.call('HMGET', KEYS[2], unpack(ids)) or {}
+"""
+_DISMISS = "redis.call('ZREM', KEYS[1], ARGV[1]) return redis.call('HDEL', KEYS[2], ARGV[1])"
+_CLEAR = "local count = redis.call('ZCARD', KEYS[1]) redis.call('DEL', KEYS[1], KEYS[2]) return count"
+
+
+class Candidates:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("GET", PATH, self.newest),
+            Route("DELETE", PATH, self.clear),
+            Route("DELETE", f"{PATH}/<id>", self.dismiss),
+        ]
+
+    async def add(self, findings: Sequence[Finding]) -> None:
+        microseconds = time.time_ns() // 1000
+        pairs: list[str | bytes] = []
+        for kind, skeleton, message, *_ in findings:
+            if message.room.startswith("@"):
+                continue  # what is said in a private room is not for a corpus
+            name = hashlib.blake2b(skeleton, digest_size=8).hexdigest()
+            line = {"text": message.text[:MAX_TEXT], "room": message.room, "user": message.user}
+            pairs += name, msgspec.json.encode({"id": name, "kind": kind, "at": microseconds // 1000, **line})
+        if pairs:
+            await self._node.store.script(_ADD, KEYS, [MAX_CANDIDATES, microseconds, *pairs])
+
+    async def newest(self) -> dict[str, Any]:
+        """Lines that were flooded, newest first."""
+        lines = await self._node.store.script(_NEWEST, KEYS, [read_limit(MAX_CANDIDATES)])
+        return {"candidates": [msgspec.json.decode(line) for line in lines if line]}
+
+    async def dismiss(self, id: str) -> dict[str, Any]:
+        """Remove one candidate."""
+        if not await self._node.store.script(_DISMISS, KEYS, [id]):
+            raise Refusal("not_found", "there is no such candidate")
+        await self._node.audit("floods.dismiss", id=id)
+        return {"removed": 1}
+
+    async def clear(self) -> dict[str, Any]:
+        """Remove every candidate."""
+        removed = await self._node.store.script(_CLEAR, KEYS, [])
+        await self._node.audit("floods.clear", removed=removed)
+        return {"removed": removed}

@@ -1,0 +1,83 @@
+"""Applies the sets in force to a line, its sender's name and its data."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from hubbub import Cause, Flag, Hold, Message, Reject, Rewrite, Rulebook, Span, Verdict, mask
+
+from .sets import Action, Field, PatternSet
+
+Place = tuple[Field, str]
+
+
+class PatternFilter:
+    def __init__(self, rulebook: Rulebook[PatternSet]) -> None:
+        self._rulebook = rulebook
+
+    def check(self, message: Message) -> Verdict:
+        editions = self._rulebook.for_room(message.room)
+        if not editions:
+            return None
+        places = _places(message)
+        causes: dict[Action, list[Cause]] = {}
+        masks: dict[Place, list[Span]] = {}
+        for edition in editions:
+            rules, document = edition.rules, edition.rules.document
+            hits = [
+                (place, *hit)
+                for place in places
+                if place[0] in document.fields
+                for hit in rules.find(place[1])
+            ]
+            if not hits:
+                continue
+            self._rulebook.count(edition, document.category)
+            if edition.trial:
+                continue
+            matched = dict.fromkeys(rule for _, rule, _ in hits)
+            causes.setdefault(document.action, []).extend(
+                edition.cause(rule, document.category) for rule in matched
+            )
+            if document.action == "mask":
+                for place, _, span in hits:
+                    masks.setdefault(place, []).append(span)
+        return _verdict(message, causes, masks) if causes else None
+
+
+def _places(message: Message) -> list[Place]:
+    places: list[Place] = [("text", message.text)]
+    if message.name and not message.guest:
+        places.append(("name", message.name))
+    if message.data:
+        places += [("data", text) for text in dict.fromkeys(_strings(message.data))]
+    return places
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | Mapping):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _strings(item)
+
+
+def _replace_strings(value: object, masked: Mapping[Place, str]) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _replace_strings(item, masked) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_replace_strings(item, masked) for item in value]
+    return masked.get(("data", value), value) if isinstance(value, str) else value
+
+
+def _verdict(message: Message, causes: dict[Action, list[Cause]], masks: dict[Place, list[Span]]) -> Verdict:
+    if "reject" in causes:
+        return Reject("blocked_pattern", causes=causes["reject"])
+    masked = {place: mask(place[1], spans) for place, spans in masks.items()}
+    text, name = masked.get(("text", message.text)), masked.get(("name", message.name))
+    data = _replace_strings(message.data, masked) if any(field == "data" for field, _ in masked) else None
+    gravest_first = [*causes.get("hold", ()), *causes.get("flag", ()), *causes.get("mask", ())]
+    if "hold" in causes:
+        return Hold("held_pattern", text, name=name, data=data, causes=gravest_first)
+    if "flag" in causes:
+        return Flag("flagged_pattern", text, name=name, data=data, causes=gravest_first)
+    return Rewrite(text or message.text, name=name, data=data, causes=gravest_first)
