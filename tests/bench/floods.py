@@ -112,9 +112,7 @@ def main(chat_path, spam_path):
     tracemalloc.start()
     for number, text in enumerate(texts):
         check(Message(text, "room", f"user{number}"))
-    print(
-        f"peak memory, {len(texts):,} unlike lines: {tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB"
-    )
+    print(f"peak memory, {len(texts):,} unlike lines: {tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB")
 
 
 if __name__ == "__main__":

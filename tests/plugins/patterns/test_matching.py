@@ -1,3 +1,4 @@
+import random
 import re
 
 import pytest
@@ -99,6 +100,14 @@ def test_patterns_of_every_size_run_silently(shape, letter, capfd):
         accepted.append(size)
         assert [span for _, span in expressions.find("\n" + letter * size + "\n")] == [(1, size + 1)]
     assert len(accepted) > 3
+    assert capfd.readouterr().err == ""
+
+
+def test_lines_that_churn_the_cache_of_states_run_silently(capfd):
+    pick, expressions = random.Random(0), Expressions(["加.{0,20}微"])
+    for _ in range(30):
+        text = "".join(pick.choices("加好", [pick.random() ** 3, 1], k=1998)) + "加微"
+        assert [end for _, (_, end) in expressions.find(text)] == [2000]
     assert capfd.readouterr().err == ""
 
 

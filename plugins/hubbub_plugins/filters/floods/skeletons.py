@@ -6,10 +6,10 @@ import unicodedata
 from hubbub import LATIN, Folding
 
 MAX_SKELETON = 256
-ANCHORS = 8
+ANCHORS = 10
 RUN = 5
-_MIXER = 0x9E3779
-_ANCHOR = re.compile(rb"[\x00-\x7f]..", re.DOTALL)
+_MIXER = 0x9E37
+_ANCHOR = re.compile(rb"(?=([\x00-\x7f]..))", re.DOTALL)
 _SMALL_LETTERS = bytes(range(256)).lower()
 _NOT_LETTERS = bytes(code for code in range(128) if not chr(code).isalpha())
 _FIRST_WIDE = 0x2E80
@@ -43,7 +43,7 @@ def skeleton_of(text: str) -> bytes:
 def anchors_of(skeleton: bytes) -> list[int]:
     """The smallest hashes of its short runs of letters. Near-duplicates are likely to share one."""
     # One multiplication mixes every byte with its neighbours: a rolling hash without a loop in Python.
-    mixed = (int.from_bytes(skeleton) * _MIXER).to_bytes(len(skeleton) + 3)
+    mixed = (int.from_bytes(skeleton) * _MIXER).to_bytes(len(skeleton) + 2)
     return list(map(int.from_bytes, sorted(_ANCHOR.findall(mixed))[:ANCHORS]))
 
 

@@ -12,9 +12,10 @@ MAX_PATTERNS = 200
 MAX_LENGTH = 1000
 MAX_MATCHES = 32
 # RE2's cost per byte grows with its program, whose size can be limited only through its memory.
-PROGRAM_BYTES = [kilobytes << 10 for kilobytes in (8, 16, 32, 64, 128)]
+PROGRAM_BYTES = [kilobytes << 10 for kilobytes in (32, 64, 128)]
 # Short of room beside its program, RE2 takes a slow engine and complains on stderr, whatever it is told.
-HEADROOM = 256
+# It is a ceiling for a cache of states, which few patterns fill.
+HEADROOM = 512
 
 _TOKEN = re.compile(
     r"""\\Q(?P<quoted>.*?)(?:\\E|\Z)
