@@ -1,6 +1,36 @@
-from hubbub import Filter, hookimpl
+"""`spam`: naive Bayes models, trained by a command, pushed to every node and applied from its memory."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import click
+from pydantic import BaseModel
+
+from hubbub import Filter, Node, Route, hookimpl
+
+from .filter import SpamFilter
+from .routes import threshold_routes
+from .rules import COLLECTION, compile_rules
+
+
+class Settings(BaseModel, extra="forbid"):
+    exempt_privileged: bool = True
 
 
 @hookimpl
-def make_filter() -> Filter:
-    return lambda message: None
+def make_filter(settings: Mapping[str, Any], node: Node) -> Filter:
+    exempt_privileged = Settings(**settings).exempt_privileged
+    return SpamFilter(node.rulebook(COLLECTION, compile_rules), exempt_privileged).check
+
+
+@hookimpl
+def routes(node: Node) -> list[Route]:
+    rulebook = node.rulebook(COLLECTION, compile_rules)
+    return [*rulebook.routes(), *threshold_routes(rulebook)]
+
+
+@hookimpl
+def commands() -> list[click.Command]:
+    from .commands import spam  # brings the trainer, which serving does without
+
+    return [spam]

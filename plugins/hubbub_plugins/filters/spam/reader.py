@@ -1,0 +1,168 @@
+"""Training files, stop words and word weights, as people save them."""
+
+import re
+import unicodedata
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from hubbub import UnreadableFile
+
+from .document import HAM, LABEL, MAX_FACTOR, MAX_LABELS, MAX_LISTED, MAX_TERM, Weight
+from .features import MAX_WORD, Segmenter, fold, han_runs
+from .tables import SEPARATORS, TableRow, find_separator, read_lines, split_rows
+from .training import Example
+
+_LABEL_HEADS = re.compile("labels?|class|category|type|tag|target|v1|标签|类别|分类|类型")
+_TEXT_HEADS = re.compile(
+    "texts?|messages?|msg|content|comment|body|sms|line|v2|文本|内容|短信|消息|弹幕|评论"
+)
+_WORD_HEADS = re.compile("(stop.?)?words?|terms?|词|词语|停用词")
+_NAME_THEM = "if the label is not the first column, add a header that names `label` and `text`"
+_MAX_TITLE_ROWS = 10
+_ENOUGH_TO_TELL = 20
+
+
+class Reading(NamedTuple):
+    examples: list[Example]
+    notes: list[str]
+    """How the file was understood, and what was left out."""
+
+
+class _Layout(NamedTuple):
+    label: int = 0
+    text: int = 1
+    width: int = 2
+    header: TableRow | None = None
+
+
+def clean_label(cell: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).strip("\"'")
+
+
+def read_examples(path: Path) -> Reading:
+    """Raises UnreadableFile, which names the line."""
+    file = read_lines(path)
+    separator = find_separator(file)
+    rows = split_rows(file, separator)
+    if not rows:
+        raise UnreadableFile(path, "there are no lines in it")
+    layout, start = _find_layout(rows)
+    notes = [f"line {row.number} was taken for a title or header" for row in rows[:start]]
+    examples, first_lines = [], dict[str, int]()
+    labels = {clean_label(row.cells[0]) for row in rows[start:] if row.cells[1:]}
+    for row in rows[start:]:
+        if layout.header and row.cells == layout.header.cells:
+            continue
+        if len(row.cells) == 1 and clean_label(row.cells[0]) not in labels:
+            raise UnreadableFile(path, f"line {row.number} is not label<TAB>text: {row.cells[0][:40]!r}")
+        example = _example(path, row, layout, separator)
+        if not example.text:
+            continue
+        first_lines.setdefault(example.label, row.number)
+        examples.append(example)
+        if len(first_lines) > MAX_LABELS:
+            raise UnreadableFile(
+                path, f"line {row.number} brings label number {MAX_LABELS + 1}; {_NAME_THEM}"
+            )
+    counts = Counter(example.label for example in examples)
+    if not examples:
+        raise UnreadableFile(path, "no line has both a label and a text")
+    if len(examples) >= _ENOUGH_TO_TELL:
+        if 2 * len(counts) > len(examples):
+            raise UnreadableFile(path, f"most lines have a label of their own; {_NAME_THEM}")
+        lone = (label for label, count in counts.items() if count == 1)
+        notes += (f"line {first_lines[label]} is the only {label!r}; is it a mistake?" for label in lone)
+    tally = ", ".join(f"{count:,} {label}" for label, count in counts.most_common())
+    return Reading(examples, [f"{tally} ({file.encoding}, {SEPARATORS[separator]})", *notes])
+
+
+def read_ham(path: Path) -> Reading:
+    file = read_lines(path)
+    examples = [Example(HAM, line) for line in file.lines if line.strip()]
+    return Reading(examples, [f"{len(examples):,} {HAM} ({file.encoding})"])
+
+
+def _find_layout(rows: list[TableRow]) -> tuple[_Layout, int]:
+    """The columns, and the index of the first row of data."""
+    for index, row in enumerate(rows[:_MAX_TITLE_ROWS]):
+        heads = list(map(clean_label, row.cells))
+        label = next((at for at, head in enumerate(heads) if _LABEL_HEADS.fullmatch(head)), None)
+        text = next((at for at, head in enumerate(heads) if _TEXT_HEADS.fullmatch(head)), None)
+        if label is not None and text is not None:
+            # A header that follows data comes from joining two files.
+            later = {clean_label(each.cells[0]) for each in rows[index + 1 :]}
+            joined = any(each.cells[1:] and clean_label(each.cells[0]) in later for each in rows[:index])
+            return _Layout(label, text, len(heads), row), 0 if joined else index + 1
+    start = next((index for index, row in enumerate(rows[:_MAX_TITLE_ROWS]) if row.cells[1:]), 0)
+    firsts = Counter(clean_label(row.cells[0]) for row in rows[start:])
+    # A header in unknown words shows as a first label that never comes again.
+    unique = firsts[clean_label(rows[start].cells[0])] == 1
+    return _Layout(), start + (unique and len(rows) >= _ENOUGH_TO_TELL)
+
+
+def _example(path: Path, row: TableRow, layout: _Layout, separator: str) -> Example:
+    cells = row.cells + [""] * (layout.width - len(row.cells))
+    if layout.text == layout.width - 1:
+        text = separator.join(cells[layout.text :])
+    elif len(cells) == layout.width:
+        text = cells[layout.text]
+    else:
+        raise UnreadableFile(
+            path, f"line {row.number} has more cells than the header; put its text in quotes"
+        )
+    label = clean_label(cells[layout.label])
+    if not label:
+        raise UnreadableFile(path, f"line {row.number} has no label")
+    if not re.fullmatch(LABEL, label):
+        raise UnreadableFile(path, f"line {row.number}: {label[:40]!r} is not a label; {_NAME_THEM}")
+    return Example(label, text.strip())
+
+
+def read_stop_words(path: Path) -> tuple[list[str], list[str]]:
+    """The words, folded, and the entries that are not one word and so can never match."""
+    entries = (
+        fold(entry)
+        for line in read_lines(path).lines
+        if not line.startswith("# ")
+        for entry in (re.split("[\t,;|，、]", line) if len(line.strip()) > 1 else [line])
+    )
+    words, unusable = list[str](), list[str]()
+    for entry in sorted(set(entries) - {""}):
+        is_word = han_runs(entry) == [entry] or Segmenter().split(entry) == [entry]
+        (words if is_word and len(entry) <= MAX_WORD else unusable).append(entry)
+    if len(words) > MAX_LISTED:
+        raise UnreadableFile(path, f"it has {len(words):,} stop words, and the most is {MAX_LISTED:,}")
+    return words, unusable
+
+
+def read_weights(path: Path) -> list[Weight]:
+    """`word<TAB>factor`, and perhaps `<TAB>label`."""
+    file = read_lines(path)
+    weights: dict[tuple[str, str | None], Weight] = {}
+    for index, (number, cells) in enumerate(split_rows(file, find_separator(file))):
+        if index == 0 and _WORD_HEADS.fullmatch(clean_label(cells[0])) and not re.search(r"\d", cells[-1]):
+            continue
+        try:
+            weight = _weight(cells if cells[1:] else cells[0].rsplit(maxsplit=1))
+        except ValueError as error:
+            raise UnreadableFile(path, f"line {number}: {error}") from None
+        if weights.setdefault((weight.word, weight.label), weight) != weight:
+            raise UnreadableFile(path, f"line {number} gives {weight.word!r} a second weight")
+    if len(weights) > MAX_LISTED:
+        raise UnreadableFile(path, f"it has {len(weights):,} weights, and the most is {MAX_LISTED:,}")
+    return list(weights.values())
+
+
+def _weight(cells: list[str]) -> Weight:
+    if len(cells) not in (2, 3):
+        raise ValueError("expected word<TAB>factor, and perhaps <TAB>label")
+    if not 0 < len(word := fold(cells[0])) <= MAX_TERM:
+        raise ValueError(f"a word has 1-{MAX_TERM} characters")
+    try:
+        factor = float(cells[1])
+    except ValueError:
+        raise ValueError(f"{cells[1][:40]!r} is not a number such as 20 or 0.5") from None
+    if not 1 / MAX_FACTOR <= factor <= MAX_FACTOR:
+        raise ValueError("a factor is from 1e-9 to 1e9; to ignore a word, make it a stop word")
+    return Weight(word, factor, clean_label(cells[2]) if cells[2:] else None)
