@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from hubbub import Filter, Node, Route, hookimpl
 
 from .filter import SpamFilter
-from .routes import threshold_routes
 from .rules import COLLECTION, compile_rules
+from .threshold_routes import make_threshold_routes
 
 
 class Settings(BaseModel, extra="forbid"):
@@ -26,11 +26,11 @@ def make_filter(settings: Mapping[str, Any], node: Node) -> Filter:
 @hookimpl
 def routes(node: Node) -> list[Route]:
     rulebook = node.rulebook(COLLECTION, compile_rules)
-    return [*rulebook.routes(), *threshold_routes(rulebook)]
+    return [*rulebook.routes(), *make_threshold_routes(rulebook)]
 
 
 @hookimpl
 def commands() -> list[click.Command]:
-    from .commands import spam  # brings the trainer, which serving does without
+    from .cli import spam  # a node has no use for it
 
     return [spam]

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta
 
 HAM = "ham"
-LABEL = r"\w[\w .&/+-]{0,39}"
+LABEL = r"\w[\w .:&/+-]{0,39}"
 MAX_LABELS = 256
 MAX_FEATURES = 200_000
 MAX_NUMBERS = 2_000_000

@@ -18,7 +18,7 @@ _TEXT_HEADS = re.compile(
     "texts?|messages?|msg|content|comment|body|sms|line|v2|文本|内容|短信|消息|弹幕|评论"
 )
 _WORD_HEADS = re.compile("(stop.?)?words?|terms?|词|词语|停用词")
-_NAME_THEM = "if the label is not the first column, add a header that names `label` and `text`"
+_NAME_THEM = "add a header that names the columns `label` and `text`"
 _MAX_TITLE_ROWS = 10
 _ENOUGH_TO_TELL = 20
 
@@ -48,6 +48,10 @@ def read_examples(path: Path) -> Reading:
     if not rows:
         raise UnreadableFile(path, "there are no lines in it")
     layout, start = _find_layout(rows)
+    if not layout.header and separator == "\t" and rows[1:] and all(row.cells[2:] for row in rows[start:]):
+        raise UnreadableFile(
+            path, f"line {rows[start].number} and the rest have over two columns; {_NAME_THEM}"
+        )
     notes = [f"line {row.number} was taken for a title or header" for row in rows[:start]]
     examples, first_lines = [], dict[str, int]()
     labels = {clean_label(row.cells[0]) for row in rows[start:] if row.cells[1:]}
@@ -66,15 +70,20 @@ def read_examples(path: Path) -> Reading:
                 path, f"line {row.number} brings label number {MAX_LABELS + 1}; {_NAME_THEM}"
             )
     counts = Counter(example.label for example in examples)
-    if not examples:
-        raise UnreadableFile(path, "no line has both a label and a text")
-    if len(examples) >= _ENOUGH_TO_TELL:
-        if 2 * len(counts) > len(examples):
-            raise UnreadableFile(path, f"most lines have a label of their own; {_NAME_THEM}")
-        lone = (label for label, count in counts.items() if count == 1)
-        notes += (f"line {first_lines[label]} is the only {label!r}; is it a mistake?" for label in lone)
+    notes += _review_labels(path, counts, first_lines)
     tally = ", ".join(f"{count:,} {label}" for label, count in counts.most_common())
     return Reading(examples, [f"{tally} ({file.encoding}, {SEPARATORS[separator]})", *notes])
+
+
+def _review_labels(path: Path, counts: Counter[str], first_lines: dict[str, int]) -> list[str]:
+    if not counts:
+        raise UnreadableFile(path, "no line has both a label and a text")
+    if counts.total() < _ENOUGH_TO_TELL:
+        return []
+    if 2 * len(counts) > counts.total():
+        raise UnreadableFile(path, f"most lines have a label of their own; {_NAME_THEM}")
+    lone = (label for label, count in counts.items() if count == 1)
+    return [f"line {first_lines[label]} is the only {label!r}; is it a mistake?" for label in lone]
 
 
 def read_ham(path: Path) -> Reading:
@@ -94,11 +103,19 @@ def _find_layout(rows: list[TableRow]) -> tuple[_Layout, int]:
             later = {clean_label(each.cells[0]) for each in rows[index + 1 :]}
             joined = any(each.cells[1:] and clean_label(each.cells[0]) in later for each in rows[:index])
             return _Layout(label, text, len(heads), row), 0 if joined else index + 1
+    return _guess_layout(rows)
+
+
+def _guess_layout(rows: list[TableRow]) -> tuple[_Layout, int]:
     start = next((index for index, row in enumerate(rows[:_MAX_TITLE_ROWS]) if row.cells[1:]), 0)
-    firsts = Counter(clean_label(row.cells[0]) for row in rows[start:])
+    if len(rows) < _ENOUGH_TO_TELL:
+        return _Layout(), start
+    firsts, lasts = (Counter(clean_label(row.cells[at]) for row in rows[start:]) for at in (0, -1))
+    swapped = 2 * len(firsts) > len(rows) > 4 * len(lasts) and all(len(row.cells) <= 2 for row in rows)
+    layout, labels = (_Layout(label=1, text=0), lasts) if swapped else (_Layout(), firsts)
     # A header in unknown words shows as a first label that never comes again.
-    unique = firsts[clean_label(rows[start].cells[0])] == 1
-    return _Layout(), start + (unique and len(rows) >= _ENOUGH_TO_TELL)
+    first = clean_label(rows[start].cells[-1 if swapped else 0])
+    return layout, start + (labels[first] == 1 and first not in (HAM, "spam"))
 
 
 def _example(path: Path, row: TableRow, layout: _Layout, separator: str) -> Example:
@@ -115,7 +132,9 @@ def _example(path: Path, row: TableRow, layout: _Layout, separator: str) -> Exam
     if not label:
         raise UnreadableFile(path, f"line {row.number} has no label")
     if not re.fullmatch(LABEL, label):
-        raise UnreadableFile(path, f"line {row.number}: {label[:40]!r} is not a label; {_NAME_THEM}")
+        raise UnreadableFile(
+            path, f"line {row.number}: {label[:40]!r} is not a label of 1-40 letters or digits"
+        )
     return Example(label, text.strip())
 
 

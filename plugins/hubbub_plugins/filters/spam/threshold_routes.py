@@ -10,7 +10,7 @@ from .rules import COLLECTION, SpamRules
 from .thresholds import Threshold, decode_thresholds
 
 
-def threshold_routes(rulebook: Rulebook[SpamRules]) -> list[Route]:
+def make_threshold_routes(rulebook: Rulebook[SpamRules]) -> list[Route]:
     async def replace(name: str, scope: tuple[str | None, str | None], *new: Threshold) -> dict[str, Any]:
         def change(content: bytes) -> bytes:
             stored = decode_thresholds(content)
