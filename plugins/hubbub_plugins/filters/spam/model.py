@@ -24,7 +24,7 @@ from .document import (
 from .features import MAX_WORD, Segmenter, features_of, fold, spaced
 
 DECIDING_WORDS = 5
-_WEIGHTS_AT_ONCE = 500
+_WEIGHTS_AT_ONCE = 250
 
 
 def normalise(scores: Sequence[float]) -> list[float]:
@@ -56,8 +56,7 @@ class Model:
         self.evidence: EvidenceBlock = {}
         self._priors = document.priors
         self._segmenter = Segmenter(document.stop_words)
-        self._weights = document.weights
-        self._weighted: AhoCorasick | None = None
+        self._weighted: list[tuple[AhoCorasick, Sequence[Weight]]] = []
 
     @classmethod
     def from_document(cls, document: Document) -> "Model":
@@ -84,12 +83,13 @@ class Model:
             yield
         if not self.evidence:
             raise ValueError("`evidence` is empty")
-        phrases: list[str] = []
-        for weights in slices(self._weights, _WEIGHTS_AT_ONCE):
-            phrases += (spaced(weight.word) for weight in weights)
+        # An automaton is built in one go, so several small ones keep each stretch short.
+        for weights in slices(document.weights, _WEIGHTS_AT_ONCE):
+            phrases = [spaced(weight.word) for weight in weights]
+            self._weighted.append(
+                (AhoCorasick(phrases, implementation=Implementation.NoncontiguousNFA), weights)
+            )
             yield
-        if phrases:
-            self._weighted = AhoCorasick(phrases, implementation=Implementation.NoncontiguousNFA)
 
     def judge(self, text: str) -> Judgement:
         folded = fold(text)
@@ -125,10 +125,14 @@ class Model:
         return list(map(sum, zip(*known, strict=True))) or [0] * len(self.labels)
 
     def _weights_in(self, folded: str) -> list[Weight]:
-        if self._weighted is None:
+        if not self._weighted:
             return []
-        matches = self._weighted.find_matches_as_indexes(spaced(folded), overlapping=True)
-        return [self._weights[index] for index in sorted({index for index, _, _ in matches})]
+        text = spaced(folded)
+        found: list[Weight] = []
+        for automaton, weights in self._weighted:
+            matches = automaton.find_matches_as_indexes(text, overlapping=True)
+            found += (weights[index] for index in sorted({index for index, _, _ in matches}))
+        return found
 
 
 def _shift(weight: Weight, label: str) -> float:
