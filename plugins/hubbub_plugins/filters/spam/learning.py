@@ -10,6 +10,7 @@ import random
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple
 
 from .model import normalise
@@ -36,7 +37,12 @@ class Fit(NamedTuple):
     evidence: list[float]
 
     def score(self, row: Row) -> float:
-        return self.prior + sum(map(self.evidence.__getitem__, row.features)) / row.length
+        return self.prior + _sum_at(self.evidence, row.features) / row.length
+
+
+def _sum_at(values: list[float], indexes: list[int]) -> float:
+    """Training spends most of its time here. `itemgetter` is fast, but gives no tuple for one index."""
+    return sum(itemgetter(*indexes)(values) if len(indexes) > 1 else [values[index] for index in indexes])
 
 
 def fewest_lines(lines: int) -> int:
@@ -80,7 +86,7 @@ def _weigh(rows: Sequence[Row], label: int, ratios: list[float]) -> Fit:
     strengths = list(map(abs, ratios))
     evidence, prior = [0.0] * len(ratios), 0.0
     slack = 1 / (2 * MISTAKE_COST)
-    curvatures = [sum(map(strengths.__getitem__, row.features)) / row.length**2 + 1 + slack for row in rows]
+    curvatures = [_sum_at(strengths, row.features) / row.length**2 + 1 + slack for row in rows]
     pulls = [0.0] * len(rows)
     shuffler = random.Random(0)
     order = list(range(len(rows)))
@@ -90,7 +96,7 @@ def _weigh(rows: Sequence[Row], label: int, ratios: list[float]) -> Fit:
         for index in order:
             row_label, features, length = rows[index]
             side = 1 if row_label == label else -1
-            margin = side * (prior + sum(map(evidence.__getitem__, features)) / length)
+            margin = side * (prior + _sum_at(evidence, features) / length)
             shortfall = 1 - margin - slack * pulls[index]
             if pulls[index] or margin < 1.5:  # the rest are too far on the right side to matter again
                 undecided.append(index)

@@ -2,6 +2,7 @@
 
 import math
 import random
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -24,7 +25,7 @@ from .document import (
 from .features import MAX_WORD, Segmenter, features_of, fold, han_runs
 from .learning import Row, fewest_lines, fit_labels, fit_sharpness
 
-MAX_LINES = 500_000
+MAX_LINES = 200_000
 CALIBRATION_FOLDS = 5
 CALIBRATION_LINES = 1500
 _BLOCK_ITEMS = 1000
@@ -141,19 +142,19 @@ def _commonest(counts: Counter[str], lines: int, most: int) -> list[str]:
 def _number_features(
     lines: Sequence[Example], labels: list[str], segmenter: Segmenter, report: Report
 ) -> tuple[list[str], list[Row]]:
-    # Each line is taken apart twice, as keeping its features would need many times the memory.
     counts = Counter[str]()
+    found = []
     for done, line in enumerate(lines, 1):
-        counts.update(features_of(segmenter.split(line.text)))
-        report("Counting", done, 2 * len(lines))
+        # Interned, a feature is in memory once, however many lines have it.
+        found.append(list(map(sys.intern, features_of(segmenter.split(line.text)))))
+        counts.update(found[-1])
+        report("Counting", done, len(lines))
     names = _commonest(counts, len(lines), min(MAX_FEATURES, MAX_NUMBERS // len(labels)))
     if not names:
         raise ValueError("the lines hold nothing but stop words")
     numbers = {name: number for number, name in enumerate(names)}
     rows = []
-    for done, line in enumerate(lines, len(lines) + 1):
-        features = features_of(segmenter.split(line.text))
-        known = sorted([numbers[name] for name in features if name in numbers])
+    for line, features in zip(lines, found, strict=True):
+        known = sorted([number for number in map(numbers.get, features) if number is not None])
         rows.append(Row(labels.index(line.label), known, math.sqrt(len(features) or 1)))
-        report("Counting", done, 2 * len(lines))
     return names, rows
