@@ -5,6 +5,7 @@ python -m tests.bench.spam f1|chat|cost DATA
 DATA holds spam/*.tsv (label<TAB>text) and chat/*.txt (ordinary lines). `f1` needs the `bench` group.
 """
 
+import gc
 import sys
 import time
 import tracemalloc
@@ -93,6 +94,7 @@ def cost(examples, chats):
     began = time.process_time()
     content = msgspec.json.encode(train(examples))
     print(f"  trained in {time.process_time() - began:.1f} s, {len(content) / 1e6:.1f} MB of JSON")
+    gc.freeze()  # as a node does; a collection would otherwise walk the training lines too
     trio.run(compile_rules, content, instruments=[steps := LongestStep()])
     tracemalloc.start()
     rules = trio.run(compile_rules, content)
@@ -107,6 +109,13 @@ def cost(examples, chats):
             for text in lines:
                 rules.policy.decide("show", rules.model.judge(text).posterior)
         print(f"  {name}: {(time.process_time() - began) / len(lines) * 1e6:.0f} µs a line")
+    judgements = [rules.model.judge(text) for text in longest]
+    began = time.process_time()
+    for judgement in judgements:
+        rules.model.deciding_words(judgement, judgement.label)
+    print(
+        f"  deciding words of 2,000 characters: {(time.process_time() - began) / len(longest) * 1e6:.0f} µs"
+    )
 
 
 def main(measure, data):
