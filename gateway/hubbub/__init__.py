@@ -1,16 +1,17 @@
 """All that a plugin imports. `docs/plugins.md` describes each name."""
 
 from hubbub_protocols.errors import Refusal
-from hubbub_protocols.names import check_room_name
+from hubbub_protocols.names import check_room_name, check_user_id
 
 from .api.audience import Audience, Bucketer, Buckets, Delivery
 from .api.backend import Backend, backend_command
 from .api.bodies import read_body, read_limit
 from .api.files import TextFile, UnreadableFile, read_text_file
-from .api.filters import Cause, Filter, Flag, Hold, Message, Reject, Rewrite, Verdict
+from .api.filters import Cause, Filter, Flag, Hold, Message, Reject, Rewrite, Verdict, subscriber_of
 from .api.hooks import hookimpl
-from .api.identity import Authenticator, Credentials, Identity
+from .api.identity import Authenticator, Caller, Credentials, Identity
 from .api.node import Ledger, LedgerEntry, Node, Replicated, Route, Service, Snapshot, Store, StoreError
+from .api.outcomes import Outcome, Step
 from .api.rates import RateLimit
 from .api.rule_commands import describe_rules, rulebook_group, rules_path
 from .api.rules import Edition, Rulebook
@@ -24,6 +25,7 @@ __all__ = [
     "Backend",
     "Bucketer",
     "Buckets",
+    "Caller",
     "Cause",
     "Credentials",
     "Delivery",
@@ -37,6 +39,7 @@ __all__ = [
     "LedgerEntry",
     "Message",
     "Node",
+    "Outcome",
     "RateLimit",
     "Refusal",
     "Reject",
@@ -47,6 +50,7 @@ __all__ = [
     "Service",
     "Snapshot",
     "Span",
+    "Step",
     "Store",
     "StoreError",
     "TextFile",
@@ -54,6 +58,7 @@ __all__ = [
     "Verdict",
     "backend_command",
     "check_room_name",
+    "check_user_id",
     "describe_rules",
     "hookimpl",
     "map_strings",
@@ -63,4 +68,5 @@ __all__ = [
     "read_text_file",
     "rulebook_group",
     "rules_path",
+    "subscriber_of",
 ]

@@ -30,6 +30,21 @@ class Metrics:
         self.plugin_seconds = self._counter("plugin_seconds", "Time spent waiting for a plugin", "plugin")
         self.plugin_errors = self._counter("plugin_errors", "Plugin calls that failed or timed out", "plugin")
 
+    def totals(self) -> dict[str, int]:
+        """What the console draws its charts from."""
+        counters = {"lines": self.lines, "deliveries": self.deliveries, "drops": self.drops}
+        return {
+            name: int(
+                sum(
+                    s.value
+                    for family in counter.collect()
+                    for s in family.samples
+                    if s.name.endswith("_total")
+                )
+            )
+            for name, counter in counters.items()
+        }
+
     def _gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
         return Gauge(f"hubbub_{name}", meaning, labels, registry=self.registry)
 

@@ -5,6 +5,8 @@ from typing import Any
 _STATUS = {
     "bad_session": 401,
     "bad_token": 401,
+    "disconnected": 401,
+    "token_revoked": 401,
     "session_expired": 401,
     "token_expired": 401,
     "token_required": 401,

@@ -1,7 +1,7 @@
 """What happens in a room, and the rules for the `data` that an event may carry."""
 
 import math
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -37,6 +37,14 @@ class Delete(_Event, tag="delete"):
     def __post_init__(self) -> None:
         if (self.target is None) == (self.user is None):
             raise ValueError("a deletion names either `target` or `user`")
+
+
+class Decision(_Event, tag="decision"):
+    """Tells a sender what became of a held line. Only a node makes one."""
+
+    target: str
+    status: Literal["accepted", "rejected"]
+    ref: str | None = None
 
 
 Event = Chat | Notice | Delete

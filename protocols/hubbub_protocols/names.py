@@ -24,6 +24,12 @@ def is_user_id(user: str) -> bool:
     return 0 < len(user) <= MAX_NAME and user.isprintable()
 
 
+def check_user_id(user: str) -> str:
+    if not is_user_id(user):
+        raise Refusal("bad_request", f"a user's id is 1-{MAX_NAME} printable characters")
+    return user
+
+
 def is_room_name(room: str) -> bool:
     if room.startswith(PRIVATE_PREFIX):
         return is_user_id(room[1:])

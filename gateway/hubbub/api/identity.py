@@ -4,9 +4,11 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from hubbub_protocols.names import GUEST_PREFIX, PRIVATE_PREFIX
+from hubbub_protocols.errors import Refusal
+from hubbub_protocols.names import GUEST_PREFIX, PRIVATE_PREFIX, check_room_name
 
 PRIVILEGED_ROLES = frozenset({"host", "vip", "moderator"})
+_ROOM_POWERS = frozenset({"host", "moderator"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +23,8 @@ class Identity:
 
     user: str
     expires_at: float
+    issued_at: float | None = None
+    """When its token was made, which a revocation is compared with."""
     name: str = ""
     roles: tuple[str, ...] = ()
     rooms: tuple[str, ...] | None = None
@@ -40,6 +44,39 @@ class Identity:
             return frozenset()
         local = (roles for pattern, roles in self.room_roles.items() if fnmatchcase(room, pattern))
         return frozenset(self.roles).union(*local)
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """Who asks for a backend route. Without an `identity`, it is the API key."""
+
+    identity: Identity | None
+
+    def may_moderate(self, room: str | None) -> bool:
+        """None stands for all rooms at once."""
+        if (identity := self.identity) is None:
+            return True
+        if room is None:
+            return identity.rooms is None and "moderator" in identity.roles
+        # A private room is the backend's way to its user, who is no moderator of it.
+        return not (room.startswith(PRIVATE_PREFIX) or _ROOM_POWERS.isdisjoint(identity.roles_in(room)))
+
+    def require(self, room: str | None) -> None:
+        """Raises the refusal for a caller who may not."""
+        if not self.may_moderate(room if room is None else check_room_name(room)):
+            whom = "a moderator of every room" if room is None else "a host or moderator of the room"
+            raise Refusal("forbidden", f"this needs the API key, or {whom}")
+
+    @property
+    def room_patterns(self) -> list[str]:
+        """Globs outside which it may moderate nothing."""
+        if (identity := self.identity) is None:
+            return ["*"]
+        if not _ROOM_POWERS.isdisjoint(identity.roles):
+            return ["*"] if identity.rooms is None else list(identity.rooms)
+        return [
+            pattern for pattern, roles in identity.room_roles.items() if not _ROOM_POWERS.isdisjoint(roles)
+        ]
 
 
 Authenticator = Callable[[Credentials], Identity | Awaitable[Identity | None] | None]

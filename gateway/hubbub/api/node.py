@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from structlog.stdlib import BoundLogger
     from trio import MemoryReceiveChannel
 
+    from .outcomes import Outcome
     from .rules import Compile, Rulebook, RulesType
 
 Argument = bytes | str | int | float
@@ -62,11 +63,14 @@ class LedgerEntry:
 class Ledger(Protocol):
     """Entries that may expire, and may be millions. A node has them on disk, and a Bloom filter in memory."""
 
-    def may_hold(self, key: str) -> bool:
-        """From memory alone. False is certain; True is for `get` to confirm."""
+    def may_hold(self, *keys: str) -> bool:
+        """Whether any may be there, from memory alone. False is certain; True is for `get` to confirm."""
 
-    async def get(self, key: str) -> LedgerEntry | None:
-        """Asks the store if the key may be there, and this node's copy if the store cannot say."""
+    async def get(self, key: str, *, confirm: bool = True) -> LedgerEntry | None:
+        """Asks the store if the key may be there, and this node's copy if the store cannot say.
+
+        Without `confirm`, the copy alone answers unless it is known to be behind.
+        """
 
     async def put(self, values: Mapping[str, bytes], seconds: float | None = None) -> None:
         """Returns once this node has them. They last for `seconds`, or for good."""
@@ -102,6 +106,12 @@ class Node(Protocol):
 
     def ledger(self, name: str) -> Ledger: ...
 
+    def observe(self, observer: "Callable[[Outcome], None]") -> None:
+        """Have `observer` told what became of each line sent to this node. It must be quick."""
+
+    async def purge(self, user: str, room: str | None = None) -> list[str]:
+        """Delete a user's lines in one room, or wherever they have lately spoken, and return the rooms."""
+
     async def audit(self, action: str, *, room: str | None = None, **details: Any) -> None:
         """Add to the audit log, under the name of the route's caller, or else of the plugin."""
 
@@ -120,6 +130,7 @@ class Route:
     |---|---|
     | `backend` | the API key, or a moderator's token that no `rooms` bounds |
     | `room` | also a host or moderator of the `room` in the path |
+    | `staff` | a host or moderator of any room; the handler must check the `caller` that it is given |
     | `user` | any token; the handler is also given `identity` |
     | `public` | anyone |
     """
@@ -127,4 +138,4 @@ class Route:
     method: str
     path: str
     handler: Callable[..., Awaitable[Any]]
-    access: Literal["backend", "room", "user", "public"] = "backend"
+    access: Literal["backend", "room", "staff", "user", "public"] = "backend"

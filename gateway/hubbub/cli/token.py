@@ -40,9 +40,11 @@ def token(
     secret = find_secret(load_config(config_file, {"server.data_dir": data_dir}), "secret", generate=True)
     assert secret is not None
     claims: dict[str, Any] = {"sub": user, "name": name, "roles": roles, "rooms": rooms}
-    now = int(time.time())
+    now = time.time()
     click.echo(
         jwt.encode(
-            {key: value for key, value in claims.items() if value} | {"iat": now, "exp": now + ttl}, secret
+            {key: value for key, value in claims.items() if value}
+            | {"iat": round(now, 3), "exp": int(now) + ttl},
+            secret,
         )
     )

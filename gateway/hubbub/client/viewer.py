@@ -151,6 +151,8 @@ class Client:
             if "viewers" in frame:
                 self.viewers[frame["room"]] = frame["viewers"]
             self._queue(frame)
+        elif frame["type"] == "bye" and not frame["reconnect"]:
+            raise Refusal(frame["reason"], "the node ended the session for good")
         elif frame["type"] == "bye" or frame.get("error") == "session_expired":
             raise LinkLost(frame.get("reason"))
         elif frame.get("ref") in self._unanswered:

@@ -11,6 +11,7 @@ from hubbub_protocols.events import check_data
 from hubbub_protocols.names import MAX_NAME, is_text
 
 from ..api.filters import Cause, Flag, Hold, Message, Reject, Rewrite, Verdict
+from ..api.outcomes import Step
 from ..metrics import Metrics
 from .guard import OPEN_SECONDS, Guard, PluginFailed
 
@@ -27,13 +28,6 @@ ON_ERROR: dict[str, Verdict] = {
 class Stage(NamedTuple):
     guard: Guard
     on_error: Verdict
-
-
-class Step(NamedTuple):
-    """What one filter did about a line."""
-
-    filter: str
-    verdict: Rewrite | Flag | Hold | Reject
 
 
 class Ruling(NamedTuple):

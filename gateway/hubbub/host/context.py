@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,9 @@ from typing import Any
 import trio
 
 from hubbub_protocols.events import Event, parse_events
+from hubbub_protocols.names import check_user_id
 
+from ..api.outcomes import Outcome
 from ..api.rules import Compile
 from ..logs import log
 from ..metrics import Metrics
@@ -19,6 +22,7 @@ from ..store.ledger import KeptLedger
 from ..store.registry import Reports
 from ..store.replicated import Collection
 from ..store.topics import Topics
+from .guard import Guard, PluginFailed
 from .rulebook import KeptRulebook
 
 
@@ -31,6 +35,8 @@ class Facilities:
     metrics: Metrics
     data_dir: Path
     publish: Callable[[str, list[Event]], Awaitable[list[str]]]
+    purge: Callable[[str, str | None], Awaitable[list[str]]]
+    observers: list[Callable[[Outcome], None]] = field(default_factory=list)
     collections: dict[str, Collection] = field(default_factory=dict)
     rulebooks: dict[str, KeptRulebook[Any]] = field(default_factory=dict)
     ledgers: dict[str, KeptLedger] = field(default_factory=dict)
@@ -81,8 +87,7 @@ class Facilities:
 class PluginNode:
     def __init__(self, plugin: str, facilities: Facilities) -> None:
         self._plugin = plugin
-        self._publish = facilities.publish
-        self._audit_log = facilities.audit_log
+        self._facilities = facilities
         self.id = facilities.node_id
         self.log = log.bind(plugin=plugin)
         self.metrics = facilities.metrics.registry
@@ -94,7 +99,19 @@ class PluginNode:
         self.listen = facilities.topics.listen
 
     async def publish(self, room: str, *events: Mapping[str, Any]) -> list[str]:
-        return await self._publish(room, parse_events(list(events)))
+        return await self._facilities.publish(room, parse_events(list(events)))
+
+    def observe(self, observer: Callable[[Outcome], None]) -> None:
+        guard = Guard(self._plugin, observer, self._facilities.metrics)
+
+        def tell(outcome: Outcome) -> None:
+            with suppress(PluginFailed):
+                guard.call_sync(outcome.message.user, bool, outcome)
+
+        self._facilities.observers.append(tell)
+
+    async def purge(self, user: str, room: str | None = None) -> list[str]:
+        return await self._facilities.purge(check_user_id(user), room)
 
     async def audit(self, action: str, *, room: str | None = None, **details: Any) -> None:
-        await self._audit_log.add(action, room, details, otherwise=f"plugin:{self._plugin}")
+        await self._facilities.audit_log.add(action, room, details, otherwise=f"plugin:{self._plugin}")

@@ -7,6 +7,7 @@ from hubbub_protocols.cursors import Cursor, CursorCodec
 from hubbub_protocols.wires import Wire
 
 from ..store.log import Entry
+from ..store.tombstones import DELETE_PREFIX, Subject, read_subject
 
 BATCH_BYTES = 128 << 10
 
@@ -16,6 +17,7 @@ class Line:
 
     __slots__ = (
         "_converted",
+        "_subject",
         "arrived",
         "buckets",
         "gap",
@@ -38,6 +40,22 @@ class Line:
         self.gap = record.gap
         self.arrived = arrived
         self._converted: bytes | None = None
+        self._subject: Subject | None = None
+
+    @property
+    def deletes(self) -> bool:
+        return self.json.startswith(DELETE_PREFIX)
+
+    @property
+    def subject(self) -> Subject:
+        if self._subject is None:
+            self._subject = read_subject(self.json or b"{}")
+        return self._subject
+
+    def erase(self) -> None:
+        """It keeps its place, and reaches no one."""
+        self.json, self.buckets, self.users, self.sender = b"", None, (), ""
+        self._converted = None
 
     def reaches(self, bucket: int) -> bool:
         """Whether everyone in the bucket gets it."""

@@ -127,7 +127,7 @@ class Feed:
             return True
         self._released += due
         self.position = due[-1].position if waiting else self._head
-        self._batches, self.opening = {}, None
+        self.drop_batches()
         if any(line.reaches(self.bucket) for line in due):
             self._told_all = self.position.offset
         elif self.position.offset - self._told_all > config.log_size // 4:
@@ -137,6 +137,9 @@ class Feed:
             return waiting
         self._shared.sweeper.sweep(self)
         return waiting
+
+    def drop_batches(self) -> None:
+        self._batches, self.opening = {}, None
 
     def forget(self, offset: int) -> None:
         """Drop what was let through up to `offset`."""

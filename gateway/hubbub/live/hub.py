@@ -7,8 +7,10 @@ from contextlib import asynccontextmanager, suppress
 import trio
 
 from hubbub_protocols.cursors import CursorCodec
+from hubbub_protocols.errors import Refusal
 
 from ..api.node import StoreError
+from ..api.outcomes import Outcome
 from ..config import Config
 from ..datafolder import Secrets
 from ..host.context import Facilities
@@ -16,19 +18,27 @@ from ..host.plugins import Plugins
 from ..logs import log
 from ..metrics import Metrics
 from ..store.client import StoreClient
+from ..store.held import HoldQueues
 from ..store.log import Logs
+from ..store.registry import Reports
 from ..store.seats import Seats
+from ..store.traces import Traces
 from ..tasks import Tasks, open_helpers
 from .feed import FanOut
 from .health import Health
 from .identities import Identities
 from .ingress import Ingress
+from .moderation import Moderation
 from .outbox import Patience
+from .overview import Overview
 from .publisher import Publisher
+from .revocations import LEDGER, Revocations
 from .rooms import Rooms
 from .sessions import Sessions
 from .sweeper import Sweeper
 from .switches import COLLECTION, Switches
+
+LATE_JOIN_SECONDS = 3
 
 
 class Hub:
@@ -47,11 +57,25 @@ class Hub:
         self.seats = Seats(self.store, self.logs, config.rooms, self.tasks, self.node_id)
         self.publisher = Publisher(self.logs, config.limits)
 
+        self.hold_queues = HoldQueues(self.store, self.logs, config.rooms.retention)
+        self.traces = Traces(self.store, self.tasks, config.rooms.retention)
+
         facilities = Facilities(
-            self.node_id, self.store, self.metrics, config.server.data_dir, self.publisher.publish
+            self.node_id,
+            self.store,
+            self.metrics,
+            config.server.data_dir,
+            self.publisher.publish,
+            lambda user, room: self.moderation.purge(user, room),
+            [self.traces.add, self._note_held],
         )
+        self.audit_log = facilities.audit_log
         self.plugins = Plugins(config, keys.secret, facilities)
-        self.identities = Identities(config, keys.secret, self.plugins.authenticators, self.node_id)
+        self.revocations = Revocations(facilities.ledger(LEDGER))
+        self.revocations.ledger.on_change = lambda keys: self.tasks.spawn(self._end_revoked, keys)
+        self.identities = Identities(
+            config, keys.secret, self.plugins.authenticators, self.revocations, self.node_id
+        )
 
         self.switches = Switches(facilities.collection(COLLECTION), config.rooms.viewer_rate)
         self._sweeper = Sweeper()
@@ -66,14 +90,36 @@ class Hub:
             config.limits.rooms_per_node,
         )
         self.sessions = Sessions(self.rooms, shared, config.server.heartbeat)
-        self.ingress = Ingress(config, self.logs, self.rooms, self.plugins, self.switches, self.metrics)
+        self.ingress = Ingress(
+            config, self.logs, self.rooms, self.plugins, self.switches, self.metrics, facilities.observers
+        )
+        self.moderation: Moderation = Moderation(
+            self.publisher, self.ingress, self.hold_queues, self.traces, self.audit_log
+        )
+        room_reports = Reports(self.store, "cluster", "rooms", self.node_id)
+        self.overview = Overview(self.rooms, self.seats, self.hold_queues, room_reports)
         self.health = Health(
             self.node_id,
             self.store,
             config.server.data_dir / "peers.json",
             self.metrics,
-            lambda: {"sessions": len(self.sessions), "rooms": len(self.rooms)},
+            lambda: {"sessions": len(self.sessions), "rooms": len(self.rooms), **self.metrics.totals()},
         )
+
+    def _note_held(self, outcome: Outcome) -> None:
+        if outcome.status == "held":
+            self.tasks.spawn(self.hold_queues.note_room, outcome.message.room)
+
+    async def _end_revoked(self, keys: list[str]) -> None:
+        users = set(map(Revocations.user_of, keys))
+        # Twice, for a viewer who had been let in and was still waiting for its turn to join.
+        for delay in (0, LATE_JOIN_SECONDS):
+            await trio.sleep(delay)
+            for session in [session for session in self.sessions if session.identity.user in users]:
+                try:
+                    await self.revocations.check(session.identity, session.opened_at)
+                except Refusal as refusal:
+                    session.end(refusal.code, reconnect=False)
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
@@ -86,6 +132,8 @@ class Hub:
             nursery.start_soon(self._sweeper.run_pacing)
             nursery.start_soon(self.rooms.run_upkeep)
             nursery.start_soon(self.sessions.run_heartbeats)
+            nursery.start_soon(self.traces.run)
+            nursery.start_soon(self.overview.report)
             await nursery.start(self.plugins.run)
             await nursery.start(self.health.run)
             yield
@@ -94,6 +142,7 @@ class Hub:
         """Finish the lines under way, and give up this node's seats and its place in the list of nodes."""
         while self.ingress.under_way:
             await trio.sleep(0.01)
+        await self.traces.flush()
         await self.rooms.release_all()
         with suppress(StoreError):
             await self.health.registry.withdraw()

@@ -1,6 +1,6 @@
 """Turns tokens and session strings into identities, and identities into session strings.
 
-A session string of format 1 is the MessagePack array `[1, identity]`, signed.
+A session string of format 1 is the MessagePack array `[1, identity, when it was made]`, signed.
 """
 
 import time
@@ -18,9 +18,10 @@ from ..api.identity import Credentials, Identity
 from ..config import Config
 from ..host.guard import Guard
 from ..host.policies import authenticate
+from .revocations import Revocations
 
 FORMAT = 1
-_decode = msgspec.msgpack.Decoder(tuple[int, Identity]).decode
+_decode = msgspec.msgpack.Decoder(tuple[int, Identity, float]).decode
 
 
 def check_access(identity: Identity, room: str) -> None:
@@ -30,7 +31,15 @@ def check_access(identity: Identity, room: str) -> None:
 
 
 class Identities:
-    def __init__(self, config: Config, secret: str, authenticators: Sequence[Guard], node_id: str) -> None:
+    def __init__(
+        self,
+        config: Config,
+        secret: str,
+        authenticators: Sequence[Guard],
+        revocations: Revocations,
+        node_id: str,
+    ) -> None:
+        self._revocations = revocations
         self._config = config
         self._signer = Signer(secret, "session", mac_bytes=16)
         self._authenticators = authenticators
@@ -41,19 +50,23 @@ class Identities:
         identity = await authenticate(self._authenticators, Credentials(token, address))
         if identity.expires_at <= time.time():
             raise Refusal("token_expired", "the token has expired")
+        await self._revocations.check(identity)
         return identity
 
     async def identify(self, token: str | None, session: str | None, address: str) -> tuple[Identity, bool]:
         """Who asks, and whether `session` still says so. A token outranks a session."""
         if session is None:
             return await self.from_token(token, address), False
-        kept = self._read(session)
+        kept, opened_at = self._read(session)
         alive = kept.expires_at > time.time()
         if token is not None:
             identity = await self.from_token(token, address)
+            if identity.user == kept.user:
+                await self._revocations.check(identity, opened_at)
             return identity, alive and identity == kept
         if not alive:
             raise Refusal("session_expired", "the session has expired; come back with a token")
+        await self._revocations.check(kept, opened_at)
         return kept, True
 
     async def refresh(self, identity: Identity, token: str, address: str) -> Identity:
@@ -65,7 +78,7 @@ class Identities:
     def hello(self, identity: Identity) -> Hello:
         now = time.time()
         return Hello(
-            session=self._signer.sign(msgspec.msgpack.encode((FORMAT, identity))),
+            session=self._signer.sign(msgspec.msgpack.encode((FORMAT, identity, now))),
             user=identity.user,
             name=identity.name,
             node=self._node_id,
@@ -74,12 +87,14 @@ class Identities:
             heartbeat=self._config.server.heartbeat,
         )
 
-    def _read(self, session: str) -> Identity:
+    def _read(self, session: str) -> tuple[Identity, float]:
         try:
-            version, identity = _decode(self._signer.verify(session))
+            version, identity, opened_at = _decode(self._signer.verify(session))
         except (BadSignature, msgspec.DecodeError):
             raise Refusal("bad_session", "the session is damaged or was not issued here") from None
         if version != FORMAT:
             raise Refusal("bad_session", "the session comes from a newer release")
         # Closing a room to guests must also shut out those who already have a session.
-        return replace(identity, rooms=tuple(self._config.auth.guest_rooms)) if identity.guest else identity
+        if identity.guest:
+            identity = replace(identity, rooms=tuple(self._config.auth.guest_rooms))
+        return identity, opened_at

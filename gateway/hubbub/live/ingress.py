@@ -1,7 +1,7 @@
 """A viewer's line, from the command to the receipt."""
 
 import copy
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
@@ -13,9 +13,12 @@ from hubbub_protocols.errors import Refusal
 from hubbub_protocols.events import Chat, check_data, check_text
 from hubbub_protocols.frames import Receipt
 
+from ..api.audience import Audience
 from ..api.filters import Flag, Hold, Message, Reject
 from ..api.identity import Identity
 from ..api.node import StoreError
+from ..api.outcomes import Outcome
+from ..api.rates import RateLimit
 from ..config import Config
 from ..host.guard import OPEN_SECONDS, PluginFailed
 from ..host.plugins import Plugins
@@ -30,6 +33,7 @@ from .seating import Seating
 from .switches import Switches
 
 MAX_LINES_UNDER_WAY = 10_000
+FLAGS_LOGGED_A_SECOND = 5
 JUDGING_SECONDS = 0.01
 COUNTED_REASONS = {"filter_error", "overloaded", "rate_limited", "read_only", "store_unavailable"}
 _decode_receipt = msgspec.json.Decoder(Receipt).decode
@@ -37,8 +41,17 @@ _decode_receipt = msgspec.json.Decoder(Receipt).decode
 
 class Ingress:
     def __init__(
-        self, config: Config, logs: Logs, rooms: Rooms, plugins: Plugins, switches: Switches, metrics: Metrics
+        self,
+        config: Config,
+        logs: Logs,
+        rooms: Rooms,
+        plugins: Plugins,
+        switches: Switches,
+        metrics: Metrics,
+        observers: Sequence[Callable[[Outcome], None]],
     ) -> None:
+        self._observers = observers
+        self._flags_logged = RateLimit(FLAGS_LOGGED_A_SECOND, burst=10 * FLAGS_LOGGED_A_SECOND)
         self._config = config
         self._logs = logs
         self._rooms = rooms
@@ -64,16 +77,31 @@ class Ingress:
             refusal = Refusal("store_unavailable", "try again with the same ref", retry_after=1)
         except Refusal as error:
             refusal = error
-        return [self._count(_rejection(command, refusal)) for command in commands]
+        for command in commands:
+            self.report(_refused(Message(command.text, command.room, identity.user), command, refusal))
+        return [_rejection(command, refusal) for command in commands]
 
-    def _count(self, receipt: Receipt) -> Receipt:
-        self._metrics.lines.labels(receipt.status).inc()
-        if receipt.status == "rejected":
+    def report(self, outcome: Outcome) -> None:
+        """Once for each line whose fate is settled, and never for a repeat."""
+        self._metrics.lines.labels(outcome.status).inc()
+        if outcome.status == "rejected":
             # A filter's own reasons could be endless, and are counted under its name instead.
             self._metrics.drops.labels(
-                receipt.reason if receipt.reason in COUNTED_REASONS else "refused"
+                outcome.reason if outcome.reason in COUNTED_REASONS else "refused"
             ).inc()
-        return receipt
+        for name, verdict in outcome.steps:
+            if isinstance(verdict, Flag) and not self._flags_logged.wait_for(None):
+                self._flags_logged.use(None)
+                where = {"room": outcome.message.room, "user": outcome.message.user, "id": outcome.id}
+                log.info("flagged", plugin=name, reason=verdict.reason, **where)
+        for observe in self._observers:
+            observe(outcome)
+
+    async def audience_now(self, message: Message) -> Audience:
+        """For a line that was held. Raises PluginFailed."""
+        seating = self._rooms.seating(message.room)
+        bucket = await seating.bucket_of_sender(message.user)
+        return choose_audience(self._plugins.delivery, message, bucket, seating.buckets)
 
     @asynccontextmanager
     async def _take_turn(self, keys: Sequence[str | None]) -> AsyncIterator[None]:
@@ -104,65 +132,67 @@ class Ingress:
         bucket = await seating.bucket_of_sender(identity.user)
         roles = identity.roles_in(room)
         receipts: list[Receipt] = []
-        writes: dict[int, Write] = {}
+        writes: dict[int, tuple[Write, Outcome]] = {}
         stop_at = trio.current_time() + JUDGING_SECONDS
         for command, key in zip(commands, keys, strict=True):
             if key and (first := next(remembered)):
                 receipts.append(_decode_receipt(first))
                 continue
             message = Message(command.text, room, identity.user, identity.name, roles, address)
-            receipt, record = await self._judge(command, message, seating, bucket)
+            receipt, outcome, record = await self._judge(command, message, seating, bucket)
             # A malformed line would get the same answer again, and has passed no rate limit on its way here.
             if record or (key and receipt.retry_after is None and receipt.message is None):
-                writes[len(receipts)] = Write(record, key, msgspec.json.encode(receipt))
+                writes[len(receipts)] = Write(record, key, msgspec.json.encode(receipt)), outcome
             else:
-                self._count(receipt)
+                self.report(outcome)
             receipts.append(receipt)
             if trio.current_time() > stop_at:
                 break  # a slow filter must not hold back the lines that it has already passed
-        for index, first in zip(writes, await self._logs.write(room, list(writes.values())), strict=True):
+        firsts = await self._logs.write(room, [write for write, _ in writes.values()])
+        for (index, (_, outcome)), first in zip(writes.items(), firsts, strict=True):
             if first:
                 receipts[index] = _decode_receipt(first)
             else:
-                self._count(receipts[index])
+                self.report(outcome)
         return receipts
 
     async def _judge(
         self, command: Send, message: Message, seating: Seating, bucket: int
-    ) -> tuple[Receipt, Record | Held | None]:
+    ) -> tuple[Receipt, Outcome, Record | Held | None]:
+        ref = command.ref
         try:
             if self._switches.now.read_only and not message.privileged:
                 raise Refusal("read_only", "chat is read-only for now", retry_after=10)
             check_text(command.text, self._config.limits.text_length)
             check_data(command.data, self._config.limits.data_bytes)
         except Refusal as refusal:
-            return _rejection(command, refusal), None
+            return _rejection(command, refusal), _refused(message, command, refusal), None
         if command.data:
             message = replace(message, data=copy.deepcopy(command.data))
         message, verdict, steps = await self._plugins.chain.judge(message, self._switches.now.bypass)
-        for name, step in steps:
-            if isinstance(step, Flag):
-                log.info("flagged", plugin=name, reason=step.reason, room=message.room, user=message.user)
+        if verdict is None:
+            try:
+                audience = choose_audience(self._plugins.delivery, message, bucket, seating.buckets)
+            except PluginFailed:
+                verdict = Reject("delivery_error", retry_after=OPEN_SECONDS)
         if isinstance(verdict, Reject):
-            return Receipt(
-                "rejected", command.ref, reason=verdict.reason, retry_after=verdict.retry_after
-            ), None
+            receipt = Receipt("rejected", ref, reason=verdict.reason, retry_after=verdict.retry_after)
+            return (
+                receipt,
+                Outcome(message, "rejected", ref, None, verdict.reason, verdict.retry_after, steps),
+                None,
+            )
         rewritten = any(getattr(step.verdict, "data", None) is not None for step in steps)
-        chat = Chat(
-            message.user, message.text, message.name, data=dict(message.data) if rewritten else command.data
-        )
-        event = stamp(chat)
+        data = dict(message.data) or None if rewritten else command.data
+        event = stamp(chat := Chat(message.user, message.text, message.name, data=data))
         if isinstance(verdict, Hold):
-            receipt = Receipt("held", command.ref, chat.id, reason=verdict.reason)
-            return receipt, Held(event, verdict.reason, bucket, command.ref)
-        try:
-            audience = choose_audience(self._plugins.delivery, message, bucket, seating.buckets)
-        except PluginFailed:
-            return Receipt("rejected", command.ref, reason="delivery_error", retry_after=OPEN_SECONDS), None
-        record = Record(event, sender="" if message.privileged else message.user)
-        if not audience.everyone:
-            record.buckets, record.users = tuple(audience.buckets), tuple(audience.users)
-        return Receipt("accepted", command.ref, chat.id, message.text), record
+            holder = next(step.filter for step in steps if step.verdict is verdict)
+            held = Held(chat, verdict.reason, bucket, ref, sorted(message.roles), holder, verdict.causes)
+            outcome = Outcome(message, "held", ref, chat.id, verdict.reason, steps=steps)
+            return Receipt("held", ref, chat.id, reason=verdict.reason), outcome, held
+        record = Record.of(event, audience, "" if message.privileged else message.user)
+        outcome = Outcome(message, "accepted", ref, chat.id, steps=steps, audience=audience)
+        return Receipt("accepted", ref, chat.id, message.text), outcome, record
 
 
 def _until_a_repeat(commands: Sequence[Send]) -> Sequence[Send]:
@@ -179,3 +209,7 @@ def _rejection(command: Send, refusal: Refusal) -> Receipt:
     return Receipt(
         "rejected", command.ref, reason=refusal.code, message=refusal.message, retry_after=retry_after
     )
+
+
+def _refused(message: Message, command: Send, refusal: Refusal) -> Outcome:
+    return Outcome(message, "rejected", command.ref, None, refusal.code, refusal.details.get("retry_after"))

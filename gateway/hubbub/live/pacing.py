@@ -1,7 +1,7 @@
 """Keeps one bucket's chat to a rate that can be read. No I/O and no clock."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from .batches import Line
 
@@ -44,21 +44,25 @@ def catch_up_allowance(lines: Sequence[Line], rate: float, last: bool) -> int:
 class Pacer:
     """A queue that drains at `rate` lines a second, or at once if that is 0. Order is kept."""
 
-    __slots__ = ("_bucket", "_credit", "_credited_at", "_queue")
+    __slots__ = ("_bucket", "_credit", "_credited_at", "_queue", "_urgent")
 
     def __init__(self, bucket: int) -> None:
         self._bucket = bucket
         self._queue: deque[Line] | None = None
         self._credit = 0.0
         self._credited_at = float("-inf")
+        self._urgent = -1
 
     @property
     def waiting(self) -> bool:
         return bool(self._queue)
 
-    def add(self, lines: Iterable[Line]) -> None:
+    def add(self, lines: Sequence[Line]) -> None:
         self._queue = self._queue or deque()
         self._queue.extend(lines)
+        for line in lines:
+            if line.deletes:
+                self._urgent = line.offset
 
     def release(self, now: float, rate: float) -> list[Line]:
         """The lines that are due. Those that would wait longer than `MAX_DELAY` are thinned out."""
@@ -67,11 +71,16 @@ class Pacer:
             return list(queue or ())
         self._credit = min(self._credit + (now - self._credited_at) * rate, 1 + rate * BURST_SECONDS)
         self._credited_at = now
-        allowance = int(self._credit + rate * MAX_DELAY)
+        allowance = max(0, int(self._credit + rate * MAX_DELAY))
         if len(queue) > allowance:
             queue = deque(sample(list(queue), self._bucket, allowance))
         due = []
-        while queue and ((free := not may_shed(queue[0], self._bucket)) or self._credit >= 1):
+        # A deletion does not wait: what is before it goes now, on credit.
+        while queue and (
+            (free := not may_shed(queue[0], self._bucket))
+            or self._credit >= 1
+            or queue[0].offset < self._urgent
+        ):
             self._credit -= not free
             due.append(queue.popleft())
         self._queue = queue or None

@@ -6,17 +6,18 @@ import time
 import msgspec
 
 from hubbub_protocols.errors import Refusal
-from hubbub_protocols.events import Chat, Delete, Event, check_data, check_text
+from hubbub_protocols.events import Chat, Decision, Delete, Event, check_data, check_text
 from hubbub_protocols.names import MAX_NAME, check_room_name
 
 from ..config import LimitsConfig
 from ..store.log import Logs, Record, Write
+from ..store.traces import shard_of
 
 MAX_EVENTS = 10_000
 
 
-def stamp(event: Event) -> msgspec.Raw:
-    event.id = os.urandom(8).hex()
+def stamp(event: Event | Decision) -> msgspec.Raw:
+    event.id = shard_of(event.user if isinstance(event, Chat) else "") + os.urandom(8).hex()
     event.at = time.time_ns() // 1_000_000
     return msgspec.Raw(msgspec.json.encode(event))
 

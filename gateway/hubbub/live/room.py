@@ -1,7 +1,7 @@
 """A room on this node: follows the log, and hands its entries to each bucket's feed."""
 
 from collections.abc import Callable, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 import trio
 
@@ -9,6 +9,7 @@ from hubbub_protocols.cursors import Position
 from hubbub_protocols.frames import Presence
 
 from ..store.log import PAGE, Entry, Logs, parse_message
+from ..store.tombstones import Tombstones
 from ..tasks import Promise
 from .batches import Batch, Line
 from .feed import Announcement, FanOut, Feed
@@ -96,6 +97,8 @@ class Room:
         if joint < 0 or entries[joint].position != head:
             return False
         lines = _lines(entries[joint + 1 :])
+        if deletions := [(line.position.stamp, line.subject) for line in lines if line.deletes]:
+            self._erase(Tombstones(deletions), lines)
         start = 0
         for index, line in enumerate(lines):
             if line.merge:
@@ -107,6 +110,13 @@ class Room:
         if self._untrimmed > TRIM_EVERY:
             self._trim()
         return True
+
+    def _erase(self, tombstones: Tombstones, coming: Sequence[Line]) -> None:
+        for line in chain(self.window.lines, coming):
+            if line.json and tombstones.cover(line.subject, line.position.stamp):
+                line.erase()
+        for feed in self.feeds.values():
+            feed.drop_batches()
 
     def _offer(self, lines: Sequence[Line]) -> None:
         if lines:

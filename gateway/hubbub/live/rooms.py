@@ -1,7 +1,7 @@
 """The rooms that are open on this node, and their upkeep."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
@@ -53,6 +53,9 @@ class Rooms:
 
     def __len__(self) -> int:
         return len(self._open)
+
+    def __iter__(self) -> Iterator[Room]:
+        return iter(self._open.values())
 
     def hold(self, name: str, user: str) -> Room:
         """The room, kept open until `let_go`. It has no window before its first sync."""

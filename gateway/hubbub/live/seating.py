@@ -43,8 +43,8 @@ class Seating:
         self._counted_since = trio.current_time()
         self._rates: dict[int, float] | None = None
 
-    def __bool__(self) -> bool:
-        return bool(self._held)
+    def __len__(self) -> int:
+        return len(self._held)
 
     @property
     def buckets(self) -> Buckets:

@@ -1,5 +1,6 @@
 """One viewer: an identity, its rooms, and somewhere to write."""
 
+import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol
 
@@ -37,13 +38,25 @@ class Channel(NamedTuple):
 
 
 class Session:
-    __slots__ = ("_joined", "_rooms", "_shared", "address", "beat", "channel", "ended", "identity", "scope")
+    __slots__ = (
+        "_joined",
+        "_rooms",
+        "_shared",
+        "address",
+        "beat",
+        "channel",
+        "ended",
+        "identity",
+        "opened_at",
+        "scope",
+    )
 
     def __init__(
         self, identity: Identity, address: str, channel: Channel, rooms: Rooms, shared: FanOut
     ) -> None:
         self.identity = identity
         self.address = address
+        self.opened_at = time.time()
         self.channel = channel
         self.scope = trio.CancelScope()
         """Round the transport's work; cancelled when the session ends."""
@@ -71,14 +84,14 @@ class Session:
         self._shared.metrics.refusals.labels(refusal.code).inc()
         self.tell(refusal.frame() | details)
 
-    def end(self, reason: str | None = None) -> None:
-        """With a reason, the viewer is told it and asked to come back. Nothing is written after this."""
+    def end(self, reason: str | None = None, *, reconnect: bool = True) -> None:
+        """With a reason, the viewer is told it and whether to come back. Nothing is written after this."""
         if self.ended:
             return
         self.channel.sink.on_overflow = self.beat = None
         if reason:
             self._shared.metrics.byes.labels(reason).inc()
-            self.tell(Bye(reason, reconnect=True))
+            self.tell(Bye(reason, reconnect))
         self.ended = True
         for name in self.rooms:
             self.leave(name, linger=True)

@@ -3,7 +3,7 @@
 import math
 import sqlite3
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -36,17 +36,19 @@ class KeptLedger:
         self._behind = True
         self._syncing = trio.Lock()
         self._nudge = Nudge()
+        self.on_change: Callable[[list[str]], None] = lambda keys: None
 
-    def may_hold(self, key: str) -> bool:
-        return self._behind or self._mirror.bloom.contains_str(key)
+    def may_hold(self, *keys: str) -> bool:
+        return self._behind or (self._mirror.size > 0 and any(map(self._mirror.bloom.contains_str, keys)))
 
-    async def get(self, key: str) -> LedgerEntry | None:
+    async def get(self, key: str, *, confirm: bool = True) -> LedgerEntry | None:
         if not self.may_hold(key):
             return None
         rows = [self._mirror.get(key)]
-        with suppress(StoreError), trio.move_on_after(PATIENCE):
-            if not self._store.problem and (stored := await self._store.call("HGET", self._keys[1], key)):
-                rows.append(_parse(key, stored))
+        if (confirm or self._behind) and not self._store.problem:
+            with suppress(StoreError), trio.move_on_after(PATIENCE):
+                if stored := await self._store.call("HGET", self._keys[1], key):
+                    rows.append(_parse(key, stored))
         newest = max(filter(None, rows), key=lambda row: row.stamp, default=None)
         return _entry(newest) if newest and newest.until > time.time() else None
 
@@ -116,6 +118,8 @@ class KeptLedger:
         ]
         if rows or mine.at < time.time() - 3600:
             self._mirror.apply(rows, int(epoch), rows[-1].change if rows else mine.change)
+        if rows:
+            self.on_change([row.key for row in rows])
         return len(rows) == BATCH
 
     async def _write(self, rows: Iterable[Row], *, new: bool) -> None:

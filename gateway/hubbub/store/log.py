@@ -3,23 +3,28 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import msgspec
 
 from hubbub_protocols.cursors import Position
+from hubbub_protocols.events import Chat
 
+from ..api.audience import Audience
+from ..api.filters import Cause
 from ..api.node import Argument
 from ..config import RoomsConfig
 from ..tasks import Coalescer, Tasks
 from .client import StoreClient
 from .keys import lua, room_key
 from .lane import LINEAGE
+from .tombstones import Tombstones, read_subject
 
 REF_LIFETIME = 300
 HELD_SIZE = 10_000
 SILENT_RETENTION = 3600
 PAGE = 500
+MIN_PAGE = 50
 
 
 class Record(msgspec.Struct, omit_defaults=True, gc=False):
@@ -34,6 +39,12 @@ class Record(msgspec.Struct, omit_defaults=True, gc=False):
     gap: bool = msgspec.field(default=False, name="g")
     """Entries may have been lost just before this one."""
 
+    @classmethod
+    def of(cls, event: msgspec.Raw, audience: Audience, sender: str = "") -> Self:
+        if audience.everyone:
+            return cls(event, sender=sender)
+        return cls(event, tuple(audience.buckets), tuple(audience.users), sender)
+
 
 class Entry(NamedTuple):
     position: Position
@@ -41,10 +52,13 @@ class Entry(NamedTuple):
 
 
 class Held(msgspec.Struct):
-    event: msgspec.Raw
+    event: Chat
     reason: str
     bucket: int
     ref: str | None
+    roles: list[str]
+    filter: str
+    causes: Sequence[Cause]
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +77,18 @@ _DESTINATIONS: dict[type, str] = {Record: "log", Held: "held"}
 
 def ref_key(room: str, user: str, ref: str) -> str:
     return room_key(room, "ref:" + hashlib.blake2b(f"{user}\n{ref}".encode(), digest_size=12).hexdigest())
+
+
+def held_keys(room: str) -> list[str]:
+    return [room_key(room, "held"), room_key(room, "held-lines")]
+
+
+def script_fields(record: Record | Held | None) -> tuple[bytes, bytes]:
+    """The record, and apart from it the buckets, which a script may change; or a held line's id."""
+    if isinstance(record, Record) and record.buckets is not None:
+        bare = msgspec.structs.replace(record, buckets=None)
+        return msgspec.json.encode(bare), msgspec.json.encode(record.buckets)
+    return msgspec.json.encode(record), record.event.id.encode() if isinstance(record, Held) else b""
 
 
 def channel_of(room: str) -> str:
@@ -94,22 +120,16 @@ class Logs:
         """Run one of a room's scripts, with what `lua/room.lua` expects round its keys and arguments."""
         return await self._store.script(
             lua("room", script),
-            [room_key(room, "log"), room_key(room, "merged"), *keys],
+            [room_key(room, "log"), room_key(room, "merged"), room_key(room, "deletions"), *keys],
             [*arguments, self._config.log_size, self._config.retention, LINEAGE],
         )
 
     async def _append(self, room: str, writes: list[Write]) -> list[bytes | None]:
-        keys = [room_key(room, "held")]
+        keys = held_keys(room)
         arguments: list[Argument] = [REF_LIFETIME, HELD_SIZE]
         for write in writes:
-            record, buckets = write.record, b""
-            if isinstance(record, Record) and record.buckets is not None:
-                record, buckets = (
-                    msgspec.structs.replace(record, buckets=None),
-                    msgspec.json.encode(record.buckets),
-                )
             receipt = write.receipt if write.ref_key else b""
-            arguments += _DESTINATIONS.get(type(record), ""), msgspec.json.encode(record), buckets, receipt
+            arguments += _DESTINATIONS.get(type(write.record), ""), *script_fields(write.record), receipt
             if write.ref_key:
                 keys.append(write.ref_key)
         return list(await self.run("append", room, keys, arguments))
@@ -122,24 +142,51 @@ class Logs:
         Afterwards the log ends with a stamp `later_than` the one given.
         """
         if_silent = min(self._config.retention, max(SILENT_RETENTION, int(self._config.lease)))
-        return _entries(await self.run("read", room, [], [first, count, if_silent, later_than]))
+        page, deletions = await self.run("read", room, [], [first, count, if_silent, later_than])
+        return _without(_tombstones(deletions), _entries(page))
 
-    async def history(self, room: str, limit: int) -> list[msgspec.Raw]:
-        """The last events of every bucket, oldest first. Read in pages, so that others get a turn."""
+    async def tombstones(self, room: str, since: int = 0) -> Tombstones:
+        key = room_key(room, "deletions")
+        return _tombstones(await self._store.call("ZRANGE", key, since, "+inf", "BYSCORE", "WITHSCORES"))
+
+    async def history(self, room: str, limit: int, after: int = 0) -> tuple[list[msgspec.Raw], int]:
+        """The last events of every bucket, oldest first, and the stamp to read on `after`.
+
+        Read in pages, so that others get a turn.
+        """
         events: list[msgspec.Raw] = []
-        before = "+"
+        before, newest = "+", after
         while len(events) < limit:
-            count = min(PAGE, limit - len(events))
+            count = min(PAGE, max(limit - len(events), MIN_PAGE))
             page = await self._store.call("XREVRANGE", room_key(room, "log"), before, "-", "COUNT", count)
-            events += (entry.record.event for entry in _entries(page) if entry.record.event)
-            if len(page) < count:
+            entries = [entry for entry in _entries(page) if entry.position.stamp > after]
+            if entries:
+                newest = max(newest, entries[0].position.stamp)
+                entries = _without(await self.tombstones(room, entries[-1].position.stamp), entries)
+            shown = (entry.record.event for entry in entries if entry.record.event)
+            events += (event for event in shown if not bytes(event).startswith(b'{"kind":"decision"'))
+            if len(entries) < count:
                 break
             before = "(" + page[-1][0].decode()
-        return events[::-1]
+        return events[:limit][::-1], newest
 
-    async def held(self, room: str, limit: int) -> list[Held]:
-        page = await self._store.call("XREVRANGE", room_key(room, "held"), "+", "-", "COUNT", limit)
-        return [msgspec.json.decode(fields[1], type=Held) for _, fields in reversed(page)]
+
+def _tombstones(reply: list[bytes]) -> Tombstones:
+    pairs = zip(reply[::2], reply[1::2], strict=True)
+    return Tombstones(
+        (int(float(stamp)), read_subject(_decode_record(record).event)) for record, stamp in pairs
+    )
+
+
+def _without(tombstones: Tombstones, entries: list[Entry]) -> list[Entry]:
+    if not tombstones:
+        return entries
+    return [
+        Entry(position, Record())
+        if record.event and tombstones.cover(read_subject(record.event), position.stamp)
+        else Entry(position, record)
+        for position, record in entries
+    ]
 
 
 def _entries(reply: list[Any]) -> list[Entry]:

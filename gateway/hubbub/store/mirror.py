@@ -53,7 +53,7 @@ class Mirror:
         self._database = database
         database.executescript(_SCHEMA)
         self.progress = Progress(*database.execute("SELECT * FROM progress").fetchone() or ())
-        self._size: int = database.execute("SELECT count(*) FROM entries WHERE counted").fetchone()[0]
+        self.size: int = database.execute("SELECT count(*) FROM entries WHERE counted").fetchone()[0]
         self._capacity = 0
         self.bloom = CountingBloomFilter(MIN_CAPACITY, FALSE_POSITIVES)
 
@@ -93,7 +93,7 @@ class Mirror:
     def _count(self, counts: Iterable[tuple[str, int]]) -> None:
         """Only after the commit: taking a key out of the filter twice would take others with it."""
         for key, difference in counts:
-            self._size += difference
+            self.size += difference
             if difference:
                 (self.bloom.add_str if difference > 0 else self.bloom.remove_str)(key)
 
@@ -110,14 +110,14 @@ class Mirror:
 
     def clear(self) -> None:
         self._database.executescript("DELETE FROM entries; DELETE FROM progress")
-        self.progress, self._size = Progress(), 0
+        self.progress, self.size = Progress(), 0
         self.bloom.clear()
 
     async def fit_filter(self) -> None:
         """Build a larger filter if this one is full. Nothing may be applied meanwhile."""
-        if self._size < self._capacity:
+        if self.size < self._capacity:
             return
-        capacity = max(MIN_CAPACITY, 1 << self._size.bit_length())
+        capacity = max(MIN_CAPACITY, 1 << self.size.bit_length())
         bloom = CountingBloomFilter(capacity, FALSE_POSITIVES)
         keys = self._database.execute("SELECT key FROM entries WHERE counted")
         while batch := keys.fetchmany(8 * BATCH):

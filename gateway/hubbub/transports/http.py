@@ -1,6 +1,7 @@
 """What the views for viewers need of Quart's requests and responses."""
 
 import math
+import re
 from typing import Any
 
 import quart
@@ -47,6 +48,13 @@ def body_codec() -> Codec:
 
 def respond(body: bytes, codec: Codec = JSON, status: int = 200) -> quart.Response:
     return quart.current_app.response_class(body, status, content_type=codec.media_type)
+
+
+def read_stamp() -> int:
+    after = quart.request.args.get("after") or "0"
+    if not re.fullmatch("[0-9]{1,17}", after):
+        raise Refusal("bad_request", "`after` is the `next` of an earlier answer")
+    return int(after)
 
 
 def only_get() -> None:

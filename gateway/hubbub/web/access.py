@@ -7,9 +7,8 @@ import quart
 import trio
 
 from hubbub_protocols.errors import Refusal
-from hubbub_protocols.names import PRIVATE_PREFIX, check_room_name
 
-from ..api.identity import Identity
+from ..api.identity import Caller
 from ..api.node import Route
 from ..live.hub import Hub
 from ..logs import log
@@ -19,13 +18,12 @@ from ..transports.gate import Gate
 from ..transports.http import asking_of
 
 HANDLER_DEADLINE = 120
-_ROOM_POWERS = frozenset({"host", "moderator"})
 
 
-def caller() -> Identity | None:
-    """Who made the current request; None for the backend's key."""
-    identity: Identity | None = quart.g.identity
-    return identity
+def caller() -> Caller:
+    """Who made the current request."""
+    found: Caller = quart.g.caller
+    return found
 
 
 class Access:
@@ -42,17 +40,19 @@ class Access:
             for rule in self._app.url_map.iter_rules()
         ):
             raise ValueError(f"{method} {route.path} is taken")
-        if route.access not in ("backend", "room", "user", "public"):
+        if route.access not in ("backend", "room", "staff", "user", "public"):
             raise ValueError(f"{route.access!r} is no kind of access")
         if route.access == "room" and "room>" not in route.path:
             raise ValueError(f"{route.path} needs a <room> for its access")
 
         async def view(**variables: Any) -> Any:
             if route.access != "public":
-                quart.g.identity = identity = await self._authorise(route, variables.get("room"))
-                ACTOR.set(f"user:{identity.user}" if identity else "backend")
+                quart.g.caller = who = await self._authorise(route, variables.get("room"))
+                ACTOR.set(f"user:{who.identity.user}" if who.identity else "backend")
                 if route.access == "user":
-                    variables["identity"] = identity
+                    variables["identity"] = who.identity
+                elif route.access == "staff":
+                    variables["caller"] = who
             with Boundary() as boundary, trio.fail_after(HANDLER_DEADLINE):
                 return await route.handler(**variables)
             if isinstance(boundary.error, Exception):
@@ -62,7 +62,7 @@ class Access:
 
         self._app.add_url_rule(route.path, f"{method} {route.path}", view, methods=[method])
 
-    async def _authorise(self, route: Route, room: str | None) -> Identity | None:
+    async def _authorise(self, route: Route, room: str | None) -> Caller:
         asking = asking_of(quart.request)
         identity = None
         has_key = hmac.compare_digest(
@@ -74,17 +74,9 @@ class Access:
                     "token_required", "this needs `Authorization: Bearer`, with the API key or a token"
                 )
             identity = await self._hub.identities.from_token(asking.token, self._gate.address_of(asking))
-        if route.access == "room" and room is not None:
-            check_room_name(room)
-            # A private room is the backend's way to its user, who is no moderator of it.
-            if identity and (
-                room.startswith(PRIVATE_PREFIX) or _ROOM_POWERS.isdisjoint(identity.roles_in(room))
-            ):
-                raise Refusal("forbidden", "this needs the API key, or a host or moderator of the room")
-        elif (
-            route.access == "backend"
-            and identity
-            and (identity.rooms is not None or "moderator" not in identity.roles)
-        ):
-            raise Refusal("forbidden", "this needs the API key, or a moderator of every room")
-        return identity
+        who = Caller(identity)
+        if route.access in ("room", "backend"):
+            who.require(room if route.access == "room" else None)
+        elif route.access == "staff" and not who.room_patterns:
+            raise Refusal("forbidden", "this needs the API key, or a host or moderator")
+        return who

@@ -21,6 +21,7 @@ from ..transports.poll import Polls
 from ..transports.send import Sends
 from ..transports.stream import Streams
 from .access import Access
+from .moderation import ModerationRoutes
 from .operations import OperationRoutes
 from .pages import page_routes
 from .rooms import RoomRoutes
@@ -65,7 +66,11 @@ def build_app(
     app.add_url_rule("/v1/send", "send", Sends(hub, gate).view, methods=["POST"])
 
     access = Access(app, hub, gate)
-    own = [*RoomRoutes(hub).routes(), *OperationRoutes(hub, gate, exposition).routes()]
+    own = [
+        *RoomRoutes(hub).routes(),
+        *ModerationRoutes(hub).routes(),
+        *OperationRoutes(hub, gate, exposition).routes(),
+    ]
     for route in (*own, *page_routes(demo=hub.config.server.demo)):
         access.add(route)
     for plugin, route in hub.plugins.routes:

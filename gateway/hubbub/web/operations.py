@@ -12,7 +12,6 @@ from hubbub_protocols.errors import Refusal
 
 from ..api.node import Route
 from ..live.hub import Hub
-from ..logs import log
 from ..transports.gate import Gate
 from ..transports.http import asking_of
 
@@ -66,5 +65,5 @@ class OperationRoutes:
         except Undecodable as error:
             raise Refusal("bad_request", str(error)) from None
         await self._hub.switches.change(changes, self._hub.plugins.bypassable)
-        log.warning("switches were changed", **changes)
+        await self._hub.audit_log.add("switches.change", None, changes)
         return await self.switches()

@@ -2,16 +2,18 @@
 
 from typing import Any
 
+import msgspec
 import quart
 
 from hubbub_protocols.codecs import JSON, Undecodable
 from hubbub_protocols.errors import Refusal
-from hubbub_protocols.events import Chat, parse_events
+from hubbub_protocols.events import Chat, Delete, parse_events
 
 from ..api.bodies import read_limit
+from ..api.identity import Caller
 from ..api.node import Route
 from ..live.hub import Hub
-from ..transports.http import body_codec, respond
+from ..transports.http import body_codec, read_stamp, respond
 from .access import caller
 
 
@@ -22,19 +24,16 @@ class RoomRoutes:
     def routes(self) -> list[Route]:
         room = "/v1/rooms/<room:room>"
         return [
-            Route("GET", room, self.room_state, "room"),
+            Route("GET", "/v1/rooms", self.listing, "staff"),
+            Route("GET", room, self._hub.overview.state, "room"),
             Route("POST", f"{room}/events", self.publish, "room"),
             Route("GET", f"{room}/history", self.history, "room"),
-            Route("GET", f"{room}/held", self.held, "room"),
             Route("GET", f"{room}/viewers", self.viewers, "room"),
         ]
 
-    async def room_state(self, room: str) -> dict[str, Any]:
-        sizes = (await self._hub.seats.buckets(room)).sizes
-        return {
-            "viewers": sum(sizes.values()),
-            "buckets": [{"id": bucket, "viewers": viewers} for bucket, viewers in sizes.items()],
-        }
+    async def listing(self, caller: Caller) -> dict[str, Any]:
+        """The caller's largest rooms, and those with held lines."""
+        return {"rooms": await self._hub.overview.listing(caller.may_moderate)}
 
     async def viewers(self, room: str) -> dict[str, Any]:
         limit = read_limit()
@@ -49,17 +48,19 @@ class RoomRoutes:
             events = parse_events(body_codec().decode(await quart.request.get_data()))
         except Undecodable as error:
             raise Refusal("bad_event", str(error)) from None
-        if caller() and any(isinstance(event, Chat) for event in events):
+        if (by_token := caller().identity is not None) and any(isinstance(event, Chat) for event in events):
             raise Refusal(
                 "forbidden", "only the API key may publish chat, which skips the filters and names any user"
             )
-        return {"ids": await self._hub.publisher.publish(room, events)}
+        ids = await self._hub.publisher.publish(room, events)
+        # The backend's own notices may be thousands, and are no one's deed.
+        if deeds := [event for event in events if by_token or isinstance(event, Delete)]:
+            await self._hub.audit_log.add(
+                "events.publish", room, {"count": len(deeds), "first": msgspec.to_builtins(deeds[:5])}
+            )
+        return {"ids": ids}
 
     async def history(self, room: str) -> quart.Response:
-        return respond(JSON.encode({"events": await self._hub.logs.history(room, self._limit())}))
-
-    async def held(self, room: str) -> quart.Response:
-        return respond(JSON.encode({"held": await self._hub.logs.held(room, self._limit())}))
-
-    def _limit(self) -> int:
-        return read_limit(self._hub.config.rooms.log_size)
+        limit = read_limit(self._hub.config.rooms.log_size)
+        events, newest = await self._hub.logs.history(room, limit, read_stamp())
+        return respond(JSON.encode({"events": events, "next": str(newest)}))

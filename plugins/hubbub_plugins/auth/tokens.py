@@ -22,6 +22,7 @@ class Settings(BaseModel, extra="forbid"):
 class Claims(BaseModel):
     sub: Text
     exp: FiniteFloat
+    iat: FiniteFloat | None = None
     name: Text | None = None
     roles: tuple[Text, ...] | None = None
     rooms: tuple[Text, ...] | None = None
@@ -40,6 +41,7 @@ def make_authenticator(settings: Mapping[str, Any]) -> Authenticator:
         return Identity(
             user=claims.sub,
             expires_at=claims.exp,
+            issued_at=claims.iat,
             name=claims.name or "",
             roles=claims.roles or (),
             rooms=claims.rooms,

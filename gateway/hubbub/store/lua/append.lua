@@ -1,18 +1,20 @@
--- KEYS, after the room's: the held lines, then a key for each line that has a ref.
--- ARGV: two settings, then for each line: where it goes, its record, its buckets, and its receipt if
--- it has a ref. Returns, for each line, the receipt that its ref already had, or nil.
-local held, ref_lifetime, held_size = KEYS[3], ARGV[1], ARGV[2]
-local any_merged = redis.call('EXISTS', merged) == 1
+-- KEYS, after the room's: the hold queue's order and lines, then a key for each line that has a ref.
+-- ARGV: two settings, then for each line: where it goes, its record, its buckets (or its id if it is
+-- held), and its receipt if it has a ref. Returns, for each line, the receipt that its ref already had, or nil.
+local held, held_lines, ref_lifetime, held_size = KEYS[4], KEYS[5], ARGV[1], tonumber(ARGV[2])
 
--- The sender's node may not have heard of a merge yet. In the log, no line follows it to the old bucket.
-local function addressed(record, buckets)
-  if buckets == '' then
-    return record
+local function hold(id, record)
+  local last = redis.call('ZRANGE', held, -1, -1, 'WITHSCORES')[2] or 0
+  redis.call('ZADD', held, digits(math.max(microseconds(), last + 1)), id)
+  redis.call('HSET', held_lines, id, record)
+  if redis.call('ZCARD', held) > held_size then
+    redis.call('HDEL', held_lines, redis.call('ZPOPMIN', held)[1])
   end
-  return '{"b":' .. (any_merged and string.gsub(buckets, '%d+', surviving) or buckets) .. ',' .. string.sub(record, 2)
+  redis.call('EXPIRE', held, retention)
+  redis.call('EXPIRE', held_lines, retention)
 end
 
-local earlier, records, ref_index = {}, {}, 3
+local earlier, records, ref_index = {}, {}, 5
 for index = 3, #ARGV, 4 do
   local destination, record, buckets, receipt = unpack(ARGV, index, index + 3)
   local first = false
@@ -24,8 +26,7 @@ for index = 3, #ARGV, 4 do
   if not first and destination == 'log' then
     records[#records + 1] = addressed(record, buckets)
   elseif not first and destination == 'held' then
-    redis.call('XADD', held, 'MAXLEN', held_size, '*', 'r', record)
-    redis.call('EXPIRE', held, retention)
+    hold(buckets, record)
   end
 end
 if #records > 0 then

@@ -1,6 +1,6 @@
--- Put before the scripts of a room. Their first keys are its log and its merged buckets, and their
+-- Put before the scripts of a room. Their first keys are its log, merged buckets and deletions, and their
 -- last arguments the log's size, its retention, and this server's lineage (see lane.py).
-local log, merged = KEYS[1], KEYS[2]
+local log, merged, deletions = KEYS[1], KEYS[2], KEYS[3]
 local lineage = table.remove(ARGV)
 local retention = table.remove(ARGV)
 local log_size = tonumber(table.remove(ARGV))
@@ -11,10 +11,15 @@ local function append_after(offset, previous, records, later_than)
   for index, record in ipairs(records) do
     local id = digits(offset + index) .. '-' .. digits(stamp + index - 1)
     redis.call('XADD', log, id, 'r', record, 'w', index == #records and lineage or '')
+    if string.sub(record, 1, 21) == '{"e":{"kind":"delete"' then
+      redis.call('ZADD', deletions, digits(stamp + index - 1), record)
+      redis.call('ZREMRANGEBYRANK', deletions, 0, -log_size - 1)
+    end
   end
   -- One more than its size: a reader must find the entry that its cursor names.
   redis.call('XTRIM', log, 'MAXLEN', log_size + 1)
   redis.call('EXPIRE', log, retention)
+  redis.call('EXPIRE', deletions, retention)
   local head = table.concat({digits(offset), digits(previous), digits(stamp)}, ',')
   redis.call('SPUBLISH', log, '[' .. head .. ',[' .. table.concat(records, ',') .. ']]')
   return offset + #records, stamp + #records - 1
@@ -47,5 +52,16 @@ end
 local function surviving(bucket)
   local alias = redis.call('HGET', merged, bucket)
   return alias and surviving(string.match(alias, '^%d+')) or bucket
+end
+
+-- The sender's node may not have heard of a merge yet. In the log, no line follows it to the old bucket.
+local any_merged
+local function addressed(record, buckets)
+  if buckets == '' then
+    return record
+  elseif any_merged == nil then
+    any_merged = redis.call('EXISTS', merged) == 1
+  end
+  return '{"b":' .. (any_merged and string.gsub(buckets, '%d+', surviving) or buckets) .. ',' .. string.sub(record, 2)
 end
 

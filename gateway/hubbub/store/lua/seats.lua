@@ -6,7 +6,7 @@
 --   sizes    BUCKET -> viewers; tBUCKET -> talkative ones; seen, since -> the last call, and the last lapse in calls
 -- ARGV: this node, the lease in ms, the capacity, then for each change: its kind, a subject and a bucket.
 -- Returns sizes, merged, and for each change the subject's bucket, NONE or TALKATIVE.
-local seats, leases, viewers, talkers, sizes = unpack(KEYS, 3)
+local seats, leases, viewers, talkers, sizes = unpack(KEYS, 4)
 local node, lease, capacity = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 local now = math.floor(microseconds() / 1000)
 local NONE, TALKATIVE = -1, -2

@@ -1,6 +1,42 @@
-from hubbub import Filter, hookimpl
+"""`modes`: slow mode, and the modes that say who may send in a room."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import click
+from pydantic import BaseModel, PositiveInt
+
+from hubbub import Filter, Node, Route, Service, hookimpl
+
+from .commands import modes
+from .filter import ModeFilter
+from .regulars import Regulars
+from .routes import ModeRoutes
+from .state import RoomModes
+
+
+class Settings(BaseModel, extra="forbid"):
+    memory: PositiveInt = 30 * 86_400
+    """For how long a silent room remembers who has spoken in it."""
 
 
 @hookimpl
-def make_filter() -> Filter:
-    return lambda message: None
+def make_filter(settings: Mapping[str, Any], node: Node) -> Filter:
+    return ModeFilter(node, RoomModes(node), Regulars(node, Settings(**settings).memory)).check
+
+
+@hookimpl
+def services(settings: Mapping[str, Any], node: Node) -> list[Service]:
+    regulars = Regulars(node, Settings(**settings).memory)
+    node.observe(regulars.observe)
+    return [regulars.record]
+
+
+@hookimpl
+def routes(node: Node) -> list[Route]:
+    return ModeRoutes(node, RoomModes(node)).routes()
+
+
+@hookimpl
+def commands() -> list[click.Command]:
+    return [modes]

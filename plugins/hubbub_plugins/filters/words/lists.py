@@ -13,7 +13,7 @@ from .matcher import Matcher
 COLLECTION = "words"
 MAX_WORDS = 500_000
 MAX_WORD = 200
-TURN_SECONDS = 0.003
+TURN_SECONDS = 0.001
 CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\ufffd]")
 
 Action = Literal["mask", "reject", "hold", "flag", "allow"]

@@ -1,0 +1,58 @@
+"""Each room's queue of lines that wait for a moderator. `Logs.write` adds to it."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from .client import StoreClient
+from .keys import tagged
+from .log import Held, Logs, Record, held_keys, script_fields
+from .recent import note_name, recent_names
+from .traces import shard_of
+
+_ROOMS = tagged("held", "all", "rooms")
+_PAGE = """
+local ids = redis.call('ZRANGE', KEYS[1], ARGV[1], '+inf', 'BYSCORE', 'LIMIT', 0, ARGV[2])
+local lines = #ids > 0 and redis.call('HMGET', KEYS[2], unpack(ids)) or {}
+return {redis.call('ZCARD', KEYS[1]), lines, redis.call('ZSCORE', KEYS[1], ids[#ids] or '')}"""
+_decode = msgspec.json.Decoder(Held).decode
+
+
+class HoldQueues:
+    def __init__(self, store: StoreClient, logs: Logs, retention: int) -> None:
+        self._store = store
+        self._logs = logs
+        self._retention = retention
+
+    async def page(self, room: str, after: int, limit: int) -> tuple[int, list[Held], int | None]:
+        """How many wait, the oldest of them behind `after`, and the `after` of the next page."""
+        total, lines, last = await self._store.script(_PAGE, held_keys(room), [f"({after}", limit])
+        return (
+            total,
+            list(map(_decode, filter(None, lines))),
+            int(float(last)) if len(lines) == limit else None,
+        )
+
+    async def size(self, room: str) -> int:
+        return int(await self._store.call("ZCARD", held_keys(room)[0]))
+
+    async def get(self, room: str, line_id: str) -> Held | None:
+        stored = await self._store.call("HGET", held_keys(room)[1], line_id)
+        return stored and _decode(stored)
+
+    async def of_user(self, room: str, user: str) -> list[Held]:
+        pattern = f"{shard_of(user)}*"  # how the ids of the user's lines begin
+        _, fields = await self._store.call("HSCAN", held_keys(room)[1], 0, "MATCH", pattern, "COUNT", 1 << 20)
+        return [held for held in map(_decode, fields[1::2]) if held.event.user == user]
+
+    async def decide(self, room: str, line_id: str, records: Sequence[Record]) -> bool:
+        """False, with nothing appended, if the line no longer waits."""
+        fields = [field for record in records for field in script_fields(record)]
+        return bool(await self._logs.run("decide", room, held_keys(room), [line_id, *fields]))
+
+    async def note_room(self, room: str) -> None:
+        await note_name(self._store, _ROOMS, room, self._retention)
+
+    async def rooms(self) -> list[str]:
+        """Those in which a line was held lately, the latest first."""
+        return await recent_names(self._store, _ROOMS)

@@ -1,0 +1,138 @@
+"""Routes for moderators. Bans and room modes are plugins, with routes of their own."""
+
+import re
+from typing import Annotated, Any
+
+import msgspec
+import quart
+
+from hubbub_protocols.codecs import JSON
+from hubbub_protocols.errors import Refusal
+from hubbub_protocols.names import check_user_id
+
+from ..api.bodies import read_body, read_limit
+from ..api.identity import Caller
+from ..api.node import Route
+from ..live.hub import Hub
+from ..store.tombstones import Subject
+from ..transports.http import read_stamp, respond
+
+MAX_SECONDS = 100 * 365 * 86_400
+
+
+class _Refusing(msgspec.Struct, forbid_unknown_fields=True):
+    label: Annotated[str, msgspec.Meta(pattern=r"^[\w-]{1,32}\Z")] = "spam"
+
+
+class _Purging(msgspec.Struct, forbid_unknown_fields=True):
+    room: str | None = None
+
+
+class _Disconnecting(msgspec.Struct, forbid_unknown_fields=True):
+    revoke: bool = False
+    seconds: Annotated[float, msgspec.Meta(gt=0, le=MAX_SECONDS)] | None = None
+
+
+class ModerationRoutes:
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+
+    def routes(self) -> list[Route]:
+        room, user = "/v1/rooms/<room:room>", "/v1/users/<path:user>"
+        return [
+            Route("DELETE", f"{room}/events/<id>", self.delete, "room"),
+            Route("GET", f"{room}/held", self.held, "room"),
+            Route("POST", f"{room}/held/<id>/approve", self.approve, "room"),
+            Route("POST", f"{room}/held/<id>/refuse", self.refuse, "room"),
+            Route("POST", f"{user}/purge", self.purge, "staff"),
+            Route("POST", f"{user}/disconnect", self.disconnect),
+            Route("DELETE", f"{user}/revocation", self.restore),
+            Route("GET", "/v1/trace", self.trace, "staff"),
+            Route("GET", "/v1/audit", self.audit, "staff"),
+            Route("GET", "/v1/me", self.me, "staff"),
+        ]
+
+    async def delete(self, room: str, id: str) -> dict[str, Any]:
+        """Delete a line for live viewers, and from resume and history."""
+        return {"id": await self._hub.moderation.delete(room, _check_line_id(id))}
+
+    async def held(self, room: str) -> quart.Response:
+        """The lines that wait, oldest first."""
+        total, lines, following = await self._hub.hold_queues.page(room, read_stamp(), read_limit())
+        return respond(JSON.encode({"held": lines, "total": total, "next": following and str(following)}))
+
+    async def approve(self, room: str, id: str) -> dict[str, Any]:
+        """Deliver a held line."""
+        return await self._hub.moderation.decide(room, id, approve=True, label="ham")
+
+    async def refuse(self, room: str, id: str) -> dict[str, Any]:
+        """Drop a held line. Its `label` is for training."""
+        label = (await read_body(_Refusing)).label
+        return await self._hub.moderation.decide(room, id, approve=False, label=label)
+
+    async def purge(self, user: str, caller: Caller) -> dict[str, Any]:
+        """Delete a user's lines in `room`, or in every room."""
+        room = (await read_body(_Purging)).room
+        caller.require(room)
+        return {"rooms": await self._hub.moderation.purge(check_user_id(user), room)}
+
+    async def disconnect(self, user: str) -> dict[str, Any]:
+        """End a user's sessions on every node, and perhaps `revoke` the tokens issued until now."""
+        asked = await read_body(_Disconnecting)
+        check_user_id(user)
+        if asked.revoke:
+            await self._hub.revocations.revoke(user, asked.seconds)
+        elif asked.seconds:
+            raise Refusal("bad_request", "`seconds` is how long `revoke` lasts")
+        await self._hub.revocations.disconnect(user)
+        action = "user.revoke" if asked.revoke else "user.disconnect"
+        await self._hub.audit_log.add(action, None, {"user": user, "seconds": asked.seconds})
+        return {"user": user, "revoked": asked.revoke}
+
+    async def restore(self, user: str) -> dict[str, Any]:
+        """Accept a user's revoked tokens again."""
+        await self._hub.revocations.restore(check_user_id(user))
+        await self._hub.audit_log.add("user.restore", None, {"user": user})
+        return {"user": user, "revoked": False}
+
+    async def trace(self, caller: Caller) -> dict[str, Any]:
+        """What became of a line, by `id` or by `user` and `ref`; or of all of a user's recent lines."""
+        query = quart.request.args
+        wanted = {field: query[field] for field in ("id", "user", "ref", "room") if query.get(field)}
+        if "id" not in wanted and "user" not in wanted:
+            raise Refusal("bad_request", "give an `id`, or a `user` and perhaps a `ref`")
+        if "room" in wanted:
+            caller.require(wanted["room"])
+        lines = [line for line in await self._hub.traces.find(**wanted) if caller.may_moderate(line["room"])]
+        lines = lines[: read_limit()]
+        tombstones = {
+            room: await self._hub.logs.tombstones(room) for room in {line["room"] for line in lines}
+        }
+        for line in lines:
+            event = Subject("chat", line["id"], line["user"])
+            covered = tombstones[line["room"]].cover(event, line["at"] * 1000)
+            line["deleted"] = line["status"] == "accepted" and covered
+        return {"lines": lines}
+
+    async def audit(self, caller: Caller) -> dict[str, Any]:
+        """Who did what, in `room` or anywhere, newest first."""
+        query = quart.request.args
+        caller.require(room := query.get("room") or None)
+        return await self._hub.audit_log.page(room, query.get("before"), read_limit())
+
+    async def me(self, caller: Caller) -> dict[str, Any]:
+        """Who the credential stands for, and where it has power."""
+        identity = caller.identity
+        return {
+            "user": identity and identity.user,
+            "name": identity.name if identity else "API key",
+            "everywhere": caller.may_moderate(None),
+            "rooms": caller.room_patterns,
+            "expires_at": identity and int(identity.expires_at * 1000),
+        }
+
+
+def _check_line_id(line_id: str) -> str:
+    if not re.fullmatch(r"[\w-]{1,128}", line_id):
+        raise Refusal("bad_request", "that is not the id of an event")
+    return line_id

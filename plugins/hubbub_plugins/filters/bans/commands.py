@@ -1,0 +1,126 @@
+"""`hubbub bans`."""
+
+import csv
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import click
+
+from hubbub import Backend, TextFile, UnreadableFile, backend_command, read_text_file
+
+PATHS = {False: "/v1/bans", True: "/v1/address-bans"}
+BATCH = 10_000
+HEADINGS = {"user", "users", "user_id", "user id", "userid", "id", "address", "addresses", "ip"}
+HEADING_SEARCH = 10
+
+_room = click.option("--room", help="In this room only. Default: in all.")
+_address = click.option("--address", is_flag=True, help="Of IP addresses, not of users.")
+_seconds = click.option("--seconds", type=float, help="For how long. Default: for good.")
+_reason = click.option("--reason", help="For other moderators to see.")
+
+
+@click.group()
+def bans() -> None:
+    """Ban users and addresses from sending."""
+
+
+@bans.command()
+@click.argument("subject")
+@_room
+@_address
+@_seconds
+@_reason
+@click.option("--purge", is_flag=True, help="Delete the user's lines too.")
+@backend_command
+def add(backend: Backend, subject: str, address: bool, **terms: Any) -> None:
+    """Ban SUBJECT, a user's id or an address."""
+    click.echo(_describe(backend.request("PUT", f"{PATHS[address]}/{quote(subject, safe='')}", json=terms)))
+
+
+@bans.command()
+@click.argument("subject")
+@_room
+@_address
+@backend_command
+def lift(backend: Backend, subject: str, address: bool, room: str | None) -> None:
+    """Lift the ban of SUBJECT."""
+    if not backend.request("DELETE", f"{PATHS[address]}/{quote(subject, safe='')}", json={"room": room})[
+        "lifted"
+    ]:
+        raise click.ClickException(f"{subject} has no ban {_scope(room)}")
+    click.echo(f"Lifted the ban of {subject} {_scope(room)}.")
+
+
+@bans.command("list")
+@_room
+@_address
+@backend_command
+def list_(backend: Backend, address: bool, room: str | None) -> None:
+    """Show the bans for all rooms, or those of one."""
+    after = ""
+    while after is not None:
+        page = backend.request("GET", PATHS[address], params={"room": room, "after": after, "limit": 1000})
+        for ban in page["bans"]:
+            click.echo(_describe(ban))
+        after = page["next"]
+
+
+@bans.command("import")
+@click.argument("file", type=click.Path(path_type=Path))
+@_room
+@_address
+@_seconds
+@_reason
+@backend_command
+def import_(backend: Backend, file: Path, address: bool, **terms: Any) -> None:
+    """Ban everyone in FILE: one on each line, or a table with a column headed `user` or `address`."""
+    subjects = list(dict.fromkeys(read_subjects(read_text_file(file))))
+    if not subjects:
+        raise UnreadableFile(file, "it names no one")
+    with click.progressbar(range(0, len(subjects), BATCH), file=click.get_text_stream("stderr")) as starts:
+        for start in starts:
+            backend.request(
+                "POST", PATHS[address], json={"subjects": subjects[start : start + BATCH], **terms}
+            )
+    click.echo(f"Banned {len(subjects):,} {_scope(terms['room'])}, from {subjects[0]!r} to {subjects[-1]!r}.")
+
+
+def read_subjects(file: TextFile) -> Iterator[str]:
+    rows = [(number, line) for number, line in enumerate(file.lines, 1) if line.strip(' \t,;|"')]
+    rows = [(number, line) for number, line in rows if not line.startswith(("# ", "sep="))]
+    separator, column = "\t", None
+    for index, (_, line) in enumerate(rows[:HEADING_SEARCH]):
+        mark = max("\t,;|", key=line.count)
+        headings = [cell.strip(' "').lower() for cell in line.split(mark)]
+        if found := [place for place, heading in enumerate(headings) if heading in HEADINGS]:
+            column = min(found, key=lambda place: headings[place] == "id")
+            separator, rows = mark, rows[index + 1 :]
+            break
+    for number, line in rows:
+        if column is None and any(mark in line.strip(" \t,;") for mark in "\t,;"):
+            raise UnreadableFile(
+                file.path, f"line {number} has several cells; head a column `user` or `address`"
+            )
+        try:
+            cells = next(
+                csv.reader([line if column is not None else line.strip(" \t,;")], delimiter=separator)
+            )
+        except csv.Error as error:
+            raise UnreadableFile(file.path, f"line {number}: {error}") from None
+        subject = "".join(cells[column or 0 :][:1]).strip()
+        if not (subject.isprintable() and 0 < len(subject) <= 128):
+            raise UnreadableFile(file.path, f"line {number} does not name one user or address")
+        yield subject
+
+
+def _scope(room: str | None) -> str:
+    return f"in {room}" if room else "in all rooms"
+
+
+def _describe(ban: dict[str, Any]) -> str:
+    end = f"until {datetime.fromtimestamp(ban['until'] // 1000).astimezone()}" if ban["until"] else "for good"
+    reason = f": {ban['reason']!r}" if ban["reason"] else ""
+    return f"{ban.get('user') or ban['address']} is banned {_scope(ban['room'])} {end}{reason}"

@@ -1,0 +1,38 @@
+"""`/v1/rooms/{room}/modes`."""
+
+from typing import Any
+
+import msgspec
+
+from hubbub import Node, Route, read_body
+
+from .state import Modes, RoomModes, in_words
+
+
+class ModeRoutes:
+    def __init__(self, node: Node, modes: RoomModes) -> None:
+        self._node = node
+        self._modes = modes
+
+    def routes(self) -> list[Route]:
+        path = "/v1/rooms/<room:room>/modes"
+        return [Route("GET", path, self.read, "room"), Route("PATCH", path, self.change, "room")]
+
+    async def read(self, room: str) -> dict[str, Any]:
+        """A room's modes."""
+        return msgspec.structs.asdict(await self._modes.of(room))
+
+    async def change(self, room: str) -> dict[str, Any]:
+        """Change the modes that the body names, and tell the room."""
+        wanted = await read_body(Modes)
+        changes = {mode: getattr(wanted, mode) for mode in await read_body(dict[str, msgspec.Raw])}
+        before = await self._modes.of(room)
+        await self._modes.change(room, changes)
+        after = await self._modes.of(room)
+        modes = msgspec.structs.asdict(after)
+        if after != before:
+            await self._node.audit("modes.change", room=room, **changes)
+            await self._node.publish(
+                room, {"kind": "notice", "text": in_words(after), "data": {"modes": modes}}
+            )
+        return modes
