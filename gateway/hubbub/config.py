@@ -11,6 +11,7 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     ConfigDict,
+    DirectoryPath,
     Field,
     FilePath,
     IPvAnyNetwork,
@@ -131,6 +132,7 @@ class LimitsConfig(_Section):
 
 class PluginsConfig(_Section):
     enable: list[str] = []
+    folder: DirectoryPath | None = None
     settings: dict[str, dict[str, Any]] = {}
 
 
@@ -139,6 +141,14 @@ class FilterConfig(_Section):
     settings: dict[str, Any] = {}
     deadline: PositiveFloat = 0.5
     on_error: Literal["reject", "allow", "hold"] = "reject"
+    worker: bool = False
+    processes: Annotated[int, Field(ge=1, le=64)] = 2
+
+    @model_validator(mode="after")
+    def _processes_are_workers(self) -> Self:
+        if "processes" in self.model_fields_set and not self.worker:
+            raise ValueError("`processes` needs worker = true")
+        return self
 
 
 class Config(BaseSettings):

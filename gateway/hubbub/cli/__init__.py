@@ -1,16 +1,19 @@
 """The `hubbub` command."""
 
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
 import click
 
 from ..config import ConfigError, load_config
-from ..host.loader import Plugin, installed_plugins
+from ..host.loader import Plugin, find_plugins
 from ..tasks import sole_error
 from .cluster import degrade, status
 from .doctor import doctor
+from .filters import filters
 from .node import check, serve
+from .plugin import plugin
 from .token import token
 
 
@@ -18,10 +21,10 @@ class _Commands(click.Group):
     """Adds plugins' commands. A plugin is imported only if the config or the command line names it."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted({*self.commands, *_plugin_commands(None)})
+        return sorted({*self.commands, *_configured_commands()[0]})
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return self.commands.get(cmd_name) or _plugin_commands(cmd_name).get(cmd_name)
+        return self.commands.get(cmd_name) or _find_command(cmd_name)
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         try:
@@ -33,19 +36,42 @@ class _Commands(click.Group):
             raise SystemExit(f"Error: {error}") from None
 
 
-def _plugin_commands(wanted: str | None) -> dict[str, click.Command]:
+def _find_command(name: str) -> click.Command | None:
+    installed = find_plugins()
+    # An installed plugin's own command needs no config, or may be about to name another with --config.
+    found = installed if name in installed else find_plugins(load_config().plugins.folder)
+    if name in found and (own := _commands_of(Plugin(name, "command", found)).get(name)):
+        return own
+    commands, faults = _configured_commands()
+    if name not in commands and faults:
+        raise faults[0]
+    return commands.get(name)
+
+
+@cache
+def _configured_commands() -> tuple[dict[str, click.Command], list[ConfigError]]:
+    """One broken plugin takes away neither the help nor the commands of the others."""
     from ..host.plugins import named_plugins
 
-    named = {wanted: "command"} if wanted and wanted in installed_plugins() else named_plugins(load_config())
-    plugins = (Plugin(name, key) for name, key in named.items())
-    return {
-        command.name: command for plugin in plugins for command in plugin.make_all("commands", click.Command)
-    }
+    config = load_config()
+    found = find_plugins(config.plugins.folder)
+    commands: dict[str, click.Command] = {}
+    faults = []
+    for name, key in named_plugins(config).items():
+        try:
+            commands |= _commands_of(Plugin(name, key, found))
+        except ConfigError as fault:
+            faults.append(fault)
+    return commands, faults
+
+
+def _commands_of(loaded: Plugin) -> dict[str, click.Command]:
+    return {command.name: command for command in loaded.make_all("commands", click.Command)}
 
 
 @click.group(
     cls=_Commands,
-    commands=[serve, check, token, status, degrade, doctor],
+    commands=[serve, check, token, status, degrade, doctor, filters, plugin],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(version("hubbub"))

@@ -10,13 +10,13 @@ from ..config import load_config
 from ..datafolder import load_secrets
 from ..logs import configure_logging
 
-_store_option = click.option("--store", metavar="URL", help="A Redis URL. Default: the embedded server.")
+store_option = click.option("--store", metavar="URL", help="A Redis URL. Default: the embedded server.")
 
 
 @click.command()
 @config_options
 @click.option("--bind", metavar="HOST:PORT", help="Default: 127.0.0.1:8000")
-@_store_option
+@store_option
 @click.option("--workers", type=int, metavar="N", help="Processes on the one port. Default: 1")
 def serve(
     workers: int | None, config_file: Path | None, data_dir: Path | None, bind: str | None, store: str | None
@@ -34,7 +34,7 @@ def serve(
 
 @click.command()
 @config_options
-@_store_option
+@store_option
 def check(config_file: Path | None, data_dir: Path | None, store: str | None) -> None:
     """Check the config and load its plugins, starting nothing."""
     from ..app import prepare

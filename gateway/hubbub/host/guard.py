@@ -2,10 +2,13 @@
 
 import inspect
 import time
-from collections.abc import Callable
+import types
+from collections.abc import Awaitable, Callable, Generator
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import trio
+from prometheus_client import Counter
 
 from ..logs import log
 from ..metrics import Metrics
@@ -14,8 +17,21 @@ from ..tasks import Boundary
 FAILURES_TO_OPEN = 5
 CULPRITS_TO_OPEN_FOR_ALL = 3
 OPEN_SECONDS = 5.0
+STALL_SECONDS = 0.05
+STALL_LOG_INTERVAL = 10
 
 Result = TypeVar("Result")
+
+
+_counters = WeakKeyDictionary[Metrics, dict[str, Counter]]()
+
+
+def plugin_counter(metrics: Metrics, name: str, meaning: str, plugin: str) -> Counter:
+    """One plugin's series of a counter, which is registered on first use."""
+    counters = _counters.setdefault(metrics, {})
+    if name not in counters:
+        counters[name] = Counter(f"hubbub_{name}", meaning, ["plugin"], registry=metrics.registry)
+    return counters[name].labels(plugin)
 
 
 class PluginFailed(Exception):
@@ -68,39 +84,82 @@ class Guard:
         self._breaker = Breaker()
         self._seconds = metrics.plugin_seconds.labels(name)
         self._errors = metrics.plugin_errors.labels(name)
-        self._next_log = float("-inf")
+        self._stalls = plugin_counter(metrics, "plugin_stalls", "Times that a plugin held up the node", name)
+        self._next_log = self._next_stall_log = float("-inf")
+        self.observer: Callable[[float, BaseException | None], None] | None = None
+        """Is told each call's seconds, and its error if it failed."""
 
     def call_sync(self, caller: str, check: Callable[[Any], Result], *arguments: object) -> Result:
         started = self._begin(caller)
         with Boundary() as boundary:
-            return self._succeed(check(self._function(*arguments)), started)
+            return self._succeed(check(self._timed(self._function, *arguments)), started)
         raise self._fail(caller, boundary.error, started)
 
     async def call(self, caller: str, check: Callable[[Any], Result], *arguments: object) -> Result:
         """For a function that may be async."""
         started = self._begin(caller)
         with Boundary() as boundary:
-            result = self._function(*arguments)
+            result = self._timed(self._function, *arguments)
             if result is not None and inspect.isawaitable(result):
                 with trio.move_on_after(self._deadline) as limit:
-                    result = await result
+                    result = await self._timed_steps(result)
                 if limit.cancelled_caught:
                     raise TimeoutError(f"no answer within {self._deadline:g} s")
             return self._succeed(check(result), started)
         raise self._fail(caller, boundary.error, started)
 
+    def _timed(self, step: Callable[..., Any], *arguments: object) -> Any:
+        started = time.perf_counter()
+        try:
+            return step(*arguments)
+        finally:
+            if (seconds := time.perf_counter() - started) > STALL_SECONDS:
+                self._stalled(seconds)
+
+    @types.coroutine
+    def _timed_steps(self, awaitable: Awaitable[Any]) -> Generator[Any, Any, Any]:
+        """As `await`, but times each stretch between two waits: waiting holds up no one, and those do."""
+        steps: Any = awaitable if inspect.isgenerator(awaitable) else awaitable.__await__()
+        resume, value = steps.send, None
+        while True:
+            try:
+                request = self._timed(resume, value)
+            except StopIteration as stop:
+                return stop.value
+            try:
+                resume, value = steps.send, (yield request)
+            except BaseException as error:
+                resume, value = steps.throw, error
+
+    def _stalled(self, seconds: float) -> None:
+        self._stalls.inc()
+        if trio.current_time() >= self._next_stall_log:
+            self._next_stall_log = trio.current_time() + STALL_LOG_INTERVAL
+            log.warning(
+                "a slow plugin held up the node; a filter can be given worker = true",
+                plugin=self.name,
+                seconds=round(seconds, 3),
+            )
+
     def _begin(self, caller: str) -> float:
         if not self._breaker.allows(caller):
+            if self.observer:
+                self.observer(0, PluginFailed("not called, after too many failures in a row"))
             raise PluginFailed
         return time.perf_counter()
 
+    def _end(self, started: float, error: BaseException | None) -> None:
+        self._seconds.inc(seconds := time.perf_counter() - started)
+        if self.observer:
+            self.observer(seconds, error)
+
     def _succeed(self, result: Result, started: float) -> Result:
-        self._seconds.inc(time.perf_counter() - started)
+        self._end(started, None)
         self._breaker.succeeded()
         return result
 
     def _fail(self, caller: str, error: BaseException | None, started: float) -> PluginFailed:
-        self._seconds.inc(time.perf_counter() - started)
+        self._end(started, error)
         self._errors.inc()
         self._breaker.failed(caller)
         if trio.current_time() >= self._next_log:

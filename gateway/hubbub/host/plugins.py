@@ -1,5 +1,6 @@
 """Builds, from the config, everything that plugins contribute to a node."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -14,8 +15,9 @@ from ..tasks import Boundary
 from .chain import ON_ERROR, Chain, Stage
 from .context import Facilities, PluginNode
 from .guard import Guard
-from .loader import Plugin
+from .loader import Plugin, find_plugins
 from .policies import BucketPolicy, answering
+from .worker_pool import WorkerPool
 
 BUILTIN = "builtin"
 BUILTIN_CHAIN = ("bans", "send_limit", "modes", "words", "patterns", "spam", "floods")
@@ -53,83 +55,121 @@ def named_plugins(config: Config) -> dict[str, str]:
     return keys
 
 
-class Plugins:
+class Factories:
+    """Calls the hooks of the plugins that a config names, each with its settings and its `node`."""
+
     def __init__(self, config: Config, secret: str, facilities: Facilities) -> None:
+        self._config = config
         self._facilities = facilities
-        self._plugins = {name: Plugin(name, key) for name, key in named_plugins(config).items()}
-        if unused := sorted(config.plugins.settings.keys() - self._plugins.keys()):
-            raise ConfigError(f"plugins.settings.{unused[0]}: no plugin of that name is in use")
+        self.found = find_plugins(config.plugins.folder)
+        self.named = named_plugins(config)
+        self.pools: list[WorkerPool] = []
+        self._imported: dict[str, Plugin] = {}
         # Settings that have a key of their own in the config.
-        given: dict[str, dict[str, Any]] = {
+        self._given: dict[str, dict[str, Any]] = {
             "jwt": {"secret": secret},
             "guest": {"rooms": config.auth.guest_rooms},
             "send_limit": {"per_second": config.limits.sends_per_second},
         }
-        self._settings = {
-            name: config.plugins.settings.get(name, {}) | given.get(name, {}) for name in self._plugins
-        }
 
-        stages = [self._stage(key, listing) for key, listing in filter_listings(config)]
-        self.chain = Chain(stages, facilities.metrics)
-        self.authenticators = [
-            self._guard(
-                name, answering(self._make(name, "make_authenticator", Callable)), AUTHENTICATOR_DEADLINE
+    def plugin(self, name: str) -> Plugin:
+        if name not in self._imported:
+            self._imported[name] = Plugin(name, self.named[name], self.found)
+        return self._imported[name]
+
+    def hooks(self, name: str) -> list[str]:
+        """Without importing a plugin that only workers run."""
+        pool = next((pool for pool in self.pools if pool.name == name), None)
+        return pool.hooks if pool else self.plugin(name).hooks
+
+    def guard(self, name: str, function: Callable[..., Any], deadline: float = 0) -> Guard:
+        return Guard(name, function, self._facilities.metrics, deadline)
+
+    def stage(self, key: str, listing: FilterConfig) -> Stage:
+        name = listing.use
+        if listing.worker:
+            settings = self._settings(name) | listing.settings
+            config, facilities = self._config, self._facilities
+            self.pools.append(WorkerPool(key, listing, settings, config, facilities))
+            # The pool keeps the deadline itself, so that a line's time in the queue does not count.
+            guard = self.guard(name, self.pools[-1].check, math.inf)
+        else:
+            self.plugin(name).key = key
+            check = self._make(name, "make_filter", Callable, listing.settings)
+            guard = self.guard(name, check, listing.deadline)
+        return Stage(guard, ON_ERROR[listing.on_error])
+
+    def authenticator(self, name: str) -> Guard:
+        authenticate = self._make(name, "make_authenticator", Callable)
+        return self.guard(name, answering(authenticate), AUTHENTICATOR_DEADLINE)
+
+    def bucketer(self) -> BucketPolicy:
+        name = self._config.rooms.bucketer
+        return BucketPolicy(self._make(name, "make_bucketer", Bucketer), partial(self.guard, name))
+
+    def delivery(self) -> Guard:
+        name = self._config.rooms.delivery
+        return self.guard(name, self._make(name, "make_delivery", Callable))
+
+    def extras(self, name: str) -> tuple[list[Route], list[Service]]:
+        hooks = set(self.hooks(name))
+        if self.named[name] == "plugins.enable" and not hooks & {"routes", "services", "commands"}:
+            raise self.plugin(name).fault(
+                "adds no routes, services or commands; a filter is listed under [[filters]]"
             )
-            for name in config.auth.providers
-        ]
-        bucketer = self._make(config.rooms.bucketer, "make_bucketer", Bucketer)
-        self.bucketer = BucketPolicy(bucketer, partial(self._guard, config.rooms.bucketer))
-        self.delivery = self._guard(
-            config.rooms.delivery, self._make(config.rooms.delivery, "make_delivery", Callable)
+        if not hooks & {"routes", "services"}:
+            return [], []
+        own = next((listing.settings for listing in self._config.filters if listing.use == name), {})
+        plugin, arguments = self.plugin(name), self._arguments(name, own)
+        return plugin.make_all("routes", Route, **arguments), plugin.make_all(
+            "services", Callable, **arguments
         )
+
+    def _settings(self, name: str) -> dict[str, Any]:
+        return self._config.plugins.settings.get(name, {}) | self._given.get(name, {})
+
+    def _arguments(self, name: str, own: dict[str, Any]) -> dict[str, Any]:
+        node: Node = PluginNode(name, self._facilities)
+        return {"settings": self._settings(name) | own, "node": node}
+
+    def _make(self, name: str, hook: str, expected: Any, settings: dict[str, Any] | None = None) -> Any:
+        return self.plugin(name).make(hook, expected, **self._arguments(name, settings or {}))
+
+
+class Plugins:
+    def __init__(self, config: Config, secret: str, facilities: Facilities) -> None:
+        self._facilities = facilities
+        factories = Factories(config, secret, facilities)
+        self.names = list(factories.named)
+        if unused := sorted(config.plugins.settings.keys() - factories.named.keys()):
+            raise ConfigError(f"plugins.settings.{unused[0]}: no plugin of that name is in use")
+        stages = [factories.stage(key, listing) for key, listing in filter_listings(config)]
+        self.chain = Chain(stages, facilities.metrics)
+        self._pools = factories.pools
+        self.authenticators = [factories.authenticator(name) for name in config.auth.providers]
+        self.bucketer = factories.bucketer()
+        self.delivery = factories.delivery()
 
         self.routes: list[tuple[Plugin, Route]] = []
         self._services: list[tuple[str, Service]] = []
-        first_listed = {listing.use: listing.settings for listing in reversed(config.filters)}
-        for name, plugin in self._plugins.items():
-            arguments = self._arguments(name, first_listed.get(name, {}))
-            self.routes += ((plugin, route) for route in plugin.make_all("routes", Route, **arguments))
-            self._services += (
-                (name, service) for service in plugin.make_all("services", Callable, **arguments)
-            )
-            if plugin.key == "plugins.enable" and not any(
-                map(plugin.has, ("routes", "services", "commands"))
-            ):
-                raise plugin.fault(
-                    "adds no routes, services or commands; a filter is listed under [[filters]]"
-                )
+        for name in self.names:
+            routes, services = factories.extras(name)
+            self.routes += ((factories.plugin(name), route) for route in routes)
+            self._services += ((name, service) for service in services)
 
     @property
     def bypassable(self) -> set[str]:
         """The filters that a switch may skip. An overloaded node needs those that keep order most."""
         return {stage.guard.name for stage in self.chain.stages} - {"bans", "send_limit", "modes"}
 
-    @property
-    def names(self) -> list[str]:
-        return list(self._plugins)
-
-    def _arguments(self, name: str, own: dict[str, Any]) -> dict[str, Any]:
-        node: Node = PluginNode(name, self._facilities)
-        return {"settings": self._settings[name] | own, "node": node}
-
-    def _make(self, name: str, hook: str, expected: Any, settings: dict[str, Any] | None = None) -> Any:
-        made = self._plugins[name].make(hook, **self._arguments(name, settings or {}))
-        if not isinstance(made, expected):
-            raise self._plugins[name].fault(f"must return a {expected.__name__} from {hook}")
-        return made
-
-    def _guard(self, name: str, function: Callable[..., Any], deadline: float = 0) -> Guard:
-        return Guard(name, function, self._facilities.metrics, deadline)
-
-    def _stage(self, key: str, listing: FilterConfig) -> Stage:
-        self._plugins[listing.use].key = key
-        check = self._make(listing.use, "make_filter", Callable, listing.settings)
-        return Stage(self._guard(listing.use, check, listing.deadline), ON_ERROR[listing.on_error])
-
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
-        """Reports as started once replicated values are in force."""
+        """Reports as started once replicated values are in force, and workers are ready."""
         async with trio.open_nursery() as nursery:
+            for pool in self._pools:
+                nursery.start_soon(pool.run)
             await nursery.start(self._facilities.run)
+            for pool in self._pools:
+                await pool.settled()
             for name, service in self._services:
                 nursery.start_soon(self._supervise, name, service)
             task_status.started()

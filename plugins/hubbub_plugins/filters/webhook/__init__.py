@@ -1,6 +1,14 @@
-from hubbub import Filter, hookimpl
+"""`webhook`: asks an HTTP service about each line, so that a filter can be in any language."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hubbub import Filter, Node, hookimpl
+
+from .caller import Caller
+from .settings import Settings
 
 
 @hookimpl
-def make_filter() -> Filter:
-    return lambda message: None
+def make_filter(settings: Mapping[str, Any], node: Node) -> Filter:
+    return Caller(Settings(**settings), node.id).check

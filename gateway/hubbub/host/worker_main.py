@@ -1,0 +1,91 @@
+"""The inside of a filter's worker process."""
+
+import fcntl
+import inspect
+import os
+import pickle
+import select
+import signal
+import socket
+import sys
+import traceback
+from collections.abc import Callable
+from io import BufferedReader
+from typing import NoReturn
+
+import msgspec
+import trio
+from trio.testing import MockClock
+
+from ..api.filters import Filter, Message
+from ..config import ConfigError
+from ..logs import configure_logging, log
+from ..tasks import Boundary
+from .chain import check_verdict
+from .loader import Plugin, find_plugins, summarise
+from .worker_wire import MAX_PROBLEM, Answer, Failure, Orders, Question, Ready, frame
+
+
+class WorkerNode:
+    """All of `node` that a filter has here."""
+
+    def __init__(self, orders: Orders) -> None:
+        self.id = orders.node_id
+        self.log = log.bind(plugin=orders.name)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"a filter in a worker has node.id and node.log, but no node.{name}")
+
+
+def main() -> None:
+    channel_descriptor, tether = map(int, sys.argv[1:])
+    _die_with_node(tether)
+    channel = socket.socket(fileno=channel_descriptor)
+    channel.set_inheritable(False)
+    with channel, channel.makefile("rb") as requests:
+        clock = MockClock(rate=1)
+        trio.run(_serve, requests, channel.sendall, clock, clock=clock)
+
+
+def _die_with_node(tether: int) -> None:
+    """The kernel kills this process group once the node's end of the pipe closes, however the node ends.
+
+    A watching thread would not do: a filter can spin in C, and never let go of the GIL.
+    """
+    os.set_inheritable(tether, False)
+    if hasattr(fcntl, "F_SETSIG"):  # elsewhere it is SIGIO, which also kills unless it is handled
+        fcntl.fcntl(tether, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(tether, fcntl.F_SETOWN, -os.getpid())
+    fcntl.fcntl(tether, fcntl.F_SETFL, os.O_ASYNC)
+    watch = select.poll()
+    watch.register(tether)
+    if watch.poll(0):
+        sys.exit("the node has gone")
+
+
+async def _serve(requests: BufferedReader, send: Callable[[bytes], None], clock: MockClock) -> None:
+    """Blocks between lines, as there is no other task to run."""
+    orders: Orders = pickle.load(requests)
+    configure_logging(orders.server)
+    try:
+        plugin = Plugin(orders.name, orders.key, find_plugins(orders.folder))
+        check = plugin.make("make_filter", Callable, settings=orders.settings, node=WorkerNode(orders))
+    except ConfigError as error:
+        send(frame(Failure(_clip(str(error)))))
+        return
+    send(frame(Ready(plugin.hooks)))
+    for question in map(msgspec.json.Decoder(Question).decode, requests):
+        clock.jump(max(0, question.now - trio.current_time()))
+        send(await _answer(check, question.message))
+
+
+async def _answer(check: Filter, message: Message) -> bytes:
+    with Boundary() as boundary:
+        verdict = check(message)
+        return frame(Answer.of(check_verdict(await verdict if inspect.isawaitable(verdict) else verdict)))
+    trace = "".join(traceback.format_exception(boundary.error))
+    return frame(Failure(_clip(summarise(boundary.error)), _clip(trace[-MAX_PROBLEM:])))
+
+
+def _clip(text: str) -> str:
+    return text[:MAX_PROBLEM].encode(errors="replace").decode()

@@ -1,0 +1,140 @@
+"""A real node, in a process of its own."""
+
+import json
+import os
+import secrets
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+import jwt
+
+from ..config import Config
+from ..datafolder import read_record
+
+PATIENCE = 90
+_HUBBUB = (sys.executable, "-P", "-m", "hubbub")
+
+
+class RunningNode:
+    """What `run_node` gives."""
+
+    url: str
+    api: httpx.Client
+    """A client for the node's routes, with the API key."""
+
+    def __init__(self, folder: Path, sections: Mapping[str, Any]) -> None:
+        self._folder = folder
+        settings: dict[str, Any] = {
+            "server": {"bind": "127.0.0.1:0", "drain_delay": 0, "drain_window": 0},
+            "auth": {"secret": secrets.token_hex(32), "api_key": secrets.token_hex(32)},
+            "limits": {"sends_per_second": 0, "joins_per_second": 0, "connections_per_address": 0},
+        }
+        for name, section in sections.items():
+            settings[name] = settings[name] | dict(section) if name in settings else section
+        settings["server"]["data_dir"] = folder / "data"
+        if plugins := settings.get("plugins", {}).get("folder"):
+            settings["plugins"] = {**settings["plugins"], "folder": Path(plugins).resolve()}
+        self._auth = settings["auth"]
+        self._environment = {
+            name: value for name, value in os.environ.items() if not name.startswith("HUBBUB_")
+        }
+        for name, section in settings.items():
+            if name not in Config.model_fields:
+                raise TypeError(f"{name}: no such section; there are {', '.join(Config.model_fields)}")
+            self._environment[f"HUBBUB_{name.upper()}"] = json.dumps(section, default=str)
+        if search_path := self._environment.get("PYTHONPATH"):
+            absolute = (str(Path(entry).resolve()) for entry in search_path.split(os.pathsep))
+            self._environment["PYTHONPATH"] = os.pathsep.join(absolute)
+
+    @property
+    def log(self) -> str:
+        """All that the node has logged so far, as JSON lines."""
+        return (self._folder / "log").read_text(errors="replace")
+
+    def token(self, user: str, **claims: Any) -> str:
+        """Good for an hour. `claims` are such as `name`, `roles` and `rooms`."""
+        return jwt.encode({"sub": user, "exp": int(time.time()) + 3600, **claims}, self._auth["secret"])
+
+    def send(
+        self, room: str, text: str, *, token: str | None = None, data: Mapping[str, Any] | None = None
+    ) -> dict[str, Any]:
+        """The line's receipt, whatever its verdict. Without a `token` it is from the user `viewer`."""
+        command = {"op": "send", "room": room, "text": text, "ref": secrets.token_hex(8), "data": data}
+        headers = {"Authorization": f"Bearer {token or self.token('viewer')}"}
+        return dict(self.api.post("/v1/send", json=command, headers=headers).raise_for_status().json())
+
+    def history(self, room: str) -> list[dict[str, Any]]:
+        """The room's last 1,000 events, oldest first."""
+        response = self.api.get(f"/v1/rooms/{quote(room, safe='')}/history", params={"limit": 1000})
+        return list(response.raise_for_status().json()["events"])
+
+    def cli(self, *arguments: str | Path) -> str:
+        """What `hubbub` prints when run with this node's settings. Raises RuntimeError if it fails."""
+        result = subprocess.run(
+            [*_HUBBUB, *arguments],
+            cwd=self._folder,
+            env=self._environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+        )
+        if result.returncode:
+            raise RuntimeError(result.stderr.strip())
+        return result.stdout
+
+    def _start(self, cleanup: ExitStack) -> None:
+        with (self._folder / "log").open("wb") as log:
+            process = subprocess.Popen(
+                [*_HUBBUB, "serve"],
+                cwd=self._folder,
+                env=self._environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+        cleanup.callback(_stop, process)
+        headers = {"Authorization": f"Bearer {self._auth['api_key']}"}
+        self.api = cleanup.enter_context(httpx.Client(headers=headers, timeout=PATIENCE, trust_env=False))
+        give_up = time.monotonic() + PATIENCE
+        while not self._answers():
+            if process.poll() is not None or time.monotonic() > give_up:
+                raise RuntimeError(f"the node did not start: {self.log.strip()}")
+            time.sleep(0.02)
+
+    def _answers(self) -> bool:
+        if record := read_record(self._folder / "data" / "node.json"):
+            self.api.base_url = self.url = record["url"]
+            with suppress(httpx.TransportError):
+                return self.api.get("/healthz", timeout=1).is_success
+        return False
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    process.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(10)
+    process.kill()
+    process.wait()
+
+
+@contextmanager
+def run_node(**sections: Any) -> Iterator[RunningNode]:
+    """`hubbub serve` on a free port, with a store and a data folder of its own, which leaving removes.
+
+    The arguments are the sections of `gateway.toml`; no file and no `HUBBUB_` variable is read. Rate limits
+    are off unless `limits` sets them. Raises RuntimeError, with the node's log, if it does not start.
+    """
+    with ExitStack() as cleanup:
+        folder = tempfile.TemporaryDirectory(prefix="hubbub-", ignore_cleanup_errors=True)
+        node = RunningNode(Path(cleanup.enter_context(folder)), sections)
+        node._start(cleanup)
+        yield node
