@@ -6,7 +6,19 @@ import sys
 import pytest
 
 from hubbub.client import open_client
+from tests.authors.manual import files_in, page
 from tests.harness import DEFAULTS, ROOT, require
+
+NOLINKS_PROJECT = """
+[build-system]
+requires = ["hatchling"]
+build-backend = "hatchling.build"
+
+[project]
+name = "nolinks"
+version = "1"
+entry-points.hubbub.nolinks = "nolinks"
+"""
 
 
 def uv(*arguments):
@@ -18,20 +30,55 @@ def build_wheel(folder):
     return f"{next(folder.glob('*.whl'))}[all]"
 
 
-def git_url(_):
+def git_url():
     require("git")
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
     return f"git+{ROOT.as_uri()}"
 
 
-@pytest.mark.timeout(600)
-@pytest.mark.parametrize("source", [build_wheel, git_url])
-async def test_an_installed_node_serves_the_demo(start_node, tmp_path, source):
-    uv("venv", "--python", sys.executable, tmp_path / "venv")
-    uv("pip", "install", "--python", tmp_path / "venv/bin/python", source(tmp_path / "dist"))
-    node = start_node([tmp_path / "venv/bin/hubbub"], **dict.fromkeys(DEFAULTS))
+def install(folder, *packages):
+    """The folder of the new environment's programs."""
+    uv("venv", "--python", sys.executable, folder / "venv")
+    uv("pip", "install", "--python", folder / "venv/bin/python", *packages)
+    return folder / "venv/bin"
+
+
+def write_nolinks(folder):
+    folder.mkdir()
+    (folder / "pyproject.toml").write_text(NOLINKS_PROJECT)
+    (folder / "nolinks.py").write_text(files_in(page("hooks"))["my-plugins/nolinks.py"])
+    return folder
+
+
+async def check_demo(node):
     assert "<title>" in node.api.get("/").text
     assert node.api.get("/static/demo.js").is_success
     async with open_client(node.url, ["lobby"]) as client:
         assert (await client.send("lobby", "hi"))["status"] == "accepted"
+
+
+@pytest.mark.timeout(600)
+async def test_a_node_from_git_serves_the_demo(start_node, tmp_path):
+    programs = install(tmp_path, git_url())
+    await check_demo(start_node([programs / "hubbub"], **dict.fromkeys(DEFAULTS)))
+
+
+@pytest.mark.timeout(600)
+async def test_a_node_from_a_wheel_runs_a_separate_package(start_node, tmp_path):
+    programs = install(tmp_path, build_wheel(tmp_path / "dist"), write_nolinks(tmp_path / "nolinks"))
+    # Without PYTHONPATH, which has the tests' own copy of the plugin.
+    command = ["env", "-u", "PYTHONPATH", programs / "hubbub"]
+    node = start_node(command, filters=[{"use": "nolinks"}], **dict.fromkeys(DEFAULTS))
+    await check_demo(node)
+    async with open_client(node.url, ["lobby"]) as client:
+        assert (await client.send("lobby", "https://example.com"))["reason"] == "links_not_allowed"
+    assert list(programs.parent.glob("lib/*/site-packages/hubbub/py.typed"))
+    check_new_plugin(programs, tmp_path)
+
+
+def check_new_plugin(programs, folder):
+    subprocess.run([programs / "hubbub", "plugin", "new", "be-brief"], cwd=folder, check=True)
+    uv("pip", "install", "--python", programs / "python", "--editable", f"{folder / 'be-brief'}[test]")
+    result = subprocess.run([programs / "pytest"], cwd=folder / "be-brief", capture_output=True, text=True)
+    assert (result.returncode, " 3 passed in" in result.stdout) == (0, True), result.stdout

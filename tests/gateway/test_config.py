@@ -53,6 +53,8 @@ def test_flags_override_the_environment_which_overrides_the_file(load, monkeypat
         ('[server]\nallowed_origins = ["example.com"]', "server.allowed_origins[0]: expected an origin"),
         ('[server]\ntls_cert = "gateway.toml"', "server.tls_key must be set together"),
         ('[[filters]]\nuse = "a"\non_error = "shrug"', "filters[0].on_error"),
+        ('[[filters]]\nuse = "a"\nprocesses = 4', "filters[0]: `processes` needs worker = true"),
+        ('[plugins]\nfolder = "absent"', "plugins.folder: Path does not point to a directory"),
         ("[server]\nbind = ", "gateway.toml: Invalid value"),
     ],
 )

@@ -1,15 +1,18 @@
 """The plugin host, with the third-party plugins in tests/site."""
 
 import json
+import re
 from contextlib import AsyncExitStack
 
 import pytest
 import trio
 
-from hubbub.api.hooks import Hooks
 from hubbub.client import Refusal, open_link
+from hubbub.config import Config, ConfigError
+from hubbub.host.detached import open_detached
 from hubbub.host.guard import FAILURES_TO_OPEN, OPEN_SECONDS, Breaker
-from tests.harness import ROOT, Node, run_cli
+from hubbub.host.plugins import Plugins
+from tests.harness import ROOT, SECRET, Node, run_cli
 from tests.viewers import eventually, line, next_frame, post, say, texts_of, texts_until
 
 FAULTS = [
@@ -89,8 +92,25 @@ async def test_a_breaker_opens_for_one_then_for_all_and_recovers(autojump_clock)
     assert breaker.allows("ana")
 
 
-def test_verdicts_and_what_a_filter_sees(start_node):
-    node = start_node(filters=[{"use": "moody"}])
+@pytest.fixture(scope="module")
+def moody(tmp_path_factory):
+    node = Node(tmp_path_factory.mktemp("node"), filters=[{"use": "moody", "deadline": 600}]).start()
+    yield node
+    node.kill()
+
+
+def test_a_filter_that_blocks_is_named(moody, room):
+    stalls = 'hubbub_plugin_stalls_total{plugin="moody"}'
+    for text in ("block", "block between waits"):
+        before = moody.metric(stalls)
+        assert post(moody, moody.token("ana"), line(room, text))["status"] == "accepted"
+        assert moody.metric(stalls) > before
+    warnings = [json.loads(entry) for entry in moody.log.splitlines() if "held up the node" in entry]
+    assert "moody" in [warning["plugin"] for warning in warnings]
+
+
+def test_verdicts_and_what_a_filter_sees(moody):
+    node = moody
     held = verdict(node, "hold", ref="h1")
     assert (held["status"], verdict(node, "calm", ref="h1")) == ("held", held)
     [kept] = node.api.get("/v1/rooms/show/held").json()["held"]
@@ -130,10 +150,20 @@ def test_verdicts_and_what_a_filter_sees(start_node):
         ),
     ],
 )
-def test_a_missing_or_broken_plugin_stops_the_start(tmp_path, settings, problem):
-    result = run_cli("serve", cwd=tmp_path, **settings)
+def test_a_missing_or_broken_plugin_is_named(monkeypatch, settings, problem):
+    monkeypatch.syspath_prepend(ROOT / "tests" / "site")
+    [(path, value)] = settings.items()
+    section, _, key = path.partition("__")
+    config = Config(**{section: {key: value} if key else value})
+    with open_detached() as facilities, pytest.raises(ConfigError, match=re.escape(problem)):
+        Plugins(config, SECRET, facilities)
+
+
+@pytest.mark.parametrize("worker", [False, True])
+def test_a_broken_plugin_stops_the_start(tmp_path, worker):
+    result = run_cli("serve", cwd=tmp_path, filters=[{"use": "crashes_on_import", "worker": worker}])
     assert (result.returncode, result.stderr.count("\n")) == (1, 1), result.stderr
-    assert problem in result.stderr
+    assert "the licence key is missing" in result.stderr
 
 
 @pytest.fixture(scope="module")
@@ -222,10 +252,3 @@ def test_a_plugins_routes_are_closed_unless_they_say_otherwise(custom):
 def test_commands_come_from_named_plugins_only(custom, tmp_path):
     assert custom.cli("wave") == "o/\n"
     assert "No such command" in run_cli("wave", cwd=tmp_path).stderr
-
-
-def test_every_hook_is_documented():
-    hooks = [name for name in vars(Hooks) if not name.startswith("_")]
-    manual = (ROOT / "docs/plugins.md").read_text()
-    assert len(hooks) == 7
-    assert [hook for hook in hooks if f"`{hook}" not in manual] == []

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import sys
+import time
 
 import trio
 
@@ -11,6 +12,16 @@ from hubbub import Flag, Hold, Reject, Rewrite, hookimpl
 
 async def _dawdle(_):
     await trio.sleep(2)
+
+
+def _block(_):
+    time.sleep(0.06)
+
+
+async def _block_between_waits(message):
+    await trio.lowlevel.checkpoint()
+    _block(message)
+    await trio.lowlevel.checkpoint()
 
 
 async def _exit():
@@ -36,6 +47,8 @@ def _describe(message):
 
 MOODS = {
     "dawdle": _dawdle,
+    "block": _block,
+    "block between waits": _block_between_waits,
     "raise": lambda _: 1 / 0,
     "hang": lambda _: trio.Event().wait(),
     "exit": lambda _: sys.exit(1),

@@ -1,0 +1,150 @@
+"""The docs' examples work, and the docs cover all that is public."""
+
+import dataclasses
+import re
+import shlex
+import subprocess
+import sys
+import tomllib
+
+import pytest
+
+import hubbub
+import hubbub.testing
+from hubbub import Cause, Rewrite
+from hubbub.client import Refusal, open_link
+from hubbub.config import FilterConfig
+from hubbub.host.loader import HOOKS
+from hubbub.testing import run_node, try_filter
+from tests.authors.manual import blocks, files_in, page, write_files
+from tests.harness import wait_until
+from tests.viewers import next_frame, texts_until
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return write_files(tmp_path_factory.mktemp("manual"), "hooks", "plugin-api")
+
+
+@pytest.fixture(scope="module")
+def examples(folder):
+    config = tomllib.loads((folder / "gateway.toml").read_text())
+    config["plugins"]["folder"] = folder / config["plugins"]["folder"]
+    config["filters"] += [{"use": "spoilers"}, {"use": "benched"}]
+    with run_node(**config) as node:
+        yield node
+        assert '"level": "error"' not in node.log
+
+
+def test_make_filter(examples, room):
+    assert examples.send(room, "see https://example.com")["reason"] == "links_not_allowed"
+    assert examples.send(room, "hello")["status"] == "accepted"
+
+
+async def test_make_authenticator(examples):
+    async with open_link(examples.url, rooms=["foyer"], token="kiosk:change-me") as link:
+        assert link.hello["user"] == "kiosk"
+    with pytest.raises(Refusal, match="kiosk's key"):
+        async with open_link(examples.url, token="kiosk:guess"):
+            pass
+
+
+async def test_make_bucketer(examples, room):
+    async with open_link(examples.url, rooms=[room], token=examples.token("red-ana")) as link:
+        await next_frame(link, "batch")
+        assert examples.api.get(f"/v1/rooms/{room}").json()["buckets"] == [{"id": 1, "viewers": 1}]
+
+
+async def test_make_delivery(examples, room):
+    async with open_link(examples.url, rooms=[room], token=examples.token("bo")) as link:
+        await next_frame(link, "batch")
+        for text in ("/w cy not for bo", "/w bo for bo", "for all"):
+            examples.send(room, text)
+        assert await texts_until(link, "for all") == ["/w bo for bo", "for all"]
+
+
+def test_routes(examples, room):
+    path = f"/v1/rooms/{room}/motto"
+    viewer = {"Authorization": f"Bearer {examples.token('bo')}"}
+    assert examples.api.put(path, json={"text": "mine"}, headers=viewer).status_code == 403
+    assert examples.api.put(path, json={"text": 1}).status_code == 400
+    assert examples.api.put(path, json={"text": "be kind"}).is_success
+    assert [event["text"] for event in examples.history(room)] == ["be kind"]
+
+
+def test_services(examples, room):
+    examples.api.put(f"/v1/rooms/{room}/motto", json={"text": "onward"})
+    assert wait_until(lambda: '"motto": "onward"' in examples.log)
+
+
+def test_commands(examples, room):
+    assert examples.cli("viewers", room) == "0\n"
+
+
+def test_the_rulebook_example(examples, folder, room):
+    (folder / "names.txt").write_text("Rosebud\n玫瑰花蕾\n", "utf-16")
+    pushed = examples.cli("spoilers", "push", "kane", folder / "names.txt")
+    assert pushed == "kane version 1: hides 2 names in every room\n"
+    assert examples.send(room, "it is ＲＯＳＥ\u200bbud!")["text"] == "it is ********!"
+
+
+def test_the_rulebook_example_with_no_server(folder):
+    plugin = folder / "my-plugins/spoilers.py"
+    rules = {"spoilers": {"kane": {"names": ["rosebud"]}, "psycho": {"names": ["mother"], "trial": True}}}
+    masked = Rewrite("*******", causes=[Cause("rosebud", "kane", 1)])
+    assert try_filter(plugin, "Rosebud", "mother", rules=rules) == [masked, None]
+    with pytest.raises(ValueError, match=r"spoilers/kane was refused.*`names`"):
+        try_filter(plugin, rules={"spoilers": {"kane": {}}})
+
+
+def test_the_ledger_example(examples, room):
+    examples.api.put("/v1/benched/di").raise_for_status()
+    assert examples.send(room, "hi", token=examples.token("di"))["status"] == "held"
+
+
+def test_the_tutorials_commands(hubbub, tmp_path):
+    write_files(tmp_path, "plugin-tutorial")
+    sessions = blocks("plugin-tutorial", "console")
+    assert sessions
+    for command, *expected in map(str.splitlines, sessions):
+        result = hubbub(*shlex.split(command.removeprefix("$ hubbub ")))
+        printed = [line.split() for line in result.stdout.splitlines()]
+        assert [line for line in expected if line.split() not in printed] == [], result.output
+
+
+def test_the_tests_in_the_manual_pass(tmp_path):
+    write_files(tmp_path, "plugin-tutorial", "testing-plugins")
+    result = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True, text=True)
+    assert (result.returncode, " 3 passed" in result.stdout) == (0, True), result.stdout
+
+
+@pytest.mark.parametrize("name", ["plugins", "plugin-tutorial", "hooks", "plugin-api", "testing-plugins"])
+def test_no_python_example_escapes_these_tests(name):
+    assert len(blocks(name, "python")) == sum(file.endswith(".py") for file in files_in(page(name)))
+
+
+@pytest.mark.parametrize("hook", HOOKS)
+def test_a_hook_has_a_section_an_example_and_a_test(hook):
+    section = page("hooks").partition(f"\n## `{hook}`\n")[2].partition("\n## ")[0]
+    assert any(f"def {hook}(" in example for example in files_in(section).values())
+    assert f"test_{hook}" in globals()
+
+
+def public_members(value):
+    if not isinstance(value, type) or issubclass(value, Exception):
+        return []
+    fields = [field.name for field in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else []
+    names = [*fields, *vars(value), *getattr(value, "__annotations__", ())]
+    return [name for name in names if not name.startswith("_")]
+
+
+@pytest.mark.parametrize(("module", "name"), [(hubbub, "plugin-api"), (hubbub.testing, "testing-plugins")])
+def test_every_public_name_and_member_is_described(module, name):
+    prose = re.sub(r"```.*?```", "", page(name), flags=re.DOTALL)
+    described = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", prose))))
+    members = [member for each in module.__all__ for member in public_members(getattr(module, each))]
+    assert {*module.__all__, *members} - described == set()
+
+
+def test_every_key_of_a_filters_entry_is_described():
+    assert [key for key in FilterConfig.model_fields if f"| `{key}` |" not in page("configuration")] == []
