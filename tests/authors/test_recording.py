@@ -11,7 +11,7 @@ from hubbub.config import LimitsConfig
 EVENTS = [
     {"kind": "chat", "user": "u1", "name": "安娜", "text": "晚上好，大家好", "at": 1790000000000},
     {"kind": "notice", "text": "welcome", "at": 1790000000100},
-    {"kind": "chat", "user": 7, "room": "other", "text": "a\u2028b", "at": 1790000002500},
+    {"kind": "Chat ", "user": 7, "room": "other", "text": "a\u2028b", "at": 1790000002500},
 ]
 JSON_LINES = "\r\n\r\n".join(json.dumps(event, ensure_ascii=False) for event in EVENTS)
 
@@ -37,7 +37,7 @@ def test_every_form_of_json_gives_the_same_chat(read, text, encoding):
         (0, "u1", "安娜", "show", "晚上好，大家好"),
         (2.5, "7", "7", "other", "a\u2028b"),
     ]
-    assert recording.skipped == {"not_chat": 1}
+    assert recording.skipped == {"of the kind 'notice'": 1}
 
 
 def test_plain_lines_have_their_own_users_and_may_look_like_json(read):
@@ -79,6 +79,7 @@ def test_times(read, field, first, second):
         ("chat.json", "[" * 100_000, "line 1 is not valid JSON"),
         ("chat.csv", "user,text", "use JSON Lines"),
         ("chat.txt", "\n", "no chat in it"),
+        ("chat.json", '{"kind": "msg", "text": "a"}', "skipped: 1 of the kind 'msg'"),
     ],
     ids=lambda value: value[:20],
 )

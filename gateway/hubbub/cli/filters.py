@@ -82,10 +82,12 @@ def try_(
 
 
 def _echo_inputs(recording: "Recording", report: "Report", rate: float) -> None:
+    from .recording import describe_skipped
+
     total = len(recording.lines)
     click.echo(f"Read {total:,} line{'s' * (total != 1)} ({recording.format}, {recording.encoding}).")
     if recording.skipped:
-        click.echo(f"Skipped: {', '.join(f'{count:,} {why}' for why, count in recording.skipped.items())}.")
+        click.echo(f"Skipped: {describe_skipped(recording.skipped)}.")
     if anonymous := total - recording.with_user:
         click.echo(f"Without a user: {anonymous:,}, each given one of its own.")
     if timeless := total - recording.with_time:

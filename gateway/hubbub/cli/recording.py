@@ -68,7 +68,7 @@ def read_recording(path: Path, form: str, room: str, rate: float, limits: Limits
     for number, record in plain if form == "lines" else _records(path, "\n".join(file.lines)):
         try:
             if record.kind != "chat":
-                raise Refusal("not_chat", "")
+                raise Refusal(f"of the kind {record.kind!a:.30}", "")
             message, recorded = _message(record, number, room), _seconds(record)
             check_text(message.text, limits.text_length)
             check_data(record.data, limits.data_bytes)
@@ -82,10 +82,14 @@ def read_recording(path: Path, form: str, room: str, rate: float, limits: Limits
         with_time += recorded is not None
         lines.append(Line(number, at, message))
     if not lines:
-        raise UnreadableFile(path, "there is no chat in it")
+        raise UnreadableFile(path, f"there is no chat in it; skipped: {describe_skipped(skipped)}")
     lines.sort(key=lambda line: line.at)
     lines = [line._replace(at=line.at - lines[0].at) for line in lines]
     return Recording(lines, file.encoding, form, with_user, with_time, dict(skipped))
+
+
+def describe_skipped(skipped: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {why}" for why, count in Counter(skipped).most_common(10)) or "nothing"
 
 
 def _guess_format(path: Path, lines: list[str]) -> str:
@@ -132,6 +136,7 @@ def _convert(path: Path, where: str, value: Any) -> _Record:
         record = msgspec.convert({"text": value} if isinstance(value, str) else value, _Record)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise UnreadableFile(path, f"{where}: {error}") from None
+    record.kind = record.kind.strip().lower()
     if record.kind == "chat" and "text" not in value and not isinstance(value, str):
         raise UnreadableFile(path, f"{where} has no `text`")
     return record
