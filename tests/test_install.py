@@ -7,7 +7,7 @@ import pytest
 
 from hubbub.client import open_client
 from tests.authors.manual import files_in, page
-from tests.harness import DEFAULTS, ROOT, require
+from tests.harness import DEFAULTS, ROOT, require, run_cli
 
 NOLINKS_PROJECT = """
 [build-system]
@@ -65,20 +65,19 @@ async def test_a_node_from_git_serves_the_demo(start_node, tmp_path):
 
 
 @pytest.mark.timeout(600)
-async def test_a_node_from_a_wheel_runs_a_separate_package(start_node, tmp_path):
-    programs = install(tmp_path, build_wheel(tmp_path / "dist"), write_nolinks(tmp_path / "nolinks"))
+async def test_a_node_from_a_wheel_runs_separate_packages(start_node, tmp_path):
+    assert run_cli("plugin", "new", "be-brief", cwd=tmp_path).returncode == 0
+    plugins = write_nolinks(tmp_path / "nolinks"), f"{tmp_path / 'be-brief'}[test]"
+    programs = install(tmp_path, build_wheel(tmp_path / "dist"), *plugins)
     # Without PYTHONPATH, which has the tests' own copy of the plugin.
     command = ["env", "-u", "PYTHONPATH", programs / "hubbub"]
     node = start_node(command, filters=[{"use": "nolinks"}], **dict.fromkeys(DEFAULTS))
     await check_demo(node)
     async with open_client(node.url, ["lobby"]) as client:
         assert (await client.send("lobby", "https://example.com"))["reason"] == "links_not_allowed"
-    assert list(programs.parent.glob("lib/*/site-packages/hubbub/py.typed"))
-    check_new_plugin(programs, tmp_path)
-
-
-def check_new_plugin(programs, folder):
-    subprocess.run([programs / "hubbub", "plugin", "new", "be-brief"], cwd=folder, check=True)
-    uv("pip", "install", "--python", programs / "python", "--editable", f"{folder / 'be-brief'}[test]")
-    result = subprocess.run([programs / "pytest"], cwd=folder / "be-brief", capture_output=True, text=True)
+    [package] = programs.parent.glob("lib/*/site-packages/hubbub")
+    assert [
+        name for name in ("py.typed", "cli/template/plugin.py.txt") if not (package / name).exists()
+    ] == []
+    result = subprocess.run([programs / "pytest"], cwd=tmp_path / "be-brief", capture_output=True, text=True)
     assert (result.returncode, " 3 passed in" in result.stdout) == (0, True), result.stdout
