@@ -51,6 +51,12 @@ def write_nolinks(folder):
     return folder
 
 
+def run_tests(programs, package):
+    result = subprocess.run([programs / "pytest"], cwd=package, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout
+    return result.stdout
+
+
 async def check_demo(node):
     assert "<title>" in node.api.get("/").text
     assert node.api.get("/static/demo.js").is_success
@@ -79,5 +85,4 @@ async def test_a_node_from_a_wheel_runs_separate_packages(start_node, tmp_path):
     assert [
         name for name in ("py.typed", "cli/template/plugin.py.txt") if not (package / name).exists()
     ] == []
-    result = subprocess.run([programs / "pytest"], cwd=tmp_path / "be-brief", capture_output=True, text=True)
-    assert (result.returncode, " 3 passed in" in result.stdout) == (0, True), result.stdout
+    assert " 3 passed in" in run_tests(programs, tmp_path / "be-brief")
