@@ -17,6 +17,7 @@ class UnreadableFile(click.ClickException):
 
     def __init__(self, path: Path, problem: str) -> None:
         super().__init__(f"{path}: {problem}")
+        self.problem = problem
 
 
 class TextFile(NamedTuple):
@@ -25,12 +26,15 @@ class TextFile(NamedTuple):
     encoding: str
 
 
-def read_text_file(path: Path) -> TextFile:
-    """UTF-8, UTF-16, GBK or Windows-1252, with any line ending. Raises UnreadableFile."""
+def read_text_file(path: Path, content: bytes | None = None) -> TextFile:
+    """UTF-8, UTF-16, GBK or Windows-1252, with any line ending. Raises UnreadableFile.
+
+    With `content`, such as an upload, `path` is only its name.
+    """
     from charset_normalizer import from_bytes  # only commands read files
 
     try:
-        content = path.read_bytes()
+        content = path.read_bytes() if content is None else content
     except OSError as error:
         raise UnreadableFile(path, str(error.strerror)) from None
     _refuse_damaged_utf8(path, content)

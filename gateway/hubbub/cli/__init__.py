@@ -9,6 +9,7 @@ import click
 from ..config import ConfigError, load_config
 from ..host.loader import Plugin, find_plugins
 from ..tasks import sole_error
+from . import moderation
 from .cluster import degrade, status
 from .doctor import doctor
 from .filters import filters
@@ -71,7 +72,7 @@ def _commands_of(loaded: Plugin) -> dict[str, click.Command]:
 
 @click.group(
     cls=_Commands,
-    commands=[serve, check, token, status, degrade, doctor, filters, plugin],
+    commands=[serve, check, token, status, degrade, doctor, filters, plugin, *moderation.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(version("hubbub"))

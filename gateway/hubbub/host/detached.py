@@ -50,7 +50,7 @@ class _SavedLedger(KeptLedger):
 
 class DetachedFacilities(Facilities):
     def __init__(self, folder: Path) -> None:
-        super().__init__("detached", _AbsentStore(), Metrics(), folder, self._discard)
+        super().__init__("detached", _AbsentStore(), Metrics(), folder, self._discard, self._purge_nothing)
         self.published = 0
         self.hits: list[tuple[str, Edition[Any]]] = []
         """What rulebooks have counted, by collection, until the reader clears it."""
@@ -58,6 +58,9 @@ class DetachedFacilities(Facilities):
     async def _discard(self, room: str, events: list[Event]) -> list[str]:
         self.published += len(events)
         return [f"unsent-{number}" for number in range(self.published - len(events), self.published)]
+
+    async def _purge_nothing(self, user: str, room: str | None) -> list[str]:
+        return []
 
     def rulebook(self, collection: str, compile: Compile[Any]) -> KeptRulebook[Any]:
         def count(edition: Edition[Any], category: str = "") -> None:

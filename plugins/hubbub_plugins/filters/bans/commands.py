@@ -1,6 +1,7 @@
 """`hubbub bans`."""
 
 import csv
+import sys
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -80,7 +81,7 @@ def import_(backend: Backend, file: Path, address: bool, **terms: Any) -> None:
     subjects = list(dict.fromkeys(read_subjects(read_text_file(file))))
     if not subjects:
         raise UnreadableFile(file, "it names no one")
-    with click.progressbar(range(0, len(subjects), BATCH), file=click.get_text_stream("stderr")) as starts:
+    with click.progressbar(range(0, len(subjects), BATCH), file=sys.stderr) as starts:
         for start in starts:
             backend.request(
                 "POST", PATHS[address], json={"subjects": subjects[start : start + BATCH], **terms}

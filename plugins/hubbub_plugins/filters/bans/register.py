@@ -39,7 +39,7 @@ class Register:
         return self._confirm(keys) if self.ledger.may_hold(*keys) else None
 
     async def _confirm(self, keys: Iterable[str]) -> Reject | None:
-        bans = [ban for key in keys if (ban := await self.ledger.get(key))]
+        bans = [entry for key in keys if (entry := await self.ledger.get(key))]
         if not bans:
             return None
         longest = max(bans, key=lambda ban: ban.until or math.inf)

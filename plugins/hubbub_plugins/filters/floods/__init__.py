@@ -1,11 +1,11 @@
 """`floods`: the same paste again and again, from one user or from many."""
 
 from collections.abc import Mapping
-from time import monotonic
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import click
+import trio
 
 from hubbub import Filter, Flag, Hold, Message, Node, Reject, Route, Service, Verdict, hookimpl
 
@@ -39,7 +39,7 @@ def make_filter(settings: Mapping[str, Any], node: Node) -> Filter:
     def check(message: Message) -> Verdict:
         if len(message.text) < detector.shortest_line or message.privileged:
             return None
-        return verdicts[detector.observe(message, monotonic())]
+        return verdicts[detector.observe(message, trio.current_time())]
 
     return check
 

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from functools import partial
-from time import monotonic
 from typing import Annotated, Literal
 
 import msgspec
@@ -65,4 +64,4 @@ class Reporter:
                     continue  # from a node of another version
                 for detector in self.detectors if crowds.node != node.id else ():
                     for skeleton in crowds.skeletons:
-                        detector.learn(skeleton, monotonic())
+                        detector.learn(skeleton, trio.current_time())

@@ -1,9 +1,6 @@
 """Applies the sets in force to a line, its sender's name and its data."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
-
-from hubbub import Cause, Flag, Hold, Message, Reject, Rewrite, Rulebook, Span, Verdict, mask
+from hubbub import Cause, Flag, Hold, Message, Reject, Rewrite, Rulebook, Span, Verdict, map_strings, mask
 
 from .sets import Action, Field, PatternSet
 
@@ -49,24 +46,10 @@ def _places(message: Message) -> list[Place]:
     if message.name and not message.guest:
         places.append(("name", message.name))
     if message.data:
-        places += [("data", text) for text in dict.fromkeys(_strings(message.data))]
+        texts: dict[str, str] = {}
+        map_strings(message.data, lambda text: texts.setdefault(text, text))
+        places += [("data", text) for text in texts]
     return places
-
-
-def _strings(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | Mapping):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _strings(item)
-
-
-def _replace_strings(value: object, masked: Mapping[Place, str]) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _replace_strings(item, masked) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_replace_strings(item, masked) for item in value]
-    return masked.get(("data", value), value) if isinstance(value, str) else value
 
 
 def _verdict(message: Message, causes: dict[Action, list[Cause]], masks: dict[Place, list[Span]]) -> Verdict:
@@ -74,7 +57,7 @@ def _verdict(message: Message, causes: dict[Action, list[Cause]], masks: dict[Pl
         return Reject("blocked_pattern", causes=causes["reject"])
     masked = {place: mask(place[1], spans) for place, spans in masks.items()}
     text, name = masked.get(("text", message.text)), masked.get(("name", message.name))
-    data = _replace_strings(message.data, masked) if any(field == "data" for field, _ in masked) else None
+    data = map_strings(message.data, lambda text: masked.get(("data", text), text)) or None
     gravest_first = [*causes.get("hold", ()), *causes.get("flag", ()), *causes.get("mask", ())]
     if "hold" in causes:
         return Hold("held_pattern", text, name=name, data=data, causes=gravest_first)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from hubbub import Edition, Flag, Hold, Message, Reject, Rewrite, Rulebook, Verdict, map_strings, mask
 
@@ -44,33 +45,52 @@ class WordFilter:
             return None
         for edition, _ in findings.values():
             self._rulebook.count(edition, edition.rules.category)
-        enforced = [found for found in findings.values() if not found[0].trial]
-        if not enforced:
-            return None
-        enforced.sort(key=lambda found: _SEVERITY.index(found[0].rules.action))
-        causes = [edition.cause(word, edition.rules.category) for edition, word in enforced]
-        action = enforced[0][0].rules.action
-        if action == "reject":
-            return Reject("blocked_name" if in_name else "blocked_word", causes=causes)
-        if action == "mask":
-            return Rewrite(text, name=name, data=data, causes=causes)
-        kind, reason = (Hold, "held_word") if action == "hold" else (Flag, "flagged_word")
-        return kind(reason, text, name=name, data=data, causes=causes)
+        return _verdict(findings, text, name, data, in_name)
 
     def _screen(self, lists: Lists, findings: Findings, text: str) -> str:
         """The masked text. What matched is added to `findings`."""
-        line = Line(text)
-        matched = []
-        for edition in lists:
-            if edition.rules.action != "allow" and (hits := edition.rules.matcher.find(line)):
-                matched.append((edition, hits))
-        if matched:
+        if matched := _match(lists, line := Line(text)):
             return _apply(lists, findings, line, matched)
         if len(text) <= MAX_REMEMBERED_LENGTH:
             if len(self._clean_under) >= MAX_REMEMBERED:
                 self._clean_under.clear()
             self._clean_under[text] = lists
         return text
+
+
+def preview_verdict(lists: Lists, text: str) -> Verdict:
+    line = Line(text)
+    findings: Findings = {}
+    return _verdict(findings, _apply(lists, findings, line, _match(lists, line)))
+
+
+def _match(lists: Lists, line: Line) -> list[tuple[Edition[WordList], list[Hit]]]:
+    matched = []
+    for edition in lists:
+        if edition.rules.action != "allow" and (hits := edition.rules.matcher.find(line)):
+            matched.append((edition, hits))
+    return matched
+
+
+def _verdict(
+    findings: Findings,
+    text: str,
+    name: str | None = None,
+    data: dict[str, Any] | None = None,
+    in_name: bool = False,
+) -> Verdict:
+    enforced = [found for found in findings.values() if not found[0].trial]
+    if not enforced:
+        return None
+    enforced.sort(key=lambda found: _SEVERITY.index(found[0].rules.action))
+    causes = [edition.cause(word, edition.rules.category) for edition, word in enforced]
+    action = enforced[0][0].rules.action
+    if action == "reject":
+        return Reject("blocked_name" if in_name else "blocked_word", causes=causes)
+    if action == "mask":
+        return Rewrite(text, name=name, data=data, causes=causes)
+    kind, reason = (Hold, "held_word") if action == "hold" else (Flag, "flagged_word")
+    return kind(reason, text, name=name, data=data, causes=causes)
 
 
 def _apply(

@@ -1,20 +1,32 @@
 """What `/v1/words` has beyond any rulebook's routes."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+import trio
 
-from hubbub import PLAIN, Refusal, Route, Rulebook, read_body
+from hubbub import PLAIN, Caller, Edition, Refusal, Route, Rulebook, UnreadableFile, read_body, read_text_file
 
-from .lists import Word, WordList, decode_document
+from .filter import Lists, preview_verdict
+from .lists import Word, WordList, compile_list, decode_document
+from .reader import read_list
 
 MAX_CHANGES = 1000
+MAX_UPLOAD = 4 << 20
 Words = Annotated[list[Word], msgspec.Meta(max_length=MAX_CHANGES)]
 
 
 class _Changes(msgspec.Struct, forbid_unknown_fields=True):
     add: Words = []
     remove: Words = []
+
+
+class _Preview(msgspec.Struct, forbid_unknown_fields=True):
+    text: Annotated[str, msgspec.Meta(max_length=16_000)]
+    room: str | None = None
+    draft: msgspec.Raw = msgspec.field(default_factory=msgspec.Raw)
+    name: str = "draft"
 
 
 def list_routes(rulebook: Rulebook[WordList]) -> list[Route]:
@@ -27,7 +39,56 @@ def list_routes(rulebook: Rulebook[WordList]) -> list[Route]:
             name, lambda stored: _apply(changes, stored), add=changes.add[:20], remove=changes.remove[:20]
         )
 
-    return [*rulebook.routes(), Route("POST", "/v1/words/<name>/changes", change_words)]
+    async def preview(caller: Caller) -> dict[str, Any]:
+        """What the lists in force, and any `draft`, would make of `text`. Nothing is sent or counted."""
+        asked = await read_body(_Preview)
+        caller.require(asked.room)
+        lists = list(rulebook.for_room(asked.room))
+        if asked.draft:
+            caller.require(None)
+            lists = await _with_draft(lists, bytes(asked.draft), asked.name, asked.room)
+        verdict = preview_verdict(lists, asked.text)
+        return {
+            "verdict": verdict and type(verdict).__name__.lower(),
+            "text": getattr(verdict, "text", asked.text),
+            "causes": msgspec.to_builtins(verdict.causes) if verdict else [],
+        }
+
+    return [
+        *rulebook.routes(),
+        Route("POST", "/v1/words/<name>/changes", change_words),
+        Route("POST", "/v1/word-preview", preview, "staff"),
+        Route("POST", "/v1/word-files", read_upload),
+    ]
+
+
+async def read_upload() -> dict[str, Any]:
+    """The words in a file as people keep them, for an editor. Nothing is stored."""
+    import quart  # slow to import, and `hubbub words` does without
+
+    content = await quart.request.data
+    if len(content) > MAX_UPLOAD:
+        raise Refusal("too_large", f"past {MAX_UPLOAD >> 20} MiB, use `hubbub words push`")
+
+    def read() -> dict[str, Any]:
+        file = read_text_file(Path("upload"), content)
+        return {"encoding": file.encoding, **read_list(file, plain=plain)._asdict()}
+
+    plain = quart.request.args.get("plain") == "1"
+    try:
+        return await trio.to_thread.run_sync(read)
+    except UnreadableFile as error:
+        raise Refusal("bad_file", error.problem) from None
+
+
+async def _with_draft(lists: Lists, draft: bytes, name: str, room: str | None) -> list[Edition[WordList]]:
+    """The draft takes the place of the list of its name."""
+    try:
+        rules, scope = await compile_list(draft), decode_document(draft).room
+    except ValueError as error:
+        raise Refusal("bad_rules", str(error)[:500]) from None
+    others = [edition for edition in lists if edition.name != name]
+    return [*others, Edition(name, 0, scope, False, rules)] if scope in (None, room) else others
 
 
 def _apply(changes: _Changes, stored: bytes) -> bytes:
