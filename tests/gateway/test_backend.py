@@ -43,8 +43,9 @@ def test_one_event_or_many_and_history_oldest_first(node, room):
     path = f"/v1/rooms/{room}/events"
     [first] = node.api.post(path, json=NOTICE).json()["ids"]
     events = [{"kind": "chat", "user": "bot", "text": "beep"}, {"kind": "delete", "target": first}]
+    [kept] = node.api.post(path, json=NOTICE).json()["ids"]
     ids = node.api.post(path, json=events).json()["ids"]
-    assert [event["id"] for event in node.history(room)] == [first, *ids]
+    assert [event["id"] for event in node.history(room)] == [kept, *ids]
     assert [event["kind"] for event in node.history(room, limit=2)] == ["chat", "delete"]
 
 

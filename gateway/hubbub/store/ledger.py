@@ -21,6 +21,7 @@ from .subscriptions import Subscriber
 
 COMPARE_INTERVAL = 2
 PATIENCE = 0.25
+CATCH_UP_SECONDS = 2
 REMEMBER_SECONDS = 30 * 86_400
 """For how long an ended entry outranks what it replaced, on a node that was away."""
 
@@ -65,7 +66,7 @@ class KeptLedger:
             stamps = (row.stamp if row else 0 for row in held)
             rows = [Row(key, stamp, until, value) for (key, value), stamp in zip(batch, stamps, strict=True)]
             await self._write(rows, new=True)
-        if not self._behind:
+        with trio.move_on_after(CATCH_UP_SECONDS):  # past that, lookups go to the store anyway
             await self._sync()
 
     async def remove(self, key: str) -> None:

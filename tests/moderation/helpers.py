@@ -1,0 +1,32 @@
+from tests.harness import wait_until
+from tests.viewers import line
+
+
+def send(node, user, room, text="hello", ref=None, address=None, **claims):
+    headers = {"Authorization": f"Bearer {node.token(user, **claims)}"}
+    if address:
+        headers["X-Forwarded-For"] = address
+    return node.api.post("/v1/send", json=line(room, text, ref), headers=headers).raise_for_status().json()
+
+
+def fate(*arguments, **options):
+    receipt = send(*arguments, **options)
+    return receipt.get("reason", receipt["status"])
+
+
+def everywhere(nodes, expected, *arguments, **options):
+    for node in nodes:
+        wait_until(lambda node=node: fate(node, *arguments, **options) == expected)
+
+
+def call(node, method, path, token=None, **body):
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    return node.api.request(method, path, json=body, headers=headers).raise_for_status().json()
+
+
+def get(node, path, **query):
+    return node.api.get(path, params=query).raise_for_status().json()
+
+
+def texts(node, room):
+    return [event["text"] for event in node.history(room) if "text" in event]
