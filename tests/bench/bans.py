@@ -49,13 +49,9 @@ def main(count):
         second.stop()
         started = time.monotonic()
         second.start()
-        print(
-            f"Started again in {time.monotonic() - started:.1f} s, it has {warm_up(second) - before:.1f} MB more"
-        )
+        print(f"Restarted in {time.monotonic() - started:.1f} s with {warm_up(second) - before:.1f} MB more")
         on_disk = sum(file.stat().st_size for file in second.folder.glob("hubbub-data/ledgers/bans*"))
-        print(
-            f"On its disk: {on_disk / 1e6:.0f} MB. In the store: {store.client.info()['used_memory'] / 1e6:.0f} MB"
-        )
+        print(f"Disk: {on_disk / 1e6:.0f} MB. Store: {store.client.info()['used_memory'] / 1e6:.0f} MB")
         delays = []
         for number in range(20):
             started = time.monotonic()
