@@ -52,16 +52,23 @@ def report(moment, node, store):
 def main(rooms=100_000):
     with tempfile.TemporaryDirectory() as folder:
         store = Redis(Path(folder, "store")).start()
-        node = Node(Path(folder, "node"), store__url=store.url, rooms__retention=RETENTION)
+        node = Node(
+            Path(folder, "node"),
+            store__url=store.url,
+            rooms__retention=RETENTION,
+            plugins__settings={"modes": {"memory": RETENTION}},
+        )
         try:
             report("at the start", node.start(), store)
+            time.sleep(3)  # for the node's first reports
+            keys_at_rest = store.client.dbsize()
             for lap in "ab":
                 started = time.monotonic()
                 trio.run(visit, node, [f"{lap}{number}" for number in range(rooms)])
                 report(f"visited, in {time.monotonic() - started:.0f} s", node, store)
                 wait_until(lambda: time.sleep(1) or not node.metric("hubbub_rooms"), 300)
                 report("closed", node, store)
-            wait_until(lambda: time.sleep(1) or store.client.dbsize() <= 1, REF_LIFETIME + 120)
+            wait_until(lambda: time.sleep(1) or store.client.dbsize() <= keys_at_rest, REF_LIFETIME + 120)
             report("after retention", node, store)
         finally:
             node.kill()
