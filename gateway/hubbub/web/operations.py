@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 import quart
+import trio
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from hubbub_protocols.codecs import JSON, Undecodable
@@ -13,7 +14,8 @@ from hubbub_protocols.errors import Refusal
 from ..api.node import Route
 from ..live.hub import Hub
 from ..transports.gate import Gate
-from ..transports.http import asking_of
+from ..transports.http import asking_of, respond
+from .openapi import encode_description
 
 
 class OperationRoutes:
@@ -21,12 +23,14 @@ class OperationRoutes:
         self._hub = hub
         self._gate = gate
         self._exposition = exposition
+        self._describing = trio.Lock()
 
     def routes(self) -> list[Route]:
         return [
             Route("GET", "/healthz", self.alive, "public"),
             Route("GET", "/readyz", self.ready, "public"),
             Route("GET", "/v1/address", self.address, "public"),
+            Route("GET", "/v1/openapi.json", self.description, "public"),
             Route("GET", "/metrics", self.metrics),
             Route("GET", "/v1/nodes", self.nodes),
             Route("GET", "/v1/switches", self.switches),
@@ -48,6 +52,11 @@ class OperationRoutes:
             "forwarded": "X-Forwarded-For" in asking.headers,
             "trusted": self._gate.is_proxy(asking.peer),
         }
+
+    async def description(self) -> quart.Response:
+        """Built when it is first asked for, and off the loop, so that neither the start nor a viewer waits."""
+        async with self._describing:
+            return respond(await trio.to_thread.run_sync(encode_description))
 
     async def metrics(self) -> tuple[bytes, dict[str, str]]:
         return self._exposition(), {"Content-Type": CONTENT_TYPE_LATEST}
