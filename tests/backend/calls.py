@@ -1,0 +1,117 @@
+"""Turns the description's examples into requests, and puts in place what each needs to succeed."""
+
+import json
+import secrets
+from dataclasses import dataclass, replace
+from urllib.parse import quote, urlencode
+
+from tests.harness import API_KEY, make_token, wait_until
+from tests.viewers import line, post
+
+from .description import OPERATIONS, Operation, resolve
+
+HELD_WORD = "dubious"
+_BY_ROUTE = {operation.route: operation for operation in OPERATIONS}
+
+
+@dataclass(frozen=True)
+class Call:
+    """`body` is a JSON value, or bytes to send as they are. `user` is whose lines and bans it is about."""
+
+    operation: Operation
+    room: str
+    user: str
+    path: dict
+    query: dict
+    body: object
+
+    @classmethod
+    def example(cls, operation, room):
+        """It has a room, a user and rules of its own, so that tests can share a node."""
+        user = room[1:] if room.startswith("@") else f"viewer-of-{room}"
+        own = {"room": room, "user": user, "name": f"rules-of-{user}"}
+
+        def examples(place):
+            parameters = operation.parameters(place).items()
+            return {name: own.get(name, each["example"]) for name, each in parameters if "example" in each}
+
+        body = operation.body_schema and resolve(operation.body_schema)["examples"][0]
+        if isinstance(body, str):
+            body = body.encode()
+        elif body and "room" in body:
+            body = body | {"room": room}
+        return cls(operation, room, user, examples("path"), examples("query"), body)
+
+    def without_room(self):
+        def strip(fields):
+            return {name: value for name, value in fields.items() if name != "room"}
+
+        return replace(self, query=strip(self.query), body=self.body and strip(self.body))
+
+    def send(self, node, credential=API_KEY):
+        path = self.operation.path.format_map({name: quote(each, "") for name, each in self.path.items()})
+        is_raw = self.body is None or isinstance(self.body, bytes)
+        request = node.api.build_request(
+            self.operation.method,
+            f"{path}?{urlencode(self.query)}",
+            content=self.body if is_raw else json.dumps(self.body),
+        )
+        del request.headers["Authorization"]
+        if credential:
+            request.headers["Authorization"] = f"Bearer {credential}"
+        return node.api.send(request)
+
+    def prepared(self, node):
+        """The call, now that what it reads or changes exists. A part of its path says what that is."""
+        parts = self.operation.path.split("/")
+        found = {}
+        if {"held", "history", "trace", "audit", "purge"} & {*parts} or parts[-1] == "rooms":
+            node.api.delete(f"/v1/rooms/{self.room}/events/{say(node, self.room, self.user)}")
+            say(node, self.room, self.user)
+            found = {"id": hold(node, self.room, self.user)}
+        elif parts[-1] in ("{room}", "viewers"):
+            watch(node, self.room, self.user)
+        elif {"bans", "address-bans"} & {*parts}:
+            self._run(node, f"PUT /v1/{parts[2]}/*")
+        elif {"words", "patterns", "spam"} & {*parts}:
+            self._run(node, f"PUT /v1/{parts[2]}/*")
+            self._run(node, "PUT /v1/spam/*/thresholds" if "spam" in parts else f"PUT /v1/{parts[2]}/*")
+        elif "word-preview" in parts:
+            self._run(node, "PUT /v1/words/*")
+        elif "floods" in parts:
+            found = {"id": flood(node, self.room)}
+        return replace(self, path={name: found.get(name, value) for name, value in self.path.items()})
+
+    def _run(self, node, route):
+        Call.example(_BY_ROUTE[route], self.room).send(node).raise_for_status()
+
+
+def say(node, room, user, text="hello", status="accepted"):
+    receipt = post(node, make_token(user), line(room, text))
+    assert receipt["status"] == status, receipt
+    return receipt.get("id")
+
+
+def hold(node, room, user):
+    say(node, room, user, HELD_WORD, "held")
+    return node.api.get(f"/v1/rooms/{room}/held").json()["held"][-1]["event"]["id"]
+
+
+def watch(node, room, user):
+    headers = {"Authorization": f"Bearer {make_token(user)}"}
+    node.api.get("/v1/poll", params={"room": room}, headers=headers).raise_for_status()
+    wait_until(lambda: node.room(room)["viewers"])
+
+
+def flood(node, room):
+    """The id of a flood candidate. A node notes them only twice a second, so several are made at once."""
+
+    def candidates():
+        return node.api.get("/v1/floods/candidates").json()["candidates"]
+
+    if not candidates():
+        for text in (secrets.token_urlsafe(40) for _ in range(3)):
+            for _ in range(3):
+                say(node, room, f"flooder-{text}", text)
+        wait_until(lambda: len(candidates()) == 3)
+    return candidates()[0]["id"]

@@ -1,0 +1,40 @@
+import pytest
+
+from hubbub.config import Config
+from hubbub.datafolder import Secrets
+from hubbub.live.hub import Hub
+from hubbub.transports.gate import Gate
+from hubbub.transports.websocket import WebSockets
+from hubbub.web.application import build_app
+from tests.harness import API_KEY, SECRET, Node
+
+from .calls import HELD_WORD
+from .description import route_of
+
+TRANSPORTS = ("/v1/ws", "/v1/stream", "/v1/poll", "/v1/send", "/socket.io")
+PAGES = ("/console", "/v1/console", "/static", "/hubbub.js", "/hubbub.d.ts")
+
+
+@pytest.fixture(scope="package")
+def node(tmp_path_factory):
+    """These tests change what spans all rooms, so they share a node only with each other."""
+    shared = Node(tmp_path_factory.mktemp("backend")).start()
+    try:
+        shared.api.put("/v1/words/held", json={"words": [HELD_WORD], "action": "hold"}).raise_for_status()
+        yield shared
+    finally:
+        shared.kill()
+
+
+@pytest.fixture(scope="package")
+def app_routes(tmp_path_factory):
+    """The backend routes of the app that a node builds. Nothing is started, so no store is reached."""
+    folder = tmp_path_factory.mktemp("app")
+    hub = Hub(Config(server={"data_dir": folder}), Secrets(SECRET, API_KEY), f"unix://{folder}/store")
+    gate = Gate(hub)
+    return {
+        route_of(method, rule.rule)
+        for rule in build_app(hub, gate, WebSockets(hub, gate), bytes).url_map.iter_rules()
+        if rule.rule != "/" and not any(f"{rule.rule}/".startswith(f"{each}/") for each in TRANSPORTS + PAGES)
+        for method in rule.methods - {"HEAD", "OPTIONS"}
+    }

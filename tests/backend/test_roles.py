@@ -1,0 +1,189 @@
+"""Every route against every role."""
+
+import pytest
+
+from tests.harness import API_KEY, make_token
+
+from .calls import Call
+from .description import OPERATIONS
+
+UNIDENTIFIED = {
+    "no credential": "token_required",
+    "wrong key": "bad_token",
+    "guest's session": "bad_token",
+    "expired moderator": "token_expired",
+    "revoked moderator": "token_revoked",
+}
+KEY = {"API key"}
+GLOBAL = KEY | {"unbounded moderator"}
+ROOM = GLOBAL | {
+    "unbounded host",
+    "host here",
+    "moderator here",
+    "host by room_roles",
+    "moderator by room_roles",
+}
+STAFF = ROOM | {"host elsewhere", "moderator elsewhere", "elsewhere by room_roles", "room_roles beyond rooms"}
+ANYONE = STAFF | {"user", "vip", "moderator of no room", *UNIDENTIFIED}
+
+# Who is let in. A pair is for a call that names the room in its query or body, and for one that does not.
+ADMITTED = {
+    "GET /healthz": ANYONE,
+    "GET /readyz": ANYONE,
+    "GET /v1/address": ANYONE,
+    "GET /v1/openapi.json": ANYONE,
+    "GET /metrics": GLOBAL,
+    "GET /v1/nodes": GLOBAL,
+    "GET /v1/switches": GLOBAL,
+    "PATCH /v1/switches": GLOBAL,
+    "GET /v1/me": STAFF,
+    "GET /v1/rooms": STAFF,
+    "GET /v1/rooms/*": ROOM,
+    "POST /v1/rooms/*/events": ROOM,
+    "DELETE /v1/rooms/*/events/*": ROOM,
+    "GET /v1/rooms/*/history": ROOM,
+    "GET /v1/rooms/*/viewers": ROOM,
+    "GET /v1/rooms/*/modes": ROOM,
+    "PATCH /v1/rooms/*/modes": ROOM,
+    "GET /v1/rooms/*/held": ROOM,
+    "POST /v1/rooms/*/held/*/approve": ROOM,
+    "POST /v1/rooms/*/held/*/refuse": ROOM,
+    "POST /v1/users/*/purge": (ROOM, GLOBAL),
+    "POST /v1/users/*/disconnect": GLOBAL,
+    "DELETE /v1/users/*/revocation": GLOBAL,
+    "GET /v1/trace": (ROOM, STAFF),
+    "GET /v1/audit": (ROOM, GLOBAL),
+    "POST /v1/word-preview": (ROOM, GLOBAL),
+    "POST /v1/word-files": GLOBAL,
+    "POST /v1/words/*/changes": GLOBAL,
+    "PUT /v1/spam/*/thresholds": GLOBAL,
+    "DELETE /v1/spam/*/thresholds": GLOBAL,
+    "GET /v1/floods/candidates": GLOBAL,
+    "DELETE /v1/floods/candidates": GLOBAL,
+    "DELETE /v1/floods/candidates/*": GLOBAL,
+    **{
+        route.format(bans): (ROOM, GLOBAL)
+        for bans in ("/v1/bans", "/v1/address-bans")
+        for route in ("GET {}", "POST {}", "GET {}/*", "PUT {}/*", "DELETE {}/*")
+    },
+    **{
+        route.format(rulebook): GLOBAL
+        for rulebook in ("/v1/words", "/v1/patterns", "/v1/spam")
+        for route in (
+            "GET {}",
+            "GET {}/*",
+            "PUT {}/*",
+            "PATCH {}/*",
+            "DELETE {}/*",
+            "GET {}/*/versions",
+            "POST {}/*/rollback",
+        )
+    },
+}
+BY_ROOM = [each for each in OPERATIONS if isinstance(ADMITTED.get(each.route), tuple)]
+OF_ONE_ROOM = [each for each in OPERATIONS if ADMITTED.get(each.route) == ROOM]
+
+
+@pytest.fixture(scope="module")
+def unidentified(node):
+    revoked = make_token("dismissed", roles=["moderator"])
+    node.api.post("/v1/users/dismissed/disconnect", json={"revoke": True}).raise_for_status()
+    hello = node.api.get("/v1/poll", params={"room": "lobby"}, headers={"Authorization": ""}).json()[0]
+    assert hello["user"].startswith("guest:")
+    return {
+        "no credential": None,
+        "wrong key": API_KEY[:-1],
+        "guest's session": hello["session"],
+        "expired moderator": make_token("late", ttl=-60, roles=["moderator"]),
+        "revoked moderator": revoked,
+    }
+
+
+def identified(room, user="staff"):
+    other = f"{room}-2"
+    claims = {
+        "user": {},
+        "vip": {"roles": ["vip"]},
+        "host here": {"roles": ["host"], "rooms": [room]},
+        "moderator here": {"roles": ["moderator"], "rooms": [other, f"{room[:-1]}?"]},
+        "host elsewhere": {"roles": ["host"], "rooms": [other]},
+        "moderator elsewhere": {"roles": ["moderator"], "rooms": [f"{room}-*"]},
+        "moderator of no room": {"roles": ["moderator"], "rooms": []},
+        "host by room_roles": {"room_roles": {room: ["host"]}},
+        "moderator by room_roles": {"room_roles": {"*": ["moderator"]}},
+        "elsewhere by room_roles": {"room_roles": {other: ["moderator"], room: ["vip"]}},
+        "room_roles beyond rooms": {"rooms": [other], "room_roles": {"*": ["moderator"]}},
+        "unbounded host": {"roles": ["host"]},
+        "unbounded moderator": {"roles": ["moderator"]},
+    }
+    return {role: make_token(user, **each) for role, each in claims.items()} | {"API key": API_KEY}
+
+
+def check_roles(node, call, credentials, admitted):
+    assert credentials.keys() == ANYONE
+
+    def outcome(ready, role):
+        response = ready.send(node, credentials[role])
+        call.operation.check_answer(response)
+        return response.status_code, response.json()["error"] if response.is_error else None
+
+    def last_deed():
+        return node.api.get("/v1/audit?limit=1").json()["entries"]
+
+    ready, before = call.prepared(node), last_deed()
+    refused = sorted(ANYONE - admitted)
+    assert {role: outcome(ready, role) for role in refused} == {
+        role: (401, UNIDENTIFIED[role]) if role in UNIDENTIFIED else (403, "forbidden") for role in refused
+    }
+    assert last_deed() == before, "a refused call did something"
+    for role in sorted(admitted):
+        assert outcome(ready, role) == (200, None), role
+        if call.operation.method != "GET":
+            ready = call.prepared(node)
+
+
+def test_every_route_has_its_row(app_routes):
+    assert ADMITTED.keys() == app_routes
+
+
+def test_the_description_says_who_is_admitted():
+    meanings = {
+        "anyone": [ANYONE],
+        "staff": [STAFF, (ROOM, STAFF)],
+        "room": [ROOM],
+        "scope": [(ROOM, GLOBAL)],
+        "global": [GLOBAL],
+    }
+    for operation in OPERATIONS:
+        assert ADMITTED[operation.route] in meanings[operation.spec["x-callers"]], operation.route
+        assert (operation.spec["security"] == []) == (ADMITTED[operation.route] == ANYONE), operation.route
+
+
+@pytest.mark.parametrize("operation", OPERATIONS, ids=str)
+def test_each_role(node, room, unidentified, operation):
+    admitted = ADMITTED[operation.route][0] if operation in BY_ROOM else ADMITTED[operation.route]
+    check_roles(node, Call.example(operation, room), unidentified | identified(room), admitted)
+
+
+@pytest.mark.parametrize("operation", BY_ROOM, ids=str)
+def test_each_role_when_no_room_is_named(node, room, unidentified, operation):
+    call = Call.example(operation, room).without_room()
+    if operation.method == "GET" and call.path:
+        subject = operation.path.format_map(call.path)
+        node.api.put(subject).raise_for_status()  # the ban for all rooms that it reads
+    check_roles(node, call, unidentified | identified(room), ADMITTED[operation.route][1])
+
+
+@pytest.mark.parametrize("operation", OF_ONE_ROOM + BY_ROOM, ids=str)
+def test_a_private_room_admits_only_the_key_and_not_even_its_owner(node, room, unidentified, operation):
+    call = Call.example(operation, f"@owner-of-{room}")
+    check_roles(node, call, unidentified | identified(call.room, call.user), KEY)
+
+
+@pytest.mark.parametrize("parameter", ["token", "session"])
+def test_neither_the_key_nor_a_session_counts_in_a_url(node, parameter):
+    moderator = {"Authorization": f"Bearer {make_token('staff', roles=['moderator'])}"}
+    session = node.api.get("/v1/poll?room=lobby", headers=moderator).json()[0]["session"]
+    for credential in (API_KEY, session):
+        response = node.api.get("/v1/nodes", params={parameter: credential}, headers={"Authorization": ""})
+        assert response.status_code == 401
