@@ -2,8 +2,11 @@
 
 import json
 import secrets
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from urllib.parse import quote, urlencode
+
+import httpx
 
 from tests.harness import API_KEY, make_token, wait_until
 from tests.viewers import line, post
@@ -51,25 +54,23 @@ class Call:
     def send(self, node, credential=API_KEY):
         path = self.operation.path.format_map({name: quote(each, "") for name, each in self.path.items()})
         is_raw = self.body is None or isinstance(self.body, bytes)
-        request = node.api.build_request(
+        request = httpx.Request(
             self.operation.method,
-            f"{path}?{urlencode(self.query)}",
+            f"{node.url}{path}?{urlencode(self.query)}",
+            headers={"Authorization": f"Bearer {credential}"} if credential else {},
             content=self.body if is_raw else json.dumps(self.body),
         )
-        del request.headers["Authorization"]
-        if credential:
-            request.headers["Authorization"] = f"Bearer {credential}"
         return node.api.send(request)
 
     def prepared(self, node):
         """The call, now that what it reads or changes exists. A part of its path says what that is."""
         parts = self.operation.path.split("/")
         found = {}
-        if {"held", "history", "trace", "audit", "purge"} & {*parts} or parts[-1] == "rooms":
+        if {"history", "audit"} & {*parts}:
             node.api.delete(f"/v1/rooms/{self.room}/events/{say(node, self.room, self.user)}")
-            say(node, self.room, self.user)
+        elif {"held", "trace", "purge"} & {*parts}:
             found = {"id": hold(node, self.room, self.user)}
-        elif parts[-1] in ("{room}", "viewers"):
+        elif parts[-1] in ("rooms", "{room}", "viewers"):
             watch(node, self.room, self.user)
         elif {"bans", "address-bans"} & {*parts}:
             self._run(node, f"PUT /v1/{parts[2]}/*")
@@ -84,6 +85,12 @@ class Call:
 
     def _run(self, node, route):
         Call.example(_BY_ROUTE[route], self.room).send(node).raise_for_status()
+
+
+def at_once(function, items):
+    """For calls that do not depend on each other. There are thousands, and a trace waits for other nodes."""
+    with ThreadPoolExecutor(8) as pool:
+        return list(pool.map(function, items))
 
 
 def say(node, room, user, text="hello", status="accepted"):

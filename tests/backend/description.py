@@ -62,6 +62,10 @@ class Operation:
         return "application/json" in self._content
 
     @property
+    def needs_its_target(self):
+        return bool(self.spec["responses"].keys() & {"404", "409"})
+
+    @property
     def _content(self):
         return self.spec.get("requestBody", {}).get("content", {})
 

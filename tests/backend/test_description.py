@@ -67,9 +67,7 @@ def test_the_example_is_answered_as_described(node, room, operation):
         assert empty <= EMPTY_IN_EXAMPLES, "an empty list leaves the schema of its items unchecked"
 
 
-@pytest.mark.parametrize(
-    "operation", [each for each in OPERATIONS if each.spec["responses"].keys() & {"404", "409"}], ids=str
-)
+@pytest.mark.parametrize("operation", [each for each in OPERATIONS if each.needs_its_target], ids=str)
 def test_what_does_not_exist_is_refused_as_described(node, room, operation):
     response = Call.example(operation, room).send(node)
     assert response.status_code == (404 if "404" in operation.spec["responses"] else 409)

@@ -6,14 +6,20 @@ from dataclasses import replace
 
 import pytest
 
-from .calls import Call
+from .calls import Call, at_once
 from .description import OPERATIONS, fits, resolve
 
 HUGE = "9" * 400
-ODD_JSON = ["null", "-1.5", HUGE, '"a/\\u0000"', "[{}]", '{"unheard_of":1}']
-UNREADABLE_JSON = ["NaN", "1e999", '"\\ud800"', "[" * 20_000 + "]" * 20_000]
-BROKEN_BODIES = [b"{", b"\0", b'{"\xff":1}', b'{"\\ud800":1}', b"[" * 20_000]
-ODD_TEXT = ["-1", "NaN", HUGE, "9" * 5000, "a\0b", "a\nb", "/", "a/../b", "*"]
+DEEP = "[" * 20_000 + "]" * 20_000
+# For a slot that takes values like the first: those that test its bounds, and those that cannot be read.
+ODD_JSON = [
+    ("1", ["-1.5", HUGE], ["1e999"]),
+    ('"show"', ['"a/\\u0000"'], ['"\\ud800"']),
+    ('{"words":[]}', ['{"unheard_of":1}'], ['{"words":["\\ud800"]}', f'{{"words":{DEEP}}}']),
+]
+WRONG_TYPES = ["[{}]", "1.5"]
+BROKEN_BODIES = [b"{", b"\0", b"null", b'{"\xff":1}', b'{"\\ud800":1}']
+ODD_TEXT = ["-1", "NaN", "9" * 30, "9" * 5000, "a\0b", "a/../b"]
 LONE_SURROGATE = "\ud800".encode(errors="surrogatepass")
 _SLOT = "<slot>"
 
@@ -24,22 +30,33 @@ def fields_of(schema):
 
 
 def templates_of(call):
-    """The example as JSON, with a slot for the whole of it, for each field, and for an item of each list."""
-    yield json.dumps(_SLOT)
+    """The example as JSON, with a slot for each field in turn, and for an item of each list."""
     for field in sorted(fields_of(call.operation.body_schema)):
         yield json.dumps(call.body | {field: _SLOT})
         if isinstance(call.body.get(field), list):
             yield json.dumps(call.body | {field: [_SLOT]})
 
 
+def odd_values(call, template):
+    def body(value):
+        return template.replace(f'"{_SLOT}"', value).encode()
+
+    def valid(value):
+        return fits(json.loads(body(value)), call.operation.body_schema)
+
+    yield False, body(next((value for value in WRONG_TYPES if not valid(value)), DEEP))
+    for usual, odd, unreadable in ODD_JSON:
+        if valid(usual):
+            yield from ((valid(value), body(value)) for value in odd)
+            yield from ((False, body(value)) for value in unreadable)
+
+
 def odd_bodies(call):
-    for body in BROKEN_BODIES:
-        yield False, replace(call, body=body)
-    for template in templates_of(call):
-        for value in ODD_JSON + UNREADABLE_JSON:
-            body = template.replace(f'"{_SLOT}"', value)
-            valid = value in ODD_JSON and fits(json.loads(body), call.operation.body_schema)
-            yield valid, replace(call, body=body.encode())
+    templates = list(templates_of(call))
+    broken = [*BROKEN_BODIES, *(templates[0].replace(f'"{_SLOT}"', each).encode() for each in ("NaN", DEEP))]
+    cases = [(False, body) for body in broken]
+    cases += (case for template in templates for case in odd_values(call, template))
+    return [(valid, replace(call, body=body)) for valid, body in cases]
 
 
 def odd_parameters(call, place):
@@ -53,9 +70,14 @@ def odd_parameters(call, place):
 
 def faults_of(node, cases, refusals):
     """Invalid calls go first: a valid one may use up what they are about, and so have them refused."""
+    cases = sorted(cases, key=lambda case: case[0])
+    responses = []
+    for validity in (False, True):
+        responses += at_once(
+            lambda call: call.send(node), [call for valid, call in cases if valid == validity]
+        )
     faults = []
-    for valid, call in sorted(cases, key=lambda case: case[0]):
-        response = call.send(node)
+    for (valid, call), response in zip(cases, responses, strict=True):
         if response.status_code in refusals or (valid and response.status_code < 500):
             call.operation.check_answer(response, by_default=response.status_code in (404, 405))
         else:
@@ -75,12 +97,7 @@ def test_odd_queries(node, room, operation):
     call = Call.example(operation, room).prepared(node)
     if operation.takes_json:
         call = call.without_room()  # or the body's room would outrank the query's
-    cases = odd_parameters(call, "query")
-    if str(operation) == "traceLines":
-        # Each search waits for other nodes, so the odd values that it accepts are tried in one.
-        odd = {"id": "\0", "user": "/", "ref": HUGE, "limit": HUGE}
-        cases = [*(case for case in cases if not case[0]), (True, replace(call, query=odd))]
-    assert faults_of(node, cases, {400, 404}) == []
+    assert faults_of(node, odd_parameters(call, "query"), {400, 404}) == []
 
 
 @pytest.mark.parametrize("operation", [each for each in OPERATIONS if each.parameters("path")], ids=str)

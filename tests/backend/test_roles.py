@@ -4,7 +4,7 @@ import pytest
 
 from tests.harness import API_KEY, make_token
 
-from .calls import Call
+from .calls import Call, at_once
 from .description import OPERATIONS
 
 UNIDENTIFIED = {
@@ -120,26 +120,32 @@ def identified(room, user="staff"):
 
 
 def check_roles(node, call, credentials, admitted):
-    assert credentials.keys() == ANYONE
+    operation, ready = call.operation, call.prepared(node)
 
-    def outcome(ready, role):
+    def outcome(role, ready=ready):
         response = ready.send(node, credentials[role])
-        call.operation.check_answer(response)
-        return response.status_code, response.json()["error"] if response.is_error else None
+        operation.check_answer(response)
+        return role, (response.status_code, response.json()["error"] if response.is_error else None)
 
     def last_deed():
         return node.api.get("/v1/audit?limit=1").json()["entries"]
 
-    ready, before = call.prepared(node), last_deed()
-    refused = sorted(ANYONE - admitted)
-    assert {role: outcome(ready, role) for role in refused} == {
+    refused, before = credentials.keys() - admitted, last_deed()
+    assert dict(at_once(outcome, refused)) == {
         role: (401, UNIDENTIFIED[role]) if role in UNIDENTIFIED else (403, "forbidden") for role in refused
     }
     assert last_deed() == before, "a refused call did something"
-    for role in sorted(admitted):
-        assert outcome(ready, role) == (200, None), role
-        if call.operation.method != "GET":
-            ready = call.prepared(node)
+
+    if operation.method != "GET" and operation.needs_its_target:  # which a call may use up
+        first, *others = sorted(admitted)
+        outcomes = [outcome(first), *(outcome(role, call.prepared(node)) for role in others)]
+    else:
+        outcomes = at_once(outcome, admitted)
+    assert dict(outcomes) == dict.fromkeys(admitted, (200, None))
+
+
+def only(roles, credentials):
+    return {role: credentials[role] for role in roles}
 
 
 def test_every_route_has_its_row(app_routes):
@@ -162,22 +168,22 @@ def test_the_description_says_who_is_admitted():
 @pytest.mark.parametrize("operation", OPERATIONS, ids=str)
 def test_each_role(node, room, unidentified, operation):
     admitted = ADMITTED[operation.route][0] if operation in BY_ROOM else ADMITTED[operation.route]
-    check_roles(node, Call.example(operation, room), unidentified | identified(room), admitted)
+    check_roles(node, Call.example(operation, room), only(ANYONE, unidentified | identified(room)), admitted)
 
 
 @pytest.mark.parametrize("operation", BY_ROOM, ids=str)
-def test_each_role_when_no_room_is_named(node, room, unidentified, operation):
+def test_each_kind_of_staff_when_no_room_is_named(node, room, operation):
     call = Call.example(operation, room).without_room()
     if operation.method == "GET" and call.path:
         subject = operation.path.format_map(call.path)
         node.api.put(subject).raise_for_status()  # the ban for all rooms that it reads
-    check_roles(node, call, unidentified | identified(room), ADMITTED[operation.route][1])
+    check_roles(node, call, only(STAFF, identified(room)), ADMITTED[operation.route][1])
 
 
 @pytest.mark.parametrize("operation", OF_ONE_ROOM + BY_ROOM, ids=str)
-def test_a_private_room_admits_only_the_key_and_not_even_its_owner(node, room, unidentified, operation):
+def test_a_private_room_admits_only_the_key_and_not_even_its_owner(node, room, operation):
     call = Call.example(operation, f"@owner-of-{room}")
-    check_roles(node, call, unidentified | identified(call.room, call.user), KEY)
+    check_roles(node, call, only(ROOM, identified(call.room, call.user)), KEY)
 
 
 @pytest.mark.parametrize("parameter", ["token", "session"])

@@ -4,9 +4,9 @@ from functools import partial
 
 import pytest
 
-from tests.harness import make_token
+from tests.harness import make_token, wait_until
 
-from .calls import hold, say, watch
+from .calls import hold, say
 
 BANS = [("/v1/bans", "user", "pest"), ("/v1/address-bans", "address", "203.0.113.99")]
 
@@ -123,7 +123,6 @@ def test_a_moderator_cannot_put_words_in_a_users_mouth(node, room, user, moderat
 def test_traces_the_audit_log_and_the_list_of_rooms_show_only_the_room(node, room, other, user, moderator):
     rooms = speak_in(node, user, room, other, f"@{user}")
     for each, (shown, _) in rooms.items():
-        watch(node, each, user)
         node.api.delete(f"/v1/rooms/{each}/events/{shown}").raise_for_status()
     node.api.put(f"/v1/bans/{user}").raise_for_status()
 
@@ -134,7 +133,7 @@ def test_traces_the_audit_log_and_the_list_of_rooms_show_only_the_room(node, roo
     assert rooms_seen(moderator, "/v1/trace", "lines", user=user) == {room}
     assert rooms_seen(node.api.request, "/v1/audit", "entries") >= {*rooms, None}
     assert rooms_seen(moderator, "/v1/audit", "entries", room=[room, other]) == {room}
-    assert rooms_seen(node.api.request, "/v1/rooms", "rooms") >= {*rooms}
+    wait_until(lambda: rooms_seen(node.api.request, "/v1/rooms", "rooms") >= {*rooms})
     assert rooms_seen(moderator, "/v1/rooms", "rooms") == {room}
 
 
@@ -159,9 +158,12 @@ def test_a_moderator_of_every_room_sees_nothing_of_a_private_one(node, room, use
         node.api.post(f"/v1/rooms/{each}/held/{hold(node, each, user)}/approve").raise_for_status()
         hold(node, each, user)
 
-    answer = acting_as(node, roles=["moderator"])("GET", path, params={"user": user}).json()
+    def rooms_seen(ask):
+        answer = ask("GET", path, params={"user": user}).json()
+        return {item["room"] for item in answer[field]} & {room, f"@{user}"}
 
-    assert {item["room"] for item in answer[field]} & {room, f"@{user}"} == {room}
+    wait_until(lambda: len(rooms_seen(node.api.request)) == 2)
+    assert rooms_seen(acting_as(node, roles=["moderator"])) == {room}
 
 
 @pytest.mark.parametrize(
