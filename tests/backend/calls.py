@@ -6,8 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from urllib.parse import quote, urlencode
 
-import httpx
-
 from tests.harness import API_KEY, make_token, wait_until
 from tests.viewers import line, post
 
@@ -51,16 +49,16 @@ class Call:
 
         return replace(self, query=strip(self.query), body=self.body and strip(self.body))
 
-    def send(self, node, credential=API_KEY):
+    @property
+    def target(self):
         path = self.operation.path.format_map({name: quote(each, "") for name, each in self.path.items()})
-        is_raw = self.body is None or isinstance(self.body, bytes)
-        request = httpx.Request(
-            self.operation.method,
-            f"{node.url}{path}?{urlencode(self.query)}",
-            headers={"Authorization": f"Bearer {credential}"} if credential else {},
-            content=self.body if is_raw else json.dumps(self.body),
-        )
-        return node.api.send(request)
+        return f"{path}?{urlencode(self.query)}"
+
+    def send(self, node, credential=API_KEY):
+        body = self.body
+        if not isinstance(body, bytes):
+            body = b"" if body is None else json.dumps(body).encode()
+        return node.ask(self.operation.method, self.target, credential, body)
 
     def prepared(self, node):
         """The call, now that what it reads or changes exists. A part of its path says what that is."""
@@ -84,7 +82,8 @@ class Call:
         return replace(self, path={name: found.get(name, value) for name, value in self.path.items()})
 
     def _run(self, node, route):
-        Call.example(_BY_ROUTE[route], self.room).send(node).raise_for_status()
+        response = Call.example(_BY_ROUTE[route], self.room).send(node)
+        assert response.is_success, response.text
 
 
 def at_once(function, items):

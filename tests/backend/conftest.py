@@ -6,10 +6,11 @@ from hubbub.live.hub import Hub
 from hubbub.transports.gate import Gate
 from hubbub.transports.websocket import WebSockets
 from hubbub.web.application import build_app
-from tests.harness import API_KEY, SECRET, Node
+from tests.harness import API_KEY, SECRET
 
 from .calls import HELD_WORD
 from .description import route_of
+from .node import BusyNode
 
 TRANSPORTS = ("/v1/ws", "/v1/stream", "/v1/poll", "/v1/send", "/socket.io")
 PAGES = ("/console", "/v1/console", "/static", "/hubbub.js", "/hubbub.d.ts")
@@ -18,7 +19,7 @@ PAGES = ("/console", "/v1/console", "/static", "/hubbub.js", "/hubbub.d.ts")
 @pytest.fixture(scope="package")
 def node(tmp_path_factory):
     """These tests change what spans all rooms, so they share a node only with each other."""
-    shared = Node(tmp_path_factory.mktemp("backend")).start()
+    shared = BusyNode(tmp_path_factory.mktemp("backend")).start()
     try:
         shared.api.put("/v1/words/held", json={"words": [HELD_WORD], "action": "hold"}).raise_for_status()
         yield shared

@@ -81,7 +81,7 @@ def faults_of(node, cases, refusals):
         if response.status_code in refusals or (valid and response.status_code < 500):
             call.operation.check_answer(response, by_default=response.status_code in (404, 405))
         else:
-            asked = f"{str(response.url)[:120]} {str(call.body)[:160]}"
+            asked = f"{call.target[:120]} {str(call.body)[:160]}"
             faults.append(f"{call.operation.method} {asked} gave {response.status_code}")
     return faults
 

@@ -128,7 +128,7 @@ def check_roles(node, call, credentials, admitted):
         return role, (response.status_code, response.json()["error"] if response.is_error else None)
 
     def last_deed():
-        return node.api.get("/v1/audit?limit=1").json()["entries"]
+        return node.ask("GET", "/v1/audit?limit=1", API_KEY, b"").json()["entries"]
 
     refused, before = credentials.keys() - admitted, last_deed()
     assert dict(at_once(outcome, refused)) == {

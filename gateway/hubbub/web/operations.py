@@ -54,7 +54,7 @@ class OperationRoutes:
         }
 
     async def description(self) -> quart.Response:
-        """Built when it is first asked for, and off the loop, so that neither the start nor a viewer waits."""
+        """Built on first use and off the loop, so that neither the start nor a viewer waits."""
         async with self._describing:
             return respond(await trio.to_thread.run_sync(encode_description))
 

@@ -1,0 +1,35 @@
+"""A node that can be asked thousands of times, from several threads."""
+
+import httpx
+
+from tests.harness import Node
+from tests.viewers import Raw
+
+
+class BusyNode(Node):
+    def __init__(self, folder):
+        super().__init__(folder, server__idle_timeout=3600)
+        self._idle = []
+
+    def ask(self, method, target, credential, body):
+        """In one write, since a node hangs up if it has refused a request before all of the body has come."""
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = Raw(self.port)
+        head = [f"{method} {target} HTTP/1.1", "Host: localhost", f"Content-Length: {len(body)}"]
+        if credential:
+            head.append(f"Authorization: Bearer {credential}")
+        connection.send("\r\n".join([*head, "", ""]).encode() + body)
+        status, headers = connection.head()
+        content = connection.reader.read(int(headers["content-length"]))
+        if headers.get("connection") == "close":
+            connection.__exit__()
+        else:
+            self._idle.append(connection)
+        return httpx.Response(status, headers=headers, content=content)
+
+    def kill(self):
+        for connection in self._idle:
+            connection.__exit__()
+        super().kill()
