@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,21 @@ from hubbub import TextFile, UnreadableFile
 from hubbub_plugins.filters.bans.commands import read_subjects
 from tests.harness import wait_until
 from tests.moderation.helpers import call, everywhere, fate, get, send, texts
+
+GATE = """
+import markupsafe, trio
+from hubbub import Rewrite, hookimpl
+
+@hookimpl
+def make_filter(settings):
+    async def check(message):
+        await trio.Path(settings["folder"], "arrived").touch()
+        await trio.sleep(0.1)
+        while not await trio.Path(settings["folder"], "open").exists():
+            await trio.sleep(0.02)
+        return Rewrite(markupsafe.escape(message.text))  # a subclass of str
+    return check
+"""
 
 
 def test_a_ban_holds_on_every_node_until_it_is_lifted(nodes, user, room):
@@ -96,13 +112,60 @@ def test_commands(nodes, user, room):
         '# raid\n\n ana ,\n"bo b"\n,,',
         "Raid\n\nID\tUSER\n1\tana\n\t\n2\t bo b",
         "user\nana\nbo b",
+        "ip,Username\n192.0.2.4,ana\n192.0.2.5,bo b",
+        "```\nana\nbo b\n```",
     ],
 )
 def test_a_file_of_users_as_people_save_it(content):
     assert list(read_subjects(TextFile(Path("f"), content.split("\n"), "utf-8"))) == ["ana", "bo b"]
 
 
-@pytest.mark.parametrize("content", ["ana\nbo,raid", "ana\nb\x00o", "user,note\n,empty"])
+@pytest.mark.parametrize("content", ["ana\nbo,raid", "ana\nbo|cy", "ana\nb\x00o", "user,note\n,empty"])
 def test_a_file_that_is_ambiguous_names_its_line(content):
     with pytest.raises(UnreadableFile, match="line 2"):
         list(read_subjects(TextFile(Path("f"), content.split("\n"), "utf-8")))
+
+
+def test_a_purge_finds_what_the_backend_published(nodes, user, room):
+    nodes[0].api.post(f"/v1/rooms/{room}/events", json={"kind": "chat", "user": f"/{user}", "text": "bad"})
+    call(nodes[1], "PUT", f"/v1/bans//{user}", purge=True)
+    assert texts(nodes[2], room) == []
+
+
+def test_purged_held_lines_are_no_strikes(nodes, user, room):
+    for _ in range(4):
+        send(nodes[0], user, room, "doubt")
+    call(nodes[0], "POST", f"/v1/users/{user}/purge?room={room}")
+    get(nodes[0], "/v1/trace", user=user)  # which takes long enough for strikes to be counted
+    assert fate(nodes[0], user, room) == "accepted"
+
+
+def test_a_banned_moderator_cannot_lift_the_ban_or_speak_in_notices(nodes, user, room):
+    node = nodes[0]
+    headers = {"Authorization": f"Bearer {node.token(user, roles=['moderator'])}"}
+
+    def notice(text):
+        event = {"kind": "notice", "text": text}
+        return node.api.post(f"/v1/rooms/{room}/events", json=event, headers=headers).status_code
+
+    assert (notice("spam"), notice("darn"), texts(node, room)) == (403, 200, ["****"])
+    for scope in (room, None):
+        call(node, "PUT", f"/v1/bans/{user}", room=scope)
+        assert node.api.delete(f"/v1/bans/{user}", params={"room": scope}, headers=headers).status_code == 403
+        assert notice("hello") == 403
+    assert node.api.put("/v1/bans/ana", headers=headers).status_code == 403
+
+
+def test_a_line_that_a_slow_filter_had_during_the_ban_is_refused(start_node, tmp_path):
+    (tmp_path / "gate.py").write_text(GATE)
+    settings = {"folder": str(tmp_path)}
+    node = start_node(
+        plugins__folder=tmp_path, filters=[{"use": "gate", "deadline": 60, "settings": settings}]
+    )
+    with ThreadPoolExecutor() as pool:
+        answer = pool.submit(fate, node, "ana", "show")
+        wait_until((tmp_path / "arrived").exists)
+        call(node, "PUT", "/v1/bans/ana")
+        (tmp_path / "open").touch()
+        assert answer.result() == "banned"
+    assert send(node, "bo", "show", "a <3")["text"] == "a &lt;3"

@@ -65,3 +65,15 @@ def test_decisions_become_training_data(nodes, user, room, tmp_path):
     (tmp_path / "decisions.tsv").write_text(exported)
     node.cli("spam", "train", tmp_path / "decisions.tsv", "--out", tmp_path / "model.json")
     assert "gambling" in (tmp_path / "model.json").read_text()
+
+
+async def test_decisions_for_others_leave_a_newcomer_its_history(nodes, user, room):
+    nodes[0].publish(room, "welcome")
+    for _ in range(31):
+        send(nodes[0], user, room, "doubt")
+    call(nodes[0], "POST", f"/v1/users/{user}/purge", room=room)
+    async with open_link(nodes[1].url, rooms=[room]) as link:
+        assert [event["kind"] for event in (await next_frame(link, "batch"))["events"]] == [
+            "notice",
+            "delete",
+        ]

@@ -60,3 +60,10 @@ def test_the_command(nodes, room):
         "Newcomers may not chat for now. Slow mode is on: one line every 5 s.\n"
     )
     assert nodes[0].cli("modes", room, "--reset") == "Chat is open to everyone.\n"
+
+
+async def test_a_guest_cannot_outrun_slow_mode_with_new_ids(nodes, room):
+    set_modes(nodes, room, slow=600)
+    for node, expected in zip(nodes, ("accepted", "rejected"), strict=False):
+        async with open_link(node.url, rooms=[room]) as guest:
+            assert (await say(guest, room, "hi"))["status"] == expected

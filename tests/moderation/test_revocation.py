@@ -31,7 +31,10 @@ async def test_a_disconnected_user_is_told_not_to_return_but_may_start_anew(node
 
 
 async def test_revoked_tokens_and_their_sessions_are_refused_everywhere(nodes, user, room):
-    old = [nodes[0].token(user, roles=["moderator"], **claims) for claims in ({}, {"iat": time.time() - 5})]
+    old = [
+        nodes[0].token(user, roles=["moderator"], **claims)
+        for claims in ({}, {"iat": time.time() - 5}, {"iat": time.time() * 1000})
+    ]
     async with open_link(nodes[2].url, rooms=[room], token=old[1]) as link:
         session = link.hello["session"]
         call(nodes[0], "POST", f"/v1/users/{user}/disconnect", revoke=True)
@@ -39,11 +42,11 @@ async def test_revoked_tokens_and_their_sessions_are_refused_everywhere(nodes, u
     for node in nodes:
         wait_until(lambda node=node: refusal_of(node, "/v1/poll", token=old[0]) == "token_revoked")
         assert refusal_of(node, "/v1/stream", session=session) == "token_revoked"
-        assert refusal_of(node, "/v1/me", token=old[1]) == "token_revoked"
+        assert refusal_of(node, "/v1/me", token=old[2]) == "token_revoked"
         sent = node.api.post(
             "/v1/send", params={"session": session}, json=line(room, "x"), headers={"Authorization": ""}
         )
         assert sent.status_code == 401
-        assert fate(node, user, room, iat=time.time()) == "accepted"
+        assert fate(node, user, room, iat=int(time.time())) == "accepted"
     nodes[0].cli("disconnect", user, "--restore")
     assert refusal_of(nodes[1], "/v1/poll", token=old[0]) is None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import click
 
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb18030", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb2312", "gb18030", "cp1252"]
 _NON_ASCII = re.compile(r"[^\x00-\x7f]")
 _LINE_END = re.compile(r"\r\n?|\n")
 
@@ -39,8 +39,12 @@ def read_text_file(path: Path, content: bytes | None = None) -> TextFile:
         raise UnreadableFile(path, str(error.strerror)) from None
     _refuse_damaged_utf8(path, content)
     candidates = from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    # Lists and chat are too unlike prose for the library's ranking to be trusted over valid UTF-8.
-    decoded = min(candidates, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
+    # Lists and chat are too unlike prose for the library's ranking to be trusted over these two.
+    decoded = min(
+        candidates,
+        key=lambda match: [name not in match.could_be_from_charset for name in ("utf_8", "gb2312")],
+        default=None,
+    )
     if decoded is None:
         raise UnreadableFile(path, "this is not text in UTF-8, UTF-16, GBK or Windows-1252")
     lines = _LINE_END.split(str(decoded).removesuffix("\x1a"))

@@ -12,10 +12,12 @@ import opencc
 Span = tuple[int, int]
 
 MAX_REMEMBERED = 1 << 16
+MAX_EXPANSION = 4
+_INFORMATION = "\u2139"  # an emoji that Unicode counts as a letter
 # Accents that any script can take. Other marks, such as Hindi's vowels, are part of their word.
 _ORNAMENT = re.compile(
     "[\u0300-\u036f\u0483-\u0489\u0591-\u05bd\u0610-\u061a\u0640\u064b-\u065f\u0670"
-    "\u180b-\u180f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff"
+    "\u17b4\u17b5\u180b-\u180f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff"
     "\ufe00-\ufe0f\ufe20-\ufe2f\U000e0100-\U000e01ef]"
 )
 _COLOUR = re.compile("#(?:[0-9a-fA-F]{3,4}){1,2}")
@@ -73,14 +75,18 @@ def _plain(character: str) -> str:
         return parts
     if category == "Nd":
         return str(unicodedata.digit(character))
-    if category[0] not in "LM" and category != "Nl":
+    if (
+        (category[0] not in "LM" and category != "Nl")
+        or len(parts) > MAX_EXPANSION
+        or character == _INFORMATION
+    ):
         # Width apart, a symbol stays one: as letters, the ™ of "scam™" would join the word.
         return parts if len(parts) == 1 and not (parts.isalnum() or parts.isspace()) else character
     return "".join(_cure(part) if "LATIN" in unicodedata.name(part, "") else part for part in parts)
 
 
 def _latin(character: str) -> str:
-    plain = _plain(character)
+    plain = "" if unicodedata.category(character)[0] == "M" else _plain(character)
     if len(plain) != 1 or plain.isascii() or _EAST_ASIAN.match(plain):
         return plain
     if plain.isalpha() or _LETTER_SYMBOL.match(plain):
@@ -92,7 +98,7 @@ def _latin(character: str) -> str:
 PLAIN = Folding(_plain)
 """Without case, width, accents, invisible characters and traditional forms."""
 LATIN = Folding(_latin)
-"""As `PLAIN`, and with what only looks like a Latin letter or a digit replaced by it."""
+"""As `PLAIN`, with no marks of any script, and with look-alikes of Latin letters and digits replaced."""
 
 
 def mask(text: str, spans: Iterable[Span]) -> str:

@@ -40,11 +40,10 @@ def token(
     secret = find_secret(load_config(config_file, {"server.data_dir": data_dir}), "secret", generate=True)
     assert secret is not None
     claims: dict[str, Any] = {"sub": user, "name": name, "roles": roles, "rooms": rooms}
-    now = time.time()
+    now = int(time.time())
     click.echo(
         jwt.encode(
-            {key: value for key, value in claims.items() if value}
-            | {"iat": round(now, 3), "exp": int(now) + ttl},
+            {key: value for key, value in claims.items() if value} | {"iat": now, "exp": now + ttl},
             secret,
         )
     )

@@ -1,9 +1,11 @@
 """Runs a line through the filters, in order."""
 
+import json
 import math
-from collections.abc import Container, Sequence
+import time
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -18,6 +20,7 @@ from .guard import OPEN_SECONDS, Guard, PluginFailed
 MAX_REWRITE = 16_000
 MAX_REASON = 200
 MAX_CAUSES = 5
+SLOW_SECONDS = 0.05
 ON_ERROR: dict[str, Verdict] = {
     "allow": None,
     "hold": Hold("filter_error"),
@@ -41,17 +44,21 @@ class Ruling(NamedTuple):
 class Chain:
     def __init__(self, stages: Sequence[Stage], metrics: Metrics) -> None:
         self.stages = stages
+        self._bans = [stage for stage in stages if stage.guard.name == "bans"]
         self._metrics = metrics
 
     async def judge(self, message: Message, bypass: Container[str] = ()) -> Ruling:
         """A held line goes on through the chain, so that it is still masked and rate limited."""
         hold = None
         steps: list[Step] = []
-        for guard, on_error in self.stages:
+        for guard, on_error in self._with_second_look():
             if guard.name in bypass:
                 continue
             try:
-                verdict = await guard.call(message.user, check_verdict, message)
+                # Guests can take new ids at will, and a breaker must not take them for many.
+                verdict = await guard.call(
+                    message.address if message.guest else message.user, check_verdict, message
+                )
             except PluginFailed:
                 verdict = on_error
             if verdict is None:
@@ -66,21 +73,33 @@ class Chain:
                 hold = hold or verdict
         return Ruling(message, hold, steps)
 
+    def _with_second_look(self) -> Iterator[Stage]:
+        """A ban may have come while a slow filter had the line."""
+        started = time.monotonic()
+        yield from self.stages
+        if len(self.stages) > 1 and time.monotonic() - started > SLOW_SECONDS:
+            yield from self._bans
+
+    async def is_banned(self, user: str) -> bool:
+        """In all rooms."""
+        stop = (await Chain(self._bans, self._metrics).judge(Message("", "", user))).stop
+        return stop is not None and stop.reason == "banned"
+
 
 def check_verdict(verdict: object) -> Verdict:
     match verdict:
         case None:
             return None
         case Rewrite(text) if _is_rewrite(text) and _has_sound_changes(verdict):
-            return _with_sound_causes(verdict)
+            return _in_plain_types(verdict)
         case Flag(reason, text) | Hold(reason, text) if (
             _is_reason(reason) and (text is None or _is_rewrite(text)) and _has_sound_changes(verdict)
         ):
-            return _with_sound_causes(verdict)
+            return _in_plain_types(verdict)
         case Reject(reason, None) if _is_reason(reason):
-            return _with_sound_causes(verdict)
+            return _in_plain_types(verdict)
         case Reject(reason, int() | float() as delay) if _is_reason(reason) and 0 <= delay < math.inf:
-            return _with_sound_causes(verdict)
+            return _in_plain_types(verdict)
     raise TypeError(
         f"a filter returns None or a well-formed verdict, and this {type(verdict).__name__} is neither"
     )
@@ -91,12 +110,18 @@ def _has_sound_changes(verdict: Rewrite | Flag | Hold) -> bool:
     return verdict.name is None or (is_text(verdict.name) and len(verdict.name) <= MAX_NAME)
 
 
-def _with_sound_causes(verdict: Rewrite | Flag | Hold | Reject) -> Verdict:
-    if not verdict.causes:
-        return verdict
-    # The round trip checks every field's type.
-    causes = msgspec.json.decode(msgspec.json.encode(verdict.causes[:MAX_CAUSES]), type=list[Cause])
-    return replace(verdict, causes=[replace(cause, rule=cause.rule[:MAX_REASON]) for cause in causes])
+def _in_plain_types(verdict: Rewrite | Flag | Hold | Reject) -> Verdict:
+    """A subclass of str, such as escaped markup, could not be encoded."""
+    plain: dict[str, Any] = {}
+    for field in ("text", "name", "reason", "data"):
+        value = getattr(verdict, field, None)
+        if value is not None and type(value) is not str:
+            plain[field] = json.loads(json.dumps(value if isinstance(value, str) else dict(value)))
+    if verdict.causes:
+        # The round trip checks every field's type.
+        causes = msgspec.json.decode(msgspec.json.encode(verdict.causes[:MAX_CAUSES]), type=list[Cause])
+        plain["causes"] = [replace(cause, rule=cause.rule[:MAX_REASON]) for cause in causes]
+    return replace(verdict, **plain) if plain else verdict
 
 
 def _is_reason(reason: str) -> bool:

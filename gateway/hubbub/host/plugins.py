@@ -20,7 +20,8 @@ from .policies import BucketPolicy, answering
 from .worker_pool import WorkerPool
 
 BUILTIN = "builtin"
-BUILTIN_CHAIN = ("bans", "send_limit", "modes", "words", "patterns", "spam", "floods")
+# Those that mask come last, or the others would judge stars.
+BUILTIN_CHAIN = ("bans", "send_limit", "modes", "floods", "spam", "patterns", "words")
 AUTHENTICATOR_DEADLINE = 5
 MAX_RESTART_DELAY = 30
 

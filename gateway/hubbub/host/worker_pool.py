@@ -49,7 +49,7 @@ class WorkerPool:
         self._orders = Orders(
             self.name, key, config.plugins.folder, settings, facilities.node_id, config.server
         )
-        self._waiting: dict[Promise[Reply], Message] = {}
+        self._waiting: dict[Promise[Reply], tuple[Message, bytes]] = {}
         self._idle: list[trio.Event] = []
         self._starting = listing.processes
         # Or one user, or one pasted line, could keep every process restarting.
@@ -73,7 +73,8 @@ class WorkerPool:
             raise WorkerError("this user or this text has just cost too many workers")
         if len(self._waiting) >= MAX_WAITING:
             raise WorkerError(f"{MAX_WAITING} lines are waiting for a worker")
-        self._waiting[promise := Promise[Reply]()] = message
+        # Encoded here, where a line that cannot be is only that line's failure.
+        self._waiting[promise := Promise[Reply]()] = message, frame(Question(trio.current_time(), message))
         self._wake()
         try:
             with trio.move_on_after(MAX_WAIT_SECONDS):
@@ -140,8 +141,7 @@ class WorkerPool:
 
     async def _serve_line(self, worker: Worker) -> None:
         promise = next(iter(self._waiting))
-        message = self._waiting.pop(promise)
-        question = frame(Question(trio.current_time(), message))
+        message, question = self._waiting.pop(promise)
         try:
             promise.settle(await worker.ask(question, self._listing.deadline))
         except WorkerLost as error:
@@ -165,7 +165,7 @@ class WorkerPool:
 
 
 def _suspects(message: Message) -> list[tuple[str, str]]:
-    return [("user", message.user), ("text", message.text)]
+    return [("user", message.address if message.guest else message.user), ("text", message.text)]
 
 
 def _verdict(reply: Reply) -> object:

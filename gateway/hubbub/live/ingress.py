@@ -34,9 +34,24 @@ from .switches import Switches
 
 MAX_LINES_UNDER_WAY = 10_000
 FLAGS_LOGGED_A_SECOND = 5
+REJECTIONS_KEPT_A_SECOND = 5
 JUDGING_SECONDS = 0.01
 COUNTED_REASONS = {"filter_error", "overloaded", "rate_limited", "read_only", "store_unavailable"}
 _decode_receipt = msgspec.json.Decoder(Receipt).decode
+
+
+class _Seat:
+    """A sender's bucket, which is taken only once a line has passed: for a mere sender it is a write."""
+
+    def __init__(self, seating: Seating, user: str) -> None:
+        self.seating = seating
+        self._user = user
+        self._bucket: int | None = None
+
+    async def bucket(self) -> int:
+        if self._bucket is None:
+            self._bucket = await self.seating.bucket_of_sender(self._user)
+        return self._bucket
 
 
 class Ingress:
@@ -51,6 +66,7 @@ class Ingress:
         observers: Sequence[Callable[[Outcome], None]],
     ) -> None:
         self._observers = observers
+        self._rejections = RateLimit(REJECTIONS_KEPT_A_SECOND, burst=20 * REJECTIONS_KEPT_A_SECOND)
         self._flags_logged = RateLimit(FLAGS_LOGGED_A_SECOND, burst=10 * FLAGS_LOGGED_A_SECOND)
         self._config = config
         self._logs = logs
@@ -99,9 +115,18 @@ class Ingress:
 
     async def audience_now(self, message: Message) -> Audience:
         """For a line that was held. Raises PluginFailed."""
-        seating = self._rooms.seating(message.room)
-        bucket = await seating.bucket_of_sender(message.user)
-        return choose_audience(self._plugins.delivery, message, bucket, seating.buckets)
+        return await self._audience(message, _Seat(self._rooms.seating(message.room), message.user))
+
+    async def _audience(self, message: Message, seat: _Seat) -> Audience:
+        bucket = await seat.bucket()
+        return choose_audience(self._plugins.delivery, message, bucket, seat.seating.buckets)
+
+    def _worth_remembering(self, receipt: Receipt, user: str) -> bool:
+        """Of a rejection. A malformed line gets the same answer again, as do most past the rate."""
+        if receipt.retry_after is not None or receipt.message is not None or self._rejections.wait_for(user):
+            return False
+        self._rejections.use(user)
+        return True
 
     @asynccontextmanager
     async def _take_turn(self, keys: Sequence[str | None]) -> AsyncIterator[None]:
@@ -128,8 +153,7 @@ class Ingress:
         room = commands[0].room
         # Asked first so that filters never see a repeat, and again in the write, which settles races.
         remembered = iter(await self._logs.receipts([key for key in keys if key]))
-        seating = self._rooms.seating(room)
-        bucket = await seating.bucket_of_sender(identity.user)
+        seat = _Seat(self._rooms.seating(room), identity.user)
         roles = identity.roles_in(room)
         receipts: list[Receipt] = []
         writes: dict[int, tuple[Write, Outcome]] = {}
@@ -139,9 +163,8 @@ class Ingress:
                 receipts.append(_decode_receipt(first))
                 continue
             message = Message(command.text, room, identity.user, identity.name, roles, address)
-            receipt, outcome, record = await self._judge(command, message, seating, bucket)
-            # A malformed line would get the same answer again, and has passed no rate limit on its way here.
-            if record or (key and receipt.retry_after is None and receipt.message is None):
+            receipt, outcome, record = await self._judge(command, message, seat)
+            if record or (key and self._worth_remembering(receipt, identity.user)):
                 writes[len(receipts)] = Write(record, key, msgspec.json.encode(receipt)), outcome
             else:
                 self.report(outcome)
@@ -157,7 +180,7 @@ class Ingress:
         return receipts
 
     async def _judge(
-        self, command: Send, message: Message, seating: Seating, bucket: int
+        self, command: Send, message: Message, seat: _Seat
     ) -> tuple[Receipt, Outcome, Record | Held | None]:
         ref = command.ref
         try:
@@ -172,7 +195,7 @@ class Ingress:
         message, verdict, steps = await self._plugins.chain.judge(message, self._switches.now.bypass)
         if verdict is None:
             try:
-                audience = choose_audience(self._plugins.delivery, message, bucket, seating.buckets)
+                audience = await self._audience(message, seat)
             except PluginFailed:
                 verdict = Reject("delivery_error", retry_after=OPEN_SECONDS)
         if isinstance(verdict, Reject):
@@ -187,7 +210,9 @@ class Ingress:
         event = stamp(chat := Chat(message.user, message.text, message.name, data=data))
         if isinstance(verdict, Hold):
             holder = next(step.filter for step in steps if step.verdict is verdict)
-            held = Held(chat, verdict.reason, bucket, ref, sorted(message.roles), holder, verdict.causes)
+            held = Held(
+                chat, verdict.reason, await seat.bucket(), ref, sorted(message.roles), holder, verdict.causes
+            )
             outcome = Outcome(message, "held", ref, chat.id, verdict.reason, steps=steps)
             return Receipt("held", ref, chat.id, reason=verdict.reason), outcome, held
         record = Record.of(event, audience, "" if message.privileged else message.user)

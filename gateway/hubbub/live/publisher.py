@@ -4,6 +4,7 @@ import os
 import time
 
 import msgspec
+import trio
 
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.events import Chat, Decision, Delete, Event, check_data, check_text
@@ -11,7 +12,7 @@ from hubbub_protocols.names import MAX_NAME, check_room_name
 
 from ..config import LimitsConfig
 from ..store.log import Logs, Record, Write
-from ..store.traces import shard_of
+from ..store.traces import Traces, shard_of
 
 MAX_EVENTS = 10_000
 
@@ -23,8 +24,9 @@ def stamp(event: Event | Decision) -> msgspec.Raw:
 
 
 class Publisher:
-    def __init__(self, logs: Logs, limits: LimitsConfig) -> None:
+    def __init__(self, logs: Logs, traces: Traces, limits: LimitsConfig) -> None:
         self._logs = logs
+        self._traces = traces
         self._limits = limits
 
     async def publish(self, room: str, events: list[Event]) -> list[str]:
@@ -39,4 +41,8 @@ class Publisher:
             if isinstance(event, Chat):
                 event.name = event.name[:MAX_NAME] or event.user
         await self._logs.write(room, [Write(Record(stamp(event))) for event in events])
+        if speakers := {event.user for event in events if isinstance(event, Chat)}:
+            async with trio.open_nursery() as nursery:
+                for user in speakers:
+                    nursery.start_soon(self._traces.note_room, user, room)
         return [event.id for event in events]

@@ -1,7 +1,7 @@
 """A room on this node: follows the log, and hands its entries to each bucket's feed."""
 
 from collections.abc import Callable, Sequence
-from itertools import chain, islice
+from itertools import chain
 
 import trio
 
@@ -212,8 +212,16 @@ class Room:
     def _recent(self, feed: Feed) -> list[Line]:
         newest = feed.position.offset
         lines = reversed(self.window.between(newest - HISTORY_SCAN, newest))
-        mine = (line for line in lines if line.reaches(feed.bucket) or line.users)
-        return list(islice(mine, self._shared.config.history_on_join))[::-1]
+        recent: list[Line] = []
+        shown, most = 0, self._shared.config.history_on_join
+        for line in lines:
+            if shown == most:
+                break
+            # Lines for named users take no places from the others, and have a bound of their own.
+            if (public := line.reaches(feed.bucket)) or (line.users and len(recent) - shown < most):
+                recent.append(line)
+                shown += public
+        return recent[::-1]
 
     async def lines_after(self, position: Position) -> Sequence[Line] | None:
         """Some of the lines that follow, up to the window's head; None if the log has no such position."""

@@ -105,6 +105,7 @@ class KeptLedger:
             lua("ledger"), self._keys, arguments
         )
         if int(epoch) != mine.epoch and mine != Progress():
+            self._behind = True
             common = min(int(base), mine.change) if previous == b"%d" % mine.epoch else 0
             for rows in self._mirror.changed_since(common):
                 await self._write(rows, new=False)

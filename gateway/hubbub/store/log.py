@@ -18,7 +18,7 @@ from ..tasks import Coalescer, Tasks
 from .client import StoreClient
 from .keys import lua, room_key
 from .lane import LINEAGE
-from .tombstones import Tombstones, read_subject
+from .tombstones import DELETE_PREFIX, Tombstones, read_subject
 
 REF_LIFETIME = 300
 HELD_SIZE = 10_000
@@ -145,9 +145,9 @@ class Logs:
         page, deletions = await self.run("read", room, [], [first, count, if_silent, later_than])
         return _without(_tombstones(deletions), _entries(page))
 
-    async def tombstones(self, room: str, since: int = 0) -> Tombstones:
+    async def tombstones(self, room: str) -> Tombstones:
         key = room_key(room, "deletions")
-        return _tombstones(await self._store.call("ZRANGE", key, since, "+inf", "BYSCORE", "WITHSCORES"))
+        return _tombstones(await self._store.call("ZRANGE", key, 0, -1, "WITHSCORES"))
 
     async def history(self, room: str, limit: int, after: int = 0) -> tuple[list[msgspec.Raw], int]:
         """The last events of every bucket, oldest first, and the stamp to read on `after`.
@@ -155,14 +155,19 @@ class Logs:
         Read in pages, so that others get a turn.
         """
         events: list[msgspec.Raw] = []
-        before, newest = "+", after
+        before, newest, tombstones = "+", after, Tombstones()
         while len(events) < limit:
             count = min(PAGE, max(limit - len(events), MIN_PAGE))
             page = await self._store.call("XREVRANGE", room_key(room, "log"), before, "-", "COUNT", count)
             entries = [entry for entry in _entries(page) if entry.position.stamp > after]
-            if entries:
-                newest = max(newest, entries[0].position.stamp)
-                entries = _without(await self.tombstones(room, entries[-1].position.stamp), entries)
+            newest = max(newest, entries[0].position.stamp) if entries else newest
+            # Reading backwards, a deletion comes before all that it covers.
+            tombstones.add(
+                (position.stamp, read_subject(record.event))
+                for position, record in entries
+                if bytes(record.event).startswith(DELETE_PREFIX)
+            )
+            entries = _without(tombstones, entries)
             shown = (entry.record.event for entry in entries if entry.record.event)
             events += (event for event in shown if not bytes(event).startswith(b'{"kind":"decision"'))
             if len(entries) < count:

@@ -20,15 +20,18 @@ read_subject = msgspec.json.Decoder(Subject).decode
 
 
 class Tombstones:
-    def __init__(self, deletions: Iterable[tuple[int, Subject]]) -> None:
-        """From `delete` events and their stamps, oldest first."""
+    def __init__(self, deletions: Iterable[tuple[int, Subject]] = ()) -> None:
         self._targets: set[str] = set()
         self._purged_at: dict[str | None, int] = {}
+        self.add(deletions)
+
+    def add(self, deletions: Iterable[tuple[int, Subject]]) -> None:
+        """`delete` events, each with its stamp."""
         for stamp, deletion in deletions:
             if deletion.target:
                 self._targets.add(deletion.target)
             else:
-                self._purged_at[deletion.user] = stamp
+                self._purged_at[deletion.user] = max(stamp, self._purged_at.get(deletion.user, 0))
 
     def __bool__(self) -> bool:
         return bool(self._targets or self._purged_at)

@@ -54,15 +54,19 @@ class Traces:
             self._refusals.use(message.user)
         elif not self._noted.wait_for(place := (message.user, message.room)):
             self._noted.use(place)
-            # At once, since a purge may be next.
-            self._tasks.spawn(note_name, self._store, _rooms_key(message.user), message.room, self._retention)
+            self._tasks.spawn(self.note_room, *place)
         lines = self._pending[shard_of(message.user)]
         lines.append(msgspec.json.encode(_record(outcome)))
         del lines[:-SHARD_LINES]
         self._nudge()
 
+    async def note_room(self, user: str, room: str) -> None:
+        await note_name(self._store, _rooms_key(user), room, self._retention)
+
     async def rooms_of(self, user: str) -> list[str]:
-        return await recent_names(self._store, _rooms_key(user))
+        """The traces have any room that was noted just before the store lost it."""
+        traced = [line["room"] for line in await self.find(user=user) if line["status"] != "rejected"]
+        return list(dict.fromkeys([*await recent_names(self._store, _rooms_key(user)), *traced]))
 
     async def run(self) -> NoReturn:
         while True:
@@ -114,6 +118,7 @@ def _record(outcome: Outcome) -> dict[str, Any]:
         "at": time.time_ns() // 1_000_000,
         "room": message.room[:200].encode(errors="replace").decode(),
         "user": message.user,
+        "address": message.address,
         "ref": outcome.ref,
         "id": outcome.id,
         "text": message.text[:MAX_TEXT].encode(errors="replace").decode(),

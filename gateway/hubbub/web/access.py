@@ -2,14 +2,17 @@
 
 import hmac
 from typing import Any
+from urllib.parse import unquote_to_bytes
 
 import quart
 import trio
+from werkzeug.routing import BaseConverter
 
 from hubbub_protocols.errors import Refusal
 
 from ..api.identity import Caller
 from ..api.node import Route
+from ..api.rates import RateLimit
 from ..live.hub import Hub
 from ..logs import log
 from ..store.audit import ACTOR
@@ -18,6 +21,15 @@ from ..transports.gate import Gate
 from ..transports.http import asking_of
 
 HANDLER_DEADLINE = 120
+CHANGES_A_SECOND = 10
+CHANGES_AT_ONCE = 300
+
+
+class _UserConverter(BaseConverter):
+    """A user's id may hold slashes, and even start with one."""
+
+    regex = ".+?"
+    part_isolating = False
 
 
 def caller() -> Caller:
@@ -31,6 +43,8 @@ class Access:
         self._app = app
         self._hub = hub
         self._gate = gate
+        self._changes = RateLimit(CHANGES_A_SECOND, burst=CHANGES_AT_ONCE)
+        app.url_map.converters["user"] = _UserConverter
 
     def add(self, route: Route) -> None:
         """Raises ValueError if the route is malformed or taken."""
@@ -79,4 +93,19 @@ class Access:
             who.require(room if route.access == "room" else None)
         elif route.access == "staff" and not who.room_patterns:
             raise Refusal("forbidden", "this needs the API key, or a host or moderator")
+        if identity and route.access != "user" and quart.request.method not in ("GET", "HEAD"):
+            await self._admit_change(identity.user)
+        if not _is_utf8(unquote_to_bytes(quart.request.scope["raw_path"])):
+            raise Refusal("bad_request", "the path is not UTF-8")
         return who
+
+    async def _admit_change(self, user: str) -> None:
+        if wait := self._changes.wait_for(user):
+            raise Refusal("rate_limited", "too many changes", status=429, retry_after=round(wait + 0.001, 3))
+        self._changes.use(user)
+        if await self._hub.plugins.chain.is_banned(user):
+            raise Refusal("forbidden", "this user is banned in all rooms")
+
+
+def _is_utf8(raw: bytes) -> bool:
+    return raw.decode(errors="ignore").encode() == raw

@@ -1,10 +1,12 @@
 """Routes for moderators. Bans and room modes are plugins, with routes of their own."""
 
 import re
+import time
 from typing import Annotated, Any
 
 import msgspec
 import quart
+import trio
 
 from hubbub_protocols.codecs import JSON
 from hubbub_protocols.errors import Refusal
@@ -38,7 +40,7 @@ class ModerationRoutes:
         self._hub = hub
 
     def routes(self) -> list[Route]:
-        room, user = "/v1/rooms/<room:room>", "/v1/users/<path:user>"
+        room, user = "/v1/rooms/<room:room>", "/v1/users/<user:user>"
         return [
             Route("DELETE", f"{room}/events/<id>", self.delete, "room"),
             Route("GET", f"{room}/held", self.held, "room"),
@@ -73,6 +75,7 @@ class ModerationRoutes:
     async def purge(self, user: str, caller: Caller) -> dict[str, Any]:
         """Delete a user's lines in `room`, or in every room."""
         room = (await read_body(_Purging)).room
+        room = (quart.request.args.get("room") or None) if room is None else room
         caller.require(room)
         return {"rooms": await self._hub.moderation.purge(check_user_id(user), room)}
 
@@ -85,6 +88,8 @@ class ModerationRoutes:
         elif asked.seconds:
             raise Refusal("bad_request", "`seconds` is how long `revoke` lasts")
         await self._hub.revocations.disconnect(user)
+        if asked.revoke:
+            await trio.sleep(-time.time() % 1)  # so that a new token with `iat` in whole seconds is later
         action = "user.revoke" if asked.revoke else "user.disconnect"
         await self._hub.audit_log.add(action, None, {"user": user, "seconds": asked.seconds})
         return {"user": user, "revoked": asked.revoke}
@@ -111,6 +116,7 @@ class ModerationRoutes:
         for line in lines:
             event = Subject("chat", line["id"], line["user"])
             covered = tombstones[line["room"]].cover(event, line["at"] * 1000)
+            line["address"] = line["address"] if caller.may_moderate(None) else None
             line["deleted"] = line["status"] == "accepted" and covered
         return {"lines": lines}
 
@@ -118,7 +124,9 @@ class ModerationRoutes:
         """Who did what, in `room` or anywhere, newest first."""
         query = quart.request.args
         caller.require(room := query.get("room") or None)
-        return await self._hub.audit_log.page(room, query.get("before"), read_limit())
+        page = await self._hub.audit_log.page(room, query.get("before"), read_limit())
+        # A private room is beyond even a moderator of all rooms.
+        return page | {"entries": [entry for entry in page["entries"] if caller.may_moderate(entry["room"])]}
 
     async def me(self, caller: Caller) -> dict[str, Any]:
         """Who the credential stands for, and where it has power."""

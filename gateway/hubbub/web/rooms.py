@@ -7,14 +7,17 @@ import quart
 
 from hubbub_protocols.codecs import JSON, Undecodable
 from hubbub_protocols.errors import Refusal
-from hubbub_protocols.events import Chat, Delete, parse_events
+from hubbub_protocols.events import Chat, Delete, Event, Notice, check_data, check_text, parse_events
 
 from ..api.bodies import read_limit
-from ..api.identity import Caller
+from ..api.filters import Message
+from ..api.identity import Caller, Identity
 from ..api.node import Route
 from ..live.hub import Hub
 from ..transports.http import body_codec, read_stamp, respond
 from .access import caller
+
+MAX_EVENTS_BY_TOKEN = 100
 
 
 class RoomRoutes:
@@ -49,9 +52,9 @@ class RoomRoutes:
         except Undecodable as error:
             raise Refusal("bad_event", str(error)) from None
         if (by_token := caller().identity is not None) and any(isinstance(event, Chat) for event in events):
-            raise Refusal(
-                "forbidden", "only the API key may publish chat, which skips the filters and names any user"
-            )
+            raise Refusal("forbidden", "only the API key may publish chat, which names any user")
+        if identity := caller().identity:
+            await self._screen(identity, room, events)
         ids = await self._hub.publisher.publish(room, events)
         # The backend's own notices may be thousands, and are no one's deed.
         if deeds := [event for event in events if by_token or isinstance(event, Delete)]:
@@ -59,6 +62,22 @@ class RoomRoutes:
                 "events.publish", room, {"count": len(deeds), "first": msgspec.to_builtins(deeds[:5])}
             )
         return {"ids": ids}
+
+    async def _screen(self, identity: Identity, room: str, events: list[Event]) -> None:
+        """A token's notices meet the bans and word lists that its chat would."""
+        if len(events) > MAX_EVENTS_BY_TOKEN:
+            raise Refusal("too_large", f"a token can publish {MAX_EVENTS_BY_TOKEN} events at once")
+        limits, bypass = self._hub.config.limits, {"send_limit", "modes", *self._hub.switches.now.bypass}
+        for notice in (event for event in events if isinstance(event, Notice)):
+            check_text(notice.text, limits.text_length)
+            check_data(notice.data, limits.data_bytes)
+            message = Message(
+                notice.text, room, identity.user, "", identity.roles_in(room), "", notice.data or {}
+            )
+            message, stop, _ = await self._hub.plugins.chain.judge(message, bypass)
+            if stop:
+                raise Refusal("forbidden", f"a filter has stopped the notice: {stop.reason}")
+            notice.text, notice.data = message.text, dict(message.data) or None
 
     async def history(self, room: str) -> quart.Response:
         limit = read_limit(self._hub.config.rooms.log_size)

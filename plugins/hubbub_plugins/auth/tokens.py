@@ -1,5 +1,6 @@
 """`jwt`: HS256 tokens that the platform's backend signs with `auth.secret`."""
 
+import time
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 from hubbub import Authenticator, Credentials, Identity, Refusal, hookimpl
 
 MAX_TOKEN = 16 << 10
+MAX_CLOCK_SKEW = 300
 # With a constraint, pydantic also refuses lone surrogates.
 Text = Annotated[str, Field(max_length=MAX_TOKEN)]
 
@@ -41,7 +43,8 @@ def make_authenticator(settings: Mapping[str, Any]) -> Authenticator:
         return Identity(
             user=claims.sub,
             expires_at=claims.exp,
-            issued_at=claims.iat,
+            # One far ahead, as in milliseconds, would never be revoked.
+            issued_at=claims.iat if claims.iat and claims.iat < time.time() + MAX_CLOCK_SKEW else None,
             name=claims.name or "",
             roles=claims.roles or (),
             rooms=claims.rooms,

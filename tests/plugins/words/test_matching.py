@@ -86,6 +86,37 @@ MATCHING = {
     "e" * 16: ["e" * 15, f"[{'e' * 16}]"],
     "하,か": ["한 [하]", "が[か]"],
     "хуй": ["[ХУЙ]", "жуй"],
+    "fuck,bitch,escort,sex": [
+        "[f้u้c้k้]",
+        "[fu\u17b4ck]",
+        "[bittch]",
+        "[esscort]",
+        "[seex]",
+        "[BlTCH]",
+        "see x",
+    ],
+    "shit,paki,tit": [
+        "[s.h.!.t]",
+        "[$ h i t]",
+        "[t🔥!🔥t]",
+        "[pak!]",
+        "TI 7",
+        "go t it",
+        "3+1+2",
+        "a TI. it is",
+    ],
+    "piss pig,daterape,boob": [
+        "[piss pig] gg",
+        "D: [daterape]",
+        "[boob] B)",
+        "[b o o b] B_B",
+        "[b.b.o.o.b.b]",
+        "[b b o o b]",
+    ],
+    "2 girls 1 cup,ass": ["[2 g1rls 1 cup]", "for a $5 sub", "a 5s wait", "[a.$.$]", "[a s s]", "a 55"],
+    "qq,加wx": ["加[QQ]12345678", "[qq]12345678", "qq12", "[加wx]2倍"],
+    "कम": ["कुम", "[कम]"],
+    "代购": ["[代ℹ️购]", "[代\u3099\u302a购]"],
     "株式会社": ["[㍿]"],
 }
 
@@ -184,6 +215,14 @@ def test_the_work_on_a_line_grows_only_with_its_length(piece, count_steps):
     count_steps(lambda: matcher.find(Line(piece * 50)))  # fills the caches
     short, long = (count_steps(lambda n=n: matcher.find(Line(piece * n))) for n in (200, 800))
     assert long < 4.5 * short
+
+
+def test_repeated_outer_letters_do_not_multiply_the_work(count_steps):
+    matcher, middle = Matcher.of(["tit"]), "iI1" * 300
+    plain, padded = (
+        count_steps(lambda t=t: matcher.find(Line(f"{t}{middle}{t[::-1]}"))) for t in ("t", "t t t t t")
+    )
+    assert padded < 1.5 * plain
 
 
 def test_check_needs_no_node(tmp_path):

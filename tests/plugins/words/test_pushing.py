@@ -164,3 +164,11 @@ def test_changes_on_two_nodes_lose_nothing_and_each_node_shows_its_version(start
     store.kill()
     nodes[0].settings["store__startup_wait"] = 0
     assert nodes[0].start().api.get("/v1/words/bad").json()["words"] == ["missed"]
+
+
+def test_a_mask_does_not_hide_a_line_from_the_patterns(node, room):
+    node.api.put("/v1/words/ads", json={"words": ["qq"], "room": room}).raise_for_status()
+    node.api.put(
+        "/v1/patterns/ids", json={"ready": ["qq"], "action": "reject", "room": room}
+    ).raise_for_status()
+    assert [outcome(node, text, room) for text in ("加QQ 283746591", "QQ好用")] == ["rejected", "**好用"]

@@ -16,6 +16,9 @@ LAYOUTS = {
     "commas": "赌博,代购, free coins,六合彩,",
     "full-width commas": "赌博，代购，free coins，六合彩",
     "bars": "赌博|代购|free coins\n六合彩|",
+    "mixed": "赌博,代购，free coins、六合彩",
+    "even rows": "赌博|代购\nfree coins|六合彩",
+    "JSON": '[\n"赌博", "代购",\n"free coins", "六合彩"]',
     "trailing commas": "赌博,\n代购,\nfree coins,\n六合彩,\n",
     "tags": "赌博 3\n代购 1,3\nfree coins 2\n六合彩 3,4\n",
     "most tagged": "赌博 3\n赌博 3\n代购 3\nfree coins 2\n六合彩\n",
@@ -57,6 +60,8 @@ def test_plain_lists_are_taken_as_they_are(words):
     ("content", "problem"),
     [
         (b"\n \n", "has 0"),
+        (b'{"words": ["scam"]}', "an array of words"),
+        (b"scam\tad\nfraud\tad", "a table of 2 columns"),
         ("赌博\n代购\n六合彩".encode()[:-1], "line 3 is not valid UTF-8"),
         (b"text,category\n", "has 0"),
         (b"one\ntwo\nth\x00\x01ree\nfour\n", "line 3"),
@@ -67,6 +72,20 @@ def test_plain_lists_are_taken_as_they_are(words):
 def test_what_cannot_be_read_says_why(content, problem):
     with pytest.raises(UnreadableFile, match=problem):
         read_list(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("胸推\n微信\n".encode("gbk"), ["胸推", "微信"]),
+        ("naïve\ncafé".encode("cp1252"), ["naïve", "café"]),
+        (b"scam,term,spam\nfraud,con", ["scam", "term", "spam", "fraud", "con"]),
+        ("赌博|词语|代购".encode(), ["赌博", "词语", "代购"]),
+        ("赌博 3\n代购 4".encode(), ["赌博", "代购"]),
+    ],
+)
+def test_short_lists(content, words):
+    assert read_list(content).words == words
 
 
 def test_a_plain_list_is_never_split():

@@ -14,8 +14,15 @@ from hubbub import Backend, TextFile, UnreadableFile, backend_command, read_text
 
 PATHS = {False: "/v1/bans", True: "/v1/address-bans"}
 BATCH = 10_000
-HEADINGS = {"user", "users", "user_id", "user id", "userid", "id", "address", "addresses", "ip"}
+HEADINGS = {
+    False: ["user", "users", "user_id", "user id", "userid", "username", "login", "id"],
+    True: ["address", "addresses", "ip", "ip address", "ip_address"],
+}
+"""For users and for addresses, the likeliest first."""
+SEPARATORS = "\t,;|"
 HEADING_SEARCH = 10
+
+Row = tuple[int, str]
 
 _room = click.option("--room", help="In this room only. Default: in all.")
 _address = click.option("--address", is_flag=True, help="Of IP addresses, not of users.")
@@ -78,7 +85,7 @@ def list_(backend: Backend, address: bool, room: str | None) -> None:
 @backend_command
 def import_(backend: Backend, file: Path, address: bool, **terms: Any) -> None:
     """Ban everyone in FILE: one on each line, or a table with a column headed `user` or `address`."""
-    subjects = list(dict.fromkeys(read_subjects(read_text_file(file))))
+    subjects = list(dict.fromkeys(read_subjects(read_text_file(file), address)))
     if not subjects:
         raise UnreadableFile(file, "it names no one")
     with click.progressbar(range(0, len(subjects), BATCH), file=sys.stderr) as starts:
@@ -89,32 +96,35 @@ def import_(backend: Backend, file: Path, address: bool, **terms: Any) -> None:
     click.echo(f"Banned {len(subjects):,} {_scope(terms['room'])}, from {subjects[0]!r} to {subjects[-1]!r}.")
 
 
-def read_subjects(file: TextFile) -> Iterator[str]:
-    rows = [(number, line) for number, line in enumerate(file.lines, 1) if line.strip(' \t,;|"')]
-    rows = [(number, line) for number, line in rows if not line.startswith(("# ", "sep="))]
-    separator, column = "\t", None
-    for index, (_, line) in enumerate(rows[:HEADING_SEARCH]):
-        mark = max("\t,;|", key=line.count)
-        headings = [cell.strip(' "').lower() for cell in line.split(mark)]
-        if found := [place for place, heading in enumerate(headings) if heading in HEADINGS]:
-            column = min(found, key=lambda place: headings[place] == "id")
-            separator, rows = mark, rows[index + 1 :]
-            break
+def read_subjects(file: TextFile, address: bool = False) -> Iterator[str]:
+    rows = [(number, line) for number, line in enumerate(file.lines, 1) if line.strip(f' "{SEPARATORS}')]
+    rows = [(number, line) for number, line in rows if not line.startswith(("# ", "sep=", "```"))]
+    separator, column, rows = _find_column(rows, HEADINGS[address])
     for number, line in rows:
-        if column is None and any(mark in line.strip(" \t,;") for mark in "\t,;"):
+        if column is None and set(line := line.strip(f" {SEPARATORS}")) & set(SEPARATORS):
             raise UnreadableFile(
-                file.path, f"line {number} has several cells; head a column `user` or `address`"
+                file.path, f"line {number} has several cells; head a column `{HEADINGS[address][0]}`"
             )
         try:
-            cells = next(
-                csv.reader([line if column is not None else line.strip(" \t,;")], delimiter=separator)
-            )
+            cells = next(csv.reader([line], delimiter=separator))
         except csv.Error as error:
             raise UnreadableFile(file.path, f"line {number}: {error}") from None
         subject = "".join(cells[column or 0 :][:1]).strip()
         if not (subject.isprintable() and 0 < len(subject) <= 128):
             raise UnreadableFile(file.path, f"line {number} does not name one user or address")
         yield subject
+
+
+def _find_column(rows: list[Row], wanted: list[str]) -> tuple[str, int | None, list[Row]]:
+    """The separator, the column if one is headed, and the rows below."""
+    for index, (_, line) in enumerate(rows[:HEADING_SEARCH]):
+        separator = max(SEPARATORS, key=line.count)
+        headings = [cell.strip(' "').lower() for cell in line.split(separator)]
+        # Alone on its line it may be someone's id, unless it is first or under a title.
+        leading = index == 0 or (index == 1 and " " in rows[0][1].strip())
+        if (found := [heading for heading in wanted if heading in headings]) and (leading or headings[1:]):
+            return separator, headings.index(found[0]), rows[index + 1 :]
+    return "\t", None, rows
 
 
 def _scope(room: str | None) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import msgspec
 import quart
+import trio
 
 from hubbub import Caller, Node, Refusal, Route, check_user_id, read_body, read_limit, subscriber_of
 
@@ -13,6 +14,8 @@ from .register import Kind, Register, describe, key_of
 
 MAX_SECONDS = 100 * 365 * 86_400
 MAX_AT_ONCE = 10_000
+MAX_AT_ONCE_BY_TOKEN = 100
+SPREAD_SECONDS = 0.1
 PATHS: dict[Kind, str] = {"user": "/v1/bans", "address": "/v1/address-bans"}
 
 
@@ -38,7 +41,7 @@ class BanRoutes:
     def routes(self) -> list[Route]:
         routes = []
         for kind, path in PATHS.items():
-            one = f"{path}/<path:subject>"
+            one = f"{path}/<user:subject>"
             routes += [
                 Route("GET", path, partial(self.listing, kind), "staff"),
                 Route("POST", path, partial(self.ban_many, kind), "staff"),
@@ -78,6 +81,7 @@ class BanRoutes:
             "ban", room=room, seconds=terms.seconds, reason=terms.reason, **{str(kind): subject}
         )
         if terms.purge:
+            await trio.sleep(SPREAD_SECONDS)  # or another node could accept a line behind the purge
             await self._node.purge(subject, room)
         return {kind: subject, **ban}
 
@@ -85,15 +89,20 @@ class BanRoutes:
         """Ban all of `subjects` on the same terms."""
         terms = await read_body(_Many)
         room = _room_of(terms, caller)
+        if len(terms.subjects) > MAX_AT_ONCE_BY_TOKEN and not caller.may_moderate(None):
+            raise Refusal("too_large", f"a room's moderator can ban {MAX_AT_ONCE_BY_TOKEN} at once")
         subjects = dict.fromkeys(_checked(kind, subject) for subject in terms.subjects)
         await self._register.ban(kind, subjects, room, terms.seconds, terms.reason or "")
         details = {"kind": kind, "count": len(subjects), "seconds": terms.seconds, "reason": terms.reason}
-        await self._node.audit("ban.many", room=room, **details)
+        await self._node.audit("ban.many", room=room, first=list(subjects)[:MAX_AT_ONCE_BY_TOKEN], **details)
         return {"banned": len(subjects)}
 
     async def lift(self, kind: Kind, subject: str, caller: Caller) -> dict[str, Any]:
         """Lift the ban in `room`, or the one for all rooms."""
         room, subject = _room_of(await read_body(_One), caller), _checked(kind, subject)
+        identity = caller.identity
+        if identity and identity.user == subject and not (room and "host" in identity.roles_in(room)):
+            raise Refusal("forbidden", "only a room's host can lift a ban of their own")
         key = key_of(kind, subject, room)
         lifted = await self._register.ledger.get(key) is not None
         # Even if none is known here: another node may have taken it a moment ago.

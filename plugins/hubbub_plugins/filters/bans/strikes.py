@@ -58,7 +58,7 @@ class Strikes:
         offended = any(
             name not in _NO_OFFENCE and isinstance(verdict, self._offences) for name, verdict in outcome.steps
         )
-        if offended or (outcome.decided_by and outcome.status == "rejected" and Hold not in self._offences):
+        if offended or (outcome.decided_by and outcome.reason == "refused" and Hold not in self._offences):
             with suppress(trio.WouldBlock):
                 self._sender.send_nowait((outcome.message.user, outcome.message.room))
 

@@ -11,15 +11,20 @@ from .regulars import Regulars
 from .state import RoomModes
 
 MAX_LOCAL_TURNS = 100_000
-# Returns the milliseconds to wait, or 0 and takes the turn. The key holds the interval that it was set with.
-_TAKE_TURN = """
-local interval, set_with = tonumber(ARGV[1]), redis.call('GET', KEYS[1])
-local wait = set_with and math.min(interval, set_with) - (set_with - redis.call('PTTL', KEYS[1])) or 0
-if wait > 0 then
-  return wait
+GUESTS_PER_ADDRESS = 4
+# Returns the milliseconds to wait, or 0 and takes the turns. A key holds the interval that it was set with.
+_TAKE_TURNS = """
+local wait = 0
+for index, key in ipairs(KEYS) do
+  local set_with = redis.call('GET', key)
+  if set_with then
+    wait = math.max(wait, math.min(ARGV[index], set_with) - (set_with - redis.call('PTTL', key)))
+  end
 end
-redis.call('SET', KEYS[1], interval, 'PX', interval)
-return 0"""
+for index, key in ipairs(wait == 0 and KEYS or {}) do
+  redis.call('SET', key, ARGV[index], 'PX', ARGV[index])
+end
+return wait"""
 
 
 class ModeFilter:
@@ -44,20 +49,28 @@ class ModeFilter:
             return Reject("signed_in_only")
         if modes.no_newcomers and not await self._regulars.include(message, modes.newcomer_seconds):
             return Reject("no_newcomers")
-        if modes.slow and (wait := await self._take_turn(message, modes.slow)):
-            return Reject("slow_mode", retry_after=wait)
-        return None
+        if not modes.slow:
+            return None
+        turns = {f"user:{message.user}": modes.slow}
+        if message.guest:  # who could otherwise take a new id for each line
+            turns[f"address:{message.subscriber}"] = modes.slow / GUESTS_PER_ADDRESS
+        turns = {f"hb1:{{slow:{message.room}}}:{who}": interval for who, interval in turns.items()}
+        return Reject("slow_mode", retry_after=wait) if (wait := await self._take(turns)) else None
 
-    async def _take_turn(self, message: Message, interval: float) -> float:
-        key = f"hb1:{{slow:{message.room}}}:{message.user}"
+    async def _take(self, turns: dict[str, float]) -> float:
+        """All of the turns, each of an interval; or else the seconds to wait."""
+        milliseconds = [math.ceil(interval * 1000) for interval in turns.values()]
         try:
-            return int(await self._node.store.script(_TAKE_TURN, [key], [math.ceil(interval * 1000)])) / 1000
+            return int(await self._node.store.script(_TAKE_TURNS, list(turns), milliseconds)) / 1000
         except StoreError:
             # This shard is away, or this is a replay: count on this node alone.
             now = trio.current_time()
-            if (wait := self._last_turns.get(key, -math.inf) + interval - now) > 0:
+            wait = max(
+                self._last_turns.get(key, -math.inf) + interval - now for key, interval in turns.items()
+            )
+            if wait > 0:
                 return math.ceil(wait * 1000) / 1000
             if len(self._last_turns) >= MAX_LOCAL_TURNS:
                 self._last_turns.clear()
-            self._last_turns[key] = now
+            self._last_turns |= dict.fromkeys(turns, now)
             return 0

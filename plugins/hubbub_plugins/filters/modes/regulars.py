@@ -11,7 +11,7 @@ from hubbub import Message, Node, Outcome, RateLimit, StoreError
 
 MAX_REGULARS = 1_000_000
 MAX_PENDING = 5000
-RENOTE_SECONDS = 600
+RENOTE_SECONDS = 30
 _RECORD = """
 for index = 4, #ARGV do
   redis.call('ZADD', KEYS[1], 'NX', ARGV[1], ARGV[index])

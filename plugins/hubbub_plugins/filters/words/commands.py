@@ -80,7 +80,10 @@ def check(file: Path, plain: bool, allow: Path | None, pinyin: bool, homophones:
     denied = Matcher.of(
         read_list(read_text_file(file), plain=plain).words, spoken=pinyin, homophones=homophones
     )
-    allowed = Matcher.of(read_list(read_text_file(allow), plain=plain).words if allow else [])
+    exceptions = read_text_file(allow) if allow else None
+    allowed = Matcher.of(
+        read_list(exceptions, plain=plain).words if exceptions and any(exceptions.lines) else []
+    )
     typed = sys.stdin.isatty()
     for raw in sys.stdin.buffer:
         line = Line(text := raw.decode(errors="replace").rstrip("\r\n"))

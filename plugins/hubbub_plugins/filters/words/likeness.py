@@ -1,29 +1,117 @@
 """Decides whether text that has a word's skeleton is that word in disguise, or ordinary language."""
 
 import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import product
 
-from .skeleton import STANDS_FOR, SYMBOLS, is_noise
+from hubbub import Span
+
+from .skeleton import CLASSES, STANDS_FOR, SYMBOLS, is_noise, key_of, letters_of
 
 LONG_NUMBER = 5
+LONG_WORD = 5
+MAX_SEAMS = 5
+MAX_REMEMBERED_LENGTH = 50
 _SMALL_WORDS = frozenset(
     "a i u am an as at be by do go he hi if in is it me my no of oh ok on or so to up us we ya".split()  # noqa: SIM905
 )
+_DOUBLE_VOWELS = frozenset(
+    """been beer beet bleed breed cheek deep feed feel feet heel meet need peek peel peep reed seed seen sheer
+    steep sweet teen weed week boot book choose cook cool coop door food fool foot good hood hook hoop hoot
+    look loop loose loot mood moon noon pool poor roof room root shoot soon took tool wood""".split()  # noqa: SIM905
+)
+_DOUBLE_CONSONANT = re.compile(r"(?<=[aeiou])([bdfglmnprstz])\1(?=[aeiouy]|le)|(?<=^..)([fls])\2$")
 _AMOUNT = re.compile(r"[$+]?\d(?:[^a-z@$!|]*|[^a-z@$!|+]*[a-z])")
 _CONTRACTION = re.compile(r"[a-z]+['’](?:ll|re|ve|d)|[a-z]+n['’]t|i['’]m")
 _SUFFIX = re.compile(r"(?<=[a-z]['’])(?:s|t|d|m|ll|re|ve) ")
 _BEFORE_DECIMALS = re.compile(r"(?<=\d)[.,:]\d")
 _AFTER_DECIMAL_POINT = re.compile(r"(?<=\d[.,:])\d")
 _GLUED_SYMBOL = re.compile(r"(?<=[a-z])[@$!|+]|(?<=[@$!|+])[a-z]")
-_NATURAL_DOUBLE = re.compile(r"(?<=.)(?:([bdefglmnoprstz])\1(?=.)|([eflos])\2$)")
 _SENTENCE_END = re.compile(r"[a-z]{2}[.,?!] ")
 _TRIPLE = re.compile(r"(.)\1\1")
 
 
-def is_disguise(word: str, text: str, start: int, end: int) -> bool:
-    """Whether `text[start:end]` is `word`. Both are folded."""
+class _Spelling(dict[tuple[int, str], int]):
+    """Follows all readings of a text at once: bit n of a state says that one has come to the nth letter."""
+
+    def __init__(self, word: str) -> None:
+        self.letters = letters = letters_of(word)
+        classes = letters.translate(CLASSES)
+        self.one_letter = len(key_of(classes)) == 1
+        # How many units its first and last letter may be spread over, as in "a s s".
+        self.lead = min(MAX_SEAMS, len(classes) - len(classes.lstrip(classes[0])))
+        self.tail = min(MAX_SEAMS, len(classes) - len(classes.rstrip(classes[-1])))
+        self._stretchy = sum(letter.isalpha() << place for place, letter in enumerate(letters, 1))
+
+    def __missing__(self, step: tuple[int, str]) -> int:
+        state, character = step
+        readings = character + STANDS_FOR.get(character, "")
+        fits = sum((letter in readings) << place for place, letter in enumerate(self.letters, 1))
+        if len(self) > 8 * len(self.letters):
+            self.clear()
+        self[step] = after = (state << 1 | state & self._stretchy) & fits | state * is_noise(character)
+        return after
+
+    def fits(self, seen: str) -> bool:
+        state = 1
+        for character in seen:
+            if character != " " and not (state := self[state, character]):
+                return False
+        return bool(state >> len(self.letters))
+
+
+_spelling_of = lru_cache(maxsize=1024)(_Spelling)
+
+
+def find_disguises(word: str, text: str, begins: Sequence[int], ends: Sequence[int]) -> Iterator[Span]:
+    """Where `word` is in `text`, from one of `begins` to one of `ends`. Both are folded."""
+    spelling = _spelling_of(word)
+    if not spelling.one_letter:
+        for start, end in product(begins[: -spelling.lead - 1 : -1], ends[: spelling.tail]):
+            if _is_disguise(word, text, start, end):
+                yield _with_repeats(word, text, (start, end), begins, ends)
+                break
+        return
+    covered = 0
+    for start in begins:
+        first = bisect_right(ends, start)
+        for end in ends[first : first + spelling.tail] if start >= covered else ():
+            if _is_disguise(word, text, start, end):
+                _, covered = span = _with_repeats(word, text, (start, end), (), ends)
+                yield span
+                break
+
+
+def _with_repeats(word: str, text: str, span: Span, begins: Sequence[int], ends: Sequence[int]) -> Span:
+    """Takes in the outer letters of `s.s.c.a.m.m`, but not the neighbours in `D: daterape` or `scam mm`."""
+    start, end = span
+    spaced_out = text.count(" ", start, end) > word.count(" ") + 1
+
+    def repeats(part: str, letter: str, beyond: str) -> bool:
+        if part.count(" ") and not (spaced_out and part.strip() == letter and beyond in ("", " ")):
+            return False
+        return letter in part and not letters_of(part).strip(letter)
+
+    for place in range(bisect_right(begins, start) - 2, -1, -1):
+        begin = begins[place]
+        if not repeats(text[begin:start], text[start], text[begin - 1 : begin]):
+            break
+        start = begin
+    for place in range(bisect_right(ends, end), len(ends)):
+        later = ends[place]
+        if not repeats(text[end:later], text[end - 1], text[later : later + 1]):
+            break
+        end = later
+    return start, end
+
+
+def _is_disguise(word: str, text: str, start: int, end: int) -> bool:
     seen = text[start:end]
-    if not _resembles(word, seen):
+    if seen != word and not (_resembles_short if len(seen) < MAX_REMEMBERED_LENGTH else _resembles)(
+        word, seen
+    ):
         return False
     if seen.isdecimal():
         return not (_AFTER_DECIMAL_POINT.match(text, start) or _BEFORE_DECIMALS.match(text, end))
@@ -36,65 +124,49 @@ def is_disguise(word: str, text: str, start: int, end: int) -> bool:
 
 
 def _resembles(word: str, seen: str) -> bool:
-    if seen == word:
-        return True
-    return (_judge_short if len(seen) < 50 else _judge)(word, seen)
-
-
-def _judge(word: str, seen: str) -> bool:
-    letters, seen_letters = _letters(word), _letters(seen)
-    if not _spells(letters, seen) or _CONTRACTION.fullmatch(seen):
+    spelling = _spelling_of(word)
+    letters = spelling.letters
+    if not spelling.fits(seen) or _CONTRACTION.fullmatch(seen):
         return False
     if letters.isdecimal():
         return len(letters) >= LONG_NUMBER
-    if seen_letters != letters and _is_another_word(letters, seen):
+    altered = letters_of(seen) != letters
+    if altered and _is_another_word(letters, seen):
         return False
     pieces = seen.split()
-    if len(pieces) <= word.count(" ") + 1:
-        return True
-    if len(pieces) == 2 and _SENTENCE_END.search(seen):
-        return False
-    # "pen is" is prose, and in "s scam" the word is there without the letter before it.
-    prose = all(len(piece) > 2 or piece in _SMALL_WORDS for piece in map(_letters, pieces))
-    if prose and seen.isascii() and not _SMALL_WORDS.isdisjoint(map(_letters, pieces)):
-        return False
-    return not any(_spells(letters, piece) for piece in pieces)
+    if len(pieces) <= word.count(" ") + 1 or all(len(set(letters_of(piece))) <= 1 for piece in pieces):
+        return not (altered and len(pieces) == 2 and " " not in word)  # "a 55"
+    return not _is_prose(letters, seen, [letters_of(piece) for piece in pieces], altered)
 
 
-_judge_short = lru_cache(maxsize=4096)(_judge)
-
-
-def _letters(text: str) -> str:
-    return "".join(character for character in text if not is_noise(character))
+_resembles_short = lru_cache(maxsize=4096)(_resembles)
 
 
 def _is_another_word(letters: str, seen: str) -> bool:
     """For `seen` with leet or repeats in it."""
     if _AMOUNT.fullmatch(seen):
         return True  # "455", "45s", "+1+"
-    pieces = seen.split()
-    if (pieces[0].isdecimal() or pieces[-1].isdecimal()) and any(len(piece) > 1 for piece in pieces):
-        return True  # "TI 7"
     if len(letters) <= 2:
         return not (seen.isalpha() and _TRIPLE.search(seen))  # "s8" and "ssb" are not "sb"
     # One doubled letter can make another word: "good" is not "god", nor "rapping" "raping".
-    return len(seen) == len(letters) + 1 and any(
-        seen[: double.start()] + seen[double.start() + 1 :] == letters and not _TRIPLE.search(seen)
-        for double in _NATURAL_DOUBLE.finditer(seen)
+    return len(seen) == len(letters) + 1 and (
+        seen in _DOUBLE_VOWELS
+        or any(
+            seen[: double.start()] + seen[double.start() + 1 :] == letters
+            for double in _DOUBLE_CONSONANT.finditer(seen)
+        )
     )
 
 
-def _spells(letters: str, seen: str) -> bool:
-    """Runs all readings of `seen` at once: bit n of `state` says that one has come to the nth letter."""
-    places: dict[str, int] = {}
-    stretchy = 0
-    for index, letter in enumerate(letters, 1):
-        places[letter] = places.get(letter, 0) | 1 << index
-        stretchy |= letter.isalpha() << index
-    state = 1
-    for character in seen:
-        fits = places.get(character, 0)
-        for letter in STANDS_FOR.get(character, ""):
-            fits |= places.get(letter, 0)
-        state = (state << 1 | state & stretchy) & fits | (state if is_noise(character) else 0)
-    return bool(state >> len(letters))
+def _is_prose(letters: str, seen: str, pieces: list[str], altered: bool) -> bool:
+    """For `seen` with spaces that the word does not have."""
+    if not seen.isascii() and not letters.isascii():
+        return False
+    if altered and len(letters) < LONG_WORD:
+        return True  # "TI 7", "a $5", "see x"
+    if len(pieces) == 2 and _SENTENCE_END.search(seen):
+        return True
+    wordlike = all(
+        len(piece) > 2 or piece in _SMALL_WORDS or (len(letters) <= 3 and piece) for piece in pieces
+    )
+    return wordlike and not _SMALL_WORDS.isdisjoint(pieces)  # "pen is", "go t it"

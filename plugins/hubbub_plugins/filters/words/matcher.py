@@ -1,20 +1,20 @@
 """Finds listed words in a line, however they are disguised."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Self
 
 from hubbub import PLAIN, Span
 
 from . import pinyin
 from .index import Index, Job, Match
-from .likeness import is_disguise
-from .skeleton import CLASSES, SPACED_SCRIPTS, SYMBOLS, Line, View, key_of, span_of
+from .likeness import find_disguises
+from .skeleton import CHINESE, CLASSES, PLAINLY, SPACED_SCRIPTS, SYMBOLS, Line, View, key_of, span_of
 
 MIN_JOINED_LETTERS = 4
 _STANDS_IN = re.compile(r"[@$!|+*#%^]")
 _INSIDE_A_WORD = re.compile(f"(?<=[{SPACED_SCRIPTS}])[{SPACED_SCRIPTS}]")
-_CHINESE = re.compile("[\u3400-\u9fff]")
+_WRITTEN_WITH_MARKS = re.compile("[\u0900-\u109f\u1780-\u17ff]")
 
 
 class Hit(NamedTuple):
@@ -57,14 +57,10 @@ class Matcher:
 
     def find(self, line: Line) -> list[Hit]:
         """Places in the original line. They may overlap."""
-        hits = []
+        hits: list[Hit] = []
         for view in line.views:
-            for word, start, end in view.proposals(self._spelled):
-                # Without a symbol of its own, a match would only owe its boundary to a capital I.
-                if view.reading.leet and set(SYMBOLS).isdisjoint(view.text[start:end]):
-                    continue
-                if is_disguise(word, view.text, start, end) and (span := view.original_span(start, end)):
-                    hits.append(Hit(*span, word))
+            for word, begins, ends in view.proposals(self._spelled):
+                hits += _confirm(view, word, begins, ends)
         if self._literal.automata and " " in line.views[0].classes:  # each has some noise in it
             text = line.original
             plain = text.lower() if text.isascii() and text.isprintable() else text.translate(PLAIN)
@@ -76,11 +72,11 @@ class Matcher:
 
     def _find_sounded(self, line: Line) -> Iterator[Hit]:
         line.aloud = view = line.aloud or View(line.original, pinyin.ALOUD)
-        for value, start, end in view.proposals(self._sounded):
+        for value, begins, ends in view.proposals(self._sounded):
             word, reading = value.split("\t")
-            span = is_disguise(reading, view.text, start, end) and view.original_span(start, end)
-            if span and self._sounds_alike(word, reading, PLAIN.apply(line.original[span[0] : span[1]])):
-                yield Hit(*span, word)
+            for start, end, _ in _confirm(view, reading, begins, ends):
+                if self._sounds_alike(word, reading, PLAIN.apply(line.original[start:end])):
+                    yield Hit(start, end, word)
 
     def _sounds_alike(self, word: str, reading: str, seen: str) -> bool:
         """Syllable for syllable: 先, xian, is not 西安, xi an."""
@@ -88,6 +84,17 @@ class Matcher:
         if self._homophones:
             return all(pinyin.syllables(character)[0] in reading.split() for character in characters)
         return all(character in word for character in characters)
+
+
+def _confirm(view: View, word: str, begins: Sequence[int], ends: Sequence[int]) -> Iterator[Hit]:
+    if view.reading is not PLAINLY and _WRITTEN_WITH_MARKS.search(word):
+        return  # the other readings drop them
+    for start, end in find_disguises(word, view.text, begins, ends):
+        # Without a symbol of its own, a match would only owe its boundary to a capital I.
+        if view.reading.leet and set(SYMBOLS).isdisjoint(view.text[start:end]):
+            continue
+        if span := view.original_span(start, end):
+            yield Hit(*span, word)
 
 
 def _place_literals(original: str, plain: str, matches: list[Match]) -> Iterator[Hit]:
@@ -101,7 +108,7 @@ def _needs_its_symbols(word: str, classes: str) -> bool:
     """Without them, `s&m`, `c++` and `f**k` would be other words. `g-spot` is the same."""
     if classes[0] == " " or classes[-1] == " ":
         return True
-    if _CHINESE.search(word):
+    if CHINESE.search(word):
         return False
     return len(classes) - classes.count(" ") < MIN_JOINED_LETTERS or bool(_STANDS_IN.search(word))
 

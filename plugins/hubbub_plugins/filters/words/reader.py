@@ -5,9 +5,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import msgspec
+
 from hubbub import TextFile, UnreadableFile
 
 from .lists import CONTROL, MAX_WORD, MAX_WORDS
+from .skeleton import CHINESE
 
 SEPARATORS = "\t,;|，、；"
 WORD_HEADINGS = {"word", "words", "text", "term", "keyword", "phrase", "敏感词", "关键词", "词", "词语"}
@@ -44,7 +47,7 @@ def _read(lines: list[str], plain: bool) -> Reading:
         line = line.strip("\ufeff ")
         if line.strip(SEPARATORS + ' "\xa0\u3000') and not re.match(r"(#|//)(\s|$)|sep=.$|```\w*$", line):
             rows.append((number, line))
-    layout, cells = ("a word a line", iter(rows)) if plain else _find_layout(rows)
+    layout, cells = ("a word a line", iter(rows)) if plain else _from_json(rows) or _find_layout(rows)
     words: dict[str, None] = {}
     for number, cell in cells:
         if len(cell) > MAX_WORD:
@@ -56,20 +59,39 @@ def _read(lines: list[str], plain: bool) -> Reading:
     return Reading(list(words), layout)
 
 
+def _from_json(rows: list[Row]) -> tuple[str, Iterator[Row]] | None:
+    if not (rows and rows[0][1].startswith(("[", '{"')) and rows[-1][1].endswith(("]", "}"))):
+        return None
+    try:
+        words = msgspec.json.decode("".join(line for _, line in rows), type=list[str])
+    except msgspec.ValidationError:
+        raise UnreadableList("JSON must be an array of words") from None
+    except msgspec.DecodeError:
+        return None  # such as "[spoiler]"
+    return "a JSON array", ((rows[0][0], word) for word in words)
+
+
 def _find_layout(rows: list[Row]) -> tuple[str, Iterator[Row]]:
     for index, (_, line) in enumerate(rows[:HEADING_SEARCH]):
         separator = max(SEPARATORS, key=line.count)
         headings = [cell.strip().casefold() for cell in _split(line, separator)]
         column = next((column for column, heading in enumerate(headings) if heading in WORD_HEADINGS), None)
         # Alone on its line, only the first can be a heading; further down it is a word like any other.
-        if column is not None and (len(headings) > 1 or (index == 0 and rows[1:])):
+        if column is not None and (
+            _heads_a_table(rows[index:], separator) if len(headings) > 1 else index == 0 and rows[1:]
+        ):
             return f"the column {headings[column]!r}", _column(
                 rows[index + 1 :], separator, column, len(headings)
             )
     tagged = [_TAGGED.fullmatch(line) for _, line in rows]
     tags = [match[2] for match in tagged if match]
     # Tags repeat or come in lists, which tells them from the numbers in "area 51" and "route 66".
-    if len(tags) >= 0.8 * len(rows) and (len(set(tags)) < len(tags) or "," in "".join(tags)):
+    chinese = all(CHINESE.search(match[1]) for match in tagged if match)
+    if (
+        tags
+        and len(tags) >= 0.8 * len(rows)
+        and (chinese or len(set(tags)) < len(tags) or "," in "".join(tags))
+    ):
         words = (
             (number, match[1] if match else line) for (number, line), match in zip(rows, tagged, strict=True)
         )
@@ -77,14 +99,40 @@ def _find_layout(rows: list[Row]) -> tuple[str, Iterator[Row]]:
     separator = max(SEPARATORS, key=lambda mark: sum(line.count(mark) for _, line in rows))
     if 2 * sum(separator in line for _, line in rows) <= len(rows):
         return "a word a line", ((number, _unquote(line)) for number, line in rows)
-    widths = {len(_split(line.rstrip(separator), separator)) for _, line in rows}
-    if len(rows) > 2 and len(widths) == 1 and (width := widths.pop()) > 1:
+    table = [_split(line.rstrip(separator), separator) for _, line in rows]
+    if (
+        len(rows) > 1
+        and len({*map(len, table)}) == 1
+        and (width := len(table[0])) > 1
+        and _looks_like_columns(table, separator)
+    ):
         raise UnreadableList(
             f"line {rows[0][0]} starts a table of {width} columns; head the one with the words 'word', "
             "or pass --plain"
         )
-    cells = ((number, cell) for number, line in rows for cell in _split(line, separator))
+    cells = (
+        (number, word)
+        for (number, _), row in zip(rows, table, strict=True)
+        for cell in row
+        for word in _split_again(cell)
+    )
     return f"words separated by {separator!r}", cells
+
+
+def _looks_like_columns(table: list[list[str]], separator: str) -> bool:
+    repeats = any(len(set(column)) < len(table) for column in zip(*table, strict=True))
+    return repeats or (len(table) > 2 and separator in "\t,;")
+
+
+def _split_again(cell: str) -> list[str]:
+    """Whoever types Chinese switches between the two widths of punctuation."""
+    return re.split("[,;|，、；]", cell) if CHINESE.search(cell) else re.split("[，、；]", cell)
+
+
+def _heads_a_table(rows: list[Row], separator: str) -> bool:
+    """Or else the heading is one of many words. Two cells alone are an empty table."""
+    width, *below = (len(_split(line, separator)) for _, line in rows[:HEADING_SEARCH])
+    return width in below if below else width == 2
 
 
 def _column(rows: list[Row], separator: str, column: int, width: int) -> Iterator[Row]:

@@ -94,6 +94,7 @@ async def _with_draft(lists: Lists, draft: bytes, name: str, room: str | None) -
 def _apply(changes: _Changes, stored: bytes) -> bytes:
     document = decode_document(stored)
     words = document.words
+    changes = _Changes(*([" ".join(word.split()) for word in some] for some in (changes.add, changes.remove)))
     if changes.remove:
         # One call for the whole list. Lower case is enough: a word is removed as it was listed.
         lowered = "\0".join(words).lower().split("\0")

@@ -10,11 +10,14 @@ import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Container, Iterator, Sequence
 from functools import lru_cache
-from itertools import accumulate, product
+from itertools import accumulate
 
 from hubbub import LATIN, PLAIN, Folding, Span
 
 from .index import Index, Match
+
+Proposal = tuple[str, Sequence[int], Sequence[int]]
+"""A value, and where in the text it may begin and end: at several units, in `s.s.c.a.m.m`."""
 
 STANDS_FOR = {
     "0": "o",
@@ -34,23 +37,25 @@ STANDS_FOR = {
 }
 SYMBOLS = "@$!|+"
 SPACED_SCRIPTS = "0-9a-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u0dff"
-_STROKES = "丶丨丿灬"  # Chinese characters in name only
-MAX_SEAMS = 5
-"""Units at either end of a word that only repeat its letter, as in `s.s.s.c.a.m`."""
+_NOT_QUITE_LETTERS = "丶丨丿灬ℹ"
 _REPEAT = re.compile(f"([{SPACED_SCRIPTS}])(?= *+\\1)")
 _REPEAT_IN_A_UNIT = re.compile(f"([{SPACED_SCRIPTS}])(?=\\1)")
 _RUN = re.compile(r"((.)\2+)")
 _UNIT = re.compile(f"[{SPACED_SCRIPTS}]+|[^ ]")
-_BEYOND_CHINESE = re.compile("[^\x00-\x7f\u3000-\u9fff，？（）：；～…“”]")
-_CAPITAL_I = re.compile("(?<=[a-z])I")
-# A symbol beside a letter or digit, or a capital I in a small word. "Hello!" alone would be most lines.
-_MAY_BE_LEET = re.compile(r"[@$!|+I](?:(?<!I)[a-zA-Z0-9$]|(?<=[a-zA-Z0-9][@$|+])|(?<=[a-z]I))")
+_BEYOND_CHINESE = re.compile("[^\x00-\x7f\u3000-\u3029\u3030-\u3098\u309b-\u9fff，？（）：；～…“”]")
+_LETTER = re.compile("[a-zA-Z0-9]")
+CHINESE = re.compile("[\u3400-\u9fff]")
+_I_OR_L = re.compile("(?<=[a-z])I|(?<=[A-Z])l(?=[A-Z])")
+# Each starts with a plain set, which is the fast way to search.
+_MAY_BE_LEET = re.compile("[@$!|+Il](?:(?<![Il])|(?<=[a-z]I)|(?<=[A-Z]l)[A-Z])")
+_GLUED_TO_DIGITS = re.compile("[0-9](?:(?<=[a-z].)|[a-z])")
+_GLUED_TO_AN_ID = re.compile("[0-9]{5}(?:(?<=[a-zA-Z].{5})|[a-zA-Z])")
 
 
 def _class_of(character: str) -> str:
     category = unicodedata.category(character)
     if (
-        character in _STROKES
+        character in _NOT_QUITE_LETTERS
         or category == "Lm"
         or (category[0] not in "LM" and category not in ("Nd", "Nl"))
     ):
@@ -61,6 +66,13 @@ def _class_of(character: str) -> str:
 CLASSES = Folding(_class_of)
 # A capital is a unit of its own, since the same symbol may be a letter here and punctuation there.
 _LEET_CLASSES = Folding(lambda char: STANDS_FOR[char][0].upper() if char in SYMBOLS else _class_of(char))
+
+
+_LETTERS = Folding(lambda character: "" if _class_of(character) == " " else character)
+
+
+def letters_of(text: str) -> str:
+    return text.translate(_LETTERS)
 
 
 def is_noise(character: str) -> bool:
@@ -77,7 +89,7 @@ class Reading:
     def __init__(self, folding: Folding, classes: Folding = CLASSES) -> None:
         self.folding = folding
         self.classes = classes
-        self.leet = classes is not CLASSES
+        self.leet = classes is _LEET_CLASSES
         self.both = Folding(self._classify)
 
     def _classify(self, character: str) -> str:
@@ -88,6 +100,9 @@ class Reading:
 PLAINLY = Reading(PLAIN)
 _AS_LATIN = Reading(LATIN)
 _AS_LEET = Reading(LATIN, _LEET_CLASSES)
+_WITHOUT_DIGITS = Reading(
+    LATIN, Folding(lambda character: " " if character.isdecimal() else _class_of(character))
+)
 
 
 class View:
@@ -101,8 +116,8 @@ class View:
         self.skeleton = reduced.replace(" ", "")
         self.text = self._seams = self._flat = ""
 
-    def proposals(self, index: Index) -> list[Match]:
-        """The values whose keys are spelled by whole units, and where in `text`."""
+    def proposals(self, index: Index) -> list[Proposal]:
+        """The values whose keys are spelled by whole units."""
         skeleton, matches = self.skeleton, []
         edges: Container[int] = ()
         for search, values in index.automata:
@@ -111,7 +126,7 @@ class View:
                 edges = edges or self._edges()
                 if start in edges and (end in edges or (end - 1 in edges and self._is_shared(end - 1))):
                     matches += [(value, start, end) for value in self._long_enough(values[number])]
-        return matches and list(self._place(matches))
+        return list(self._place(matches)) if matches else []
 
     def _edges(self) -> Container[int]:
         if self.skeleton.isascii():
@@ -129,19 +144,14 @@ class View:
         self._flat = flat = self._flat or self.classes.replace(" ", "")
         return [value for value, doubles in _with_doubles(values) if all(map(flat.__contains__, doubles))]
 
-    def _place(self, matches: list[Match]) -> Iterator[Match]:
+    def _place(self, matches: list[Match]) -> Iterator[Proposal]:
         if not self.text:
             self._map_units()
         for value, start, end in matches:
             begins = self._begins[bisect_left(self._firsts, start) : bisect_right(self._firsts, start)]
             ends = self._ends[bisect_left(self._lasts, end) : bisect_right(self._lasts, end)]
-            if end - start > 1:
-                yield from product([value], begins[-MAX_SEAMS:], ends[:MAX_SEAMS])
-                continue
-            # One letter, repeated: any unit may begin a match. The first to end may have begun earlier.
-            skipped = int(bool(begins and ends) and ends[0] <= begins[0])
-            for place, first in enumerate(begins, skipped):
-                yield from product([value], [first], ends[place : place + MAX_SEAMS])
+            if begins and ends:
+                yield value, begins, ends
 
     def _map_units(self) -> None:
         """Where each unit begins and ends in `text`, and its first and last offset in the skeleton."""
@@ -196,11 +206,22 @@ class Line:
 
     def __init__(self, original: str) -> None:
         self.original = latin = original
-        self.views = [View(original, PLAINLY)]
+        self.views = views = [View(original, PLAINLY)]
         self.aloud: View | None = None
-        if not original.isascii() and _BEYOND_CHINESE.search(original):
-            latin = original.translate(LATIN)
-            if latin != original.translate(PLAIN):
-                self.views.append(View(original, _AS_LATIN))
-        if _MAY_BE_LEET.search(latin):
-            self.views.append(View(_CAPITAL_I.sub("|", original), _AS_LEET))
+        if original.isascii():
+            glued = _GLUED_TO_AN_ID.search(original)
+        else:
+            if _BEYOND_CHINESE.search(original):
+                latin = original.translate(LATIN)
+                if latin != original.translate(PLAIN):
+                    views.append(View(original, _AS_LATIN))
+            # Chinese has no spaces to part "qq" from the number behind it.
+            glued = (
+                _GLUED_TO_DIGITS.search(latin.lower())
+                if CHINESE.search(original)
+                else _GLUED_TO_AN_ID.search(latin)
+            )
+        if glued:
+            views.append(View(original, _WITHOUT_DIGITS))
+        if _MAY_BE_LEET.search(latin) and ("$" in latin or _LETTER.search(latin)):
+            views.append(View(_I_OR_L.sub("|", original), _AS_LEET))
