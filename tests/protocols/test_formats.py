@@ -11,6 +11,7 @@ from hubbub_protocols.commands import Send, parse_command
 from hubbub_protocols.cursors import Cursor, CursorCodec, Position
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.events import check_data
+from hubbub_protocols.handshake import accept
 from hubbub_protocols.names import is_room_name
 from hubbub_protocols.signing import BadSignature, Signer
 from hubbub_protocols.wires import SSE, WEBSOCKET, SseReader
@@ -107,3 +108,19 @@ def test_a_format_1_cursor_stays_readable():
 def test_a_signature_holds_for_one_purpose():
     with pytest.raises(BadSignature):
         Signer("secret", "session", 8).verify(Signer("secret", "cursor", 8).sign(b"x"))
+
+
+def test_the_handshake_in_the_standard():
+    headers = {
+        "upgrade": "WebSocket",
+        "connection": "keep-alive, Upgrade",
+        "sec-websocket-version": "13",
+        "sec-websocket-key": "dGhlIHNhbXBsZSBub25jZQ==",
+    }
+    response, msgpack = accept(headers)
+    assert b"Sec-WebSocket-Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n\r\n" in response
+    assert not msgpack
+    assert accept(headers | {"sec-websocket-protocol": "chat, hubbub.msgpack"})[1]
+    for name in headers:
+        with pytest.raises(Refusal):
+            accept(headers | {name: "8"})

@@ -53,21 +53,23 @@ class Identities:
         await self._revocations.check(identity)
         return identity
 
-    async def identify(self, token: str | None, session: str | None, address: str) -> tuple[Identity, bool]:
-        """Who asks, and whether `session` still says so. A token outranks a session."""
+    async def identify(
+        self, token: str | None, session: str | None, address: str
+    ) -> tuple[Identity, bool, float]:
+        """Who asks, whether `session` still says so, and since when. A token outranks a session."""
         if session is None:
-            return await self.from_token(token, address), False
+            return await self.from_token(token, address), False, time.time()
         kept, opened_at = self._read(session)
         alive = kept.expires_at > time.time()
         if token is not None:
             identity = await self.from_token(token, address)
-            if identity.user == kept.user:
-                await self._revocations.check(identity, opened_at)
-            return identity, alive and identity == kept
+            opened_at = opened_at if identity.user == kept.user else time.time()
+            await self._revocations.check(identity, opened_at)
+            return identity, alive and identity == kept, opened_at
         if not alive:
             raise Refusal("session_expired", "the session has expired; come back with a token")
         await self._revocations.check(kept, opened_at)
-        return kept, True
+        return kept, True, opened_at
 
     async def refresh(self, identity: Identity, token: str, address: str) -> Identity:
         renewed = await self.from_token(token, address)

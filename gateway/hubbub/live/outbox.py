@@ -154,7 +154,7 @@ class Outbox(Spool, trio.abc.Stream):
         await self.drained()
 
     def unread(self, data: bytes) -> None:
-        self._unread = data
+        self._unread = data + self._unread
 
     async def receive_some(self, max_bytes: int | None = None) -> bytes:
         if self._closed:

@@ -1,6 +1,5 @@
 """One viewer: an identity, its rooms, and somewhere to write."""
 
-import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, Protocol
 
@@ -52,11 +51,18 @@ class Session:
     )
 
     def __init__(
-        self, identity: Identity, address: str, channel: Channel, rooms: Rooms, shared: FanOut
+        self,
+        identity: Identity,
+        address: str,
+        channel: Channel,
+        opened_at: float,
+        rooms: Rooms,
+        shared: FanOut,
     ) -> None:
         self.identity = identity
         self.address = address
-        self.opened_at = time.time()
+        self.opened_at = opened_at
+        """When the session string that it came with was made, or else when it was let in."""
         self.channel = channel
         self.scope = trio.CancelScope()
         """Round the transport's work; cancelled when the session ends."""

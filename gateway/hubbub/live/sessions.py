@@ -35,9 +35,9 @@ class Sessions:
         return iter([session for slot in self._slots for session in slot])
 
     @contextmanager
-    def open(self, identity: Identity, address: str, channel: Channel) -> Iterator[Session]:
+    def open(self, identity: Identity, address: str, channel: Channel, opened_at: float) -> Iterator[Session]:
         """The block is cancelled when the session ends, and the session ends with the block."""
-        session = Session(identity, address, channel, self._rooms, self._shared)
+        session = Session(identity, address, channel, opened_at, self._rooms, self._shared)
         channel.sink.on_overflow = lambda: session.end("slow_consumer")
         self.adopt(session, identity)
         slot = self._slots[self._last_served]

@@ -9,13 +9,15 @@ from collections import Counter
 from contextlib import suppress
 from http import HTTPStatus
 from typing import NoReturn
+from urllib.parse import parse_qsl
 
 import h11
 import trio
-from werkzeug.datastructures import Headers
+from werkzeug.datastructures import MultiDict
 
 from hubbub_protocols.codecs import JSON
 from hubbub_protocols.errors import Refusal
+from hubbub_protocols.handshake import VERSION
 
 from ..config import ConfigError, ServerConfig, split_address
 from ..live.hub import Hub
@@ -23,7 +25,7 @@ from ..live.outbox import Outbox, TlsOutbox
 from ..logs import log
 from ..tasks import Boundary, Coalescer
 from .asgi import MAX_HEAD, HttpServer
-from .gate import Gate, plain_address
+from .gate import Asking, Gate, plain_address
 from .http import retry_header
 from .websocket import PATH, WebSockets
 
@@ -151,8 +153,8 @@ class Door:
             if full:
                 raise Refusal("overloaded", "this node has no room for more connections", retry_after=5)
             self._gate.check_connections(already_open)
-            if upgrade := await self._read_head(outbox):
-                await self._websockets.serve_upgrade(outbox, peer, *upgrade)
+            if upgrade := await self._read_head(outbox, peer):
+                await self._websockets.serve_upgrade(outbox, upgrade)
             else:
                 await self._http.serve(outbox, peer)
         if (error := boundary.error) is None:
@@ -176,8 +178,8 @@ class Door:
         await self._turnstile.submit(None, [None]).result()
         deadline.relative_deadline = remaining
 
-    async def _read_head(self, outbox: Outbox) -> tuple[bytes, Headers] | None:
-        """The query and headers of an upgrade at the WebSocket route, or else None. Consumes nothing."""
+    async def _read_head(self, outbox: Outbox, peer: str) -> Asking | None:
+        """An upgrade at the WebSocket route. For anything else, None, and nothing is consumed."""
         parser = h11.Connection(h11.SERVER, max_incomplete_event_size=MAX_HEAD)
         received = bytearray()
         with trio.move_on_after(self._hub.config.server.request_timeout) as deadline:
@@ -203,11 +205,17 @@ class Door:
             raise Refusal("request_timeout", "the request did not arrive in time")
         if not isinstance(request, h11.Request):
             raise Refusal("bad_request", "the connection ended before a request")
-        outbox.unread(bytes(received))
-        path, _, query = request.target.partition(b"?")
-        if path != PATH.encode() or not any(name == b"upgrade" for name, _ in request.headers):
-            return None
-        return query, Headers([(name.decode(), value.decode("latin-1")) for name, value in request.headers])
+        upgrade = _as_upgrade(request, peer)
+        outbox.unread(parser.trailing_data[0] if upgrade else bytes(received))
+        return upgrade
+
+
+def _as_upgrade(request: h11.Request, peer: str) -> Asking | None:
+    path, _, query = request.target.partition(b"?")
+    if (request.method, path, request.http_version) != (b"GET", PATH.encode(), b"1.1"):
+        return None
+    asking = Asking.of(peer, request.headers, MultiDict(parse_qsl(query.decode())))
+    return asking if "upgrade" in asking.headers else None
 
 
 async def _hold_back(_: None, group: list[None]) -> list[None]:
@@ -219,6 +227,8 @@ async def _hold_back(_: None, group: list[None]) -> list[None]:
 def _response(refusal: Refusal) -> bytes:
     body = JSON.encode(refusal.body())
     headers = {"content-type": JSON.media_type, "content-length": len(body), "connection": "close"}
+    if refusal.status == HTTPStatus.UPGRADE_REQUIRED:
+        headers["sec-websocket-version"] = VERSION
     lines = "".join(f"{name}: {value}\r\n" for name, value in (headers | retry_header(refusal)).items())
     return f"HTTP/1.1 {refusal.status} {HTTPStatus(refusal.status).phrase}\r\n{lines}\r\n".encode() + body
 

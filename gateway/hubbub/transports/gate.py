@@ -2,12 +2,14 @@
 
 import ipaddress
 import random
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import Self
 from urllib.parse import urlsplit
 
 import trio
-from werkzeug.datastructures import Headers, MultiDict
+from werkzeug.datastructures import MultiDict
 
 from hubbub_protocols.cursors import Cursor
 from hubbub_protocols.errors import Refusal
@@ -26,12 +28,26 @@ class Asking:
     """A request, whichever library parsed it."""
 
     peer: str
-    headers: Headers
+    headers: dict[str, str]
+    """By names in lower case. Repeats are joined by commas."""
     query: MultiDict[str, str]
+
+    @classmethod
+    def of(cls, peer: str, fields: Iterable[tuple[bytes, bytes]], query: MultiDict[str, str]) -> Self:
+        headers: dict[str, str] = {}
+        for raw_name, raw_value in fields:
+            name, value = raw_name.decode("latin-1"), raw_value.decode("latin-1")
+            headers[name] = f"{headers[name]},{value}" if name in headers else value
+        return cls(peer, headers, query)
+
+    def forget(self) -> None:
+        """Or each idle viewer would keep its request."""
+        self.headers.clear()
+        self.query.clear()
 
     @property
     def bearer(self) -> str | None:
-        scheme, _, credentials = self.headers.get("Authorization", "").partition(" ")
+        scheme, _, credentials = self.headers.get("authorization", "").partition(" ")
         return credentials.strip() if scheme.lower() == "bearer" else None
 
     @property
@@ -50,6 +66,7 @@ class Ticket:
     rooms: dict[str, Cursor | None]
     returning: bool
     """Whether the viewer holds the right session string, and has not asked for a `hello` anyway."""
+    opened_at: float
 
 
 class Gate:
@@ -70,7 +87,7 @@ class Gate:
     def address_of(self, asking: Asking) -> str:
         """The nearest hop that is not a trusted proxy. What lies beyond it, the viewer could have written."""
         address = asking.peer
-        hops = ",".join(asking.headers.getlist("X-Forwarded-For")).split(",")
+        hops = asking.headers.get("x-forwarded-for", "").split(",")
         while hops and self.is_proxy(address):
             try:
                 address = plain_address(hops.pop().strip())
@@ -79,15 +96,17 @@ class Gate:
         return address
 
     def check_origin(self, asking: Asking) -> None:
-        origin = asking.headers.get("Origin", "").lower()
+        origin = asking.headers.get("origin", "").lower()
         if not origin or any(fnmatchcase(origin, allowed) for allowed in self._server.allowed_origins):
             return
-        if origin.partition("://")[2] != asking.headers.get("Host", "").lower():
+        if origin.partition("://")[2] != asking.headers.get("host", "").lower():
             raise Refusal("origin_not_allowed", "this page's origin is not in server.allowed_origins")
 
     async def admit(self, asking: Asking, *, polling: bool = False, last_event_id: str = "") -> Ticket:
         address = self.address_of(asking)
-        identity, returning = await self._hub.identities.identify(asking.token, asking.session, address)
+        identity, returning, opened_at = await self._hub.identities.identify(
+            asking.token, asking.session, address
+        )
         rooms = self._rooms(asking, last_event_id)
         for room in rooms:
             check_access(identity, room)
@@ -97,7 +116,7 @@ class Gate:
             if self._hub.health.draining:
                 raise Refusal("draining", "this node is shutting down", retry_after=0.1)
         self.check_connections(self._hub.sessions.by_address[address])
-        return Ticket(identity, address, rooms, returning)
+        return Ticket(identity, address, rooms, returning, opened_at)
 
     def check_connections(self, already_open: int) -> None:
         if 0 < self._limits.connections_per_address <= already_open:

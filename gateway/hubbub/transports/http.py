@@ -34,7 +34,7 @@ def outbox_of(request: BaseRequestWebsocket) -> Outbox:
 
 
 def asking_of(request: BaseRequestWebsocket) -> Asking:
-    return Asking(state_of(request)["peer"], request.headers, request.args)
+    return Asking.of(state_of(request)["peer"], request.scope["headers"], request.args)
 
 
 def accepted_codec() -> Codec:

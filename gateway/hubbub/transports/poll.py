@@ -57,7 +57,7 @@ class Polls:
         ticket = await self._gate.admit(asking, polling=True)
         codec, answer = accepted_codec(), _Answer()
         channel = Channel("poll", BARE[codec], answer, brief=True)
-        with self._hub.sessions.open(ticket.identity, ticket.address, channel) as session:
+        with self._hub.sessions.open(ticket.identity, ticket.address, channel, ticket.opened_at) as session:
             if not ticket.returning:
                 session.tell(self._hub.identities.hello(ticket.identity))
             await session.join_all(ticket.rooms, answer=not ticket.returning)

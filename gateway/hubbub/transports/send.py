@@ -20,7 +20,7 @@ class Sends:
         if asking.token is None and asking.session is None:
             raise Refusal("token_required", "this needs `session=` or a token")
         address = self._gate.address_of(asking)
-        identity, _ = await identities.identify(asking.token, asking.session, address)
+        identity, *_ = await identities.identify(asking.token, asking.session, address)
         frame: object
         match command := parse_command(await quart.request.get_data(), body_codec()):
             case Send():

@@ -58,7 +58,7 @@ class Streams:
         return response
 
     async def _serve(self, ticket: Ticket, channel: Channel, sink: Spool) -> None:
-        with self._hub.sessions.open(ticket.identity, ticket.address, channel) as session:
+        with self._hub.sessions.open(ticket.identity, ticket.address, channel, ticket.opened_at) as session:
             session.beat = partial(sink.write, channel.wire.heartbeat)
             session.tell(self._hub.identities.hello(ticket.identity))
             await session.join_all(ticket.rooms)

@@ -1,24 +1,23 @@
-"""WebSocket. The libraries shake hands, read and close; frames going down are written past them."""
+"""WebSocket. The libraries read and close; frames going down are written past them."""
 
 from collections.abc import Awaitable, Callable, Collection
 from functools import partial
-from urllib.parse import parse_qsl
 
 import quart
 import trio
-from trio_websocket import ConnectionClosed, WebSocketConnection, wrap_server_stream
-from werkzeug.datastructures import Headers, MultiDict
+from trio_websocket import ConnectionClosed
 
 from hubbub_protocols.codecs import JSON, MSGPACK, MSGPACK_SUBPROTOCOL
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.frames import Ping
+from hubbub_protocols.handshake import accept
 from hubbub_protocols.wires import BARE, WEBSOCKET, websocket_close
 
 from ..live.hub import Hub
 from ..live.outbox import Outbox, Spool
 from ..live.session import Channel, Session
-from ..tasks import open_helpers
 from .commands import CommandQueue
+from .frames_in import FramesIn
 from .gate import Asking, Gate, Ticket
 from .http import asking_of, outbox_of, state_of
 
@@ -35,31 +34,31 @@ class WebSockets:
         self._hub = hub
         self._gate = gate
 
-    async def serve_upgrade(self, outbox: Outbox, peer: str, query: bytes, headers: Headers) -> None:
+    async def serve_upgrade(self, outbox: Outbox, asking: Asking) -> None:
         """The usual path: the first request on its connection. A refusal is the door's to answer."""
-        asking = Asking(peer, headers, MultiDict(parse_qsl(query.decode())))
+        response, msgpack = accept(asking.headers)
         self._gate.check_origin(asking)
         ticket = await self._gate.admit(asking)
-        visible_beats = asking.query.get("beat") == "1"
-        del asking, headers  # or each idle viewer would keep its request
-        async with open_helpers() as nursery:
-            with trio.fail_after(self._hub.config.server.request_timeout):
-                limit = self._hub.config.limits.frame_bytes
-                request = await wrap_server_stream(nursery, outbox, max_message_size=limit)
-            subprotocol = _choose(request.proposed_subprotocols)
-            try:
-                socket = await request.accept(subprotocol=subprotocol)
-                del request
-                channel = Channel("websocket", WEBSOCKET[MSGPACK if subprotocol else JSON], outbox)
-                beat = partial(self._beat, outbox, visible_beats, socket)
-                await self._converse(ticket, channel, socket.get_message, beat)
-                await outbox.drained(down_to=0)
-                with trio.move_on_after(CLOSE_SECONDS):
-                    await socket.aclose(GOING_AWAY)
-            except ConnectionClosed as closed:
-                # The library hangs up on a broken frame without saying why.
-                if closed.reason and closed.reason.code in BROKEN_FRAME_CODES:
-                    outbox.write(websocket_close(closed.reason.code))
+        frames = FramesIn(outbox, self._hub.tasks, self._hub.config.limits.frame_bytes)
+        beat = partial(self._beat, outbox, asking.query.get("beat") == "1", frames)
+        channel = Channel("websocket", WEBSOCKET[MSGPACK if msgpack else JSON], outbox)
+        outbox.spoken = True
+        outbox.write(response)
+        asking.forget()
+        del response
+        try:
+            await self._converse(ticket, channel, frames.get_message, beat, outbox)
+            await outbox.drained(down_to=0)
+            with trio.move_on_after(CLOSE_SECONDS):
+                await frames.close(GOING_AWAY)
+        except ConnectionClosed as closed:
+            # The library hangs up on a broken frame without saying why.
+            if closed.reason and closed.reason.code in BROKEN_FRAME_CODES:
+                outbox.write(websocket_close(closed.reason.code))
+        except (trio.BrokenResourceError, trio.ClosedResourceError):
+            pass
+        finally:
+            frames.stop()
 
     async def serve_asgi(self) -> None:
         """Quart's view, for HTTP/2 and for an upgrade on a connection that a proxy has used before."""
@@ -83,7 +82,7 @@ class WebSockets:
             sink, wire = Spool(send, outbox.abort, self._hub.tasks, self._hub.patience), BARE[codec]
         beat = partial(self._beat, outbox, asking.query.get("beat") == "1", None)
         await self._converse(
-            ticket, Channel("websocket", wire, sink), state_of(socket)["receive_message"], beat
+            ticket, Channel("websocket", wire, sink), state_of(socket)["receive_message"], beat, outbox
         )
         await sink.drained(down_to=0)
         await socket.close(GOING_AWAY)
@@ -96,28 +95,29 @@ class WebSockets:
         channel: Channel,
         receive: Callable[[], Awaitable[str | bytes]],
         beat: Callable[[Session], None],
+        outbox: Outbox,
     ) -> None:
         hub = self._hub
-        with hub.sessions.open(ticket.identity, ticket.address, channel) as session:
-            session.beat = partial(beat, session)
+        with hub.sessions.open(ticket.identity, ticket.address, channel, ticket.opened_at) as session:
             session.tell(hub.identities.hello(ticket.identity))
             await session.join_all(ticket.rooms)
+            # Nothing was read during the catch-up, however long it took.
+            outbox.heard_at = trio.current_time()
+            session.beat = partial(beat, session)
             commands = CommandQueue(hub, self._gate, session)
             while True:
                 message = await receive()
                 await commands.put(message, JSON if isinstance(message, str) else MSGPACK)
 
-    def _beat(
-        self, outbox: Outbox, visible: bool, socket: WebSocketConnection | None, session: Session
-    ) -> None:
+    def _beat(self, outbox: Outbox, visible: bool, frames: FramesIn | None, session: Session) -> None:
         """Browsers answer pings outside the page, so a tab whose timers are throttled stays connected."""
         if trio.current_time() - outbox.heard_at > SILENT_HEARTBEATS * self._hub.config.server.heartbeat:
             return session.end("silent")
         # Empty fragments add nothing to a message's size, so the size limit would never stop them.
-        if socket and len(socket._message_parts) > MAX_FRAGMENTS:
+        if frames and frames.fragments > MAX_FRAGMENTS:
             session.refuse(Refusal("too_large", f"a message has at most {MAX_FRAGMENTS} fragments"))
             return session.end()
-        if socket:  # Hypercorn pings its own
+        if frames:  # Hypercorn pings its own
             outbox.write(session.channel.wire.heartbeat)
         if visible:
             session.tell(Ping())

@@ -49,7 +49,7 @@ class OperationRoutes:
         asking = asking_of(quart.request)
         return {
             "address": self._gate.address_of(asking),
-            "forwarded": "X-Forwarded-For" in asking.headers,
+            "forwarded": "x-forwarded-for" in asking.headers,
             "trusted": self._gate.is_proxy(asking.peer),
         }
 
