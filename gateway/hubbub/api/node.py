@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 if TYPE_CHECKING:
@@ -133,9 +134,12 @@ class Route:
     | `staff` | a host or moderator of any room; the handler must check the `caller` that it is given |
     | `user` | any token; the handler is also given `identity` |
     | `public` | anyone |
+
+    `console_page` is a JavaScript module, which the console shows to the staff whom `access` admits.
     """
 
     method: str
     path: str
     handler: Callable[..., Awaitable[Any]]
     access: Literal["backend", "room", "staff", "user", "public"] = "backend"
+    console_page: Path | None = None

@@ -1,6 +1,7 @@
 """Builds the Quart app, with what all of its routes share: errors, CORS and body limits."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import quart
@@ -21,6 +22,7 @@ from ..transports.poll import Polls
 from ..transports.send import Sends
 from ..transports.stream import Streams
 from .access import Access
+from .console import Console
 from .moderation import ModerationRoutes
 from .operations import OperationRoutes
 from .pages import page_routes
@@ -66,7 +68,9 @@ def build_app(
     app.add_url_rule("/v1/send", "send", Sends(hub, gate).view, methods=["POST"])
 
     access = Access(app, hub, gate)
+    console = Console(hub)
     own = [
+        *console.routes(),
         *RoomRoutes(hub).routes(),
         *ModerationRoutes(hub).routes(),
         *OperationRoutes(hub, gate, exposition).routes(),
@@ -76,7 +80,9 @@ def build_app(
     for plugin, route in hub.plugins.routes:
         try:
             access.add(route)
-        except (ValueError, LookupError) as error:
+            if route.console_page:
+                console.add_page(plugin.name, Path(route.console_page), route.access)
+        except (ValueError, LookupError, OSError) as error:
             raise plugin.fault(f"has a bad route: {error}") from None
     return app
 

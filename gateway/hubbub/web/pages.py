@@ -1,7 +1,8 @@
-"""The browser client and the demo page."""
+"""The browser client and the demo page, and how a page's files are served."""
 
 from functools import partial
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from pathlib import PurePath
 
 import quart
@@ -26,16 +27,21 @@ def page_routes(*, demo: bool) -> list[Route]:
         paths = [f"/{file.name}"] if file.name in CLIENT_FILES else []
         if demo:
             paths.append("/" if file.name == "index.html" else f"/static/{file.name}")
-        content = file.read_bytes()
-        handler = partial(_serve, content, _TYPES[PurePath(file.name).suffix], generate_etag(content))
-        routes += (Route("GET", path, handler, "public") for path in paths)
+        routes += (file_route(path, file, POLICY) for path in paths)
     return routes
 
 
-async def _serve(content: bytes, media_type: str, etag: str) -> tuple[bytes, int, dict[str, str]]:
+def file_route(path: str, file: Traversable, policy: str) -> Route:
+    """Serves a file, read now, to anyone."""
+    content = file.read_bytes()
+    return Route("GET", path, partial(serve_file, content, PurePath(file.name).suffix, policy), "public")
+
+
+async def serve_file(content: bytes, suffix: str, policy: str) -> tuple[bytes, int, dict[str, str]]:
+    etag = generate_etag(content)
     headers = {
-        "Content-Type": f"{media_type}; charset=utf-8",
-        "Content-Security-Policy": POLICY,
+        "Content-Type": f"{_TYPES[suffix]}; charset=utf-8",
+        "Content-Security-Policy": policy,
         "Cache-Control": "no-cache",
         "ETag": f'"{etag}"',
     }

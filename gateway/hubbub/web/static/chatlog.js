@@ -12,6 +12,7 @@ const hueOf = (user) => [...user].reduce((hue, char) => (hue * 31 + char.charCod
 export class ChatLog {
   #list;
   #scroller;
+  #lastRefused = "";
 
   /**
    * @param {HTMLElement} list
@@ -69,6 +70,28 @@ export class ChatLog {
     row.append(element("small", "verdict", explanation));
     // A busy room may have pushed the row out while it waited.
     this.#add(row);
+  }
+
+  /** @param {HTMLElement} row @param {string} id */
+  hold(row, id) {
+    if (this.#find(id)) return row.remove();
+    row.dataset.heldId = id;
+    this.explain(row, "held", "Waiting for a moderator");
+    // Over HTTP, a decision can overtake the receipt.
+    if (this.#lastRefused === id) this.decide(id, "rejected");
+  }
+
+  /** Shows what became of the viewer's own held line. @param {string} id @param {"accepted" | "rejected"} status */
+  decide(id, status) {
+    const waiting = this.#list.querySelector(`[data-held-id="${CSS.escape(id)}"]`);
+    if (status === "accepted") {
+      waiting?.remove();
+      this.#find(id)?.append(element("small", "verdict approved", "Approved by a moderator"));
+    } else {
+      this.#lastRefused = id;
+      waiting?.classList.replace("held", "rejected");
+      waiting?.querySelector(".verdict")?.replaceChildren("Not sent: a moderator refused it.");
+    }
   }
 
   showLatest() {

@@ -11,12 +11,22 @@ const TRANSPORT_NAMES = { websocket: "WebSocket", stream: "Streaming", poll: "Po
 const STATE_NAMES = { connecting: "Connecting…", open: "Live", reconnecting: "Reconnecting…", closed: "Offline" };
 const EXPLANATIONS = new Map([
   ["banned", "you are banned from this room"],
+  ["blocked_name", "your name has a blocked word"],
+  ["blocked_pattern", "it has something that is not allowed here"],
   ["blocked_word", "it has a blocked word"],
   ["forbidden", "you may not write in this room"],
+  ["no_newcomers", "newcomers may not chat for now"],
+  ["privileged_only", "only hosts, moderators and VIPs may chat"],
   ["rate_limited", "you are sending too fast"],
   ["read_only", "chat is read-only for now"],
+  ["room_closed", "chat is closed"],
+  ["signed_in_only", "only signed-in viewers may chat"],
   ["slow_mode", "slow mode is on"],
   ["too_long", "it is too long"],
+]);
+const ENDINGS = new Map([
+  ["disconnected", "A moderator has disconnected you."],
+  ["token_revoked", "Your sign-in has been revoked."],
 ]);
 
 const byId = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -41,7 +51,7 @@ client.on("status", showStatus);
 client.on("batch", showBatch);
 client.on("presence", ({ viewers }) => (byId("audience").textContent = `${viewers.toLocaleString()} watching`));
 client.on("error", (error) => {
-  if (error.room !== undefined || client.state === "closed") stop(error.message);
+  if (error.room !== undefined || client.state === "closed") stop(error.message, ENDINGS.get(error.code));
 });
 try {
   client.join(room);
@@ -80,9 +90,9 @@ function showStatus() {
 }
 
 /** @param {string} why */
-function stop(why) {
+function stop(why, sentence = `Cannot join this room: ${why}.`) {
   client.close();
-  byId("problem").textContent = `Cannot join this room: ${why}.`;
+  byId("problem").textContent = sentence;
   byId("problem").hidden = false;
   for (const id of ["transports", "colors", "text", "send"]) byId(id).toggleAttribute("disabled", true);
 }
@@ -102,10 +112,25 @@ function showEvent(event, fresh) {
     if (fresh) danmaku.launch({ ...event, color: event.data?.color, mine });
   } else if (event.kind === "notice") {
     log.addNotice(event);
+    if (event.data?.modes) showModes(event.data.modes);
+  } else if (event.kind === "decision") {
+    log.decide(event.target, event.status);
   } else if (event.kind === "delete") {
     const [field, value] = event.target ? ["id", event.target] : ["user", event.user ?? ""];
     for (const shown of document.querySelectorAll(`[data-${field}="${CSS.escape(value)}"]`)) shown.remove();
   }
+}
+
+/** The box stays usable, since only the node knows whom a mode exempts. @param {Record<string, any>} modes */
+function showModes({ closed, privileged_only, signed_in_only, no_newcomers, slow }) {
+  const limits = [
+    closed && "Chat is closed",
+    privileged_only && "Hosts, moderators and VIPs only",
+    signed_in_only && "Signed-in viewers only",
+    no_newcomers && "No newcomers for now",
+    slow && `Slow mode: one line every ${Number(slow)} s`,
+  ];
+  input.placeholder = limits.find(Boolean) ?? "Say something…";
 }
 
 /** @param {string} text */
@@ -116,8 +141,10 @@ async function say(text) {
   try {
     const receipt = await client.send(room, text, { color: chosen("colors") });
     if (receipt.status === "accepted") return log.confirm(row, receipt);
-    if (receipt.status === "held") return log.explain(row, "held", "Waiting for a moderator");
-    const why = EXPLANATIONS.get(receipt.reason) ?? receipt.message ?? receipt.reason.replaceAll("_", " ");
+    if (receipt.status === "held") return log.hold(row, receipt.id);
+    const timedOut = receipt.reason === "banned" && receipt.retry_after;
+    const known = timedOut ? "you are timed out" : EXPLANATIONS.get(receipt.reason);
+    const why = known ?? receipt.message ?? receipt.reason.replaceAll("_", " ");
     const retry = receipt.retry_after ? ` Try again in ${Math.ceil(receipt.retry_after)} s.` : "";
     log.explain(row, "rejected", `Not sent: ${why}.${retry}`);
     if (retry) input.value ||= text;

@@ -72,11 +72,13 @@ export type RoomEvent = { id: string; at: number; data?: Data } & (
   | { kind: "chat"; user: string; name?: string; text: string }
   | { kind: "notice"; text: string }
   | { kind: "delete"; target?: string; user?: string }
+  /** Only to the sender of the held line `target`. An accepted line also arrives as `chat`, with that id. */
+  | { kind: "decision"; target: string; status: "accepted" | "rejected"; ref?: string }
 );
 
 export type Receipt = { ref: string; message?: string } & (
   | { status: "accepted"; id: string; text: string }
-  | { status: "held"; reason?: string }
+  | { status: "held"; id: string; reason?: string }
   | { status: "rejected"; reason: string; /** Seconds. */ retry_after?: number }
 );
 

@@ -28,6 +28,7 @@ const SESSION_REFUSED = /^(bad_session|session_expired)$/;
 const TOKEN_REFUSED = /^(bad_token|token_expired|token_required)$/;
 const ROOM_REFUSED = /^(forbidden|bad_room|too_many_rooms)$/;
 const SHUT_OUT = /^(forbidden|origin_not_allowed)$/;
+const THROWN_OUT = /^(disconnected|token_revoked)$/;
 
 /** @type {typeof Api.connect} */
 export const connect = (options = {}) => new Client(options);
@@ -49,6 +50,8 @@ class Silence extends Error {}
 
 /** @type {(error: string, message: string) => HubbubError} */
 const failure = (error, message) => new HubbubError({ error, message });
+/** A moderator's decision, which no new session or token may undo. @type {(error: any) => boolean} */
+const isThrownOut = (error) => error instanceof HubbubError && THROWN_OUT.test(error.code);
 /** @type {(ms: number) => Promise<void>} */
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 /** @type {(attempts: number, first: number, most: number) => number} */
@@ -388,7 +391,8 @@ class Client {
       const cause = hidden && !(error instanceof HubbubError) ? await this.#whyRefused() : error;
       if (signal.aborted) return;
       this.#attempt = null;
-      if (this.#link) this.#planClimb();
+      if (isThrownOut(cause)) this.#giveUp(cause);
+      else if (this.#link) this.#planClimb();
       else this.#recover(cause, this.#allowed);
     }
   }
@@ -473,7 +477,8 @@ class Client {
     // The history that replaces a lost cursor may overlap what the page already has.
     if (history) events = events.slice(events.findIndex(({ id }) => id === room.lastId) + 1);
     const batch = { room: name, events, cursor, history, gap: gap || Boolean(room.gap), skipped };
-    Object.assign(room, { cursor, fromNode: true, gap: false, lastId: events.at(-1)?.id ?? room.lastId });
+    const lastShared = events.filter(({ kind }) => kind !== "decision").at(-1); // history may lack the others
+    Object.assign(room, { cursor, fromNode: true, gap: false, lastId: lastShared?.id ?? room.lastId });
     this.#emit("batch", batch);
   }
 
@@ -482,6 +487,7 @@ class Client {
     this.#disconnect();
     const refusal = error instanceof HubbubError ? error : null;
     const code = refusal?.code ?? "";
+    if (refusal && isThrownOut(refusal)) return this.#giveUp(refusal);
     if (refusal && this.#mendRooms(refusal)) return void (this.#attempt || this.#connect(transports));
     if (SESSION_REFUSED.test(code) || TOKEN_REFUSED.test(code)) {
       this.#session.id = "";
@@ -550,7 +556,10 @@ class Client {
         attempts = 0;
       } catch (error) {
         const refusal = error instanceof HubbubError ? error : null;
-        if (refusal && (SESSION_REFUSED.test(refusal.code) || TOKEN_REFUSED.test(refusal.code))) {
+        if (refusal && isThrownOut(refusal)) {
+          line.finish(refusal);
+          this.#giveUp(refusal);
+        } else if (refusal && (SESSION_REFUSED.test(refusal.code) || TOKEN_REFUSED.test(refusal.code))) {
           if (this.#link === link) this.#recover(refusal, this.#allowed);
         } else if (refusal && !TRY_LATER.test(refusal.code)) line.finish(refusal);
         else if (refusal || this.#link === link) {
@@ -599,6 +608,7 @@ class Client {
       this.#greet(hello);
       if (!link.socket) this.#reopen();
     } catch (error) {
+      if (isThrownOut(error)) return this.#giveUp(/** @type {HubbubError} */ (error));
       this.#planRefresh();
       if (error instanceof HubbubError) this.#emit("error", error);
     }
@@ -641,6 +651,7 @@ class Client {
 
   /** @param {HubbubError} error */
   #giveUp(error) {
+    if (this.state === "closed") return;
     this.close();
     this.#emit("error", error);
   }

@@ -1,0 +1,122 @@
+// The frame round the views: navigation, who is signed in, and the view that the address names.
+
+import { get } from "./api.js";
+import { fill, h, quoted } from "./dom.js";
+import { closeDialogs } from "./feedback.js";
+import { compact, duration, sum } from "./format.js";
+import { icon } from "./icons.js";
+import { listenForShortcuts, showShortcuts } from "./keys.js";
+import { failure, repeat } from "./loading.js";
+import { box, button, empty } from "./parts.js";
+import { logo } from "./signin.js";
+import { watchTraffic } from "./traffic.js";
+import { showAudit } from "./views/audit.js";
+import { showBans } from "./views/bans.js";
+import { showHeld } from "./views/held.js";
+import { showNodes } from "./views/nodes.js";
+import { showOverview } from "./views/overview.js";
+import { pluginView } from "./views/plugin.js";
+import { showRooms } from "./views/rooms.js";
+import { showSwitches, switchesInWords } from "./views/switches.js";
+import { showTrace } from "./views/trace.js";
+import { showWords } from "./views/words.js";
+
+/** @import { Me, Room, Setup, View } from "./types.js" */
+
+const COUNTS_INTERVAL = 4000;
+
+/** @type {(View & {needsEveryRoom?: true})[]} */
+const VIEWS = [
+  { path: "overview", title: "Overview", icon: "overview", key: "o", show: showOverview, needsEveryRoom: true },
+  { path: "rooms", title: "Rooms", icon: "rooms", key: "r", show: showRooms },
+  { path: "held", title: "Hold queue", icon: "held", key: "h", show: showHeld },
+  { path: "trace", title: "Trace a line", icon: "trace", key: "t", show: showTrace },
+  { path: "bans", title: "Bans", icon: "bans", key: "b", show: showBans },
+  { path: "words", title: "Word lists", icon: "words", key: "w", show: showWords, needsEveryRoom: true },
+  { path: "audit", title: "Audit log", icon: "audit", key: "a", show: showAudit },
+  { path: "nodes", title: "Nodes", icon: "nodes", key: "n", show: showNodes, needsEveryRoom: true },
+  { path: "switches", title: "Switches", icon: "switches", key: "s", show: showSwitches, needsEveryRoom: true },
+];
+
+/**
+ * @param {HTMLElement} root @param {Me} me @param {Setup} setup
+ * @param {AbortSignal} session Aborts at sign-out. @param {() => void} signOut
+ */
+export async function openShell(root, me, setup, session, signOut) {
+  const own = VIEWS.filter((view) => me.everywhere || !view.needsEveryRoom);
+  const views = [...own, ...(await Promise.all(setup.pages.map(pluginView)))];
+  if (session.aborted) return;
+  const main = h("main", { tabindex: -1 });
+  const { sidebar, markCurrent } = makeSidebar(views, me, session, signOut);
+  let visit = new AbortController();
+
+  function navigate() {
+    visit.abort();
+    visit = new AbortController();
+    closeDialogs();
+    const [place, search] = location.hash.replace(/^#\/?/, "").split("?");
+    const view = place ? views.find(({ path }) => `${place}/`.startsWith(`${path}/`)) : views[0];
+    markCurrent(view);
+    try {
+      const subject = decodeURIComponent(place.slice((view?.path.length ?? 0) + 1));
+      document.title = `${subject || view?.title || "Not found"} · Hubbub`;
+      const shown = view?.show({ me, setup, signal: visit.signal, subject, query: new URLSearchParams(search) });
+      fill(main, shown ?? empty("There is no such page", "Or it needs a moderator of every room."));
+    } catch (error) {
+      fill(main, failure(error, navigate));
+    }
+    scrollTo(0, 0);
+    main.focus({ preventScroll: true });
+  }
+
+  fill(root, box("shell", button("Skip to the page", () => main.focus(), { class: "skip" }), sidebar, main));
+  session.addEventListener("abort", () => visit.abort());
+  addEventListener("hashchange", navigate, { signal: session });
+  listenForShortcuts(views, session);
+  if (me.everywhere) watchTraffic(session);
+  navigate();
+}
+
+/** @param {View[]} views @param {Me} me @param {AbortSignal} session @param {() => void} signOut */
+function makeSidebar(views, me, session, signOut) {
+  /** @type {Record<string, HTMLElement>} */
+  const counts = { held: h("span", { class: "badge warn" }), switches: h("span", { class: "badge bad" }) };
+  const links = views.map((view) => h("a", { href: `#/${view.path}` }, icon(view.icon), view.title, counts[view.path]));
+  const expiry = h("small");
+  const offline = h("span", { class: "badge bad", role: "status" });
+  const unfold = (/** @type {boolean} */ open) => (menu.ariaExpanded = String(open));
+  /** @type {HTMLButtonElement} */
+  const menu = button(icon("menu"), () => unfold(menu.ariaExpanded !== "true"), { class: "menu quiet", "aria-label": "Menu" });
+
+  // These requests also find out, on any view, that the token has expired.
+  async function count() {
+    if (me.expires_at) expiry.textContent = `Token ends in ${duration((me.expires_at - Date.now()) / 1000)}`;
+    /** @type {{rooms: Room[]}} */
+    const { rooms } = await get("/v1/rooms");
+    const held = sum(rooms, (room) => room.held);
+    fill(counts.held, held > 0 && compact(held));
+    if (me.everywhere) fill(counts.switches, switchesInWords(await get("/v1/switches")).length > 0 && "on");
+    fill(offline);
+  }
+  repeat(session, COUNTS_INTERVAL, count, () => (offline.textContent = "No answer"));
+
+  const reach = me.everywhere ? "Every room" : `Rooms: ${me.rooms.join(", ")}`;
+  const sidebar = h(
+    "aside",
+    { class: "sidebar" },
+    box("brand", logo(), "Hubbub", offline, menu),
+    h("nav", { "aria-label": "Views", onclick: () => unfold(false) }, links),
+    box(
+      "account",
+      box("who", quoted(me.name || me.user || ""), h("small", {}, reach), expiry),
+      box("row", button("Shortcuts", () => showShortcuts(views), { class: "small" }), button("Sign out", signOut, { class: "small" })),
+    ),
+  );
+
+  /** @param {View | undefined} current */
+  function markCurrent(current) {
+    links.forEach((link, index) => (link.ariaCurrent = views[index] === current ? "page" : null));
+    unfold(false);
+  }
+  return { sidebar, markCurrent };
+}

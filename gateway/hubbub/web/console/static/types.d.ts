@@ -1,0 +1,46 @@
+/** What the routes answer, as far as the console reads it. Times are Unix milliseconds. */
+
+export type Child = Node | string | number | false | null | undefined | Child[];
+
+export type Me = { user: string | null; name: string; everywhere: boolean; rooms: string[]; expires_at: number | null };
+export type Setup = { pages: { name: string; module: string }[]; bypassable: string[] };
+
+/** What a view is given. `signal` aborts when the view is left; `subject` is the rest of its address. */
+export type Visit = { me: Me; setup: Setup; signal: AbortSignal; subject: string; query: URLSearchParams };
+export type View = { path: string; title: string; icon: string; key?: string; show: (visit: Visit) => Child };
+
+export type Totals = { lines: number; deliveries: number; drops: number };
+export type NodeReport = Totals & {
+  node: string; url: string; status: string; version: string;
+  started: number; lag_ms: number; sessions: number; rooms: number;
+};
+export type Sample = { at: number; viewers: number } & Partial<Totals>;
+export type Switches = { read_only: boolean; viewer_rate: number | null; bypass: string[] };
+
+export type Bucket = { id: number; viewers: number };
+export type Room = { room: string; viewers: number; held: number; buckets: Bucket[] };
+export type Line = { kind: "chat"; id: string; at: number; user: string; name?: string; text: string };
+export type RoomEvent =
+  | Line
+  | { kind: "notice"; id: string; at: number; text: string }
+  | { kind: "delete"; id: string; at: number; target?: string; user?: string };
+
+export type Cause = { rule: string; source: string; version: number; category: string };
+export type Held = { event: Line; reason: string; filter: string; causes: Cause[]; room: string };
+export type Trace = {
+  at: number; room: string; user: string; ref: string | null; id: string | null; text: string;
+  status: "accepted" | "held" | "rejected"; reason: string | null; deleted: boolean; decided_by: string | null;
+  steps: { filter: string; verdict: string; reason: string | null; causes: Cause[] }[];
+  audience: { everyone: boolean; buckets: number[]; users: string[] } | null;
+};
+export type Ban = { user?: string; address?: string; room: string | null; reason: string; at: number; until: number | null };
+export type AuditEntry = { at: number; actor: string; action: string; room: string | null; details: Record<string, unknown> };
+
+export type ListOptions = {
+  action: string; category: string; room: string | null; pinyin: boolean; homophones: boolean; trial: boolean;
+};
+export type ListSummary = ListOptions & { name: string; version: number; words: number; hits: number };
+export type Rulebook = {
+  lists: ListSummary[];
+  nodes: { node: string; versions: Record<string, number>; refused: Record<string, string> }[];
+};

@@ -1,0 +1,47 @@
+// Who did what.
+
+import { get, query } from "../api.js";
+import { h, quoted } from "../dom.js";
+import { duration, moment, spaced } from "../format.js";
+import { paged } from "../loading.js";
+import { badge, box, button, card, empty, heading, muted, roomLink, table } from "../parts.js";
+import { roomScope } from "./scope.js";
+
+/** @import { AuditEntry, Visit } from "../types.js" */
+
+const PAGE = 50;
+const MAX_DETAIL = 200;
+
+/** @param {string} actor */
+export const actorOf = (actor) => quoted(actor === "backend" ? "API key" : actor.replace(/^user:/, ""), actor.startsWith("user:") ? "strong" : "muted");
+
+/** @param {Visit} visit */
+export function showAudit(visit) {
+  const { room, picker, prompt } = roomScope(visit, "audit");
+  const top = heading("Audit log", "Who did what, newest first.", picker);
+  if (prompt) return [top, box("card", prompt)];
+  const listing = paged(visit.signal, (before) => get(`/v1/audit${query({ room, before, limit: PAGE })}`), ({ entries }) =>
+    entries.length ? table(["When", "Who", "Action", "Room", "Details"], entries.map(row)) : empty("Nothing has been done here yet"),
+  );
+  return [top, card("Entries", listing.element, button("Refresh", listing.refresh, { class: "small" }))];
+}
+
+/** @param {AuditEntry} entry */
+function row({ at, actor, action, room, details }) {
+  const tone = /^ban|delete|purge|refuse|revoke|remove|disconnect/.test(action) ? "bad" : /approve|unban|restore/.test(action) ? "good" : "";
+  const given = Object.entries(details).filter(([, value]) => value !== null && value !== "");
+  return [
+    h("time", {}, moment(at)),
+    actorOf(actor),
+    badge(action, tone),
+    room ? roomLink(room) : muted("all"),
+    box("row details", given.map(([name, value]) => detail(name, value))),
+  ];
+}
+
+/** @param {string} name @param {unknown} value */
+function detail(name, value) {
+  if (name === "seconds" && typeof value === "number") return h("span", {}, muted("for "), duration(value));
+  const text = typeof value === "string" ? value : JSON.stringify(value);
+  return h("span", {}, muted(spaced(name)), " ", quoted(text.length > MAX_DETAIL ? `${text.slice(0, MAX_DETAIL)}…` : text));
+}

@@ -1,0 +1,154 @@
+// A room's lines from every bucket. Nothing moves while a moderator may be aiming at one.
+
+import { get, path, query, request } from "../api.js";
+import { fill, h, quoted } from "../dom.js";
+import { attempt } from "../feedback.js";
+import { clock, duration } from "../format.js";
+import { failure, loading, repeat } from "../loading.js";
+import { box, button, empty, nameOf, select } from "../parts.js";
+import { ban, purge } from "./sanctions.js";
+import { openTrace } from "./trace.js";
+
+/** @import { Line, RoomEvent } from "../types.js" */
+
+const INTERVAL = 700;
+const MAX_ROWS = 300;
+const TIMEOUTS = [60, 600, 3600, 86_400];
+const AT_BOTTOM_PX = 8;
+
+export class Chat {
+  #list = h("ol", { class: "lines", "data-lines": "last" });
+  #placeholder = box("placeholder", loading());
+  #scroller = h("div", { class: "scroller", tabindex: 0, role: "group", "aria-label": "Lines; press j or k to choose one" }, this.#placeholder, this.#list);
+  #problem = box("problem");
+  #state = h("span", { class: "badge" });
+  #pause = button("Pause", () => this.#togglePause(), { class: "small pause" });
+  #timeout = select(TIMEOUTS.map((seconds) => [seconds, `Timeout: ${duration(seconds)}`]), { class: "small", "aria-label": "Length of a timeout" });
+  /** @type {HTMLElement[]} Rows that came during a pause. */ #waiting = [];
+  #startOver = false;
+  #pausedByHand = false;
+  #pointedAt = false;
+  #after = "";
+  #room;
+
+  /** @param {string} room @param {AbortSignal} signal */
+  constructor(room, signal) {
+    this.#room = room;
+    this.#timeout.value = "600";
+    this.element = box("chat", this.#scroller, this.#problem);
+    this.tools = box("row", this.#state, this.#timeout, this.#pause);
+    this.refresh = repeat(signal, INTERVAL, () => this.#poll(), (error) => {
+      fill(this.#problem, failure(error, this.refresh));
+      this.#flow();
+    });
+    for (const type of ["pointerenter", "pointerleave"]) {
+      this.#list.addEventListener(type, () => {
+        this.#pointedAt = type === "pointerenter";
+        this.#flow();
+      });
+    }
+    // Later, since the focus is nowhere while it passes from one line to the next.
+    for (const type of ["focusin", "focusout"]) this.#list.addEventListener(type, () => setTimeout(() => this.#flow()));
+    this.#scroller.addEventListener("scroll", () => this.#flow());
+  }
+
+  async #poll() {
+    /** @type {{events: RoomEvent[], next: string}} */
+    const { events, next } = await get(path`/v1/rooms/${this.#room}/history` + query({ after: this.#after, limit: MAX_ROWS }));
+    // A full page may have left out deletions, so no older row can be trusted.
+    if (this.#after && events.length === MAX_ROWS) {
+      [this.#waiting, this.#startOver] = [[h("li", { class: "marker" }, "Earlier lines went by too fast to show")], true];
+    }
+    this.#after = next;
+    for (const event of events) {
+      if (event.kind === "delete") this.#strike(event);
+      else if (event.kind === "chat" || event.kind === "notice") this.#waiting.push(this.#row(event));
+    }
+    this.#waiting = this.#waiting.slice(-MAX_ROWS - 1);
+    fill(this.#problem);
+    fill(this.#placeholder, empty("Nothing has been said here lately", "Lines from every bucket appear as they are sent."));
+    this.#flow();
+  }
+
+  /** The row keeps its place, so that its neighbours do too. @param {{target?: string, user?: string}} deletion */
+  #strike({ target, user }) {
+    for (const row of /** @type {HTMLElement[]} */ ([...this.#list.children, ...this.#waiting])) {
+      if (target ? row.dataset.id !== target : row.dataset.user !== user) continue;
+      row.classList.add("deleted");
+      row.setAttribute("aria-description", "deleted");
+    }
+  }
+
+  /** Scrolling runs from the bottom, where scrollTop is 0. */
+  get #heldStill() {
+    return this.#pausedByHand || this.#scroller.scrollTop < -AT_BOTTOM_PX;
+  }
+
+  #togglePause() {
+    this.#pausedByHand = !this.#heldStill;
+    if (!this.#pausedByHand) this.#scroller.scrollTop = 0;
+    this.#flow();
+  }
+
+  /** Shows the rows that wait, unless the chat is paused. */
+  #flow() {
+    const paused = this.#heldStill || this.#pointedAt || this.#list.contains(document.activeElement);
+    if (!paused && this.#waiting.length) {
+      if (this.#startOver) fill(this.#list);
+      this.#startOver = false;
+      this.#list.append(...this.#waiting.splice(0));
+      while (this.#list.childElementCount > MAX_ROWS + 1) this.#list.firstElementChild?.remove();
+    }
+    const count = this.#waiting.length;
+    const backlog = count ? ` · ${count > MAX_ROWS ? `${MAX_ROWS}+` : count} new` : "";
+    const [tone, text] = this.#problem.firstChild ? ["bad", "Stalled"] : paused ? ["warn", `Paused${backlog}`] : ["good", "Live"];
+    Object.assign(this.#state, { className: `badge flow ${tone}`, textContent: text });
+    this.#pause.textContent = this.#heldStill ? "Resume" : "Pause";
+    this.#placeholder.hidden = this.#list.childElementCount > 0;
+  }
+
+  /** @param {Exclude<RoomEvent, {kind: "delete"}>} event */
+  #row(event) {
+    const line = event.kind === "chat" ? event : null;
+    const row = h(
+      "li",
+      { class: line ? "line" : "line notice", tabindex: -1, "data-id": event.id, "data-user": line?.user },
+      h("time", {}, clock(event.at)),
+      line ? nameOf(line) : h("span", { class: "name" }, "Notice"),
+      quoted(event.text, "text"),
+    );
+    // Few rows are ever acted on, so each gets its buttons when it is first reached.
+    const equip = () => row.querySelector(".actions") ?? row.append(this.#actions(event.id, line));
+    row.addEventListener("pointerenter", equip);
+    row.addEventListener("focus", equip);
+    return row;
+  }
+
+  /** @param {string} id @param {Line | null} line */
+  #actions(id, line) {
+    const room = this.#room;
+    /** @type {(label: string, key: string, act: () => unknown, tone?: string) => HTMLElement} */
+    const action = (label, key, act, tone = "") => {
+      /** @param {MouseEvent} event */
+      const press = async ({ detail: clicks }) => {
+        if (clicks > 1) return;
+        // The focus that a click leaves behind would keep the chat paused.
+        if (clicks && document.activeElement instanceof HTMLElement) document.activeElement.blur();
+        await act();
+        this.refresh();
+      };
+      return button(label, press, { class: `small quiet ${tone}`, "aria-keyshortcuts": key, title: `Shortcut: ${key}` });
+    };
+    return box(
+      "actions",
+      line && quoted(line.user, "muted id"),
+      action("Delete", "d", () => attempt(() => request("DELETE", path`/v1/rooms/${room}/events/${id}`))),
+      line && [
+        action("Time out", "t", () => ban(room, line, Number(this.#timeout.value))),
+        action("Ban", "b", () => ban(room, line), "bad"),
+        action("Purge", "p", () => purge(room, line), "bad"),
+        action("Where did it go?", "w", () => openTrace(id, room)),
+      ],
+    );
+  }
+}

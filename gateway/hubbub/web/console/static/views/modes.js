@@ -1,0 +1,64 @@
+// A room's modes, which follow other moderators' changes too.
+
+import { get, path, request } from "../api.js";
+import { fill, h } from "../dom.js";
+import { attempt } from "../feedback.js";
+import { duration } from "../format.js";
+import { failure, repeat } from "../loading.js";
+import { box, select, setting, toggle } from "../parts.js";
+
+/** @type {(zero: string, lengths: number[]) => HTMLSelectElement} */
+const lengthChoice = (zero, lengths) =>
+  select([0, ...lengths].map((seconds) => [seconds, seconds ? duration(seconds) : zero]), { class: "small" });
+
+/** @param {string} room @param {AbortSignal} signal */
+export function modeControls(room, signal) {
+  const address = path`/v1/rooms/${room}/modes`;
+  /** @type {[string, string, HTMLInputElement | HTMLSelectElement][]} */
+  const controls = [
+    ["slow", "Slow mode", lengthChoice("Off", [3, 5, 10, 30, 60, 300])],
+    ["signed_in_only", "Signed-in viewers only", toggle()],
+    ["privileged_only", "Hosts, moderators and VIPs only", toggle()],
+    ["no_newcomers", "No newcomers", toggle()],
+    ["newcomer_seconds", "Users count as new for", lengthChoice("One line", [600, 3600, 86_400, 604_800])],
+    ["closed", "Closed", toggle()],
+  ];
+  const problem = box("problem");
+  const fields = h("fieldset", { disabled: true }, controls.map(([, label, control]) => setting(label, "", control)));
+  let [begun, ended] = [0, 0];
+
+  async function load() {
+    const settledAt = ended;
+    const modes = await get(address);
+    // An answer from before a change would flip its control back.
+    if (begun !== settledAt) return;
+    for (const [mode, , control] of controls) show(control, modes[mode]);
+    fields.disabled = false;
+    fill(problem);
+  }
+  const refresh = repeat(signal, 3000, load, (error) => fill(problem, failure(error, refresh)));
+
+  for (const [mode, , control] of controls) {
+    control.addEventListener("change", async () => {
+      const value = control instanceof HTMLSelectElement ? Number(control.value) : control.checked;
+      begun++;
+      await attempt(() => request("PATCH", address, { [mode]: value }));
+      ended++;
+      refresh();
+    });
+  }
+  return [problem, fields];
+}
+
+/** @param {HTMLInputElement | HTMLSelectElement} control @param {number | boolean} value */
+function show(control, value) {
+  if (control instanceof HTMLInputElement) control.checked = Boolean(value);
+  else if (control.value !== String(value)) {
+    const listed = [...control.options].some((option) => option.value === String(value));
+    if (!listed) {
+      control.querySelector(".unlisted")?.remove();
+      control.append(h("option", { class: "unlisted", value }, `${value} s`));
+    }
+    control.value = String(value);
+  }
+}

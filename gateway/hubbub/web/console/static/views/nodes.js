@@ -1,0 +1,68 @@
+// Each node's health, and the versions of the rules that it enforces.
+
+import { get } from "../api.js";
+import { h, quoted } from "../dom.js";
+import { duration, number } from "../format.js";
+import { region } from "../loading.js";
+import { badge, card, empty, heading, muted, table } from "../parts.js";
+
+/** @import { NodeReport, Rulebook, Visit } from "../types.js" */
+
+const RULEBOOKS = ["words", "patterns", "spam"];
+const SLOW_LOOP_MS = 250;
+/** @type {Record<string, string>} */
+const TONES = { ok: "good", draining: "warn", degraded: "warn", isolated: "bad" };
+
+/** @param {Visit} visit */
+export function showNodes({ signal }) {
+  const health = region(signal, 2000, () => get("/v1/nodes"), ({ nodes }) => healthTable(nodes));
+  const versions = region(signal, 3000, () => Promise.all(RULEBOOKS.map((name) => get(`/v1/${name}`))), versionTable);
+  return [
+    heading("Nodes", "Those that have reported to the store in the last ten seconds."),
+    card("Health", health.element),
+    card("Rules in force", versions.element),
+  ];
+}
+
+/** @param {NodeReport[]} nodes */
+function healthTable(nodes) {
+  if (!nodes.length) return empty("No node has reported", "The store may just have been reset.");
+  return table(
+    ["Node", "Status", "Address", "#Viewers", "#Rooms", "#Loop lag", "#Up for", "Release"],
+    nodes.map((node) => [
+      h("code", {}, node.node),
+      badge(node.status, TONES[node.status]),
+      muted(node.url),
+      node.sessions,
+      node.rooms,
+      node.lag_ms < SLOW_LOOP_MS ? `${node.lag_ms} ms` : badge(`${number(node.lag_ms)} ms`, "warn"),
+      duration((Date.now() - node.started) / 1000),
+      node.version,
+    ]),
+  );
+}
+
+/** @param {Rulebook[]} rulebooks */
+function versionTable(rulebooks) {
+  const ids = [...new Set(rulebooks.flatMap(({ nodes }) => nodes.map(({ node }) => node)))].sort();
+  const rows = rulebooks.flatMap(({ nodes }, index) => {
+    const names = new Set(nodes.flatMap(({ versions, refused }) => Object.keys({ ...versions, ...refused })));
+    return [...names].sort().map((name) => {
+      const newest = Math.max(...nodes.map(({ versions }) => versions[name] ?? 0));
+      const cells = ids.map((id) => versionCell(nodes.find(({ node }) => node === id), name, newest));
+      return [quoted(name, "strong"), muted(RULEBOOKS[index]), ...cells];
+    });
+  });
+  return rows.length ? table(["Name", "Kind", ...ids], rows) : empty("No lists, patterns or models have been pushed");
+}
+
+/** @param {Rulebook["nodes"][number] | undefined} report @param {string} name @param {number} newest */
+function versionCell(report, name, newest) {
+  if (!report) return muted("no report");
+  const version = report.versions[name];
+  if (Object.hasOwn(report.refused, name)) {
+    return [badge(version ? `v${version}, refused newer` : "refused", "bad"), h("small", {}, report.refused[name])];
+  }
+  if (!version) return badge("missing", "warn");
+  return version === newest ? badge(`v${version}`, "good") : badge(`v${version}, behind`, "warn");
+}

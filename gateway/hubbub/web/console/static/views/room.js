@@ -1,0 +1,55 @@
+// One room: its chat, held lines, modes and buckets.
+
+import { get, path, query, request } from "../api.js";
+import { h, quoted } from "../dom.js";
+import { attempt } from "../feedback.js";
+import { plural } from "../format.js";
+import { region } from "../loading.js";
+import { box, card, form, heading, input, submit } from "../parts.js";
+import { bucketList } from "./buckets.js";
+import { Chat } from "./chat.js";
+import { holdQueue } from "./held.js";
+import { modeControls } from "./modes.js";
+import { previewBox } from "./word-preview.js";
+
+/** @import { Visit } from "../types.js" */
+
+/** @param {Visit} visit */
+export function showRoom({ subject: room, signal }) {
+  const audience = h("span", {}, "\u00a0");
+  const place = (/** @type {string} */ view) => `#/${view}${query({ room })}`;
+  const links = box("row links", h("a", { href: place("bans") }, "Bans"), h("a", { href: place("audit") }, "Audit log"));
+  // One request goes first, so that a forbidden room is one error and not five.
+  const body = region(signal, 0, () => get(path`/v1/rooms/${room}`).then(() => room), () => panels(room, audience, signal));
+  return [heading([h("span", { class: "muted" }, "# "), quoted(room)], audience, links), body.element];
+}
+
+/** @param {string} room @param {HTMLElement} audience @param {AbortSignal} signal */
+function panels(room, audience, signal) {
+  const chat = new Chat(room, signal);
+  const buckets = region(signal, 3000, () => get(path`/v1/rooms/${room}`), ({ viewers, buckets }) => {
+    audience.textContent = `${plural(viewers, "viewer")} in ${plural(buckets.length, "bucket")}`;
+    return bucketList(buckets);
+  });
+  const queue = holdQueue(signal, async () => [room], false);
+  const notice = input({ required: true, maxlength: 2000, placeholder: "A notice to every bucket", "aria-label": "Notice", "data-main-box": true });
+
+  async function announce() {
+    const text = notice.value.trim();
+    if (!text || !(await attempt(() => request("POST", path`/v1/rooms/${room}/events`, { kind: "notice", text })))) return;
+    if (notice.value.trim() === text) notice.value = "";
+    chat.refresh();
+  }
+
+  return box(
+    "room",
+    card("Live chat", [chat.element, form("row composer", announce, notice, submit("Post notice"))], chat.tools),
+    box(
+      "stack",
+      card("Held lines", queue.element, queue.count),
+      card("Modes", modeControls(room, signal)),
+      card("Buckets", buckets.element),
+      card("Try a line", previewBox(() => ({ room })).element),
+    ),
+  );
+}

@@ -1,0 +1,129 @@
+// A word list with its unsaved changes, and the smallest request that saves them.
+
+import { get, path, query, request } from "../api.js";
+
+/** @import { ListOptions, Rulebook } from "../types.js" */
+
+const MAX_WORDS = 500_000;
+const MAX_WORD = 200;
+const MAX_SINGLE_CHANGES = 1000;
+const MAX_KEPT = 10;
+/** @type {ListOptions} */
+const DEFAULTS = { action: "mask", category: "", room: null, pinyin: false, homophones: false, trial: false };
+
+/** @type {Map<string, Draft>} Those with changes, which outlast a visit to another view. */
+const kept = new Map();
+export const forgetDrafts = () => kept.clear();
+addEventListener("beforeunload", (event) => kept.size && event.preventDefault());
+
+/** @param {string} name */
+export async function summaryOf(name) {
+  /** @type {Rulebook} */
+  const { lists } = await get("/v1/words");
+  return lists.find((list) => list.name === name);
+}
+
+/** @param {string} name */
+export async function openDraft(name) {
+  const unsaved = kept.get(name);
+  if (unsaved) return unsaved;
+  const version = (await summaryOf(name))?.version ?? 0;
+  const { words = [], format, ...options } = version ? await get(path`/v1/words/${name}` + query({ version })) : {};
+  return new Draft(name, version, words, { ...DEFAULTS, ...options });
+}
+
+export class Draft {
+  /** @type {string[]} */ added = [];
+  /** @type {string[]} */ removed = [];
+  #savedOptions;
+
+  /** @param {string} name @param {number} version 0 for a new list. @param {string[]} words @param {ListOptions} options */
+  constructor(name, version, words, options) {
+    this.name = name;
+    this.version = version;
+    this.savedWords = new Set(words);
+    this.words = new Set(words);
+    this.options = this.#savedOptions = options;
+  }
+
+  get changedOptions() {
+    const saved = /** @type {Record<string, unknown>} */ (this.#savedOptions);
+    return Object.fromEntries(Object.entries(this.options).filter(([name, value]) => value !== saved[name]));
+  }
+
+  get changed() {
+    return this.added.length + this.removed.length + Object.keys(this.changedOptions).length > 0;
+  }
+
+  get document() {
+    return { ...this.options, words: [...this.words] };
+  }
+
+  /** Returns how many were new. @param {string[]} words */
+  add(words, replacing = false) {
+    if (words.some((word) => word.length > MAX_WORD && [...word].length > MAX_WORD)) {
+      throw new Error(`a word has at most ${MAX_WORD} characters`);
+    }
+    const before = replacing ? [] : [...this.words];
+    const after = new Set(before.concat(words));
+    if (after.size > MAX_WORDS) throw new Error(`a list has at most ${MAX_WORDS.toLocaleString()} words`);
+    this.words = after;
+    this.#compare();
+    return after.size - before.length;
+  }
+
+  /** @param {string} word */
+  remove(word) {
+    this.words.delete(word);
+    this.#compare();
+  }
+
+  /** @param {Partial<ListOptions>} options */
+  setOptions(options) {
+    this.options = { ...this.options, ...options };
+    this.#keep();
+  }
+
+  discard() {
+    kept.delete(this.name);
+  }
+
+  /**
+   * Single words, or options alone, are merged with what others have saved meanwhile. Anything more replaces the list.
+   * @param {() => Promise<boolean>} mayOverwrite Asked if that would undo someone's change.
+   * @returns {Promise<number | null>} The new version.
+   */
+  async save(mayOverwrite) {
+    const address = path`/v1/words/${this.name}`;
+    const wordChanges = this.added.length + this.removed.length;
+    const current = (await summaryOf(this.name))?.version ?? 0;
+    const exists = Boolean(this.version && current);
+    let saved;
+    if (exists && !wordChanges) saved = await request("PATCH", address, this.changedOptions);
+    else if (exists && wordChanges <= MAX_SINGLE_CHANGES && !Object.keys(this.changedOptions).length) {
+      saved = await request("POST", `${address}/changes`, this.#singleChanges());
+    } else if (current === this.version || (await mayOverwrite())) saved = await request("PUT", address, this.document);
+    else return null;
+    this.discard();
+    return saved.version;
+  }
+
+  /** The node removes a word in every letter case, so the spellings that stay are added back. */
+  #singleChanges() {
+    const gone = new Set(this.removed.map((word) => word.toLowerCase()));
+    const add = [...this.words].filter((word) => !this.savedWords.has(word) || gone.has(word.toLowerCase()));
+    return { add, remove: this.removed };
+  }
+
+  #compare() {
+    this.added = [...this.words].filter((word) => !this.savedWords.has(word));
+    this.removed = [...this.savedWords].filter((word) => !this.words.has(word));
+    this.#keep();
+  }
+
+  #keep() {
+    this.discard();
+    if (this.changed) kept.set(this.name, this);
+    if (kept.size > MAX_KEPT) kept.delete([...kept.keys()][0]);
+  }
+}

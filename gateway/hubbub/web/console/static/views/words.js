@@ -1,0 +1,48 @@
+// The word lists in force.
+
+import { get } from "../api.js";
+import { h, quoted } from "../dom.js";
+import { region } from "../loading.js";
+import { badge, box, card, empty, form, heading, input, muted, roomLink, submit, table } from "../parts.js";
+import { showEditor } from "./word-editor.js";
+import { previewBox } from "./word-preview.js";
+
+/** @import { ListSummary, Visit } from "../types.js" */
+
+/** @type {Record<string, string>} */
+const TONES = { mask: "info", reject: "bad", hold: "warn", flag: "", allow: "good" };
+const placeOf = (/** @type {string} */ name) => `#/words/${encodeURIComponent(name)}`;
+
+/** @param {Visit} visit */
+export function showWords(visit) {
+  if (visit.subject) return showEditor(visit);
+  const name = input({
+    required: true,
+    pattern: "[\\p{L}\\p{N}_][\\p{L}\\p{N}_.\\-]{0,63}",
+    title: "1-64 letters, digits or _.-",
+    placeholder: "A new list's name",
+    "aria-label": "List name",
+  });
+  const room = input({ placeholder: "Only lists for all rooms" });
+  const listing = region(visit.signal, 3000, () => get("/v1/words"), ({ lists }) => listTable(lists));
+  return [
+    heading("Word lists", "A saved list is in force on every node at once.", form("row", () => (location.hash = placeOf(name.value)), name, submit("New list"))),
+    box("split", card("In force", listing.element), card("Try a line", previewBox(() => ({ room: room.value.trim() || null }), room).element)),
+  ];
+}
+
+/** @param {ListSummary[]} lists */
+function listTable(lists) {
+  if (!lists.length) return empty("There are no lists yet", "Name one above, then type its words or upload a file.");
+  return table(
+    ["List", "Action", "Room", "#Words", "#Hits", "#Version"],
+    lists.map(({ name, category, action, trial, room, words, hits, version }) => [
+      box("", h("a", { href: placeOf(name) }, quoted(name)), category && h("small", {}, quoted(category))),
+      box("row", badge(action, TONES[action]), trial && badge("on trial")),
+      room ? roomLink(room) : muted("all"),
+      words,
+      hits,
+      version,
+    ]),
+  );
+}

@@ -1,0 +1,69 @@
+"""The console in a tab."""
+
+import re
+
+from playwright.sync_api import expect
+
+from .pages import Tab
+
+
+def say(node, room, user, text, *, name=None, ref=None):
+    """The receipt of a viewer's line."""
+    token = {"Authorization": f"Bearer {node.token(user, name=name or user)}"}
+    command = {"op": "send", "room": room, "text": text} | ({"ref": ref} if ref else {})
+    return node.api.post("/v1/send", json=command, headers=token).json()
+
+
+class ConsoleTab(Tab):
+    def __init__(self, page, url):
+        super().__init__(page)
+        self.expected_failures = []
+        """Chromium logs each request that fails. These, as statuses or error names, are part of the test."""
+        self._logged = []
+        # Violations of the Content-Security-Policy are logged too.
+        page.on("console", lambda entry: entry.type in ("error", "warning") and self._logged.append(entry.text))
+        page.on("pageerror", lambda error: self._logged.append(str(error)))
+        page.goto(f"{url}/console")
+        self.texts = page.locator(".lines .text")
+        self.toasts = page.locator("#toasts")
+        self.dialog = page.get_by_role("dialog")
+        self.views = page.get_by_role("navigation").get_by_role("link")
+
+    def complaints(self):
+        excused = "|".join(map(str, self.expected_failures)) or "$^"
+        return [text for text in self._logged if not re.match(f"Failed to load resource.*({excused})", text)]
+
+    def offer(self, secret):
+        self.page.get_by_label("API key or token").fill(secret)
+        self.page.keyboard.press("Enter")
+
+    def sign_in(self, secret):
+        self.offer(secret)
+        expect(self.page.locator(".shell")).to_be_visible()
+
+    def go(self, view):
+        """Returns once the view has replaced the last one."""
+        self.page.evaluate(
+            """hash => location.hash === hash || new Promise((resolve) => {
+                addEventListener("hashchange", () => resolve(), { once: true });
+                location.hash = hash;
+            })""",
+            f"#/{view}",
+        )
+
+    def card(self, title):
+        return self.page.get_by_role("region", name=title, exact=True)
+
+    def press(self, label, within=None):
+        (within or self.page).get_by_role("button", name=label, exact=True).click()
+
+    def line(self, text):
+        return self.page.locator(".line", has_text=text)
+
+    def act(self, text, label):
+        self.line(text).hover()
+        self.press(label, self.line(text))
+
+    def add_word(self, word):
+        self.page.get_by_label("Word", exact=True).fill(word)
+        self.page.keyboard.press("Enter")
