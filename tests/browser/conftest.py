@@ -7,12 +7,25 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.harness import require
+from tests.authors.manual import write_files
+from tests.harness import API_KEY, Node, require
 
+from .console import ConsoleTab
 from .pages import LAN_HOST, PATIENCE, DemoTab, SiteTab
 from .proxy import Proxy
 
 expect.set_options(timeout=PATIENCE * 1000)
+
+BROKEN_PLUGIN = """
+from pathlib import Path
+from hubbub import Route, hookimpl
+
+@hookimpl
+def routes():
+    async def nothing():
+        return {}
+    return [Route("GET", "/v1/broken", nothing, console_page=Path(__file__).with_name("broken.js"))]
+"""
 
 
 # Not for the whole session: Playwright keeps an asyncio loop running in this thread.
@@ -77,6 +90,36 @@ def open_demo(context, room):
         return DemoTab(page)
 
     return open_demo
+
+
+@pytest.fixture(scope="package")
+def staffed(tmp_path_factory):
+    """A node that holds lines that say "doubtful", and has the manual's plugin and a broken one."""
+    folder = write_files(tmp_path_factory.mktemp("staffed"), "console")
+    (plugins := folder / "my-plugins").joinpath("broken.js").write_text("throw new Error('out of order');")
+    (plugins / "broken.py").write_text(BROKEN_PLUGIN)
+    node = Node(folder, plugins__folder=plugins, plugins__enable=["raffle", "broken"]).start()
+    node.api.put("/v1/words/doubts", json={"words": ["doubtful"], "action": "hold"}).raise_for_status()
+    yield node
+    node.kill()
+    assert '"level": "error"' not in node.log, node.log
+
+
+@pytest.fixture
+def open_console(context, staffed):
+    """Anything that a tab logs as an error or a warning fails the test."""
+    tabs = []
+
+    def open_console(view="", secret=API_KEY, url=staffed.url):
+        tabs.append(tab := ConsoleTab(context.new_page(), url))
+        if secret:
+            tab.sign_in(secret)
+        if view:
+            tab.go(view)
+        return tab
+
+    yield open_console
+    assert [complaint for tab in tabs for complaint in tab.complaints()] == []
 
 
 @pytest.fixture

@@ -21,7 +21,9 @@ class ConsoleTab(Tab):
         """Chromium logs each request that fails. These, as statuses or error names, are part of the test."""
         self._logged = []
         # Violations of the Content-Security-Policy are logged too.
-        page.on("console", lambda entry: entry.type in ("error", "warning") and self._logged.append(entry.text))
+        page.on(
+            "console", lambda entry: entry.type in ("error", "warning") and self._logged.append(entry.text)
+        )
         page.on("pageerror", lambda error: self._logged.append(str(error)))
         page.goto(f"{url}/console")
         self.texts = page.locator(".lines .text")

@@ -56,7 +56,10 @@ VIEWS = "rooms held trace?user=grumble bans words words/insults audit nodes swit
 def start_cluster(folder, cleanup):
     store = Redis(folder / "store").start()
     cleanup.callback(store.kill)
-    plugins = {"plugins__folder": write_files(folder, "console") / "my-plugins", "plugins__enable": ["raffle"]}
+    plugins = {
+        "plugins__folder": write_files(folder, "console") / "my-plugins",
+        "plugins__enable": ["raffle"],
+    }
     nodes = [Node(folder / name, store__url=store.url, rooms__bucket_size=50, **plugins) for name in "ab"]
     for node in nodes:
         cleanup.callback(node.start().kill)
@@ -99,7 +102,8 @@ def show_room(tab, node, advert):
     node.api.delete(f"/v1/rooms/{ROOM}/events/{advert}")
     tab.page.get_by_text("Bucket 1").wait_for()
     tab.page.wait_for_timeout(1200)
-    tab.line("the referee").click(position={"x": 20, "y": 10})
+    tab.line("the referee").locator(".text").click()
+    tab.line("the referee").get_by_label("Time out").hover()
 
 
 def photograph_every_view(tab, folder, look):
@@ -124,6 +128,7 @@ def photograph_every_view(tab, folder, look):
 
 
 def main(folder=None):
+    complaints = []
     with ExitStack() as cleanup:
         node = start_cluster(Path(cleanup.enter_context(tempfile.TemporaryDirectory())), cleanup)
         advert = stage(node)
@@ -131,7 +136,9 @@ def main(folder=None):
         talker.start()
         cleanup.callback(talker.join)
         cleanup.callback(stop.set)
-        browser = cleanup.enter_context(sync_playwright()).chromium.launch(executable_path=require("chromium"))
+        browser = cleanup.enter_context(sync_playwright()).chromium.launch(
+            executable_path=require("chromium")
+        )
         for look in LOOKS if folder else ["light"]:
             tab = ConsoleTab(browser.new_context(**LOOKS[look]).new_page(), node.url)
             tab.sign_in(node.token("mia", name="Mia", roles=["moderator"]))
@@ -140,8 +147,9 @@ def main(folder=None):
                 tab.page.screenshot(path=ROOT / "docs" / "console.png")
             if folder:
                 photograph_every_view(tab, Path(folder), look)
-            assert tab.complaints() == []
             tab.page.context.close()
+            complaints += tab.complaints()
+    assert not complaints, complaints
 
 
 if __name__ == "__main__":

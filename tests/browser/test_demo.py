@@ -124,7 +124,10 @@ def test_notices_appear_and_deletions_apply(node, open_demo, room):
 
 def test_a_sender_learns_why_a_line_was_not_shown(node, open_demo, room):
     tab = open_joined(open_demo, node, room, transport="stream")
-    receipts = [{"status": "held"}, {"status": "rejected", "reason": "rate_limited", "retry_after": 2.2}]
+    receipts = [
+        {"status": "held", "id": "a1"},
+        {"status": "rejected", "reason": "rate_limited", "retry_after": 2.2},
+    ]
     tab.page.route("**/v1/send?*", lambda route: route.fulfill(json={"type": "receipt"} | receipts.pop(0)))
 
     tab.say("doubtful")

@@ -7,7 +7,6 @@ import { box, button } from "./parts.js";
 
 /** @import { Child } from "./types.js" */
 
-const MAX_TOASTS = 3;
 const TOAST_MS = 8000;
 const toasts = /** @type {HTMLElement} */ (document.getElementById("toasts"));
 
@@ -22,8 +21,9 @@ export function toast(message, { tone = "good", undo } = {}) {
   );
   const expire = () => (shown.matches(":hover, :focus-within") ? setTimeout(expire, TOAST_MS) : dismiss());
   setTimeout(expire, TOAST_MS);
+  // One at a time, so that they cover no controls; but a success does not hide a failure.
+  toasts.querySelector(tone === "bad" ? ".toast.bad" : ".toast:not(.bad)")?.remove();
   toasts.append(shown);
-  while (toasts.childElementCount > MAX_TOASTS) toasts.firstElementChild?.remove();
 }
 
 /** Runs an action, shows its failure, and says whether it worked. @param {() => Promise<unknown>} act */

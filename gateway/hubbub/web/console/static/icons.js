@@ -14,6 +14,9 @@ const STROKES = {
   nodes: "M3 3.5h14v5H3zM3 11.5h14v5H3zM6 6h.5M6 14h.5",
   switches: "M3 6h14M3 14h14M7 3.5v5M13 11.5v5",
   plugin: "M7 2.5V6M13 2.5V6M4.5 6h11v3a5.5 5.5 0 0 1-11 0zM10 14.5V18",
+  delete: "M3.5 5.5h13M8 5.5v-2h4v2M5 5.5l1 11h8l1-11",
+  timeout: "M3 10a7 7 0 1 0 14 0 7 7 0 1 0-14 0M10 6v4l2.5 2",
+  purge: "M3 4.5h14M3 9.5h6M3 14.5h5M12 10.5l5 5M17 10.5l-5 5",
   close: "M5.5 5.5l9 9M14.5 5.5l-9 9",
   menu: "M3 5h14M3 10h14M3 15h14",
 };

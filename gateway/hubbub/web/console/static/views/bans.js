@@ -111,6 +111,6 @@ function sessionForm() {
     ({ submitter }) => attempt(() => actions[submitter?.textContent ?? "Disconnect"](user.value.trim())),
     h("p", { class: "muted" }, "A disconnected user may come back. Revoking refuses their tokens too, until you restore them."),
     box("pair", field("User", user), field("Revoke for", length)),
-    box("row", submit("Disconnect", ""), submit("Revoke", "bad"), submit("Restore", "")),
+    box("row even", submit("Disconnect", ""), submit("Revoke", "bad"), submit("Restore", "")),
   );
 }

@@ -4,6 +4,7 @@ import { get, path, query, request } from "../api.js";
 import { fill, h, quoted } from "../dom.js";
 import { attempt } from "../feedback.js";
 import { clock, duration } from "../format.js";
+import { icon } from "../icons.js";
 import { failure, loading, repeat } from "../loading.js";
 import { box, button, empty, nameOf, select } from "../parts.js";
 import { ban, purge } from "./sanctions.js";
@@ -92,7 +93,9 @@ export class Chat {
 
   /** Shows the rows that wait, unless the chat is paused. */
   #flow() {
-    const paused = this.#heldStill || this.#pointedAt || this.#list.contains(document.activeElement);
+    // A dialog gives the focus back to the line that opened it.
+    const focused = this.#list.contains(document.activeElement) || document.querySelector("dialog[open]");
+    const paused = this.#heldStill || this.#pointedAt || focused;
     if (!paused && this.#waiting.length) {
       if (this.#startOver) fill(this.#list);
       this.#startOver = false;
@@ -127,8 +130,8 @@ export class Chat {
   /** @param {string} id @param {Line | null} line */
   #actions(id, line) {
     const room = this.#room;
-    /** @type {(label: string, key: string, act: () => unknown, tone?: string) => HTMLElement} */
-    const action = (label, key, act, tone = "") => {
+    /** @type {(label: string, key: string, symbol: string, act: () => unknown, tone?: string) => HTMLElement} */
+    const action = (label, key, symbol, act, tone = "") => {
       /** @param {MouseEvent} event */
       const press = async ({ detail: clicks }) => {
         if (clicks > 1) return;
@@ -137,17 +140,19 @@ export class Chat {
         await act();
         this.refresh();
       };
-      return button(label, press, { class: `small quiet ${tone}`, "aria-keyshortcuts": key, title: `Shortcut: ${key}` });
+      const target = line && "tbp".includes(key) && quoted(line.user);
+      const hint = h("span", { class: "hint" }, label, target, h("kbd", {}, key));
+      const attributes = { class: `small quiet ${tone}`, "aria-label": label, "aria-keyshortcuts": key };
+      return button([icon(symbol), hint], press, attributes);
     };
     return box(
       "actions",
-      line && quoted(line.user, "muted id"),
-      action("Delete", "d", () => attempt(() => request("DELETE", path`/v1/rooms/${room}/events/${id}`))),
+      action("Delete", "d", "delete", () => attempt(() => request("DELETE", path`/v1/rooms/${room}/events/${id}`))),
       line && [
-        action("Time out", "t", () => ban(room, line, Number(this.#timeout.value))),
-        action("Ban", "b", () => ban(room, line), "bad"),
-        action("Purge", "p", () => purge(room, line), "bad"),
-        action("Where did it go?", "w", () => openTrace(id, room)),
+        action("Time out", "t", "timeout", () => ban(room, line, Number(this.#timeout.value))),
+        action("Ban", "b", "bans", () => ban(room, line), "bad"),
+        action("Purge", "p", "purge", () => purge(room, line), "bad"),
+        action("Where did it go?", "w", "trace", () => openTrace(id, room)),
       ],
     );
   }

@@ -45,7 +45,7 @@ export function holdQueue(signal, findRooms, namesRooms) {
     const waiting = pages.flatMap(({ held }, index) => held.map((line) => ({ ...line, room: rooms[index] })));
     const ids = new Set(waiting.map(({ event }) => event.id));
     for (const [id, row] of rows) if (!ids.has(id) && !row.ariaBusy) settle(row, "No longer waiting");
-    if (!list.matches(":hover") || rows.size >= MAX_ROWS || !matchMedia("(hover: hover)").matches) sweep(ids);
+    if (!list.matches(":hover") || !matchMedia("(hover: hover)").matches) sweep(ids);
     for (const line of waiting.sort((one, other) => one.event.at - other.event.at).slice(0, MAX_SHOWN)) {
       if (rows.has(line.event.id) || rows.size >= MAX_ROWS) continue;
       rows.set(line.event.id, list.appendChild(heldRow(line, namesRooms, refresh)));

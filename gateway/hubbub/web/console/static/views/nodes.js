@@ -29,7 +29,7 @@ function healthTable(nodes) {
   if (!nodes.length) return empty("No node has reported", "The store may just have been reset.");
   return table(
     ["Node", "Status", "Address", "#Viewers", "#Rooms", "#Loop lag", "#Up for", "Release"],
-    nodes.map((node) => [
+    [...nodes].sort((one, other) => (one.node < other.node ? -1 : 1)).map((node) => [
       h("code", {}, node.node),
       badge(node.status, TONES[node.status]),
       muted(node.url),

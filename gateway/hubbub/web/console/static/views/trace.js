@@ -14,6 +14,9 @@ const MAX_LINES = 50;
 /** @type {Record<string, string>} */
 const VERDICT_TONES = { accepted: "good", held: "warn", rejected: "bad", rewrite: "info", flag: "info", hold: "warn", reject: "bad" };
 
+/** @type {Record<string, string>} */
+const DEEDS = { rewrite: "rewrote it", flag: "flagged it", hold: "held it", reject: "rejected it" };
+
 /** @param {Visit} visit */
 export function showTrace({ query: asked, signal }) {
   const [id, user, ref] = ["id", "user", "ref"].map((name) => input({ value: asked.get(name), "data-main-box": name === "id" }));
@@ -64,7 +67,7 @@ function story(line) {
       { class: "steps" },
       step("", "Sent by", sender, "to", roomLink(line.room), muted(moment(line.at))),
       steps.map(({ filter, verdict, reason, causes }) =>
-        step(VERDICT_TONES[verdict], h("code", {}, filter), verdict + (reason ? `: ${spaced(reason)}` : ""), causeList(causes)),
+        step(VERDICT_TONES[verdict], h("code", {}, filter), (DEEDS[verdict] ?? verdict) + (reason ? `: ${spaced(reason)}` : ""), causeList(causes)),
       ),
       decided_by && step("info", status === "accepted" ? "Approved by" : "Refused by", actorOf(decided_by)),
       step(VERDICT_TONES[status], ending(line)),

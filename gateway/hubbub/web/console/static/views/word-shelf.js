@@ -10,7 +10,7 @@ import { box, button, card, check, empty, form, input, muted, submit } from "../
 
 /** @import { Draft } from "./word-draft.js" */
 
-const PAGE = 120;
+const PAGE = 100;
 const SAMPLE = 24;
 
 /** @param {Draft} draft @param {() => void} edited */
