@@ -111,11 +111,9 @@ def open_console(context, staffed):
     tabs = []
 
     def open_console(view="", secret=API_KEY, url=staffed.url):
-        tabs.append(tab := ConsoleTab(context.new_page(), url))
+        tabs.append(tab := ConsoleTab(context.new_page(), url, view))
         if secret:
             tab.sign_in(secret)
-        if view:
-            tab.go(view)
         return tab
 
     yield open_console

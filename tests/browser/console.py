@@ -15,7 +15,7 @@ def say(node, room, user, text, *, name=None, ref=None):
 
 
 class ConsoleTab(Tab):
-    def __init__(self, page, url):
+    def __init__(self, page, url, view=""):
         super().__init__(page)
         self.expected_failures = []
         """Chromium logs each request that fails. These, as statuses or error names, are part of the test."""
@@ -25,7 +25,7 @@ class ConsoleTab(Tab):
             "console", lambda entry: entry.type in ("error", "warning") and self._logged.append(entry.text)
         )
         page.on("pageerror", lambda error: self._logged.append(str(error)))
-        page.goto(f"{url}/console")
+        page.goto(f"{url}/console#/{view}")
         self.texts = page.locator(".lines .text")
         self.toasts = page.locator("#toasts")
         self.dialog = page.get_by_role("dialog")
@@ -52,6 +52,10 @@ class ConsoleTab(Tab):
             })""",
             f"#/{view}",
         )
+
+    def hurry(self):
+        """The console polls at once when its tab comes back into sight."""
+        self.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
 
     def card(self, title):
         return self.page.get_by_role("region", name=title, exact=True)

@@ -10,6 +10,7 @@ import socket
 import sys
 import tempfile
 import threading
+import time
 from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlencode
@@ -82,11 +83,12 @@ def stage(node):
     node.api.put("/v1/bans/loudhailer", json={"reason": "Flooding several rooms", "seconds": 86_400})
     for number, (name, text) in enumerate(CHAT + HELD):
         receipt = say(node, ROOM, name.lower(), text, name=name)
+        time.sleep(0.4)
         if name == "coins4u":
             node.api.put(f"/v1/bans/{name}", json={"room": ROOM, "seconds": 600})
             advert = receipt["id"]
         if number == 5:
-            node.publish(ROOM, "Map five starts in one minute. Keep it friendly!")
+            node.publish(ROOM, "Last map. Keep it friendly!")
     return advert
 
 
@@ -103,7 +105,7 @@ def show_room(tab, node, advert):
     tab.page.get_by_text("Bucket 1").wait_for()
     tab.page.wait_for_timeout(1200)
     tab.line("the referee").locator(".text").click()
-    tab.line("the referee").get_by_label("Time out").hover()
+    tab.line("the referee").get_by_label("Ban").hover()
 
 
 def photograph_every_view(tab, folder, look):
@@ -137,7 +139,7 @@ def main(folder=None):
         cleanup.callback(talker.join)
         cleanup.callback(stop.set)
         browser = cleanup.enter_context(sync_playwright()).chromium.launch(
-            executable_path=require("chromium")
+            executable_path=require("chromium"), args=["--disable-lcd-text"]
         )
         for look in LOOKS if folder else ["light"]:
             tab = ConsoleTab(browser.new_context(**LOOKS[look]).new_page(), node.url)

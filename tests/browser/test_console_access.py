@@ -47,6 +47,7 @@ def test_an_expired_token_is_explained_and_the_work_survives_it(staffed, open_co
     # The node is shown a token that has run out, so the test need not race a clock.
     expired = {"Authorization": f"Bearer {staffed.token('mia', ttl=-3600, roles=['moderator'])}"}
     tab.page.route("**/v1/**", lambda route: route.continue_(headers=expired))
+    tab.hurry()
     expect(tab.page.get_by_role("alert")).to_contain_text("Your token has expired")
 
     tab.page.unroute_all(behavior="wait")

@@ -10,8 +10,14 @@ from .console import say
 def test_charts_nodes_and_shortcuts(staffed, open_console, room):
     tab = open_console()
     lines = tab.card("Lines").locator("strong")
-    tab.eventually(lambda: say(staffed, room, "bo", "hi") and lines.text_content() not in ("–", "0"))
-    expect(tab.card("Lines").locator(".curve")).to_have_count(1)
+
+    def counts_lines():
+        say(staffed, room, "bo", "hi")
+        tab.hurry()
+        return lines.text_content() not in ("–", "0")
+
+    tab.eventually(counts_lines)
+    expect(tab.card("Lines").locator(".curve").last).to_have_attribute("d", re.compile(r"M[\d.]+ "))
 
     tab.page.keyboard.press("?")
     expect(tab.dialog).to_contain_text("Nodes")
@@ -27,6 +33,7 @@ def test_charts_nodes_and_shortcuts(staffed, open_console, room):
         route.fulfill(json=listing)
 
     tab.page.route("**/v1/words", add_a_lagging_node)
+    tab.hurry()
     expect(tab.card("Rules in force").get_by_role("row", name="doubts")).to_contain_text("missing")
 
     def report(name, total, started=1):
@@ -75,9 +82,9 @@ def test_switches_and_the_trace_of_a_line_that_they_stop(staffed, open_console, 
         tab.page.get_by_label("Lines a second").fill("5")
         tab.press("Set")
         expect(tab.page.locator(".callout")).to_contain_text("at most 5")
-        tab.page.get_by_label("Read-only").click()
+        tab.page.get_by_role("switch", name="Read-only").click()
         tab.press("Make read-only", tab.dialog)
-        expect(tab.page.get_by_label("Read-only")).to_be_checked()
+        expect(tab.page.get_by_role("switch", name="Read-only")).to_be_checked()
         assert staffed.api.get("/v1/switches").json() == {
             "read_only": True,
             "viewer_rate": 5,

@@ -25,10 +25,13 @@ def test_one_click_actions(staffed, open_console, room):
 
     tab.act("loud", "Time out")
     expect(tab.toasts).to_contain_text("Timed out c/y ?# for 10 min")
+    tab.toasts.hover()  # which keeps it there
     assert 0 < say(staffed, room, "c/y ?#", "again")["retry_after"] <= 600
     tab.press("Lift", tab.toasts)
     expect(tab.toasts).to_contain_text("may chat again")
     assert say(staffed, room, "c/y ?#", "again")["status"] == "accepted"
+    tab.hurry()
+    expect(tab.texts.last).to_have_text("again")
 
     tab.act("rude", "Ban")
     expect(tab.toasts).to_contain_text("Banned bo")
@@ -47,19 +50,24 @@ def test_lines_stay_still_under_the_pointer_and_the_focus(staffed, open_console,
     place = tab.line("second").bounding_box()
     say(staffed, room, "bo", "third")
     say(staffed, room, "cy", "regretted")
+    tab.hurry()
     expect(state).to_have_text("Paused · 2 new")
     staffed.api.post("/v1/users/cy/purge", json={"room": room})
     assert tab.line("second").bounding_box() == place
+    tab.hurry()
     tab.page.mouse.move(0, 0)
     expect(tab.texts).to_have_text(["first", "second", "third", "regretted"])
     expect(tab.page.locator(".deleted .text")).to_have_text(["regretted"])
 
     tab.page.keyboard.type("jk")
     publish(staffed, room, *numbered(400))
+    tab.hurry()
     expect(state).to_have_text("Paused · 300+ new")
     expect(tab.line("third")).to_be_focused()
     tab.page.keyboard.press("b")
     expect(tab.toasts).to_contain_text("Banned bo")
+    tab.page.keyboard.press("u")
+    expect(tab.toasts).to_contain_text("bo may chat again")
     tab.page.keyboard.press("Escape")
     tab.eventually(tab.texts.all_text_contents, numbered(400)[-300:])
 
@@ -75,9 +83,11 @@ def test_notices_modes_and_a_lost_connection(staffed, open_console, room):
     expect(tab.texts).to_have_text(["Be kind", "Slow mode is on: one line every 30 s."])
 
     tab.page.route("**/history?*", lambda route: route.abort())
+    tab.hurry()
     expect(tab.card("Live chat").get_by_role("alert")).to_contain_text("does not answer")
     staffed.api.patch(f"/v1/rooms/{room}/modes", json={"closed": True})
     tab.page.unroute_all(behavior="wait")
+    tab.hurry()
     expect(tab.texts.last).to_have_text("Chat is closed.")
     expect(tab.page.get_by_role("alert")).to_have_count(0)
     expect(tab.page.get_by_label("Closed")).to_be_checked()

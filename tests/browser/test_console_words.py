@@ -1,5 +1,7 @@
 """The console's word-list editor."""
 
+import re
+
 from playwright.sync_api import expect
 
 from .console import say
@@ -23,6 +25,7 @@ def test_a_list_is_drafted_tried_saved_and_rolled_back(staffed, open_console, ro
     tab.press("Save")
     expect(tab.toasts).to_contain_text("Saved as version 1")
     assert say(staffed, room, "bo", "a scam")["text"] == "a scam"
+    tab.hurry()
     expect(tab.page.locator(".heading")).to_contain_text("would have acted on 1 line")
 
     tab.page.get_by_label("On trial").uncheck()
@@ -61,7 +64,7 @@ def test_a_hundred_thousand_words_are_uploaded_over_a_rivals_change(staffed, ope
         tab.page.locator("[type=file]").set_input_files(file)
 
     upload(b"fine\nbro\x01ken\n")
-    expect(tab.dialog.get_by_role("alert")).to_contain_text("2")
+    expect(tab.dialog.get_by_role("alert")).to_contain_text(re.compile("line 2", re.IGNORECASE))
     tab.page.keyboard.press("Escape")
     expect(tab.dialog).to_have_count(0)
 

@@ -50,7 +50,8 @@ export function addressOf(path) {
 /** A template tag that escapes names. @param {TemplateStringsArray} parts @param {(string | number)[]} names */
 export function path(parts, ...names) {
   // A browser would take these for steps in the path, however they were escaped.
-  if (names.some((name) => name === "." || name === "..")) throw new ApiError("bad_name", "a URL cannot hold that name");
+  if (names.some((name) => name === "." || name === ".."))
+    throw new ApiError("bad_name", "a URL cannot hold that name");
   return String.raw({ raw: parts }, ...names.map(encodeURIComponent));
 }
 
@@ -66,6 +67,8 @@ export function query(fields) {
  * @returns {Promise<any>}
  */
 export async function request(method, path, body, secret = credential) {
+  // The second step of some work may come after a sign-out.
+  if (!secret) throw new ApiError("token_required", "you are signed out", 401);
   const asJson = body !== undefined && !(body instanceof Blob);
   const response = await fetch(addressOf(path), {
     method,
@@ -79,7 +82,7 @@ export async function request(method, path, body, secret = credential) {
   if (response.ok && answer !== undefined) return answer;
   const message = answer?.message ?? `the answer (HTTP ${response.status}) could not be read`;
   const error = new ApiError(answer?.error ?? "bad_answer", message, response.status);
-  if (response.status === 401 && secret && secret === credential) refused(error);
+  if (response.status === 401 && secret === credential) refused(error);
   throw error;
 }
 

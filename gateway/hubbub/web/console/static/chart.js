@@ -74,9 +74,15 @@ export class Chart {
       const line = `M${run.map((point) => `${x(point)} ${y(point)}`).join("L")}`;
       return [svg("path", { class: "area", d: `${line}V100H${x(run[0])}z` }), svg("path", { class: "curve", d: line })];
     });
-    const grid = svg("path", { class: "grid", d: `M0 0H100M0 50H100M0 100H100${pointing ? `M${x(chosen)} 0V100` : ""}` });
+    const grid = svg("path", {
+      class: "grid",
+      d: `M0 0H100M0 50H100M0 100H100${pointing ? `M${x(chosen)} 0V100` : ""}`,
+    });
     fill(this.#plot, grid, shapes, chosen && svg("path", { class: "dot", d: `M${x(chosen)} ${y(chosen)}h0` }));
-    fill(this.#scale, [top, top / 2, 0].map((mark) => h("span", {}, compact(mark))));
+    fill(
+      this.#scale,
+      [top, top / 2, 0].map((mark) => h("span", {}, compact(mark))),
+    );
     this.#plot.ariaLabel = `The peak in the last ${duration(span / 1000)} was ${compact(peak)}`;
     this.#span.textContent = `${duration(span / 1000)} ago`;
     this.#value.textContent = chosen ? compact(chosen.value) : "–";

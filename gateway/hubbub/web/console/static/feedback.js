@@ -16,7 +16,7 @@ export function toast(message, { tone = "good", undo } = {}) {
   const shown = box(
     `toast ${tone}`,
     h("p", {}, message),
-    undo && button(undo.label, () => (dismiss(), undo.act()), { class: "small" }),
+    undo && button(undo.label, () => (dismiss(), undo.act()), { class: "small", "aria-keyshortcuts": "u" }),
     button(icon("close"), dismiss, { class: "quiet small", "aria-label": "Dismiss" }),
   );
   const expire = () => (shown.matches(":hover, :focus-within") ? setTimeout(expire, TOAST_MS) : dismiss());

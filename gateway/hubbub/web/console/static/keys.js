@@ -8,16 +8,40 @@ import { box } from "./parts.js";
 
 /** @type {Record<string, string[][]>} */
 const HELP = {
-  Anywhere: [["?", "This list"], ["/", "The page's main box"], ["j", "Next line, or ↓"], ["k", "Previous line, or ↑"], ["Esc", "Leave a line or a box"]],
-  "On a chat line": [["d", "Delete"], ["t", "Time out"], ["b", "Ban"], ["p", "Purge"], ["w", "Where did it go?"]],
-  "On a held line": [["a", "Approve"], ["r", "Refuse"], ["b", "Ban"]],
+  Anywhere: [
+    ["?", "This list"],
+    ["/", "The page's main box"],
+    ["j", "Next line, or ↓"],
+    ["k", "Previous line, or ↑"],
+    ["u", "Lift the ban just made"],
+    ["Esc", "Leave a line or a box"],
+  ],
+  "On a chat line": [
+    ["d", "Delete"],
+    ["t", "Time out"],
+    ["b", "Ban"],
+    ["p", "Purge"],
+    ["w", "Where did it go?"],
+  ],
+  "On a held line": [
+    ["a", "Approve"],
+    ["r", "Refuse"],
+    ["b", "Ban"],
+  ],
 };
 
 /** @param {View[]} views */
 export function showShortcuts(views) {
   const places = views.flatMap(({ key, title }) => (key ? [[`g ${key}`, title]] : []));
   /** @param {string[]} shortcut */
-  const entry = ([keys, meaning]) => [h("dt", {}, keys.split(" ").map((key) => h("kbd", {}, key))), h("dd", {}, meaning)];
+  const entry = ([keys, meaning]) => [
+    h(
+      "dt",
+      {},
+      keys.split(" ").map((key) => h("kbd", {}, key)),
+    ),
+    h("dd", {}, meaning),
+  ];
   const groups = Object.entries({ ...HELP, "Go to": places }).map(([title, shortcuts]) =>
     h("section", {}, h("h3", {}, title), h("dl", {}, shortcuts.map(entry))),
   );
@@ -50,7 +74,8 @@ export function listenForShortcuts(views, signal) {
     }
     const line = target.closest("[data-lines] > li");
     const step = { j: 1, k: -1, ...(line && { ArrowDown: 1, ArrowUp: -1 }) }[key];
-    const action = line && all("[aria-keyshortcuts]", line).find((control) => control.ariaKeyShortcuts === key);
+    const controls = [...(line ? all("[aria-keyshortcuts]", line) : []), ...all("#toasts [aria-keyshortcuts]")];
+    const action = controls.find((control) => control.ariaKeyShortcuts === key);
     if (key === "g") afterG = true;
     else if (key === "?") showShortcuts(views);
     else if (key === "/") all("[data-main-box]")[0]?.focus();

@@ -10,7 +10,12 @@ export const loading = () => h("p", { class: "state loading" }, "Loading…");
 
 /** @type {(error: unknown, retry: () => unknown) => HTMLElement} */
 export const failure = (error, retry) =>
-  h("div", { class: "failure", role: "alert" }, h("p", {}, problemOf(error)), button("Try again", retry, { class: "small" }));
+  h(
+    "div",
+    { class: "failure", role: "alert" },
+    h("p", {}, problemOf(error)),
+    button("Try again", retry, { class: "small" }),
+  );
 
 /**
  * Runs `step` now, and `interval` ms after each run while the tab is in sight. Runs never overlap.

@@ -38,7 +38,11 @@ export const input = (attributes) =>
 
 /** @type {(choices: [string | number, string][], attributes?: Attributes) => HTMLSelectElement} */
 export const select = (choices, attributes = {}) =>
-  h("select", attributes, choices.map(([value, label]) => h("option", { value }, label)));
+  h(
+    "select",
+    attributes,
+    choices.map(([value, label]) => h("option", { value }, label)),
+  );
 
 /** @type {(label: string, control: HTMLElement) => HTMLElement} */
 export const field = (label, control) => h("label", { class: "field" }, h("span", {}, label), control);
@@ -78,7 +82,11 @@ export function table(headings, rows) {
   const head = columns.map((column) => h("th", { scope: "col", class: column.class }, column.label));
   /** @type {(cell: Child, index: number) => HTMLElement} */
   const cellOf = (cell, index) =>
-    h("td", { class: columns[index].class, "data-label": columns[index].label }, typeof cell === "number" ? number(cell) : cell);
+    h(
+      "td",
+      { class: columns[index].class, "data-label": columns[index].label },
+      typeof cell === "number" ? number(cell) : cell,
+    );
   const body = rows.map((cells) => h("tr", {}, cells.map(cellOf)));
   return box("table", h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body)));
 }

@@ -69,7 +69,15 @@ export async function openShell(root, me, setup, session, signOut) {
     main.focus({ preventScroll: true });
   }
 
-  fill(root, box("shell", button("Skip to the page", () => main.focus(), { class: "skip" }), sidebar, main));
+  fill(
+    root,
+    box(
+      "shell",
+      button("Skip to the page", () => main.focus(), { class: "skip" }),
+      sidebar,
+      main,
+    ),
+  );
   session.addEventListener("abort", () => visit.abort());
   addEventListener("hashchange", navigate, { signal: session });
   listenForShortcuts(views, session);
@@ -86,7 +94,10 @@ function makeSidebar(views, me, session, signOut) {
   const offline = h("span", { class: "badge bad", role: "status" });
   const unfold = (/** @type {boolean} */ open) => (menu.ariaExpanded = String(open));
   /** @type {HTMLButtonElement} */
-  const menu = button(icon("menu"), () => unfold(menu.ariaExpanded !== "true"), { class: "menu quiet", "aria-label": "Menu" });
+  const menu = button(icon("menu"), () => unfold(menu.ariaExpanded !== "true"), {
+    class: "menu quiet",
+    "aria-label": "Menu",
+  });
 
   // These requests also find out, on any view, that the token has expired.
   async function count() {
@@ -109,7 +120,11 @@ function makeSidebar(views, me, session, signOut) {
     box(
       "account",
       box("who", quoted(me.name || me.user || ""), h("small", {}, reach), expiry),
-      box("row", button("Shortcuts", () => showShortcuts(views), { class: "small" }), button("Sign out", signOut, { class: "small" })),
+      box(
+        "row",
+        button("Shortcuts", () => showShortcuts(views), { class: "small" }),
+        button("Sign out", signOut, { class: "small" }),
+      ),
     ),
   );
 

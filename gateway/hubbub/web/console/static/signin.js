@@ -16,7 +16,8 @@ const EXPLANATIONS = new Map([
 /** @param {unknown} error */
 export const explainRefusal = (error) => EXPLANATIONS.get(Object(error).code) ?? problemOf(error);
 
-export const logo = (size = 26) => h("img", { src: addressOf("/console/icon.svg"), alt: "", width: size, height: size });
+export const logo = (size = 26) =>
+  h("img", { src: addressOf("/console/icon.svg"), alt: "", width: size, height: size });
 
 /** @param {string} why Why the last sign-in ended. @param {() => Promise<void>} enter */
 export function signInPage(why, enter) {
@@ -36,7 +37,17 @@ export function signInPage(why, enter) {
     await enter();
   }
 
-  const hint = ["Make a token with ", h("code", {}, "hubbub token"), ". What you enter stays in this tab until you close it or sign out."];
-  const parts = [logo(44), h("h1", {}, "Hubbub console"), problem, field("API key or token", secret), submit("Sign in")];
+  const hint = [
+    "Make a token with ",
+    h("code", {}, "hubbub token"),
+    ". What you enter stays in this tab until you close it or sign out.",
+  ];
+  const parts = [
+    logo(44),
+    h("h1", {}, "Hubbub console"),
+    problem,
+    field("API key or token", secret),
+    submit("Sign in"),
+  ];
   return h("main", { class: "signin" }, form("card stack", signIn, parts, h("p", { class: "muted" }, hint)));
 }

@@ -40,7 +40,9 @@ export function watchTraffic(signal) {
     /** @type {{nodes: NodeReport[]}} */
     const { nodes } = await get("/v1/nodes");
     const now = { at: Date.now(), nodes };
-    readings = [...readings.filter(({ at }) => at < now.at && now.at - at < LONGEST_SILENCE), now].slice(-READINGS_IN_A_RATE);
+    readings = [...readings.filter(({ at }) => at < now.at && now.at - at < LONGEST_SILENCE), now].slice(
+      -READINGS_IN_A_RATE,
+    );
     const rates = readings.length > 1 && ratesBetween(readings[0], now);
     const latest = { at: now.at, viewers: sum(nodes, (node) => node.sessions), ...rates };
     announce({ samples: [...traffic.samples, latest].slice(-MAX_SAMPLES), nodes, error: null });

@@ -11,8 +11,14 @@ export type View = { path: string; title: string; icon: string; key?: string; sh
 
 export type Totals = { lines: number; deliveries: number; drops: number };
 export type NodeReport = Totals & {
-  node: string; url: string; status: string; version: string;
-  started: number; lag_ms: number; sessions: number; rooms: number;
+  node: string;
+  url: string;
+  status: string;
+  version: string;
+  started: number;
+  lag_ms: number;
+  sessions: number;
+  rooms: number;
 };
 export type Sample = { at: number; viewers: number } & Partial<Totals>;
 export type Switches = { read_only: boolean; viewer_rate: number | null; bypass: string[] };
@@ -28,16 +34,42 @@ export type RoomEvent =
 export type Cause = { rule: string; source: string; version: number; category: string };
 export type Held = { event: Line; reason: string; filter: string; causes: Cause[]; room: string };
 export type Trace = {
-  at: number; room: string; user: string; ref: string | null; id: string | null; text: string;
-  status: "accepted" | "held" | "rejected"; reason: string | null; deleted: boolean; decided_by: string | null;
+  at: number;
+  room: string;
+  user: string;
+  ref: string | null;
+  id: string | null;
+  text: string;
+  status: "accepted" | "held" | "rejected";
+  reason: string | null;
+  deleted: boolean;
+  decided_by: string | null;
   steps: { filter: string; verdict: string; reason: string | null; causes: Cause[] }[];
   audience: { everyone: boolean; buckets: number[]; users: string[] } | null;
 };
-export type Ban = { user?: string; address?: string; room: string | null; reason: string; at: number; until: number | null };
-export type AuditEntry = { at: number; actor: string; action: string; room: string | null; details: Record<string, unknown> };
+export type Ban = {
+  user?: string;
+  address?: string;
+  room: string | null;
+  reason: string;
+  at: number;
+  until: number | null;
+};
+export type AuditEntry = {
+  at: number;
+  actor: string;
+  action: string;
+  room: string | null;
+  details: Record<string, unknown>;
+};
 
 export type ListOptions = {
-  action: string; category: string; room: string | null; pinyin: boolean; homophones: boolean; trial: boolean;
+  action: string;
+  category: string;
+  room: string | null;
+  pinyin: boolean;
+  homophones: boolean;
+  trial: boolean;
 };
 export type ListSummary = ListOptions & { name: string; version: number; words: number; hits: number };
 export type Rulebook = {

@@ -13,29 +13,42 @@ const PAGE = 50;
 const MAX_DETAIL = 200;
 
 /** @param {string} actor */
-export const actorOf = (actor) => quoted(actor === "backend" ? "API key" : actor.replace(/^user:/, ""), actor.startsWith("user:") ? "strong" : "muted");
+export const actorOf = (actor) =>
+  quoted(actor === "backend" ? "API key" : actor.replace(/^user:/, ""), actor.startsWith("user:") ? "strong" : "muted");
 
 /** @param {Visit} visit */
 export function showAudit(visit) {
   const { room, picker, prompt } = roomScope(visit, "audit");
   const top = heading("Audit log", "Who did what, newest first.", picker);
   if (prompt) return [top, box("card", prompt)];
-  const listing = paged(visit.signal, (before) => get(`/v1/audit${query({ room, before, limit: PAGE })}`), ({ entries }) =>
-    entries.length ? table(["When", "Who", "Action", "Room", "Details"], entries.map(row)) : empty("Nothing has been done here yet"),
+  const listing = paged(
+    visit.signal,
+    (before) => get(`/v1/audit${query({ room, before, limit: PAGE })}`),
+    ({ entries }) =>
+      entries.length
+        ? table(["When", "Who", "Action", "Room", "Details"], entries.map(row))
+        : empty("Nothing has been done here yet"),
   );
   return [top, card("Entries", listing.element, button("Refresh", listing.refresh, { class: "small" }))];
 }
 
 /** @param {AuditEntry} entry */
 function row({ at, actor, action, room, details }) {
-  const tone = /^ban|delete|purge|refuse|revoke|remove|disconnect/.test(action) ? "bad" : /approve|unban|restore/.test(action) ? "good" : "";
+  const tone = /^ban|delete|purge|refuse|revoke|remove|disconnect/.test(action)
+    ? "bad"
+    : /approve|unban|restore/.test(action)
+      ? "good"
+      : "";
   const given = Object.entries(details).filter(([, value]) => value !== null && value !== "");
   return [
     h("time", {}, moment(at)),
     actorOf(actor),
     badge(action, tone),
     room ? roomLink(room) : muted("all"),
-    box("row details", given.map(([name, value]) => detail(name, value))),
+    box(
+      "row details",
+      given.map(([name, value]) => detail(name, value)),
+    ),
   ];
 }
 
@@ -43,5 +56,11 @@ function row({ at, actor, action, room, details }) {
 function detail(name, value) {
   if (name === "seconds" && typeof value === "number") return h("span", {}, muted("for "), duration(value));
   const text = typeof value === "string" ? value : JSON.stringify(value);
-  return h("span", {}, muted(spaced(name)), " ", quoted(text.length > MAX_DETAIL ? `${text.slice(0, MAX_DETAIL)}…` : text));
+  return h(
+    "span",
+    {},
+    muted(spaced(name)),
+    " ",
+    quoted(text.length > MAX_DETAIL ? `${text.slice(0, MAX_DETAIL)}…` : text),
+  );
 }

@@ -5,7 +5,22 @@ import { h, quoted } from "../dom.js";
 import { attempt, confirmed, toast } from "../feedback.js";
 import { duration, moment } from "../format.js";
 import { paged } from "../loading.js";
-import { badge, box, button, card, check, empty, field, form, heading, input, muted, select, submit, table } from "../parts.js";
+import {
+  badge,
+  box,
+  button,
+  card,
+  check,
+  empty,
+  field,
+  form,
+  heading,
+  input,
+  muted,
+  select,
+  submit,
+  table,
+} from "../parts.js";
 import { roomScope } from "./scope.js";
 
 /** @import { Ban, Visit } from "../types.js" */
@@ -18,14 +33,17 @@ const KINDS = {
 };
 /** @typedef {typeof KINDS.user} Kind */
 
-const lengthChoice = () => select([["", "For good"], ...LENGTHS.map((s) => /** @type {[number, string]} */ ([s, duration(s)]))]);
+const lengthChoice = () =>
+  select([["", "For good"], ...LENGTHS.map((s) => /** @type {[number, string]} */ ([s, duration(s)]))]);
 
 /** @param {Visit} visit */
 export function showBans(visit) {
   const chosen = visit.query.get("kind") === "address" ? "address" : "user";
   const kind = KINDS[chosen];
   const { room, picker, prompt } = roomScope(visit, "bans", { kind: chosen });
-  const about = room ? ["Those in ", quoted(room, "strong"), " alone."] : "Those that hold in every room. Name a room to see its own.";
+  const about = room
+    ? ["Those in ", quoted(room, "strong"), " alone."]
+    : "Those that hold in every room. Name a room to see its own.";
   if (prompt) return [heading("Bans", "Each room has its own.", picker), box("card", prompt)];
 
   /** @param {string} subject */
@@ -34,8 +52,10 @@ export function showBans(visit) {
     if (lifted) toast(["Lifted the ban of ", quoted(subject, "strong"), "."]);
     listing.refresh();
   }
-  const listing = paged(visit.signal, (after) => get(kind.route + query({ room, after, limit: PAGE })), ({ bans }) =>
-    bans.length ? banTable(bans, kind, lift) : empty(`No ${kind.plural.toLowerCase()} are banned here`),
+  const listing = paged(
+    visit.signal,
+    (after) => get(kind.route + query({ room, after, limit: PAGE })),
+    ({ bans }) => (bans.length ? banTable(bans, kind, lift) : empty(`No ${kind.plural.toLowerCase()} are banned here`)),
   );
   const tabs = Object.entries(KINDS).map(([name, { plural }]) =>
     h("a", { href: `#/bans${query({ kind: name, room })}`, "aria-current": name === chosen && "true" }, plural),
@@ -45,7 +65,11 @@ export function showBans(visit) {
     box(
       "split",
       card("In force", listing.element, box("tabs", tabs)),
-      box("stack", card("New ban", banForm(kind, room, listing.refresh)), visit.me.everywhere && card("Sessions and tokens", sessionForm())),
+      box(
+        "stack",
+        card("New ban", banForm(kind, room, listing.refresh)),
+        visit.me.everywhere && card("Sessions and tokens", sessionForm()),
+      ),
     ),
   ];
 }
@@ -67,11 +91,20 @@ function banTable(bans, kind, lift) {
 
 /** @param {Kind} kind @param {string} room @param {() => void} refresh */
 function banForm(kind, room, refresh) {
-  const [subject, reason, length] = [input({ required: true, maxlength: 128 }), input({ maxlength: 500 }), lengthChoice()];
+  const [subject, reason, length] = [
+    input({ required: true, maxlength: 128 }),
+    input({ maxlength: 500 }),
+    lengthChoice(),
+  ];
   const purge = input({ type: "checkbox" });
   async function ban() {
     const who = subject.value.trim();
-    const terms = { room: room || null, seconds: Number(length.value) || null, reason: reason.value, purge: purge.checked };
+    const terms = {
+      room: room || null,
+      seconds: Number(length.value) || null,
+      reason: reason.value,
+      purge: purge.checked,
+    };
     await request("PUT", kind.route + path`/${who}`, terms);
     toast(["Banned ", quoted(who, "strong"), "."]);
     subject.value = reason.value = "";
@@ -96,7 +129,10 @@ function sessionForm() {
       toast(["Disconnected ", quoted(id, "strong"), "."]);
     },
     async Revoke(id) {
-      const consequence = [quoted(id, "strong"), " is disconnected, and every token issued to them until now is refused."];
+      const consequence = [
+        quoted(id, "strong"),
+        " is disconnected, and every token issued to them until now is refused.",
+      ];
       if (!(await confirmed("Revoke their tokens?", consequence, "Revoke"))) return;
       await request("POST", path`/v1/users/${id}/disconnect`, { revoke: true, seconds: Number(length.value) || null });
       toast(["Revoked the tokens of ", quoted(id, "strong"), "."]);
@@ -109,7 +145,11 @@ function sessionForm() {
   return form(
     "stack padded",
     ({ submitter }) => attempt(() => actions[submitter?.textContent ?? "Disconnect"](user.value.trim())),
-    h("p", { class: "muted" }, "A disconnected user may come back. Revoking refuses their tokens too, until you restore them."),
+    h(
+      "p",
+      { class: "muted" },
+      "A disconnected user may come back. Revoking refuses their tokens too, until you restore them.",
+    ),
     box("pair", field("User", user), field("Revoke for", length)),
     box("row even", submit("Disconnect", ""), submit("Revoke", "bad"), submit("Restore", "")),
   );

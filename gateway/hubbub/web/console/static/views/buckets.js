@@ -18,13 +18,19 @@ function bar({ id, viewers }, buckets) {
 
 /** @param {Bucket[]} buckets */
 export const bucketBars = (buckets) =>
-  h("span", { class: "bars", "aria-hidden": "true" }, buckets.slice(0, MAX_BARS).map((bucket) => bar(bucket, buckets)));
+  h(
+    "span",
+    { class: "bars", "aria-hidden": "true" },
+    buckets.slice(0, MAX_BARS).map((bucket) => bar(bucket, buckets)),
+  );
 
 /** @param {Bucket[]} buckets */
 export function bucketList(buckets) {
   if (!buckets.length) return empty("No one is watching");
   const listed = [...buckets].sort((one, other) => one.id - other.id).slice(0, MAX_LISTED);
-  const rows = listed.map((bucket) => h("li", {}, muted(`Bucket ${bucket.id}`), bar(bucket, buckets), number(bucket.viewers)));
+  const rows = listed.map((bucket) =>
+    h("li", {}, muted(`Bucket ${bucket.id}`), bar(bucket, buckets), number(bucket.viewers)),
+  );
   const more = buckets.length > MAX_LISTED && muted(`and ${number(buckets.length - MAX_LISTED)} more`);
   return box("padded", h("ul", { class: "buckets" }, rows), more);
 }

@@ -15,16 +15,25 @@ import { openTrace } from "./trace.js";
 const INTERVAL = 700;
 const MAX_ROWS = 300;
 const TIMEOUTS = [60, 600, 3600, 86_400];
+const USER_ACTIONS = new Set(["Time out", "Ban", "Purge"]);
 const AT_BOTTOM_PX = 8;
 
 export class Chat {
   #list = h("ol", { class: "lines", "data-lines": "last" });
   #placeholder = box("placeholder", loading());
-  #scroller = h("div", { class: "scroller", tabindex: 0, role: "group", "aria-label": "Lines; press j or k to choose one" }, this.#placeholder, this.#list);
+  #scroller = h(
+    "div",
+    { class: "scroller", tabindex: 0, role: "group", "aria-label": "Lines; press j or k to choose one" },
+    this.#placeholder,
+    this.#list,
+  );
   #problem = box("problem");
   #state = h("span", { class: "badge" });
   #pause = button("Pause", () => this.#togglePause(), { class: "small pause" });
-  #timeout = select(TIMEOUTS.map((seconds) => [seconds, `Timeout: ${duration(seconds)}`]), { class: "small", "aria-label": "Length of a timeout" });
+  #timeout = select(
+    TIMEOUTS.map((seconds) => [seconds, `Timeout: ${duration(seconds)}`]),
+    { class: "small", "aria-label": "Length of a timeout" },
+  );
   /** @type {HTMLElement[]} Rows that came during a pause. */ #waiting = [];
   #startOver = false;
   #pausedByHand = false;
@@ -38,10 +47,15 @@ export class Chat {
     this.#timeout.value = "600";
     this.element = box("chat", this.#scroller, this.#problem);
     this.tools = box("row", this.#state, this.#timeout, this.#pause);
-    this.refresh = repeat(signal, INTERVAL, () => this.#poll(), (error) => {
-      fill(this.#problem, failure(error, this.refresh));
-      this.#flow();
-    });
+    this.refresh = repeat(
+      signal,
+      INTERVAL,
+      () => this.#poll(),
+      (error) => {
+        fill(this.#problem, failure(error, this.refresh));
+        this.#flow();
+      },
+    );
     for (const type of ["pointerenter", "pointerleave"]) {
       this.#list.addEventListener(type, () => {
         this.#pointedAt = type === "pointerenter";
@@ -55,10 +69,15 @@ export class Chat {
 
   async #poll() {
     /** @type {{events: RoomEvent[], next: string}} */
-    const { events, next } = await get(path`/v1/rooms/${this.#room}/history` + query({ after: this.#after, limit: MAX_ROWS }));
+    const { events, next } = await get(
+      path`/v1/rooms/${this.#room}/history` + query({ after: this.#after, limit: MAX_ROWS }),
+    );
     // A full page may have left out deletions, so no older row can be trusted.
     if (this.#after && events.length === MAX_ROWS) {
-      [this.#waiting, this.#startOver] = [[h("li", { class: "marker" }, "Earlier lines went by too fast to show")], true];
+      [this.#waiting, this.#startOver] = [
+        [h("li", { class: "marker" }, "Earlier lines went by too fast to show")],
+        true,
+      ];
     }
     this.#after = next;
     for (const event of events) {
@@ -67,7 +86,10 @@ export class Chat {
     }
     this.#waiting = this.#waiting.slice(-MAX_ROWS - 1);
     fill(this.#problem);
-    fill(this.#placeholder, empty("Nothing has been said here lately", "Lines from every bucket appear as they are sent."));
+    fill(
+      this.#placeholder,
+      empty("Nothing has been said here lately", "Lines from every bucket appear as they are sent."),
+    );
     this.#flow();
   }
 
@@ -104,7 +126,11 @@ export class Chat {
     }
     const count = this.#waiting.length;
     const backlog = count ? ` · ${count > MAX_ROWS ? `${MAX_ROWS}+` : count} new` : "";
-    const [tone, text] = this.#problem.firstChild ? ["bad", "Stalled"] : paused ? ["warn", `Paused${backlog}`] : ["good", "Live"];
+    const [tone, text] = this.#problem.firstChild
+      ? ["bad", "Stalled"]
+      : paused
+        ? ["warn", `Paused${backlog}`]
+        : ["good", "Live"];
     Object.assign(this.#state, { className: `badge flow ${tone}`, textContent: text });
     this.#pause.textContent = this.#heldStill ? "Resume" : "Pause";
     this.#placeholder.hidden = this.#list.childElementCount > 0;
@@ -140,7 +166,7 @@ export class Chat {
         await act();
         this.refresh();
       };
-      const target = line && "tbp".includes(key) && quoted(line.user);
+      const target = line && USER_ACTIONS.has(label) && quoted(line.user);
       const hint = h("span", { class: "hint" }, label, target, h("kbd", {}, key));
       const attributes = { class: `small quiet ${tone}`, "aria-label": label, "aria-keyshortcuts": key };
       return button([icon(symbol), hint], press, attributes);

@@ -20,7 +20,10 @@ export function showHeld({ signal }) {
   async function longestQueues() {
     /** @type {{rooms: Room[]}} */
     const { rooms } = await get("/v1/rooms");
-    return rooms.filter(({ held }) => held).sort((one, other) => other.held - one.held).map(({ room }) => room);
+    return rooms
+      .filter(({ held }) => held)
+      .sort((one, other) => other.held - one.held)
+      .map(({ room }) => room);
   }
   const queue = holdQueue(signal, longestQueues, true);
   return [

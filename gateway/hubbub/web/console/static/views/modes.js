@@ -9,10 +9,13 @@ import { box, select, setting, toggle } from "../parts.js";
 
 /** @type {(zero: string, lengths: number[]) => HTMLSelectElement} */
 const lengthChoice = (zero, lengths) =>
-  select([0, ...lengths].map((seconds) => [seconds, seconds ? duration(seconds) : zero]), { class: "small" });
+  select(
+    [0, ...lengths].map((seconds) => [seconds, seconds ? duration(seconds) : zero]),
+    { class: "small" },
+  );
 
-/** @param {string} room @param {AbortSignal} signal */
-export function modeControls(room, signal) {
+/** @param {string} room @param {AbortSignal} signal @param {() => void} changed */
+export function modeControls(room, signal, changed) {
   const address = path`/v1/rooms/${room}/modes`;
   /** @type {[string, string, HTMLInputElement | HTMLSelectElement][]} */
   const controls = [
@@ -24,7 +27,11 @@ export function modeControls(room, signal) {
     ["closed", "Closed", toggle()],
   ];
   const problem = box("problem");
-  const fields = h("fieldset", { disabled: true }, controls.map(([, label, control]) => setting(label, "", control)));
+  const fields = h(
+    "fieldset",
+    { disabled: true },
+    controls.map(([, label, control]) => setting(label, "", control)),
+  );
   let [begun, ended] = [0, 0];
 
   async function load() {
@@ -44,6 +51,7 @@ export function modeControls(room, signal) {
       begun++;
       await attempt(() => request("PATCH", address, { [mode]: value }));
       ended++;
+      changed();
       refresh();
     });
   }

@@ -15,7 +15,12 @@ const TONES = { ok: "good", draining: "warn", degraded: "warn", isolated: "bad" 
 
 /** @param {Visit} visit */
 export function showNodes({ signal }) {
-  const health = region(signal, 2000, () => get("/v1/nodes"), ({ nodes }) => healthTable(nodes));
+  const health = region(
+    signal,
+    2000,
+    () => get("/v1/nodes"),
+    ({ nodes }) => healthTable(nodes),
+  );
   const versions = region(signal, 3000, () => Promise.all(RULEBOOKS.map((name) => get(`/v1/${name}`))), versionTable);
   return [
     heading("Nodes", "Those that have reported to the store in the last ten seconds."),
@@ -29,16 +34,18 @@ function healthTable(nodes) {
   if (!nodes.length) return empty("No node has reported", "The store may just have been reset.");
   return table(
     ["Node", "Status", "Address", "#Viewers", "#Rooms", "#Loop lag", "#Up for", "Release"],
-    [...nodes].sort((one, other) => (one.node < other.node ? -1 : 1)).map((node) => [
-      h("code", {}, node.node),
-      badge(node.status, TONES[node.status]),
-      muted(node.url),
-      node.sessions,
-      node.rooms,
-      node.lag_ms < SLOW_LOOP_MS ? `${node.lag_ms} ms` : badge(`${number(node.lag_ms)} ms`, "warn"),
-      duration((Date.now() - node.started) / 1000),
-      node.version,
-    ]),
+    [...nodes]
+      .sort((one, other) => (one.node < other.node ? -1 : 1))
+      .map((node) => [
+        h("code", {}, node.node),
+        badge(node.status, TONES[node.status]),
+        muted(node.url),
+        node.sessions,
+        node.rooms,
+        node.lag_ms < SLOW_LOOP_MS ? `${node.lag_ms} ms` : badge(`${number(node.lag_ms)} ms`, "warn"),
+        duration((Date.now() - node.started) / 1000),
+        node.version,
+      ]),
   );
 }
 
@@ -49,7 +56,13 @@ function versionTable(rulebooks) {
     const names = new Set(nodes.flatMap(({ versions, refused }) => Object.keys({ ...versions, ...refused })));
     return [...names].sort().map((name) => {
       const newest = Math.max(...nodes.map(({ versions }) => versions[name] ?? 0));
-      const cells = ids.map((id) => versionCell(nodes.find(({ node }) => node === id), name, newest));
+      const cells = ids.map((id) =>
+        versionCell(
+          nodes.find(({ node }) => node === id),
+          name,
+          newest,
+        ),
+      );
       return [quoted(name, "strong"), muted(RULEBOOKS[index]), ...cells];
     });
   });

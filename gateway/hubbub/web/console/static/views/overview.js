@@ -42,14 +42,18 @@ export function showOverview({ signal }) {
     const degraded = switchesInWords(switches).join("; ");
     return box(
       "stack",
-      degraded && h("p", { class: "callout warn" }, `Degraded: ${degraded}. `, h("a", { href: "#/switches" }, "Switches")),
+      degraded &&
+        h("p", { class: "callout warn" }, `Degraded: ${degraded}. `, h("a", { href: "#/switches" }, "Switches")),
       card("Busiest rooms", roomTable(rooms.slice(0, BUSIEST)), h("a", { href: "#/rooms" }, "All rooms")),
     );
   });
   return [
     heading("Overview", "Traffic over all nodes, since this tab signed in.", health),
     problem,
-    box("charts", charts.map(([, chart]) => chart.element)),
+    box(
+      "charts",
+      charts.map(([, chart]) => chart.element),
+    ),
     rest.element,
   ];
 }

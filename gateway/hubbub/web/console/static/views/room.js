@@ -18,25 +18,46 @@ import { previewBox } from "./word-preview.js";
 export function showRoom({ subject: room, signal }) {
   const audience = h("span", {}, "\u00a0");
   const place = (/** @type {string} */ view) => `#/${view}${query({ room })}`;
-  const links = box("row links", h("a", { href: place("bans") }, "Bans"), h("a", { href: place("audit") }, "Audit log"));
+  const links = box(
+    "row links",
+    h("a", { href: place("bans") }, "Bans"),
+    h("a", { href: place("audit") }, "Audit log"),
+  );
   // One request goes first, so that a forbidden room is one error and not five.
-  const body = region(signal, 0, () => get(path`/v1/rooms/${room}`).then(() => room), () => panels(room, audience, signal));
+  const body = region(
+    signal,
+    0,
+    () => get(path`/v1/rooms/${room}`).then(() => room),
+    () => panels(room, audience, signal),
+  );
   return [heading([h("span", { class: "muted" }, "# "), quoted(room)], audience, links), body.element];
 }
 
 /** @param {string} room @param {HTMLElement} audience @param {AbortSignal} signal */
 function panels(room, audience, signal) {
   const chat = new Chat(room, signal);
-  const buckets = region(signal, 3000, () => get(path`/v1/rooms/${room}`), ({ viewers, buckets }) => {
-    audience.textContent = `${plural(viewers, "viewer")} in ${plural(buckets.length, "bucket")}`;
-    return bucketList(buckets);
-  });
+  const buckets = region(
+    signal,
+    3000,
+    () => get(path`/v1/rooms/${room}`),
+    ({ viewers, buckets }) => {
+      audience.textContent = `${plural(viewers, "viewer")} in ${plural(buckets.length, "bucket")}`;
+      return bucketList(buckets);
+    },
+  );
   const queue = holdQueue(signal, async () => [room], false);
-  const notice = input({ required: true, maxlength: 2000, placeholder: "A notice to every bucket", "aria-label": "Notice", "data-main-box": true });
+  const notice = input({
+    required: true,
+    maxlength: 2000,
+    placeholder: "Tell the room…",
+    "aria-label": "Notice",
+    "data-main-box": true,
+  });
 
   async function announce() {
     const text = notice.value.trim();
-    if (!text || !(await attempt(() => request("POST", path`/v1/rooms/${room}/events`, { kind: "notice", text })))) return;
+    if (!text || !(await attempt(() => request("POST", path`/v1/rooms/${room}/events`, { kind: "notice", text }))))
+      return;
     if (notice.value.trim() === text) notice.value = "";
     chat.refresh();
   }
@@ -47,7 +68,7 @@ function panels(room, audience, signal) {
     box(
       "stack",
       card("Held lines", queue.element, queue.count),
-      card("Modes", modeControls(room, signal)),
+      card("Modes", modeControls(room, signal, chat.refresh)),
       card("Buckets", buckets.element),
       card("Try a line", previewBox(() => ({ room })).element),
     ),

@@ -12,9 +12,20 @@ import { showRoom } from "./room.js";
 /** @param {Visit} visit */
 export function showRooms(visit) {
   if (visit.subject) return showRoom(visit);
-  const name = input({ required: true, maxlength: 129, placeholder: "Any room, by name", "aria-label": "Room name", "data-main-box": true });
+  const name = input({
+    required: true,
+    maxlength: 129,
+    placeholder: "Any room, by name",
+    "aria-label": "Room name",
+    "data-main-box": true,
+  });
   const open = () => (location.hash = `#/rooms/${encodeURIComponent(name.value.trim())}`);
-  const listing = region(visit.signal, 3000, () => get("/v1/rooms"), ({ rooms }) => roomTable(rooms));
+  const listing = region(
+    visit.signal,
+    3000,
+    () => get("/v1/rooms"),
+    ({ rooms }) => roomTable(rooms),
+  );
   return [
     heading("Rooms", "The hundred largest, and those with held lines.", form("row", open, name, submit("Open"))),
     card("Busy now", listing.element),

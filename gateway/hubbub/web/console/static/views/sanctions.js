@@ -8,7 +8,8 @@ import { duration } from "../format.js";
 /** @typedef {{user: string, name?: string}} Sender */
 
 /** With the id, since anyone may take another's name. @param {Sender} sender */
-const whom = ({ user, name }) => (name && name !== user ? [quoted(name, "strong"), " (", quoted(user), ")"] : quoted(user, "strong"));
+const whom = ({ user, name }) =>
+  name && name !== user ? [quoted(name, "strong"), " (", quoted(user), ")"] : quoted(user, "strong");
 
 /** For `seconds`, or for good. @param {string} room @param {Sender} sender @param {number} [seconds] */
 export const ban = (room, sender, seconds) =>
@@ -19,7 +20,9 @@ export const ban = (room, sender, seconds) =>
       await request("DELETE", address + query({ room }));
       toast([whom(sender), " may chat again."]);
     };
-    const message = seconds ? ["Timed out ", whom(sender), ` for ${duration(seconds)}.`] : ["Banned ", whom(sender), "."];
+    const message = seconds
+      ? ["Timed out ", whom(sender), ` for ${duration(seconds)}.`]
+      : ["Banned ", whom(sender), "."];
     toast(message, { undo: { label: "Lift", act: () => attempt(lift) } });
   });
 

@@ -11,7 +11,14 @@ export function roomScope({ me, query: asked, signal }, view, kept = {}) {
   const named = me.rooms.filter((pattern) => !/[*?[]/.test(pattern));
   const room = asked.get("room") || (me.everywhere ? "" : (named[0] ?? ""));
   const placeholder = me.everywhere ? "All rooms" : "One of your rooms";
-  const name = input({ value: room, list: "known-rooms", placeholder, "aria-label": "Room", required: !me.everywhere, "data-main-box": true });
+  const name = input({
+    value: room,
+    list: "known-rooms",
+    placeholder,
+    "aria-label": "Room",
+    required: !me.everywhere,
+    "data-main-box": true,
+  });
   const suggestions = h("datalist", { id: "known-rooms" });
   const placeOf = (/** @type {string} */ room) => `#/${view}${query({ ...kept, room })}`;
   const missing = !room && !me.everywhere;
@@ -20,7 +27,10 @@ export function roomScope({ me, query: asked, signal }, view, kept = {}) {
   function suggest({ rooms }) {
     const known = [...new Set([...named, ...rooms.map(({ room }) => room)])];
     if (missing && known.length && !signal.aborted) location.replace(placeOf(known[0]));
-    fill(suggestions, known.map((value) => h("option", { value })));
+    fill(
+      suggestions,
+      known.map((value) => h("option", { value })),
+    );
   }
   get("/v1/rooms").then(suggest, () => {}); // a name can still be typed
 

@@ -20,7 +20,8 @@ export const switchesInWords = ({ read_only, viewer_rate, bypass }) =>
 export function showSwitches({ setup, signal }) {
   /** A control moves only once the node has agreed. @param {() => Promise<Partial<Switches>>} findChanges */
   async function change(findChanges) {
-    if (await attempt(async () => request("PATCH", "/v1/switches", await findChanges()))) toast("Changed on every node.");
+    if (await attempt(async () => request("PATCH", "/v1/switches", await findChanges())))
+      toast("Changed on every node.");
     controls.refresh();
   }
 
@@ -28,7 +29,8 @@ export function showSwitches({ setup, signal }) {
   async function setReadOnly(click, read_only) {
     click.preventDefault();
     const consequence = "In every room, only hosts, moderators and VIPs will be able to send.";
-    if (!read_only || (await confirmed("Make chat read-only?", consequence, "Make read-only"))) change(async () => ({ read_only }));
+    if (!read_only || (await confirmed("Make chat read-only?", consequence, "Make read-only")))
+      change(async () => ({ read_only }));
   }
 
   /** @param {MouseEvent} click @param {string} filter @param {boolean} skip */
@@ -46,12 +48,28 @@ export function showSwitches({ setup, signal }) {
   function render(now) {
     const degraded = switchesInWords(now).join("; ");
     const reset = () => change(async () => ({ read_only: false, viewer_rate: null, bypass: [] }));
-    const rate = input({ type: "number", min: 0.1, max: 1e6, step: "any", value: now.viewer_rate, placeholder: "Off", "aria-label": "Lines a second" });
+    const rate = input({
+      type: "number",
+      min: 0.1,
+      max: 1e6,
+      step: "any",
+      value: now.viewer_rate,
+      placeholder: "Off",
+      "aria-label": "Lines a second",
+    });
     const setRate = () => change(async () => ({ viewer_rate: Number(rate.value) || null }));
-    const readOnly = toggle({ checked: now.read_only, "aria-label": "Read-only", onclick: (click) => setReadOnly(click, !now.read_only) });
+    const readOnly = toggle({
+      checked: now.read_only,
+      "aria-label": "Read-only",
+      onclick: (click) => setReadOnly(click, !now.read_only),
+    });
     const bypasses = setup.bypassable.map((filter) => {
       const [label, checked] = [`Skip ${filter}`, now.bypass.includes(filter)];
-      return setting(label, "", toggle({ checked, "aria-label": label, onclick: (click) => setBypass(click, filter, !checked) }));
+      return setting(
+        label,
+        "",
+        toggle({ checked, "aria-label": label, onclick: (click) => setBypass(click, filter, !checked) }),
+      );
     });
     return box(
       "stack narrow",
@@ -65,11 +83,19 @@ export function showSwitches({ setup, signal }) {
         form(
           "setting",
           setRate,
-          h("span", {}, "Lines a second for each viewer", h("small", {}, "The rest are sampled out. This can only lower the configured rate.")),
+          h(
+            "span",
+            {},
+            "Lines a second for each viewer",
+            h("small", {}, "The rest are sampled out. This can only lower the configured rate."),
+          ),
           box("row rate", rate, submit("Set", "")),
         ),
       ]),
-      card("Skip a filter", [bypasses, h("p", { class: "padded muted" }, "Bans, rate limits and room modes always apply.")]),
+      card("Skip a filter", [
+        bypasses,
+        h("p", { class: "padded muted" }, "Bans, rate limits and room modes always apply."),
+      ]),
     );
   }
 

@@ -12,14 +12,24 @@ import { actorOf } from "./audit.js";
 
 const MAX_LINES = 50;
 /** @type {Record<string, string>} */
-const VERDICT_TONES = { accepted: "good", held: "warn", rejected: "bad", rewrite: "info", flag: "info", hold: "warn", reject: "bad" };
+const VERDICT_TONES = {
+  accepted: "good",
+  held: "warn",
+  rejected: "bad",
+  rewrite: "info",
+  flag: "info",
+  hold: "warn",
+  reject: "bad",
+};
 
 /** @type {Record<string, string>} */
 const DEEDS = { rewrite: "rewrote it", flag: "flagged it", hold: "held it", reject: "rejected it" };
 
 /** @param {Visit} visit */
 export function showTrace({ query: asked, signal }) {
-  const [id, user, ref] = ["id", "user", "ref"].map((name) => input({ value: asked.get(name), "data-main-box": name === "id" }));
+  const [id, user, ref] = ["id", "user", "ref"].map((name) =>
+    input({ value: asked.get(name), "data-main-box": name === "id" }),
+  );
   const wanted = () => query({ id: id.value.trim(), user: user.value.trim(), ref: ref.value.trim() });
   const search = wanted();
   const found = id.value || user.value ? results(search, signal) : null;
@@ -31,12 +41,23 @@ export function showTrace({ query: asked, signal }) {
     } else if (wanted() === search) found?.refresh();
     else location.hash = `#/trace${wanted()}`;
   }
-  const asking = form("fields padded", lookUp, field("Line id", id), field("User", user), field("Ref", ref), submit("Look up"));
+  const asking = form(
+    "fields padded",
+    lookUp,
+    field("Line id", id),
+    field("User", user),
+    field("Ref", ref),
+    submit("Look up"),
+  );
   asking.addEventListener("input", () => user.setCustomValidity(""));
   return [
     heading("Trace a line", "Which filter, rule and list version decided, and who was sent it."),
     box("card", asking),
-    card("What happened", found?.element ?? empty("Look up a line", "By its id, or by its user and ref. A user alone gives their recent lines.")),
+    card(
+      "What happened",
+      found?.element ??
+        empty("Look up a line", "By its id, or by its user and ref. A user alone gives their recent lines."),
+    ),
   ];
 }
 
@@ -48,8 +69,17 @@ export function openTrace(id, room) {
 
 /** @param {string} search @param {AbortSignal} signal */
 const results = (search, signal) =>
-  region(signal, 0, () => get(`/v1/trace${search}&limit=${MAX_LINES}`), ({ lines }) =>
-    lines.length ? lines.map(story) : empty("No record of that", "Only recent lines from viewers are traced, not those that the backend publishes."),
+  region(
+    signal,
+    0,
+    () => get(`/v1/trace${search}&limit=${MAX_LINES}`),
+    ({ lines }) =>
+      lines.length
+        ? lines.map(story)
+        : empty(
+            "No record of that",
+            "Only recent lines from viewers are traced, not those that the backend publishes.",
+          ),
   );
 
 /** @param {Trace} line */
@@ -67,7 +97,12 @@ function story(line) {
       { class: "steps" },
       step("", "Sent by", sender, "to", roomLink(line.room), muted(moment(line.at))),
       steps.map(({ filter, verdict, reason, causes }) =>
-        step(VERDICT_TONES[verdict], h("code", {}, filter), (DEEDS[verdict] ?? verdict) + (reason ? `: ${spaced(reason)}` : ""), causeList(causes)),
+        step(
+          VERDICT_TONES[verdict],
+          h("code", {}, filter),
+          (DEEDS[verdict] ?? verdict) + (reason ? `: ${spaced(reason)}` : ""),
+          causeList(causes),
+        ),
       ),
       decided_by && step("info", status === "accepted" ? "Approved by" : "Refused by", actorOf(decided_by)),
       step(VERDICT_TONES[status], ending(line)),

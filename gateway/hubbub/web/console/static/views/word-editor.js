@@ -14,7 +14,13 @@ import { wordShelf } from "./word-shelf.js";
 /** @import { Visit } from "../types.js" */
 
 /** @type {[string, string][]} */
-const ACTIONS = [["mask", "Mask the word"], ["reject", "Reject the line"], ["hold", "Hold the line"], ["flag", "Flag the line"], ["allow", "Allow the word"]];
+const ACTIONS = [
+  ["mask", "Mask the word"],
+  ["reject", "Reject the line"],
+  ["hold", "Hold the line"],
+  ["flag", "Flag the line"],
+  ["allow", "Allow the word"],
+];
 
 /** @param {Visit} visit */
 export function showEditor({ subject: name, signal }) {
@@ -98,7 +104,12 @@ function editor(draft, signal, reopen) {
   }
 
   const versions = draft.version
-    ? region(signal, 0, () => get(path`/v1/words/${name}/versions`), ({ versions }) => versionList(versions, rollBack)).element
+    ? region(
+        signal,
+        0,
+        () => get(path`/v1/words/${name}/versions`),
+        ({ versions }) => versionList(versions, rollBack),
+      ).element
     : empty("Not saved yet");
   const removal = draft.version > 0 && button("Remove list", () => attempt(remove), { class: "small quiet bad" });
   fill(
@@ -112,11 +123,16 @@ function editor(draft, signal, reopen) {
 
 /** The version in force and its hits, which is what a trial is for. @param {Draft} draft @param {AbortSignal} signal */
 function standing({ name }, signal) {
-  const { element } = region(signal, 3000, async () => (await summaryOf(name)) ?? null, (list) => {
-    if (!list) return "A new list. Nothing is in force until you save.";
-    const hits = plural(list.hits, "line");
-    return `Version ${list.version} ${list.trial ? `is on trial, and would have acted on ${hits}` : `is in force, and has matched ${hits}`}.`;
-  });
+  const { element } = region(
+    signal,
+    3000,
+    async () => (await summaryOf(name)) ?? null,
+    (list) => {
+      if (!list) return "A new list. Nothing is in force until you save.";
+      const hits = plural(list.hits, "line");
+      return `Version ${list.version} ${list.trial ? `is on trial, and would have acted on ${hits}` : `is in force, and has matched ${hits}`}.`;
+    },
+  );
   element.classList.add("inline");
   return element;
 }
@@ -126,8 +142,13 @@ function optionControls(draft, edited) {
   const { options } = draft;
   const action = select(ACTIONS);
   action.value = options.action;
-  const [category, room] = [input({ value: options.category, maxlength: 64 }), input({ value: options.room, placeholder: "All rooms" })];
-  const [pinyin, homophones, trial] = [options.pinyin, options.homophones, options.trial].map((checked) => toggle({ checked }));
+  const [category, room] = [
+    input({ value: options.category, maxlength: 64 }),
+    input({ value: options.room, placeholder: "All rooms" }),
+  ];
+  const [pinyin, homophones, trial] = [options.pinyin, options.homophones, options.trial].map((checked) =>
+    toggle({ checked }),
+  );
   function oninput() {
     const switched = { pinyin: pinyin.checked, homophones: homophones.checked, trial: trial.checked };
     draft.setOptions({ action: action.value, category: category.value, room: room.value.trim() || null, ...switched });
@@ -146,7 +167,10 @@ function optionControls(draft, edited) {
 /** @param {{version: number, at: number, bytes: number}[]} versions @param {(version: number) => unknown} rollBack */
 function versionList(versions, rollBack) {
   const rows = versions.map(({ version, at, bytes }, index) => {
-    const restore = button("Roll back", () => rollBack(version), { class: "small", "aria-label": `Roll back to version ${version}` });
+    const restore = button("Roll back", () => rollBack(version), {
+      class: "small",
+      "aria-label": `Roll back to version ${version}`,
+    });
     const about = h("span", {}, `Version ${version}`, h("small", {}, `${moment(at)} · ${compact(bytes)} bytes`));
     return h("li", { class: "setting" }, about, index ? bytes > 0 && restore : badge("newest", "good"));
   });

@@ -9,7 +9,12 @@ const TYPING_PAUSE = 300;
 // The node compiles a draft for each preview, so a long one is sent only when asked.
 const MAX_WORDS_WHILE_TYPING = 5000;
 /** @type {Record<string, string[]>} */
-const VERDICTS = { rewrite: ["Masked", "info"], flag: ["Flagged", "info"], hold: ["Held", "warn"], reject: ["Rejected", "bad"] };
+const VERDICTS = {
+  rewrite: ["Masked", "info"],
+  flag: ["Flagged", "info"],
+  hold: ["Held", "warn"],
+  reject: ["Rejected", "bad"],
+};
 
 /**
  * @param {() => {room: string | null, name?: string, draft?: {words: string[]}}} findScope
@@ -25,7 +30,8 @@ export function previewBox(findScope, room) {
     const turn = ++latest;
     if (!line.value.trim()) return fill(outcome);
     const scope = findScope();
-    if (!asked && (scope.draft?.words.length ?? 0) > MAX_WORDS_WHILE_TYPING) return fill(outcome, muted("Press Enter to try it on this long draft."));
+    if (!asked && (scope.draft?.words.length ?? 0) > MAX_WORDS_WHILE_TYPING)
+      return fill(outcome, muted("Press Enter to try it on this long draft."));
     if (asked) fill(outcome, muted("Trying…"));
     const shown = await request("POST", "/v1/word-preview", { text: line.value, ...scope }).then(
       ({ verdict, text, causes }) => {
@@ -42,7 +48,13 @@ export function previewBox(findScope, room) {
     timer = setTimeout(() => line.isConnected && preview(), TYPING_PAUSE);
   }
 
-  const element = form("stack padded", () => preview(true), box("row", line, submit("Try", "")), room && field("In the room", room), outcome);
+  const element = form(
+    "stack padded",
+    () => preview(true),
+    box("row", line, submit("Try", "")),
+    room && field("In the room", room),
+    outcome,
+  );
   element.addEventListener("input", refresh);
   return { element, refresh };
 }

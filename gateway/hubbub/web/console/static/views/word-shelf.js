@@ -15,7 +15,7 @@ const SAMPLE = 24;
 
 /** @param {Draft} draft @param {() => void} edited */
 export function wordShelf(draft, edited) {
-  const entry = input({ placeholder: "Find a word, or type one to add", "aria-label": "Word", "data-main-box": true });
+  const entry = input({ placeholder: "Find or add a word", "aria-label": "Word", "data-main-box": true });
   const shelf = box("stack");
   let start = 0;
 
@@ -23,8 +23,16 @@ export function wordShelf(draft, edited) {
   function chip(word) {
     const removed = !draft.words.has(word);
     const flip = () => change(() => (removed ? draft.add([word]) : draft.remove(word)));
-    const control = button(removed ? "Undo" : icon("close"), flip, { class: "quiet", "aria-label": `${removed ? "Keep" : "Remove"} ${word}` });
-    return h("li", { class: removed ? "removed bad" : !draft.savedWords.has(word) && "added good" }, quoted(word), control);
+    const control = button(removed ? "Undo" : icon("close"), flip, {
+      class: "quiet",
+      "aria-label": `${removed ? "Keep" : "Remove"} ${word}`,
+    });
+    return h(
+      "li",
+      { class: removed ? "removed bad" : !draft.savedWords.has(word) && "added good" },
+      quoted(word),
+      control,
+    );
   }
 
   function show(from = start) {
@@ -35,14 +43,23 @@ export function wordShelf(draft, edited) {
     start = from < found.length ? from : 0;
     const end = Math.min(start + PAGE, found.length);
     if (!found.length) {
-      return refill(shelf, sought ? empty("The list does not have that", "Press Enter to add it.") : empty("No words yet", "Type one, paste a column of them, or upload a file."));
+      return refill(
+        shelf,
+        sought
+          ? empty("The list does not have that", "Press Enter to add it.")
+          : empty("No words yet", "Type one, paste a column of them, or upload a file."),
+      );
     }
     const turns = found.length > PAGE && [
       button("Previous", () => show(start - PAGE), { class: "small", disabled: !start }),
       button("Next", () => show(end), { class: "small", disabled: end === found.length }),
     ];
     const place = muted(`${number(start + 1)}–${number(end)} of ${plural(found.length, "word")}`);
-    refill(shelf, h("ul", { class: "chips" }, found.slice(start, end).map(chip)), box("row spread", place, box("row", turns)));
+    refill(
+      shelf,
+      h("ul", { class: "chips" }, found.slice(start, end).map(chip)),
+      box("row spread", place, box("row", turns)),
+    );
   }
 
   /** @param {() => unknown} edit */
@@ -56,7 +73,10 @@ export function wordShelf(draft, edited) {
   /** @param {string} text */
   const addLines = (text) =>
     change(() => {
-      const words = text.split(/[\r\n]+/).map((word) => word.trim()).filter(Boolean);
+      const words = text
+        .split(/[\r\n]+/)
+        .map((word) => word.trim())
+        .filter(Boolean);
       if (words.length && !draft.add(words)) toast("The list already has that.", { tone: "warn" });
       [entry.value, start] = ["", 0];
     });
@@ -77,19 +97,30 @@ export function wordShelf(draft, edited) {
   });
   show();
   const adding = form("row", () => addLines(entry.value), entry, submit("Add", ""));
-  return card("Words", box("stack padded", adding, shelf), chooser, button("Upload a file", () => chooser.click(), { class: "small" }));
+  return card(
+    "Words",
+    box("stack padded", adding, shelf),
+    chooser,
+    button("Upload a file", () => chooser.click(), { class: "small" }),
+  );
 }
 
 /** Shows how the node reads a file, before its words enter the draft. @param {File} file @param {(words: string[], replacing: boolean) => unknown} take */
 function reviewUpload(file, take) {
   const plain = input({ type: "checkbox", onchange: read });
   const reading = box("stack");
-  const dialog = openDialog("Upload", box("stack padded", quoted(file.name, "strong"), check("Take each line as one word", plain), reading));
+  const dialog = openDialog(
+    "Upload",
+    box("stack padded", quoted(file.name, "strong"), check("Take each line as one word", plain), reading),
+  );
 
   async function read() {
     const asPlain = plain.checked;
     fill(reading, loading());
-    const shown = await request("POST", `/v1/word-files${query({ plain: Number(asPlain) })}`, file).then(review, (error) => failure(error, read));
+    const shown = await request("POST", `/v1/word-files${query({ plain: Number(asPlain) })}`, file).then(
+      review,
+      (error) => failure(error, read),
+    );
     if (asPlain === plain.checked) fill(reading, shown);
   }
 
@@ -98,8 +129,16 @@ function reviewUpload(file, take) {
     const finish = (/** @type {boolean} */ replacing) => (dialog.close(), take(words, replacing));
     return [
       h("p", {}, `${plural(words.length, "word")} `, muted(`(${encoding}, ${layout})`)),
-      h("ul", { class: "chips" }, words.slice(0, SAMPLE).map((word) => h("li", {}, quoted(word)))),
-      box("row end", button("Replace the words", () => finish(true)), button("Add to the words", () => finish(false), { class: "primary" })),
+      h(
+        "ul",
+        { class: "chips" },
+        words.slice(0, SAMPLE).map((word) => h("li", {}, quoted(word))),
+      ),
+      box(
+        "row end",
+        button("Replace the words", () => finish(true)),
+        button("Add to the words", () => finish(false), { class: "primary" }),
+      ),
     ];
   }
   read();

@@ -24,10 +24,23 @@ export function showWords(visit) {
     "aria-label": "List name",
   });
   const room = input({ placeholder: "Only lists for all rooms" });
-  const listing = region(visit.signal, 3000, () => get("/v1/words"), ({ lists }) => listTable(lists));
+  const listing = region(
+    visit.signal,
+    3000,
+    () => get("/v1/words"),
+    ({ lists }) => listTable(lists),
+  );
   return [
-    heading("Word lists", "A saved list is in force on every node at once.", form("row", () => (location.hash = placeOf(name.value)), name, submit("New list"))),
-    box("split", card("In force", listing.element), card("Try a line", previewBox(() => ({ room: room.value.trim() || null }), room).element)),
+    heading(
+      "Word lists",
+      "A saved list is in force on every node at once.",
+      form("row", () => (location.hash = placeOf(name.value)), name, submit("New list")),
+    ),
+    box(
+      "split",
+      card("In force", listing.element),
+      card("Try a line", previewBox(() => ({ room: room.value.trim() || null }), room).element),
+    ),
   ];
 }
 
