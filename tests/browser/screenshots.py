@@ -139,7 +139,7 @@ def main(folder=None):
         cleanup.callback(talker.join)
         cleanup.callback(stop.set)
         browser = cleanup.enter_context(sync_playwright()).chromium.launch(
-            executable_path=require("chromium"), args=["--disable-lcd-text"]
+            executable_path=require("chromium")
         )
         for look in LOOKS if folder else ["light"]:
             tab = ConsoleTab(browser.new_context(**LOOKS[look]).new_page(), node.url)
