@@ -10,6 +10,7 @@ from ..config import ConfigError, load_config
 from ..host.loader import Plugin, find_plugins
 from ..tasks import sole_error
 from . import moderation
+from .bench import bench
 from .cluster import degrade, status
 from .doctor import doctor
 from .filters import filters
@@ -72,7 +73,7 @@ def _commands_of(loaded: Plugin) -> dict[str, click.Command]:
 
 @click.group(
     cls=_Commands,
-    commands=[serve, check, token, status, degrade, doctor, filters, plugin, *moderation.COMMANDS],
+    commands=[serve, check, token, status, degrade, doctor, bench, filters, plugin, *moderation.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(version("hubbub"))

@@ -1,0 +1,1 @@
+"""The load generator behind `hubbub bench`. Nothing else imports it."""
