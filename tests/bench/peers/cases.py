@@ -1,0 +1,51 @@
+"""The loads, who takes part in each, and which figures each is about."""
+
+from dataclasses import dataclass, replace
+
+HOT = ("hubbub", "bun", "nchan", "socket.io")
+WITH_REDIS = ("hubbub", "python-socketio")
+SPEED = ("delivered", "cpu_us_per_delivery", "p50_ms", "p99_ms")
+JOINING = ("kib_per_viewer", "cpu_us_per_join")
+
+
+@dataclass(frozen=True)
+class Case:
+    viewers: int
+    rate: int
+    entrants: tuple[str, ...] = HOT
+    """Each is `server` or `server/transport`. The first is compared with the others."""
+    figures: tuple[str, ...] = SPEED
+    rooms: int = 1
+    senders: int = 1
+    """With none, a viewer in each room speaks."""
+    grace: float = 1.5
+    """Seconds after the last line in which a delivery still counts."""
+    ten_bytes: bool = False
+
+    def scaled(self, factor):
+        def scale(count):
+            return count and max(1, round(count * factor))
+
+        rooms = scale(self.rooms)
+        viewers = max(scale(self.viewers), 2 * rooms)
+        rate = scale(self.rate) if self.rate > 50 else self.rate
+        return replace(self, viewers=viewers, rooms=rooms, senders=scale(self.senders), rate=rate)
+
+
+CASES = {
+    "2000x2": Case(2000, 2, figures=SPEED + JOINING),
+    "2000x50": Case(2000, 50),
+    "2000x1000": Case(2000, 1000),
+    "10000x50": Case(10_000, 50, figures=SPEED + JOINING),
+    "stream": Case(2000, 50, ("hubbub/stream", "hubbub"), SPEED + JOINING),
+    "poll": Case(500, 50, ("hubbub/poll", "socket.io/poll"), grace=3),
+    "upstream": Case(2, 2000, WITH_REDIS, ("accepted", "accepted_per_cpu_second", "p99_ms"), senders=1000),
+    "rooms": Case(10_000, 1000, WITH_REDIS, SPEED + JOINING, rooms=5000, senders=0),
+    "bytes": Case(
+        10,
+        50,
+        ("hubbub", "hubbub/stream", "hubbub/poll", "socket.io", "socket.io/poll"),
+        ("delivered", "bytes_down_per_viewer_second", "bytes_up_per_viewer_second"),
+        ten_bytes=True,
+    ),
+}

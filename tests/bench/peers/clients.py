@@ -1,0 +1,89 @@
+"""How a viewer joins each server, and how it speaks there."""
+
+import json
+
+from hubbub.bench.viewers import PollViewer, StreamViewer, WebSocketViewer
+
+ENGINE = "/socket.io/?EIO=4&transport="
+
+
+class _Speaking(WebSocketViewer):
+    """With no room, it only speaks."""
+
+    envelope = b"%b"
+    accepted = 0
+
+    def speak(self, line):
+        self.say(self.envelope % line)
+
+    def take(self, data, split):
+        super().take(data, split)
+        self.accepted += split(data).payload.count(b'"status":"accepted"')
+
+
+class HubbubSocket(_Speaking):
+    def query(self):
+        return super().query() if self.room else f"token={self.token}"
+
+    def is_welcome(self, reading):
+        return reading.cursor if self.room else b'"hello"' in reading.payload
+
+
+class BunSocket(_Speaking):
+    def target(self):
+        return f"/?room={self.room}"
+
+    def is_welcome(self, reading):
+        return True
+
+
+class NchanSocket(BunSocket):
+    def target(self):
+        """A publisher is bound to one channel, so Nchan takes part only where there is one room."""
+        return f"/listen?room={self.room}" if self.room else f"/say?room={room_name(0)}"
+
+
+class SocketIoSocket(_Speaking):
+    envelope = b'421["send",%b]'
+
+    def target(self):
+        return f"{ENGINE}websocket"
+
+    def is_welcome(self, reading):
+        if reading.payload.startswith(b"0{"):
+            self.say(_connect_packet(self.room))
+        return reading.payload.startswith(b"40{")
+
+
+class SocketIoPoll(PollViewer):
+    _path = f"{ENGINE}polling"
+
+    def opening_request(self):
+        return self.endpoint.request(self._path)
+
+    def next_request(self, answer):
+        if not answer.startswith(b"0{"):
+            return self.endpoint.request(self._path)
+        self._path += "&sid=" + json.loads(answer[1:])["sid"]
+        packet = _connect_packet(self.room)
+        return self.endpoint.request(self._path, f"Content-Length: {len(packet)}\r\n", "POST") + packet
+
+    def is_welcome(self, reading):
+        return reading.payload.startswith(b"40{")
+
+
+def room_name(number):
+    return f"room-{number}"
+
+
+def _connect_packet(room):
+    return b"40" + json.dumps({"room": room}).encode()
+
+
+CLIENTS = {
+    "hubbub": {"websocket": HubbubSocket, "stream": StreamViewer, "poll": PollViewer},
+    "bun": {"websocket": BunSocket},
+    "nchan": {"websocket": NchanSocket},
+    "socket.io": {"websocket": SocketIoSocket, "poll": SocketIoPoll},
+    "python-socketio": {"websocket": SocketIoSocket},
+}
