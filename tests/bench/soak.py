@@ -148,7 +148,7 @@ def watch(node, audience, longest_ping):
 
 @click.command(help=__doc__)
 @click.argument("seconds", default=600, type=click.IntRange(1, 86_400))
-@click.argument("viewers", default=18_000, type=click.IntRange(ROOMS, 200_000))
+@click.argument("viewers", default=18_000, type=click.IntRange(ROOMS, 90_000))
 def main(seconds, viewers):
     if (limit := raise_file_limit()) < viewers + SPARE_FILES:
         raise click.ClickException(f"`ulimit -Hn` is {limit}, and this needs {viewers + SPARE_FILES}")

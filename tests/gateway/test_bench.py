@@ -104,9 +104,12 @@ def test_a_chat_file_is_replayed_and_the_report_is_printed_and_drawn(node, room,
 
 
 def test_planted_loss_is_reported(node):
-    with relay_losing_line(node, 0) as url:
-        summary = summary_of(url, "--viewers", 2, "--rate", 2, "--wait", 1)
-    assert Ledger(**summary["deliveries"]) == Ledger(possible=2, lost=2)
+    with relay_losing_line(node, 3) as url:
+        for wait in (0, 3, 30):  # all of it is spent, so only a slow machine gets the longer ones
+            summary = summary_of(url, "--viewers", 2, "--wait", wait)
+            if summary["lines"]["accepted"] == 10 and summary["deliveries"]["received"] >= 18:
+                break
+    assert Ledger(**summary["deliveries"]) == Ledger(possible=20, received=18, lost=2)
     assert "loss" in causes(summary)
 
 

@@ -1,6 +1,6 @@
 /* Reads sockets that Python has opened, and times each "~" and nine digits: a line's number.
  *
- * Python cannot do this for a server that writes each line to each viewer by itself.
+ * In C, to have room to spare beside a server that writes each line to each viewer by itself.
  * It knows no protocol, so it answers no heartbeat, and a run must be short.
  */
 #include <errno.h>
