@@ -28,6 +28,7 @@ DEFAULTS = {
     "server__drain_window": 0,
     "rooms__viewer_rate": 0,
     "limits__sends_per_second": 0,
+    "limits__room_lines_per_second": 0,
     "limits__joins_per_second": 0,
     "limits__connections_per_address": 0,
 }

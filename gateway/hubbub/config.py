@@ -119,6 +119,7 @@ class RoomsConfig(_Section):
 
 class LimitsConfig(_Section):
     sends_per_second: NonNegativeFloat = 5
+    room_lines_per_second: NonNegativeFloat = 5000
     joins_per_second: NonNegativeFloat = 500
     connections_per_address: NonNegativeInt = 1000
     rooms_per_session: PositiveInt = 64

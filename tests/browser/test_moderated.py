@@ -29,7 +29,6 @@ def test_a_moderator_ends_the_client_on_every_transport(staffed, open_site, room
     sender.eventually(lambda: bool(stalled) or not staffed.publish(room, "and any after it"))
 
     staffed.api.post(f"/v1/users/{room}/disconnect", json={"revoke": revoke}).raise_for_status()
-    staffed.publish(room, "ends a poll that began during the disconnection")
     sender.send("hello?")
 
     sender.eventually(sender.verdicts, [code])

@@ -99,3 +99,16 @@ async def test_join_and_leave_on_a_socket(node, room):
         assert (await link.receive())["error"] == "bad_cursor"
         await link.command({"op": "join", "room": room, "cursor": cursor})
         assert (await link.receive())["events"][0]["text"] == "while away"
+
+
+def test_past_its_rate_a_room_sheds_ordinary_lines_before_the_store(start_node, start_redis):
+    store = start_redis()
+    node = start_node(store__url=store.url, limits__room_lines_per_second=0.001)
+    assert post(node, node.token("ana"), line("show", "first"))["status"] == "accepted"
+    store.client.config_resetstat()
+    shed = post(node, node.token("bo"), line("show", "second"))
+    assert (shed["reason"], shed["retry_after"] >= 1) == ("room_busy", True)
+    assert "cmdstat_mget" not in store.client.info("commandstats")
+    assert post(node, node.token("cy", roles=["vip"]), line("show", "third"))["status"] == "accepted"
+    assert post(node, node.token("bo"), line("other", "fourth"))["status"] == "accepted"
+    assert node.metric('hubbub_drops_total{reason="room_busy"}') == 1

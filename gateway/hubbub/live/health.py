@@ -43,6 +43,7 @@ class Health:
         peers_file: Path,
         metrics: Metrics,
         load: Callable[[], dict[str, int]],
+        on_count: Callable[[int], None],
     ) -> None:
         self.registry = Reports(store, "cluster", "all", node_id)
         self.url = ""
@@ -51,6 +52,7 @@ class Health:
         self._store = store
         self._metrics = metrics
         self._load = load
+        self._on_count = on_count
         self._fixed = {"node": node_id, "version": version("hubbub"), "started": int(time.time() * 1000)}
         self._echoed_at = 0.0
         self._worst_lag = 0.0
@@ -93,7 +95,9 @@ class Health:
             self._worst_lag = 0
             with suppress(StoreError, ConfigError):
                 await self.registry.report(self._fixed | state | self._load())
-                urls = {node["url"] for node in await self.registry.nodes()} - {self.url}
+                nodes = await self.registry.nodes()
+                self._on_count(max(1, len(nodes)))
+                urls = {node["url"] for node in nodes} - {self.url}
                 # When the store is slow to fail, the list empties before this node knows why.
                 if urls and sorted(urls) != self._peers:
                     self._peers = sorted(urls)

@@ -104,6 +104,7 @@ class Hub:
             config.server.data_dir / "peers.json",
             self.metrics,
             lambda: {"sessions": len(self.sessions), "rooms": len(self.rooms), **self.metrics.totals()},
+            self.ingress.room_rate.share_among,
         )
 
     def _note_held(self, outcome: Outcome) -> None:

@@ -15,7 +15,7 @@ from hubbub_protocols.frames import Receipt
 
 from ..api.audience import Audience
 from ..api.filters import Flag, Hold, Message, Reject
-from ..api.identity import Identity
+from ..api.identity import PRIVILEGED_ROLES, Identity
 from ..api.node import StoreError
 from ..api.outcomes import Outcome
 from ..api.rates import RateLimit
@@ -28,6 +28,7 @@ from ..metrics import Metrics
 from ..store.log import Held, Logs, Record, Write, ref_key
 from .identities import check_access
 from .publisher import stamp
+from .room_rate import RoomRate
 from .rooms import Rooms
 from .seating import Seating
 from .switches import Switches
@@ -36,7 +37,14 @@ MAX_LINES_UNDER_WAY = 10_000
 FLAGS_LOGGED_A_SECOND = 5
 REJECTIONS_KEPT_A_SECOND = 5
 JUDGING_SECONDS = 0.01
-COUNTED_REASONS = {"filter_error", "overloaded", "rate_limited", "read_only", "store_unavailable"}
+COUNTED_REASONS = {
+    "filter_error",
+    "overloaded",
+    "rate_limited",
+    "read_only",
+    "room_busy",
+    "store_unavailable",
+}
 _decode_receipt = msgspec.json.Decoder(Receipt).decode
 
 
@@ -66,6 +74,7 @@ class Ingress:
         observers: Sequence[Callable[[Outcome], None]],
     ) -> None:
         self._observers = observers
+        self.room_rate = RoomRate(config.limits.room_lines_per_second)
         self._rejections = RateLimit(REJECTIONS_KEPT_A_SECOND, burst=20 * REJECTIONS_KEPT_A_SECOND)
         self._flags_logged = RateLimit(FLAGS_LOGGED_A_SECOND, burst=10 * FLAGS_LOGGED_A_SECOND)
         self._config = config
@@ -85,6 +94,8 @@ class Ingress:
                 raise Refusal("forbidden", "guests may not send")
             if self.under_way >= MAX_LINES_UNDER_WAY:
                 raise Refusal("overloaded", "too many lines are waiting", retry_after=1)
+            if PRIVILEGED_ROLES.isdisjoint(identity.roles_in(commands[0].room)):
+                self.room_rate.check(commands[0].room)
             commands = _until_a_repeat(commands)
             keys = [command.ref and ref_key(command.room, identity.user, command.ref) for command in commands]
             async with self._take_turn(keys):
@@ -215,6 +226,7 @@ class Ingress:
             )
             outcome = Outcome(message, "held", ref, chat.id, verdict.reason, steps=steps)
             return Receipt("held", ref, chat.id, reason=verdict.reason), outcome, held
+        self.room_rate.use(message.room)
         record = Record.of(event, audience, "" if message.privileged else message.user)
         outcome = Outcome(message, "accepted", ref, chat.id, steps=steps, audience=audience)
         return Receipt("accepted", ref, chat.id, message.text), outcome, record
