@@ -13,7 +13,7 @@ from .description import route_of
 from .node import BusyNode
 
 TRANSPORTS = ("/v1/ws", "/v1/stream", "/v1/poll", "/v1/send", "/socket.io")
-PAGES = ("/console", "/v1/console", "/static", "/hubbub.js", "/hubbub.d.ts")
+PAGES = ("/console", "/static", "/hubbub.js", "/hubbub.d.ts")
 
 
 @pytest.fixture(scope="package")

@@ -37,6 +37,7 @@ ADMITTED = {
     "GET /v1/switches": GLOBAL,
     "PATCH /v1/switches": GLOBAL,
     "GET /v1/me": STAFF,
+    "GET /v1/console": STAFF,
     "GET /v1/rooms": STAFF,
     "GET /v1/rooms/*": ROOM,
     "POST /v1/rooms/*/events": ROOM,

@@ -92,7 +92,7 @@ async def test_ten_times_the_capacity_is_delivered_or_counted(start_nodes, trans
             for user in range(10):
                 nursery.start_soon(flood, user)
             for _ in range(10):
-                events = [{"kind": "notice", "text": "n"}, {"kind": "delete", "user": "u1"}]
+                events = [{"kind": "notice", "text": "n"}, {"kind": "delete", "user": "troll"}]
                 urgent += nodes[1].api.post("/v1/rooms/show/events", json=events).json()["ids"]
                 urgent.append(post(nodes[1], nodes[1].token("h", roles=["vip"]), line("show", "vip"))["id"])
                 await trio.sleep(0.3)

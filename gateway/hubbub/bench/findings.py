@@ -69,6 +69,8 @@ def _of_lines(summary: dict[str, Any], viewer_rate: float) -> Iterator[tuple[str
     load, lines, deliveries = summary["load"], summary["lines"], summary["deliveries"]
     if count := lines["rejected"].get("rate_limited"):
         yield "limits.sends_per_second", f"{count:,} lines were rejected. Raise it, or --senders."
+    if count := lines["rejected"].get("room_busy"):
+        yield "limits.room_lines_per_second", f"{count:,} lines were shed. Raise it, or --rooms."
     if count := lines["rejected"].get("overloaded", 0) + lines["unanswered"] + lines["unsent"]:
         yield "overload", f"{count:,} lines were shed, left unanswered, or could not be sent."
     if count := deliveries["skipped"]:

@@ -20,17 +20,24 @@ from .guard import OPEN_SECONDS, Guard, PluginFailed
 MAX_BUCKET = 2**31
 MAX_AUDIENCE = 1000
 MAX_MERGES = 500
+_decode_identity = msgspec.msgpack.Decoder(Identity).decode
 
 
-def answering(authenticator: Authenticator) -> Callable[[Credentials], Awaitable[object]]:
+def answering(authenticator: Authenticator) -> Callable[[Credentials], object]:
     """Returns the refusal that an authenticator raises, since that is an answer and no failure."""
 
-    async def ask(credentials: Credentials) -> object:
+    async def wait_for(answer: Awaitable[object]) -> object:
         try:
-            answer = authenticator(credentials)
-            return await answer if inspect.isawaitable(answer) else answer
+            return await answer
         except Refusal as refusal:
             return refusal
+
+    def ask(credentials: Credentials) -> object:
+        try:
+            answer = authenticator(credentials)
+        except Refusal as refusal:
+            return refusal
+        return wait_for(answer) if inspect.isawaitable(answer) else answer
 
     return ask
 
@@ -62,7 +69,7 @@ def _check_identity(identity: object) -> Identity | Refusal | None:
     if identity is None or isinstance(identity, Refusal):
         return identity
     # The round trip checks every field's type, as loading the session later would.
-    checked = msgspec.msgpack.decode(msgspec.msgpack.encode(identity), type=Identity)
+    checked = _decode_identity(msgspec.msgpack.encode(identity))
     if not math.isfinite(checked.expires_at):
         raise ValueError("expires_at must be a finite time")
     return checked

@@ -125,7 +125,9 @@ class Feed:
         waiting = self._pacer.waiting
         if waiting and not due:
             return True
-        self._released += due
+        self._released += (
+            line for line in due if line.json or line.gap
+        )  # one deleted in the queue is skipped
         self.position = due[-1].position if waiting else self._head
         self.drop_batches()
         if any(line.reaches(self.bucket) for line in due):

@@ -55,7 +55,7 @@ class Hub:
         self.metrics.store_up.set_function(lambda: self.health.delivering)
         self.logs = Logs(self.store, config.rooms, self.tasks)
         self.seats = Seats(self.store, self.logs, config.rooms, self.tasks, self.node_id)
-        self.traces = Traces(self.store, self.tasks, config.rooms.retention)
+        self.traces = Traces(self.store, config.rooms.retention)
         self.publisher = Publisher(self.logs, self.traces, config.limits)
 
         self.hold_queues = HoldQueues(self.store, self.logs, config.rooms.retention)

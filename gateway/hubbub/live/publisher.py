@@ -4,7 +4,6 @@ import os
 import time
 
 import msgspec
-import trio
 
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.events import Chat, Decision, Delete, Event, check_data, check_text
@@ -41,8 +40,7 @@ class Publisher:
             if isinstance(event, Chat):
                 event.name = event.name[:MAX_NAME] or event.user
         await self._logs.write(room, [Write(Record(stamp(event))) for event in events])
-        if speakers := {event.user for event in events if isinstance(event, Chat)}:
-            async with trio.open_nursery() as nursery:
-                for user in speakers:
-                    nursery.start_soon(self._traces.note_room, user, room)
+        for event in events:
+            if isinstance(event, Chat):
+                self._traces.note_room(event.user, room)
         return [event.id for event in events]

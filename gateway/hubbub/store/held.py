@@ -1,20 +1,27 @@
 """Each room's queue of lines that wait for a moderator. `Logs.write` adds to it."""
 
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 import msgspec
 
+from ..api.node import StoreError
 from .client import StoreClient
 from .keys import tagged
 from .log import Held, Logs, Record, held_keys, script_fields
-from .recent import note_name, recent_names
 from .traces import shard_of
 
+MAX_ROOMS = 1000
 _ROOMS = tagged("held", "all", "rooms")
 _PAGE = """
 local ids = redis.call('ZRANGE', KEYS[1], ARGV[1], '+inf', 'BYSCORE', 'LIMIT', 0, ARGV[2])
 local lines = #ids > 0 and redis.call('HMGET', KEYS[2], unpack(ids)) or {}
 return {redis.call('ZCARD', KEYS[1]), lines, redis.call('ZSCORE', KEYS[1], ids[#ids] or '')}"""
+_NOTE_ROOM = """
+redis.call('ZADD', KEYS[1], ARGV[1], ARGV[2])
+redis.call('ZREMRANGEBYRANK', KEYS[1], 0, -ARGV[3] - 1)
+redis.call('EXPIRE', KEYS[1], ARGV[4])"""
 _decode = msgspec.json.Decoder(Held).decode
 
 
@@ -51,8 +58,9 @@ class HoldQueues:
         return bool(await self._logs.run("decide", room, held_keys(room), [line_id, *fields]))
 
     async def note_room(self, room: str) -> None:
-        await note_name(self._store, _ROOMS, room, self._retention)
+        with suppress(StoreError):
+            await self._store.script(_NOTE_ROOM, [_ROOMS], [time.time(), room, MAX_ROOMS, self._retention])
 
     async def rooms(self) -> list[str]:
         """Those in which a line was held lately, the latest first."""
-        return await recent_names(self._store, _ROOMS)
+        return [room.decode() for room in await self._store.call("ZREVRANGE", _ROOMS, 0, -1)]

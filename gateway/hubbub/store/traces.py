@@ -1,7 +1,7 @@
 """What became of recent lines, and the rooms in which each user has lately spoken.
 
 A line's record is in one of 256 capped lists, chosen by its user. A line's id begins with the list's
-name, so that either finds it.
+name, so that either finds it. Sixteen lists and their users' rooms share a hash tag, and so one write.
 """
 
 import time
@@ -16,31 +16,45 @@ import trio
 from ..api.node import StoreError
 from ..api.outcomes import Outcome
 from ..api.rates import RateLimit
-from ..tasks import Nudge, Tasks
+from ..tasks import Nudge
 from .client import StoreClient
 from .keys import tagged
-from .recent import note_name, recent_names
 
 SHARD_LINES = 500
 MAX_TEXT = 200
 FLUSH_SECONDS = 0.1
 RENOTE_SECONDS = 60
+MAX_ROOMS_OF_A_USER = 1000
+# ARGV: three settings, the time, the number of lists, then each list's lines and each user's room.
 _ADD = """
-redis.call('LPUSH', KEYS[1], unpack(ARGV, 3))
-redis.call('LTRIM', KEYS[1], 0, ARGV[1] - 1)
-redis.call('EXPIRE', KEYS[1], ARGV[2])"""
+local lines_kept, rooms_kept, retention, now, lists = unpack(ARGV, 1, 5)
+for index, key in ipairs(KEYS) do
+  if index <= tonumber(lists) then
+    redis.call('LPUSH', key, unpack(cmsgpack.unpack(ARGV[5 + index])))
+    redis.call('LTRIM', key, 0, lines_kept - 1)
+  else
+    redis.call('ZADD', key, now, ARGV[5 + index])
+    redis.call('ZREMRANGEBYRANK', key, 0, -rooms_kept - 1)
+  end
+  redis.call('EXPIRE', key, retention)
+end"""
 
 
 def shard_of(user: str) -> str:
     return f"{zlib.crc32(user.encode()) & 0xFF:02x}"
 
 
+class _Pending:
+    def __init__(self) -> None:
+        self.lines: dict[str, list[str]] = defaultdict(list)
+        self.places: set[tuple[str, str]] = set()
+
+
 class Traces:
-    def __init__(self, store: StoreClient, tasks: Tasks, retention: int) -> None:
+    def __init__(self, store: StoreClient, retention: int) -> None:
         self._store = store
-        self._tasks = tasks
         self._retention = retention
-        self._pending: dict[str, list[bytes]] = defaultdict(list)
+        self._pending: dict[str, _Pending] = defaultdict(_Pending)
         self._nudge = Nudge()
         # Or one user who hammers at a limit would push everyone else out of a list.
         self._refusals = RateLimit(1, burst=50)
@@ -54,19 +68,22 @@ class Traces:
             self._refusals.use(message.user)
         elif not self._noted.wait_for(place := (message.user, message.room)):
             self._noted.use(place)
-            self._tasks.spawn(self.note_room, *place)
-        lines = self._pending[shard_of(message.user)]
-        lines.append(msgspec.json.encode(_record(outcome)))
+            self.note_room(*place)
+        shard = shard_of(message.user)
+        lines = self._pending[shard[0]].lines[shard]
+        lines.append(msgspec.json.encode(_record(outcome)).decode())
         del lines[:-SHARD_LINES]
         self._nudge()
 
-    async def note_room(self, user: str, room: str) -> None:
-        await note_name(self._store, _rooms_key(user), room, self._retention)
+    def note_room(self, user: str, room: str) -> None:
+        self._pending[shard_of(user)[0]].places.add((user, room))
+        self._nudge()
 
     async def rooms_of(self, user: str) -> list[str]:
         """The traces have any room that was noted just before the store lost it."""
         traced = [line["room"] for line in await self.find(user=user) if line["status"] != "rejected"]
-        return list(dict.fromkeys([*await recent_names(self._store, _rooms_key(user)), *traced]))
+        noted = await self._store.call("ZRANGE", _rooms_key(user), 0, -1)
+        return list(dict.fromkeys([*(room.decode() for room in noted), *traced]))
 
     async def run(self) -> NoReturn:
         while True:
@@ -75,14 +92,17 @@ class Traces:
             await self.flush()
 
     async def flush(self) -> None:
-        async def write(shard: str, lines: list[bytes]) -> None:
-            with suppress(StoreError):
-                await self._store.script(_ADD, [_key(shard)], [SHARD_LINES, self._retention, *lines])
-
-        pending, self._pending = self._pending, defaultdict(list)
+        pending, self._pending = self._pending, defaultdict(_Pending)
         async with trio.open_nursery() as nursery:
-            for shard, lines in pending.items():
-                nursery.start_soon(write, shard, lines)
+            for group in pending.values():
+                nursery.start_soon(self._write, group)
+
+    async def _write(self, group: _Pending) -> None:
+        keys = [*map(_key, group.lines), *(_rooms_key(user) for user, _ in group.places)]
+        settings = SHARD_LINES, MAX_ROOMS_OF_A_USER, self._retention, time.time(), len(group.lines)
+        lists = map(msgspec.msgpack.encode, group.lines.values())
+        with suppress(StoreError):
+            await self._store.script(_ADD, keys, [*settings, *lists, *(room for _, room in group.places)])
 
     async def find(self, **wanted: str) -> list[dict[str, Any]]:
         """The records with these fields, newest first. One of them is `id` or `user`."""
@@ -95,11 +115,11 @@ class Traces:
 
 
 def _rooms_key(user: str) -> str:
-    return tagged("user", user, "rooms")
+    return tagged("trace", shard_of(user)[0], f"rooms:{user}")
 
 
 def _key(shard: str) -> str:
-    return tagged("trace", shard, "lines")
+    return tagged("trace", shard[:1], f"lines:{shard}")
 
 
 def _record(outcome: Outcome) -> dict[str, Any]:
