@@ -10,13 +10,13 @@ also follow one another as they do there, so that most lines come close to a mat
 
 import gc
 import json
+import multiprocessing
 import random
 import re
 import statistics
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections import defaultdict
 from contextlib import ExitStack
@@ -107,6 +107,9 @@ def push(chat, words):
         first, second = (Node(Path(folder, name), store__url=store.url) for name in "ab")
         for process in (store, first, second):
             cleanup.callback(process.start().kill)
+        with Talker(first, chat) as one, Talker(second, chat) as other:
+            time.sleep(1.5)
+        print(f"With no push, the longest waits are {one.worst * 1000:.0f} and {other.worst * 1000:.0f} ms")
         for number in range(5):
             body = json.dumps({"words": [*words, f"marker{number}"]}, ensure_ascii=False).encode()
             with Talker(first, chat) as one, Talker(second, chat) as other:
@@ -122,35 +125,37 @@ def push(chat, words):
             )
 
 
-class Talker(threading.Thread):
+class Talker(multiprocessing.Process):
     """Sends some 100 lines a second, and pings in between: no stall is longer than the longest wait."""
 
     def __init__(self, node, chat):
         super().__init__()
         self.socket = Raw(node.port, upgrade(f"/v1/ws?room=busy&token={node.token('bo', roles=['vip'])}"))
         self.socket.head()
-        self.chat, self.worst, self.done = chat, 0, False
+        self.chat, self.longest, self.done = chat, multiprocessing.Value("d"), multiprocessing.Event()
 
     def __enter__(self):
         self.start()
         return self
 
     def __exit__(self, *_):
-        self.done = True
+        self.done.set()
         self.join()
+        self.socket.__exit__()
+        self.worst = self.longest.value
 
     def run(self):
         with self.socket as socket:
             due = 0
-            while not self.done:
+            while not self.done.is_set():
                 if (started := time.perf_counter()) > due:
                     socket.send(masked(json.dumps(line("busy", random.choice(self.chat))).encode()))
                     due = started + 0.01
                 socket.send(masked(b"", 0x89))
                 while socket.message()[0] != 0xA:
                     pass
-                self.worst = max(self.worst, time.perf_counter() - started)
-                time.sleep(0.001)
+                self.longest.value = max(self.longest.value, time.perf_counter() - started)
+                time.sleep(0.002)
 
 
 if __name__ == "__main__":

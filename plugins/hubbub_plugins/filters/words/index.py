@@ -9,36 +9,33 @@ from functools import partial
 from importlib.util import find_spec
 from itertools import accumulate, count, islice
 
-Search = Callable[[str], list[tuple[int, int, int]]]
+Search = Callable[[bytes], list[tuple[int, int, int]]]
 """Gives each match's start, end and key's number."""
 Match = tuple[str, int, int]
 """A value, and where its key starts and ends."""
 Job = Callable[[], None]
 
 
-def _with_daachorse(keys: list[str]) -> Search:
+def _with_daachorse(keys: list[bytes]) -> Search:
     from daachorse import DoubleArrayAhoCorasick
 
     # Its automaton over characters would hold the GIL several times as long while it takes the keys.
-    find = DoubleArrayAhoCorasick(list(map(str.encode, keys))).find_overlapping
-
-    def search(text: str) -> list[tuple[int, int, int]]:
-        found = find(text.encode())
-        if not found or text.isascii():
-            return found
-        place = dict(zip(accumulate(map(len, map(str.encode, text)), initial=0), count()))
-        return [(place[start], place[end], key) for start, end, key in found]
-
-    return search
+    return DoubleArrayAhoCorasick(keys).find_overlapping
 
 
-def _with_ahocorasick_rs(keys: list[str]) -> Search:
-    from ahocorasick_rs import AhoCorasick, Implementation
+def _with_ahocorasick_rs(keys: list[bytes]) -> Search:
+    from ahocorasick_rs import BytesAhoCorasick, Implementation
 
-    automaton = AhoCorasick(keys, store_patterns=False, implementation=Implementation.ContiguousNFA)
-    return lambda text: [
-        (start, end, key) for key, start, end in automaton.find_matches_as_indexes(text, True)
-    ]
+    find = BytesAhoCorasick(keys, implementation=Implementation.ContiguousNFA).find_matches_as_indexes
+    return lambda text: [(start, end, key) for key, start, end in find(text, True)]
+
+
+def in_characters(text: str, found: list[tuple[int, int, int]]) -> list[tuple[int, int, int]]:
+    """A search counts in bytes of UTF-8."""
+    if text.isascii():
+        return found
+    place = dict(zip(accumulate(map(len, map(str.encode, text)), initial=0), count()))
+    return [(place[start], place[end], key) for start, end, key in found]
 
 
 ENGINES = {"daachorse": (_with_daachorse, None), "ahocorasick_rs": (_with_ahocorasick_rs, 6000)}
@@ -50,15 +47,14 @@ class Index:
     __slots__ = ("_pending", "automata")
 
     def __init__(self) -> None:
-        self._pending: dict[str, str] = {}  # strings alone, which the garbage collector does not walk
+        self._pending: dict[bytes, str] = {}  # of no type that the garbage collector walks
         self.automata: list[tuple[Search, tuple[str, ...]]] = []
         """Each with the values of its keys, which are joined by line breaks where a key has several."""
 
     def add(self, key: str, value: str) -> None:
-        if (earlier := self._pending.setdefault(key, value)) is not value and value not in earlier.split(
-            "\n"
-        ):
-            self._pending[key] = f"{earlier}\n{value}"
+        earlier = self._pending.setdefault(encoded := key.encode(), value)
+        if earlier is not value and value not in earlier.split("\n"):
+            self._pending[encoded] = f"{earlier}\n{value}"
 
     def finish(self) -> Iterator[Job]:
         """What is left to do, each of which is for a thread."""
@@ -67,12 +63,14 @@ class Index:
         while some := list(islice(keys, size)):
             yield partial(self._build, build, some, tuple(islice(values, size)))
 
-    def _build(self, build: Callable[[list[str]], Search], keys: list[str], values: tuple[str, ...]) -> None:
+    def _build(
+        self, build: Callable[[list[bytes]], Search], keys: list[bytes], values: tuple[str, ...]
+    ) -> None:
         self.automata.append((build(keys), values))
 
     def find(self, text: str) -> list[Match]:
-        found = []
+        matches = []
         for search, values in self.automata:
-            for start, end, number in search(text):
-                found.append((values[number], start, end))
-        return found
+            if found := search(text.encode()):
+                matches += [(values[key], start, end) for start, end, key in in_characters(text, found)]
+        return matches

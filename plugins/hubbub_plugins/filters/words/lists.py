@@ -13,7 +13,9 @@ from .matcher import Matcher
 COLLECTION = "words"
 MAX_WORDS = 500_000
 MAX_WORD = 200
-TURN_SECONDS = 0.001
+TURN_SECONDS = 0.0005
+REST_SECONDS = 0.003
+"""Between the steps that cannot be split, so that no line waits for two of them."""
 CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f\ufffd]")
 
 Action = Literal["mask", "reject", "hold", "flag", "allow"]
@@ -53,20 +55,21 @@ class WordList:
 
 async def compile_list(stored: bytes) -> WordList:
     """The Python part runs in turns on the loop, since a thread would hold the GIL against every send."""
-    await trio.lowlevel.checkpoint()
+    await trio.sleep(REST_SECONDS)
     document = decode_document(stored)
-    await trio.lowlevel.checkpoint()
-    if damage := CONTROL.search(whole := "\n".join(document.words)):
-        number = whole.count("\n", 0, damage.start()) + 1
-        raise ValueError(f"word {number} holds the character U+{ord(damage[0]):04X}")
-    matcher = Matcher(spoken=document.pinyin, homophones=document.homophones)
+    await trio.sleep(REST_SECONDS)
+    matcher, size = Matcher(spoken=document.pinyin, homophones=document.homophones), len(document.words)
     turn_ends = 0.0
-    for word in document.words:
+    while document.words:
+        word = document.words.pop()  # so that they are not all freed in one step
+        if not word.isprintable() and (damage := CONTROL.search(word)):
+            raise ValueError(f"word {len(document.words) + 1} holds the character U+{ord(damage[0]):04X}")
         matcher.add(word)
         if time.perf_counter() > turn_ends:
             await trio.lowlevel.checkpoint()
             turn_ends = time.perf_counter() + TURN_SECONDS
     for job in matcher.finish():
+        await trio.sleep(REST_SECONDS)
         await trio.to_thread.run_sync(job)
-    options = document.action, document.category, document.pinyin, document.homophones
-    return WordList(matcher, len(document.words), *options)
+    await trio.sleep(REST_SECONDS)
+    return WordList(matcher, size, document.action, document.category, document.pinyin, document.homophones)

@@ -14,7 +14,7 @@ from itertools import accumulate
 
 from hubbub import LATIN, PLAIN, Folding, Span
 
-from .index import Index, Match
+from .index import Index, Match, in_characters
 
 Proposal = tuple[str, Sequence[int], Sequence[int]]
 """A value, and where in the text it may begin and end: at several units, in `s.s.c.a.m.m`."""
@@ -47,9 +47,10 @@ _LETTER = re.compile("[a-zA-Z0-9]")
 CHINESE = re.compile("[\u3400-\u9fff]")
 _I_OR_L = re.compile("(?<=[a-z])I|(?<=[A-Z])l(?=[A-Z])")
 # Each starts with a plain set, which is the fast way to search.
-_MAY_BE_LEET = re.compile("[@$!|+Il](?:(?<![Il])|(?<=[a-z]I)|(?<=[A-Z]l)[A-Z])")
+# The "!" that ends a word is taken for punctuation, or most long lines would be read twice.
+_MAY_BE_LEET = re.compile(r"[@$!|+Il](?:(?<![Il!])|(?<=!)[\w@$]|(?<=[^\w!]!)|(?<=[a-z]I)|(?<=[A-Z]l)[A-Z])")
 _GLUED_TO_DIGITS = re.compile("[0-9](?:(?<=[a-z].)|[a-z])")
-_GLUED_TO_AN_ID = re.compile("[0-9]{5}(?:(?<=[a-zA-Z].{5})|[a-zA-Z])")
+_GLUED_TO_AN_ID = re.compile("[0-9][0-9]{4}(?:(?<=[a-zA-Z].{5})|[a-zA-Z])")
 
 
 def _class_of(character: str) -> str:
@@ -121,7 +122,8 @@ class View:
         skeleton, matches = self.skeleton, []
         edges: Container[int] = ()
         for search, values in index.automata:
-            for start, end, number in search(skeleton):
+            found = search(skeleton.encode())
+            for start, end, number in found and in_characters(skeleton, found):
                 # Nearly all are inside a word, which this finds out far more cheaply than placing them.
                 edges = edges or self._edges()
                 if start in edges and (end in edges or (end - 1 in edges and self._is_shared(end - 1))):
