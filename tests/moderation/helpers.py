@@ -30,3 +30,8 @@ def get(node, path, **query):
 
 def texts(node, room):
     return [event["text"] for event in node.history(room) if "text" in event]
+
+
+def traced(node, count, **query):
+    """Waits for them, since other nodes write their traces a little after they answer."""
+    return wait_until(lambda: len(lines := get(node, "/v1/trace", **query)["lines"]) == count and lines)

@@ -6,7 +6,7 @@ import pytest
 from hubbub import TextFile, UnreadableFile
 from hubbub_plugins.filters.bans.commands import read_subjects
 from tests.harness import wait_until
-from tests.moderation.helpers import call, everywhere, fate, get, send, texts
+from tests.moderation.helpers import call, everywhere, fate, get, send, texts, traced
 
 GATE = """
 import markupsafe, trio
@@ -63,6 +63,7 @@ def test_a_ban_with_purge_clears_every_room(nodes, user, room):
         send(node, user, each, "bad")
         send(node, "ana", each, "good")
         send(node, user, each, "doubt")
+    traced(nodes[2], 4, user=user)
     call(nodes[2], "PUT", f"/v1/bans/{user}", purge=True)
     assert [texts(nodes[0], each) for each in rooms] == [["good"], ["good"]]
     assert get(nodes[0], f"/v1/rooms/{room}/held")["total"] == 0
@@ -90,6 +91,7 @@ def test_many_bans_refuse_no_one_else(nodes, room, tmp_path):
     assert "17,000" in nodes[0].cli("bans", "import", tmp_path / "bots.csv", "--room", room)
     everywhere(nodes, "banned", "bot16999", room)
     assert {fate(nodes[1], f"bot{number}", room) for number in range(0, 17_000, 500)} == {"banned"}
+    wait_until(lambda: get(nodes[0], "/v1/bans", room=room, after="bot9998")["bans"])
     page = get(nodes[0], "/v1/bans", room=room, after="bot9997", limit=1)
     assert ([ban["user"] for ban in page["bans"]], page["next"]) == (["bot9998"], "bot9998")
     assert {fate(nodes[1], f"human{number}", room) for number in range(50)} == {"accepted"}

@@ -1,16 +1,16 @@
 """The audit log, and "where did my line go?"."""
 
-from tests.moderation.helpers import call, get, send
+from tests.moderation.helpers import call, get, send, traced
 
 
 def test_a_trace_names_the_filter_rule_version_and_audience(nodes, user, room):
     masked = send(nodes[0], user, room, "d4rn it", ref="one")
     send(nodes[1], user, room, "s.p.a.m", ref="two")
-    [by_id] = get(nodes[2], "/v1/trace", id=masked["id"])["lines"]
+    [by_id] = traced(nodes[2], 1, id=masked["id"])
     cause = {"rule": "darn", "source": "mask-list", "version": 1, "category": "rude"}
     assert by_id["steps"] == [{"filter": "words", "verdict": "rewrite", "reason": None, "causes": [cause]}]
     assert (by_id["ref"], by_id["audience"]["buckets"], by_id["deleted"]) == ("one", [0], False)
-    [by_ref] = get(nodes[2], "/v1/trace", user=user, ref="two")["lines"]
+    [by_ref] = traced(nodes[2], 1, user=user, ref="two")
     assert (by_ref["reason"], by_ref["steps"][0]["causes"][0]["source"]) == ("blocked_word", "reject-list")
     nodes[0].cli("delete", room, masked["id"])
     story = nodes[1].cli("trace", "--user", user, "--ref", "one")
@@ -21,7 +21,7 @@ def test_a_trace_names_the_filter_rule_version_and_audience(nodes, user, room):
 def test_a_held_line_has_its_decision_in_its_trace(nodes, user, room):
     held = send(nodes[0], user, room, "doubt")["id"]
     call(nodes[1], "POST", f"/v1/rooms/{room}/held/{held}/approve", nodes[0].token("mo", roles=["moderator"]))
-    lines = get(nodes[2], "/v1/trace", id=held)["lines"]
+    lines = traced(nodes[2], 2, id=held)
     assert {(each["status"], each["decided_by"]) for each in lines} == {
         ("accepted", "user:mo"),
         ("held", None),

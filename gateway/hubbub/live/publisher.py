@@ -40,7 +40,8 @@ class Publisher:
             if isinstance(event, Chat):
                 event.name = event.name[:MAX_NAME] or event.user
         await self._logs.write(room, [Write(Record(stamp(event))) for event in events])
-        for event in events:
-            if isinstance(event, Chat):
-                self._traces.note_room(event.user, room)
+        if speakers := {event.user for event in events if isinstance(event, Chat)}:
+            for user in speakers:
+                self._traces.note_room(user, room)
+            await self._traces.flush()  # a purge may be the backend's next call
         return [event.id for event in events]

@@ -46,7 +46,7 @@ _BEYOND_CHINESE = re.compile("[^\x00-\x7f\u3000-\u3029\u3030-\u3098\u309b-\u9fff
 _LETTER = re.compile("[a-zA-Z0-9]")
 CHINESE = re.compile("[\u3400-\u9fff]")
 _I_OR_L = re.compile("(?<=[a-z])I|(?<=[A-Z])l(?=[A-Z])")
-# Each starts with a plain set, which is the fast way to search.
+# These three start with a plain set of characters, which is the fast way to search.
 # The "!" that ends a word is taken for punctuation, or most long lines would be read twice.
 _MAY_BE_LEET = re.compile(r"[@$!|+Il](?:(?<![Il!])|(?<=!)[\w@$]|(?<=[^\w!]!)|(?<=[a-z]I)|(?<=[A-Z]l)[A-Z])")
 _GLUED_TO_DIGITS = re.compile("[0-9](?:(?<=[a-z].)|[a-z])")
