@@ -3,6 +3,7 @@
 import ipaddress
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from hubbub_protocols.names import GUEST_PREFIX
@@ -36,6 +37,7 @@ class Message:
         return subscriber_of(self.address)
 
 
+@lru_cache(maxsize=4096)
 def subscriber_of(address: str) -> str:
     return str(ipaddress.ip_network((address, 64), strict=False)) if ":" in address else address
 
