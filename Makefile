@@ -11,7 +11,7 @@ run: $(UV)
 	$(VENV)/bin/hubbub serve $(ARGS)
 
 test: dev
-	$(VENV)/bin/pytest --numprocesses 4 --dist worksteal $(ARGS)
+	$(VENV)/bin/pytest --numprocesses 4 --dist loadgroup $(ARGS)
 
 lint: dev
 	$(VENV)/bin/ruff check

@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 from hypothesis import settings
 
+from tests.databases import Postgres
 from tests.harness import Node, Redis
 from tests.proxies import Nginx
 
@@ -51,6 +52,26 @@ def node(tmp_path_factory):
     yield shared
     shared.kill()
     assert '"level": "error"' not in shared.log, shared.log
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres().start()
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    return postgres.create_database()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    """An empty database of each kind."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/database.sqlite3"
+    return request.getfixturevalue("postgres_url")
 
 
 @pytest.fixture

@@ -26,6 +26,7 @@ DEFAULTS = {
     "auth__guest_rooms": ["*"],
     "server__drain_delay": 0,
     "server__drain_window": 0,
+    "rooms__archive": False,
     "rooms__viewer_rate": 0,
     "limits__sends_per_second": 0,
     "limits__room_lines_per_second": 0,
@@ -37,7 +38,7 @@ DEFAULTS = {
 def require(program):
     return (
         shutil.which(program)
-        or shutil.which(program, path="/usr/sbin")
+        or shutil.which(program, path=f"/usr/sbin:{ROOT}/.tools/programs/bin")
         or pytest.skip(f"{program} is not installed")
     )
 

@@ -6,16 +6,21 @@ from hubbub_protocols.names import check_room_name, check_user_id
 from .api.audience import Audience, Bucketer, Buckets, Delivery
 from .api.backend import Backend, backend_command
 from .api.bodies import read_body, read_limit
+from .api.database import Database, DatabaseError, upsert
 from .api.files import TextFile, UnreadableFile, read_text_file
 from .api.filters import Cause, Filter, Flag, Hold, Message, Reject, Rewrite, Verdict, subscriber_of
 from .api.hooks import hookimpl
 from .api.identity import Authenticator, Caller, Credentials, Identity
+from .api.logs import LoggedEvent, LogPage, RoomLogs
 from .api.node import Ledger, LedgerEntry, Node, Replicated, Route, Service, Snapshot, Store, StoreError
-from .api.outcomes import Outcome, Step
+from .api.outcomes import Outcome, Ruling, Step
+from .api.pages import file_route
 from .api.rates import RateLimit
 from .api.rule_commands import describe_rules, rulebook_group, rules_path
 from .api.rules import Edition, Rulebook
+from .api.tables import Table, TableRow, read_table
 from .api.text import LATIN, PLAIN, Folding, Span, map_strings, mask
+from .background.command import node_command
 
 __all__ = [
     "LATIN",
@@ -28,6 +33,8 @@ __all__ = [
     "Caller",
     "Cause",
     "Credentials",
+    "Database",
+    "DatabaseError",
     "Delivery",
     "Edition",
     "Filter",
@@ -37,6 +44,8 @@ __all__ = [
     "Identity",
     "Ledger",
     "LedgerEntry",
+    "LogPage",
+    "LoggedEvent",
     "Message",
     "Node",
     "Outcome",
@@ -45,14 +54,18 @@ __all__ = [
     "Reject",
     "Replicated",
     "Rewrite",
+    "RoomLogs",
     "Route",
     "Rulebook",
+    "Ruling",
     "Service",
     "Snapshot",
     "Span",
     "Step",
     "Store",
     "StoreError",
+    "Table",
+    "TableRow",
     "TextFile",
     "UnreadableFile",
     "Verdict",
@@ -60,13 +73,17 @@ __all__ = [
     "check_room_name",
     "check_user_id",
     "describe_rules",
+    "file_route",
     "hookimpl",
     "map_strings",
     "mask",
+    "node_command",
     "read_body",
     "read_limit",
+    "read_table",
     "read_text_file",
     "rulebook_group",
     "rules_path",
     "subscriber_of",
+    "upsert",
 ]

@@ -51,6 +51,12 @@ def _check_origin(origin: str) -> str:
     return origin.rstrip("/").lower()
 
 
+def _check_database(url: SecretStr) -> SecretStr:
+    if not re.match(r"sqlite:///(?!:memory:).|postgres(ql)?(\+psycopg)?://", url.get_secret_value()):
+        raise ValueError("expected sqlite:///FILE or postgresql://USER:PASSWORD@HOST/DATABASE")
+    return url
+
+
 Secret = Annotated[SecretStr, Field(min_length=1)]
 
 
@@ -92,6 +98,10 @@ class StoreConfig(_Section):
     startup_wait: NonNegativeFloat = 10
 
 
+class DatabaseConfig(_Section):
+    url: Annotated[SecretStr, AfterValidator(_check_database)] | None = None
+
+
 class AuthConfig(_Section):
     secret: Secret | None = None
     api_key: Secret | None = None
@@ -109,6 +119,7 @@ class RoomsConfig(_Section):
     log_size: Annotated[int, Field(ge=10)] = 10_000
     retention: Annotated[int, Field(ge=1)] = 86_400
     lease: Annotated[float, Field(ge=1)] = 30
+    archive: bool = True
 
     @model_validator(mode="after")
     def _log_outlives_lease(self) -> Self:
@@ -159,6 +170,7 @@ class Config(BaseSettings):
 
     server: ServerConfig = ServerConfig()
     store: StoreConfig = StoreConfig()
+    database: DatabaseConfig = DatabaseConfig()
     auth: AuthConfig = AuthConfig()
     rooms: RoomsConfig = RoomsConfig()
     limits: LimitsConfig = LimitsConfig()

@@ -7,6 +7,7 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from .config import Config, ConfigError
 
@@ -79,3 +80,11 @@ def load_secrets(config: Config, *, generate: bool = True) -> Secrets:
 
 def address_file(config: Config) -> Path:
     return config.server.data_dir / "node.json"
+
+
+def find_store_url(config: Config) -> str | None:
+    """The configured store, or else the embedded one if it is running."""
+    if config.store.url:
+        return config.store.url.get_secret_value()
+    url: str | None = (read_record(address_file(config)) or {}).get("store")
+    return url if url and Path(unquote(urlsplit(url).path)).exists() else None

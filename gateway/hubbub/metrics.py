@@ -9,6 +9,8 @@ class Metrics:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
+        self.of_plugins = CollectorRegistry()
+        """What a background process reports: only what its plugin has registered."""
         self.sessions = self._gauge("sessions", "Open sessions", "transport")
         self.rooms = self._gauge("rooms", "Rooms open on this node")
         self.store_up = self._gauge("store_up", "Whether messages get through the store")

@@ -77,6 +77,10 @@ def test_services(examples, room):
     assert wait_until(lambda: '"motto": "onward"' in examples.log)
 
 
+def test_background(examples):
+    wait_until(lambda: '"event": "census"' in examples.log)
+
+
 def test_commands(examples, room):
     assert examples.cli("viewers", room) == "0\n"
 

@@ -13,7 +13,7 @@ from .description import route_of
 from .node import BusyNode
 
 TRANSPORTS = ("/v1/ws", "/v1/stream", "/v1/poll", "/v1/send", "/socket.io")
-PAGES = ("/console", "/static", "/hubbub.js", "/hubbub.d.ts")
+PAGES = ("/console", "/static", "/hubbub.js", "/hubbub.d.ts", "/danmaku")
 
 
 @pytest.fixture(scope="package")
@@ -31,7 +31,11 @@ def node(tmp_path_factory):
 def app_routes(tmp_path_factory):
     """The backend routes of the app that a node builds. Nothing is started, so no store is reached."""
     folder = tmp_path_factory.mktemp("app")
-    hub = Hub(Config(server={"data_dir": folder}), Secrets(SECRET, API_KEY), f"unix://{folder}/store")
+    hub = Hub(
+        Config(server={"data_dir": folder}, rooms={"archive": False}),
+        Secrets(SECRET, API_KEY),
+        f"unix://{folder}/store",
+    )
     gate = Gate(hub)
     return {
         route_of(method, rule.rule)

@@ -1,4 +1,4 @@
-"""The seven hooks. Each is a factory, called once at start, and takes only the arguments it wants."""
+"""The eight hooks. Each is a factory, called once at start, and takes only the arguments it wants."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, Protocol
@@ -36,6 +36,10 @@ class Hooks(Protocol):
     @_hookspec(firstresult=True)
     def services(self, settings: Mapping[str, Any], node: Node) -> Iterable[Service]:
         """Async functions that run beside the node, and are started again if they fail."""
+
+    @_hookspec(firstresult=True)
+    def background(self, settings: Mapping[str, Any], node: Node) -> Iterable[Service]:
+        """Services that run in a process of the plugin's own, where they cannot hold up a viewer."""
 
     @_hookspec(firstresult=True)
     def routes(self, settings: Mapping[str, Any], node: Node) -> Iterable[Route]:

@@ -51,6 +51,7 @@ class Caller:
     """Who asks for a backend route. Without an `identity`, it is the API key."""
 
     identity: Identity | None
+    address: str = ""
 
     def may_moderate(self, room: str | None) -> bool:
         """None stands for all rooms at once."""

@@ -1,6 +1,6 @@
 """What a plugin can reach of the node that runs it."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,10 @@ if TYPE_CHECKING:
     from structlog.stdlib import BoundLogger
     from trio import MemoryReceiveChannel
 
-    from .outcomes import Outcome
+    from .database import Database
+    from .filters import Message
+    from .logs import RoomLogs
+    from .outcomes import Outcome, Ruling
     from .rules import Compile, Rulebook, RulesType
 
 Argument = bytes | str | int | float
@@ -97,6 +100,34 @@ class Node(Protocol):
     @property
     def store(self) -> Store: ...
 
+    @property
+    def data_dir(self) -> Path:
+        """The plugin's own folder, which may not exist yet."""
+
+    @property
+    def logs(self) -> "RoomLogs": ...
+
+    @property
+    def rooms(self) -> Mapping[str, int]:
+        """The rooms that are open in this process, each with its viewers here."""
+
+    def watch_rooms(self, changed: Callable[[str, bool], None]) -> None:
+        """Have `changed` told of each room that this process opens or closes. It must be quick."""
+
+    async def count_viewers(self, room: str) -> int:
+        """Over all nodes."""
+
+    async def admits_guests(self, room: str) -> bool: ...
+
+    def database(self, migrations: Path) -> "Database | None":
+        """None if the node has none. `migrations` holds Alembic revisions, which first use applies."""
+
+    def secret(self, purpose: str) -> bytes:
+        """A key that is the same on every node, and differs for each plugin and purpose."""
+
+    async def judge(self, message: "Message", bypass: Iterable[str] = ()) -> "Ruling":
+        """Run text through the filters that chat passes, except those named."""
+
     async def publish(self, room: str, *events: Mapping[str, Any]) -> list[str]:
         """Append events for all of a room's viewers, as the backend does, and return their ids."""
 
@@ -132,6 +163,8 @@ class Route:
     | `backend` | the API key, or a moderator's token that no `rooms` bounds |
     | `room` | also a host or moderator of the `room` in the path |
     | `staff` | a host or moderator of any room; the handler must check the `caller` that it is given |
+    | `viewer` | the API key, or whoever may enter the `room` in the path; the handler is given `caller` |
+    | `self` | the API key, or the token of the `user` in the path; the handler is given `caller` |
     | `user` | any token; the handler is also given `identity` |
     | `public` | anyone |
 
@@ -141,5 +174,7 @@ class Route:
     method: str
     path: str
     handler: Callable[..., Awaitable[Any]]
-    access: Literal["backend", "room", "staff", "user", "public"] = "backend"
+    access: Literal["backend", "room", "staff", "viewer", "self", "user", "public"] = "backend"
     console_page: Path | None = None
+    demo: bool = False
+    """Whether it serves a module for the demo page to import."""

@@ -28,3 +28,11 @@ class Outcome:
     steps: Sequence[Step] = ()
     audience: Audience | None = None
     decided_by: str | None = None
+
+
+class Ruling(NamedTuple):
+    """The line after its rewrites, what stops it if anything does, and how it came to that."""
+
+    message: Message
+    stop: Hold | Reject | None
+    steps: list[Step]

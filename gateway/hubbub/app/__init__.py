@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 
 import trio
 
+from ..background.process import open_background
 from ..config import Config
 from ..datafolder import Secrets, address_file, write_record
 from ..logs import log
@@ -32,8 +33,11 @@ async def serve_node(config: Config, keys: Secrets) -> None:
         if embedded:
             await stack.enter_async_context(embedded.open())
         certificate = server.tls_cert and str(server.tls_cert.resolve())
-        write_record(address_file(config), {"url": url_of(server, listener), "certificate": certificate})
+        addresses = {"url": url_of(server, listener), "store": embedded and embedded.url}
+        write_record(address_file(config), addresses | {"certificate": certificate})
         log.info("starting", store=embedded.name if embedded else "external", workers=server.workers)
+        background = open_background(gateway.hub.plugins.background, config, keys.secret, gateway.store_url)
+        await stack.enter_async_context(background)
         if server.workers == 1:
             await gateway.run(listener)
         else:

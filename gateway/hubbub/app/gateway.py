@@ -10,7 +10,9 @@ from contextlib import suppress
 import trio
 
 from ..config import Config, ServerConfig, stray_variables
+from ..database import database_url
 from ..datafolder import Secrets
+from ..exposition import Exposition
 from ..live.hub import Hub
 from ..logs import log
 from ..tasks import open_helpers
@@ -19,7 +21,6 @@ from ..transports.door import LISTEN_BACKLOG, Door
 from ..transports.gate import Gate
 from ..transports.websocket import WebSockets
 from ..web.application import build_app
-from .exposition import Exposition
 
 FAREWELL_SECONDS = 2
 MIN_SECRET_BYTES = 32
@@ -39,7 +40,7 @@ class Gateway:
         self._server = config.server
         self.store_url = store_url
         self.hub = Hub(config, keys, store_url)
-        self._exposition = Exposition(self.hub.metrics.registry, config.server, worker)
+        self._exposition = Exposition(self.hub.metrics, config.server, worker, self.hub.plugins.background)
         gate = Gate(self.hub)
         websockets = WebSockets(self.hub, gate)
         self._http = HttpServer(build_app(self.hub, gate, websockets, self._exposition.render), config)
@@ -47,6 +48,8 @@ class Gateway:
 
     def warnings(self) -> list[str]:
         found = [f"{name}: no such section, so it is ignored" for name in stray_variables()]
+        if self.hub.config.rooms.archive and database_url(self.hub.config) is None:
+            found.append("database.url: not set, so the chat archive is off")
         if len(self.hub.keys.secret.encode()) < MIN_SECRET_BYTES:
             found.append(f"auth.secret: under {MIN_SECRET_BYTES} bytes, it can be guessed from any token")
         if (descriptors := _raise_descriptor_limit()) < MIN_DESCRIPTORS:

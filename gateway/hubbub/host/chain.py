@@ -13,7 +13,7 @@ from hubbub_protocols.events import check_data
 from hubbub_protocols.names import MAX_NAME, is_text
 
 from ..api.filters import Cause, Flag, Hold, Message, Reject, Rewrite, Verdict
-from ..api.outcomes import Step
+from ..api.outcomes import Ruling, Step
 from ..metrics import Metrics
 from .guard import OPEN_SECONDS, Guard, PluginFailed
 
@@ -31,14 +31,6 @@ ON_ERROR: dict[str, Verdict] = {
 class Stage(NamedTuple):
     guard: Guard
     on_error: Verdict
-
-
-class Ruling(NamedTuple):
-    """The line after its rewrites, what stops it if anything does, and how it came to that."""
-
-    message: Message
-    stop: Hold | Reject | None
-    steps: list[Step]
 
 
 class Chain:

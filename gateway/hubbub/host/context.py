@@ -1,29 +1,38 @@
 """The `node` that plugins are given."""
 
+import hmac
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import trio
 
 from hubbub_protocols.events import Event, parse_events
 from hubbub_protocols.names import check_user_id
 
-from ..api.outcomes import Outcome
+from ..api.database import Database
+from ..api.filters import Message
+from ..api.outcomes import Outcome, Ruling
 from ..api.rules import Compile
+from ..database import PluginDatabase
 from ..logs import log
 from ..metrics import Metrics
 from ..store.audit import AuditLog
 from ..store.client import StoreClient
 from ..store.ledger import KeptLedger
+from ..store.log_reader import LogReader
 from ..store.registry import Reports
 from ..store.replicated import Collection
 from ..store.topics import Topics
 from .guard import Guard, PluginFailed
 from .rulebook import KeptRulebook
+
+
+async def only_when_serving(*_: object) -> NoReturn:
+    raise RuntimeError("this needs a process that serves viewers")
 
 
 @dataclass
@@ -37,6 +46,17 @@ class Facilities:
     publish: Callable[[str, list[Event]], Awaitable[list[str]]]
     purge: Callable[[str, str | None], Awaitable[list[str]]]
     observers: list[Callable[[Outcome], None]] = field(default_factory=list)
+    _: KW_ONLY
+    secret: str = field(repr=False)
+    logs: LogReader
+    database_url: str | None = field(default=None, repr=False)
+    serving: bool = True
+    rooms: Mapping[str, int] = field(default_factory=dict)
+    room_watchers: list[Callable[[str, bool], None]] = field(default_factory=list)
+    count_viewers: Callable[[str], Awaitable[int]] = only_when_serving
+    admits_guests: Callable[[str], Awaitable[bool]] = only_when_serving
+    judge: Callable[[Message, Iterable[str]], Awaitable[Ruling]] = only_when_serving
+    databases: dict[str, PluginDatabase] = field(default_factory=dict)
     collections: dict[str, Collection] = field(default_factory=dict)
     rulebooks: dict[str, KeptRulebook[Any]] = field(default_factory=dict)
     ledgers: dict[str, KeptLedger] = field(default_factory=dict)
@@ -64,6 +84,8 @@ class Facilities:
         return self.ledgers[name]
 
     def _check_new(self, name: str) -> str:
+        if not self.serving:
+            raise RuntimeError(f"{name!r} is held only by processes that serve viewers")
         if self._started:
             raise RuntimeError(f"ask for {name!r} in a hook, so that it is loaded at start")
         if not re.fullmatch(r"[a-z0-9_-]{1,64}", name):
@@ -90,7 +112,10 @@ class PluginNode:
         self._facilities = facilities
         self.id = facilities.node_id
         self.log = log.bind(plugin=plugin)
-        self.metrics = facilities.metrics.registry
+        self.metrics = facilities.metrics.registry if facilities.serving else facilities.metrics.of_plugins
+        self.data_dir = facilities.data_dir / "plugins" / plugin
+        self.logs = facilities.logs
+        self.rooms = facilities.rooms
         self.store = facilities.store
         self.replicated = facilities.collection
         self.rulebook = facilities.rulebook
@@ -109,6 +134,35 @@ class PluginNode:
                 guard.call_sync(outcome.message.user, bool, outcome)
 
         self._facilities.observers.append(tell)
+
+    def watch_rooms(self, changed: Callable[[str, bool], None]) -> None:
+        guard = Guard(self._plugin, changed, self._facilities.metrics)
+
+        def tell(room: str, is_open: bool) -> None:
+            with suppress(PluginFailed):
+                guard.call_sync(room, bool, room, is_open)
+
+        self._facilities.room_watchers.append(tell)
+
+    async def count_viewers(self, room: str) -> int:
+        return await self._facilities.count_viewers(room)
+
+    async def admits_guests(self, room: str) -> bool:
+        return await self._facilities.admits_guests(room)
+
+    def database(self, migrations: Path) -> Database | None:
+        databases, url = self._facilities.databases, self._facilities.database_url
+        if url and self._plugin not in databases:
+            databases[self._plugin] = PluginDatabase(url, self._plugin, migrations)
+        return databases.get(self._plugin)
+
+    def secret(self, purpose: str) -> bytes:
+        return hmac.digest(
+            self._facilities.secret.encode(), f"plugin\n{self._plugin}\n{purpose}".encode(), "sha256"
+        )
+
+    async def judge(self, message: Message, bypass: Iterable[str] = ()) -> Ruling:
+        return await self._facilities.judge(message, bypass)
 
     async def purge(self, user: str, room: str | None = None) -> list[str]:
         return await self._facilities.purge(check_user_id(user), room)

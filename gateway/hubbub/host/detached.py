@@ -16,6 +16,7 @@ from ..metrics import Metrics
 from ..store.client import StoreClient
 from ..store.lane import Command
 from ..store.ledger import KeptLedger
+from ..store.log_reader import LogReader
 from ..store.mirror import open_mirror
 from .context import Facilities
 from .rulebook import KeptRulebook
@@ -50,7 +51,17 @@ class _SavedLedger(KeptLedger):
 
 class DetachedFacilities(Facilities):
     def __init__(self, folder: Path) -> None:
-        super().__init__("detached", _AbsentStore(), Metrics(), folder, self._discard, self._purge_nothing)
+        store = _AbsentStore()
+        super().__init__(
+            "detached",
+            store,
+            Metrics(),
+            folder,
+            self._discard,
+            self._purge_nothing,
+            secret="",
+            logs=LogReader(store),
+        )
         self.published = 0
         self.hits: list[tuple[str, Edition[Any]]] = []
         """What rulebooks have counted, by collection, until the reader clears it."""

@@ -10,8 +10,8 @@ from pathlib import Path
 import trio
 
 from ..config import Config, ConfigError
+from ..datafolder import find_store_url
 from ..store.client import StoreClient
-from ..store.embedded import EmbeddedServer
 from ..store.replicated import Collection
 from .context import Facilities
 
@@ -51,7 +51,7 @@ def copy_in_force(config: Config, facilities: Facilities) -> Copies:
     source, target = config.server.data_dir, facilities.data_dir
     if not facilities.collections:
         copies.store_problem = "no filter keeps rules there"
-    elif url := _store_url(config):
+    elif url := find_store_url(config):
         trio.run(_fetch, StoreClient(url, config.store.timeout), config.store.timeout, facilities, copies)
     else:
         copies.store_problem = "there is no store.url, and no running store in the data folder"
@@ -76,14 +76,6 @@ def _listing(folder: Path, pattern: str) -> list[Path]:
         return sorted(path for path in folder.iterdir() if path.match(pattern))
     except FileNotFoundError:
         return []
-
-
-def _store_url(config: Config) -> str | None:
-    if config.store.url:
-        return config.store.url.get_secret_value()
-    if _listing(config.server.data_dir / "store", "socket"):
-        return EmbeddedServer(config.store, config.server.data_dir).url
-    return None
 
 
 async def _fetch(store: StoreClient, patience: float, facilities: Facilities, copies: Copies) -> None:

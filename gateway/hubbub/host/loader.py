@@ -69,7 +69,8 @@ class Plugin:
         self._manager = pluggy.PluginManager(PROJECT)
         self._manager.add_hookspecs(Hooks)
         with Boundary() as boundary:
-            self._manager.register(found[name][0].load(), name)
+            self._module = found[name][0].load()
+            self._manager.register(self._module, name)
             self._manager.check_pending()
         if boundary.error:
             raise self.fault(f"cannot be loaded: {summarise(boundary.error)}") from boundary.error
@@ -77,6 +78,12 @@ class Plugin:
     @property
     def hooks(self) -> list[str]:
         return list(filter(self.has, HOOKS))
+
+    @property
+    def description(self) -> Path | None:
+        """The OpenAPI source of a plugin that is a package."""
+        files = (Path(folder, "openapi.toml") for folder in getattr(self._module, "__path__", ()))
+        return next(filter(Path.is_file, files), None)
 
     def has(self, hook: str) -> bool:
         return bool(getattr(self._manager.hook, hook).get_hookimpls())

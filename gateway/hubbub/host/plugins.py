@@ -10,7 +10,9 @@ import trio
 from ..api.audience import Bucketer
 from ..api.node import Node, Route, Service
 from ..config import Config, ConfigError, FilterConfig
+from ..database import database_url
 from ..logs import log
+from ..metrics import Metrics
 from ..tasks import Boundary
 from .chain import ON_ERROR, Chain, Stage
 from .context import Facilities, PluginNode
@@ -19,6 +21,7 @@ from .loader import Plugin, find_plugins
 from .policies import BucketPolicy, answering
 from .worker_pool import WorkerPool
 
+ARCHIVE = "archive"
 BUILTIN = "builtin"
 # Those that mask come last, or the others would judge stars.
 BUILTIN_CHAIN = ("bans", "send_limit", "modes", "floods", "spam", "patterns", "words")
@@ -48,6 +51,7 @@ def named_plugins(config: Config) -> dict[str, str]:
         *((name, "auth.providers") for name in config.auth.providers),
         (config.rooms.bucketer, "rooms.bucketer"),
         (config.rooms.delivery, "rooms.delivery"),
+        *([(ARCHIVE, "rooms.archive")] if config.rooms.archive and database_url(config) else []),
         *((name, "plugins.enable") for name in config.plugins.enable),
     ]
     keys: dict[str, str] = {}
@@ -65,6 +69,7 @@ class Factories:
         self.found = find_plugins(config.plugins.folder)
         self.named = named_plugins(config)
         self.pools: list[WorkerPool] = []
+        self._nodes: dict[str, Node] = {}
         self._imported: dict[str, Plugin] = {}
         # Settings that have a key of their own in the config.
         self._given: dict[str, dict[str, Any]] = {
@@ -114,23 +119,31 @@ class Factories:
 
     def extras(self, name: str) -> tuple[list[Route], list[Service]]:
         hooks = set(self.hooks(name))
-        if self.named[name] == "plugins.enable" and not hooks & {"routes", "services", "commands"}:
+        if self.named[name] == "plugins.enable" and not hooks & {
+            "routes",
+            "services",
+            "background",
+            "commands",
+        }:
             raise self.plugin(name).fault(
                 "adds no routes, services or commands; a filter is listed under [[filters]]"
             )
         if not hooks & {"routes", "services"}:
             return [], []
+        return self._make_all(name, "routes", Route), self._make_all(name, "services", Callable)
+
+    def background(self, name: str) -> list[Service]:
+        return self._make_all(name, "background", Callable) if "background" in self.hooks(name) else []
+
+    def _make_all(self, name: str, hook: str, expected: Any) -> list[Any]:
         own = next((listing.settings for listing in self._config.filters if listing.use == name), {})
-        plugin, arguments = self.plugin(name), self._arguments(name, own)
-        return plugin.make_all("routes", Route, **arguments), plugin.make_all(
-            "services", Callable, **arguments
-        )
+        return self.plugin(name).make_all(hook, expected, **self._arguments(name, own))
 
     def _settings(self, name: str) -> dict[str, Any]:
         return self._config.plugins.settings.get(name, {}) | self._given.get(name, {})
 
     def _arguments(self, name: str, own: dict[str, Any]) -> dict[str, Any]:
-        node: Node = PluginNode(name, self._facilities)
+        node = self._nodes.setdefault(name, PluginNode(name, self._facilities))
         return {"settings": self._settings(name) | own, "node": node}
 
     def _make(self, name: str, hook: str, expected: Any, settings: dict[str, Any] | None = None) -> Any:
@@ -142,7 +155,7 @@ class Plugins:
         self._facilities = facilities
         factories = Factories(config, secret, facilities)
         self.names = list(factories.named)
-        if unused := sorted(config.plugins.settings.keys() - factories.named.keys()):
+        if unused := sorted(config.plugins.settings.keys() - factories.named.keys() - {ARCHIVE}):
             raise ConfigError(f"plugins.settings.{unused[0]}: no plugin of that name is in use")
         stages = [factories.stage(key, listing) for key, listing in filter_listings(config)]
         self.chain = Chain(stages, facilities.metrics)
@@ -157,6 +170,8 @@ class Plugins:
             routes, services = factories.extras(name)
             self.routes += ((factories.plugin(name), route) for route in routes)
             self._services += ((name, service) for service in services)
+        self.background = list(filter(factories.background, self.names))
+        """The plugins that need a process of their own."""
 
     @property
     def bypassable(self) -> set[str]:
@@ -172,19 +187,20 @@ class Plugins:
             for pool in self._pools:
                 await pool.settled()
             for name, service in self._services:
-                nursery.start_soon(self._supervise, name, service)
+                nursery.start_soon(supervise, name, service, self._facilities.metrics)
             task_status.started()
 
-    async def _supervise(self, name: str, service: Service) -> None:
-        delay = 0.5
-        while True:
-            started = trio.current_time()
-            with Boundary() as boundary:
-                await service()
-                return
-            self._facilities.metrics.plugin_errors.labels(name).inc()
-            if trio.current_time() - started > MAX_RESTART_DELAY:
-                delay = 0.5
-            log.error("a service failed", plugin=name, restart_in=delay, exc_info=boundary.error)
-            await trio.sleep(delay)
-            delay = min(2 * delay, MAX_RESTART_DELAY)
+
+async def supervise(name: str, service: Service, metrics: Metrics) -> None:
+    delay = 0.5
+    while True:
+        started = trio.current_time()
+        with Boundary() as boundary:
+            await service()
+            return
+        metrics.plugin_errors.labels(name).inc()
+        if trio.current_time() - started > MAX_RESTART_DELAY:
+            delay = 0.5
+        log.error("a service failed", plugin=name, restart_in=delay, exc_info=boundary.error)
+        await trio.sleep(delay)
+        delay = min(2 * delay, MAX_RESTART_DELAY)

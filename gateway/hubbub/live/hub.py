@@ -1,7 +1,7 @@
 """A node's parts, put together. Building one does no I/O, so `hubbub check` can."""
 
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 
 import trio
@@ -9,9 +9,11 @@ import trio
 from hubbub_protocols.cursors import CursorCodec
 from hubbub_protocols.errors import Refusal
 
+from ..api.filters import Message
 from ..api.node import StoreError
-from ..api.outcomes import Outcome
+from ..api.outcomes import Outcome, Ruling
 from ..config import Config
+from ..database import database_url
 from ..datafolder import Secrets
 from ..host.context import Facilities
 from ..host.plugins import Plugins
@@ -20,6 +22,7 @@ from ..metrics import Metrics
 from ..store.client import StoreClient
 from ..store.held import HoldQueues
 from ..store.log import Logs
+from ..store.log_reader import LogReader
 from ..store.registry import Reports
 from ..store.seats import Seats
 from ..store.traces import Traces
@@ -33,7 +36,7 @@ from .outbox import Patience
 from .overview import Overview
 from .publisher import Publisher
 from .revocations import LEDGER, Revocations
-from .rooms import Rooms
+from .rooms import OpenRooms, Rooms
 from .sessions import Sessions
 from .sweeper import Sweeper
 from .switches import COLLECTION, Switches
@@ -53,13 +56,15 @@ class Hub:
 
         self.store = StoreClient(store_url, config.store.timeout)
         self.metrics.store_up.set_function(lambda: self.health.delivering)
-        self.logs = Logs(self.store, config.rooms, self.tasks)
+        log_reader = LogReader(self.store)
+        self.logs = Logs(self.store, config.rooms, self.tasks, log_reader.note_written)
         self.seats = Seats(self.store, self.logs, config.rooms, self.tasks, self.node_id)
         self.traces = Traces(self.store, config.rooms.retention)
         self.publisher = Publisher(self.logs, self.traces, config.limits)
 
         self.hold_queues = HoldQueues(self.store, self.logs, config.rooms.retention)
 
+        open_rooms = OpenRooms()
         facilities = Facilities(
             self.node_id,
             self.store,
@@ -68,6 +73,14 @@ class Hub:
             self.publisher.publish,
             lambda user, room: self.moderation.purge(user, room),
             [self.traces.add, self._note_held],
+            secret=keys.secret,
+            logs=log_reader,
+            database_url=database_url(config),
+            rooms=open_rooms,
+            room_watchers=open_rooms.watchers,
+            count_viewers=self.seats.count,
+            admits_guests=lambda room: self.identities.admits_guests(room),
+            judge=self.judge,
         )
         self.audit_log = facilities.audit_log
         self.plugins = Plugins(config, keys.secret, facilities)
@@ -81,6 +94,7 @@ class Hub:
         self._sweeper = Sweeper()
         shared = FanOut(config.rooms, self.cursors, self._sweeper, self.metrics, self.switches)
         self.rooms = Rooms(
+            open_rooms,
             self.logs,
             self.seats,
             self.store.subscriptions,
@@ -106,6 +120,9 @@ class Hub:
             lambda: {"sessions": len(self.sessions), "rooms": len(self.rooms), **self.metrics.totals()},
             self.ingress.room_rate.share_among,
         )
+
+    async def judge(self, message: Message, bypass: Iterable[str]) -> Ruling:
+        return await self.plugins.chain.judge(message, {*bypass, *self.switches.now.bypass})
 
     def _note_held(self, outcome: Outcome) -> None:
         if outcome.status == "held":

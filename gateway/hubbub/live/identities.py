@@ -71,6 +71,12 @@ class Identities:
         await self._revocations.check(kept, opened_at)
         return kept, True, opened_at
 
+    async def admits_guests(self, room: str) -> bool:
+        try:
+            return (await self.from_token(None, "")).may_enter(room)
+        except Refusal:
+            return False
+
     async def refresh(self, identity: Identity, token: str, address: str) -> Identity:
         renewed = await self.from_token(token, address)
         if renewed.user != identity.user:

@@ -1,7 +1,7 @@
 """The rooms that are open on this node, and their upkeep."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
@@ -24,9 +24,31 @@ ROOMS_AT_ONCE = 100
 ROUNDS_PER_LEASE = 3
 
 
+class OpenRooms(Mapping[str, int]):
+    """To plugins, which exist before any room does, it is each room's viewers on this node."""
+
+    def __init__(self) -> None:
+        self.by_name: dict[str, Room] = {}
+        self.watchers: list[Callable[[str, bool], None]] = []
+
+    def __getitem__(self, name: str) -> int:
+        return len(self.by_name[name].seating)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.by_name)
+
+    def __len__(self) -> int:
+        return len(self.by_name)
+
+    def tell(self, name: str) -> None:
+        for changed in self.watchers:
+            changed(name, name in self.by_name)
+
+
 class Rooms:
     def __init__(
         self,
+        open_rooms: OpenRooms,
         logs: Logs,
         seats: Seats,
         subscriptions: Subscriptions,
@@ -42,7 +64,8 @@ class Rooms:
         self._shared = shared
         self._tasks = tasks
         self._limit = limit
-        self._open: dict[str, Room] = {}
+        self._open = open_rooms.by_name
+        self._tell = open_rooms.tell
         self._syncs = Coalescer(tasks, self._sync, batch_size=1 << 30)
         self._period = shared.config.lease / ROUNDS_PER_LEASE
         # Every wait is as long as the others, so these stay sorted, and no room needs a task or a timer.
@@ -67,6 +90,7 @@ class Rooms:
             )
             self._subscriptions.add(channel_of(name), Subscriber(room.on_message, room.request_sync))
             self._rounds.append((trio.current_time() + self._period, room))
+            self._tell(name)
         room.visited = True
         room.seating.hold(user)
         return room
@@ -115,6 +139,7 @@ class Rooms:
         if not (room.seating or room.visited):
             del self._open[room.name]
             self._subscriptions.remove(channel_of(room.name))
+            self._tell(room.name)
             self._at_once.release()
             return
         room.visited = False

@@ -21,15 +21,17 @@ from .urls import Address, parse_store_url
 PIPELINE_SIZE = 500
 HEALTH_INTERVAL = 0.5
 REDIRECTS = 6
+SCAN_STEP = 1000
 
 
 class StoreClient:
     """A command that has been handed over runs even if its caller is cancelled, and never runs twice."""
 
-    def __init__(self, url: str, timeout: float) -> None:
+    def __init__(self, url: str, timeout: float, health_interval: float = HEALTH_INTERVAL) -> None:
         self._url = parse_store_url(url)
         self._topology = Topology(self._url)
         self._timeout = timeout
+        self._health_interval = health_interval
         self._tasks = Tasks()
         self._lanes: dict[Address, Lane] = {}
         self._pipelines = Coalescer(self._tasks, self._exchange, PIPELINE_SIZE)
@@ -66,6 +68,18 @@ class StoreClient:
         if isinstance(reply, NoScriptError):
             reply = await self._send(keys[0], ("EVAL", source, len(keys), *keys, *arguments))
         return _unwrap(reply)
+
+    async def scan(self, pattern: str) -> AsyncIterator[bytes]:
+        """The matching keys of every master."""
+        if not self._topology.masters:
+            raise StoreError(self.problem)
+        for master in self._topology.masters:
+            cursor = None
+            while cursor != b"0":
+                command: Command = ("SCAN", cursor or 0, "MATCH", pattern, "COUNT", SCAN_STEP)
+                cursor, keys = _unwrap(*await self._pipelines.submit(master, [command]).result())
+                for key in keys:
+                    yield key
 
     async def _send(self, key: str, command: Command) -> Any:
         # Checked here, or one bad argument would fail every command in its pipeline.
@@ -105,11 +119,11 @@ class StoreClient:
                 if not self._topology.masters:
                     self.problem = str(error)
             self._checked.set()
-            await trio.sleep(HEALTH_INTERVAL)
+            await trio.sleep(self._health_interval if self._topology.alone else HEALTH_INTERVAL)
 
     async def _watch_health(self) -> NoReturn:
         while True:
-            await trio.sleep(HEALTH_INTERVAL)
+            await trio.sleep(HEALTH_INTERVAL if self.problem else self._health_interval)
             before = self.problem
             if await self._check_health() and before:
                 log.info("the store answers")

@@ -55,7 +55,7 @@ class HoldQueues:
     async def decide(self, room: str, line_id: str, records: Sequence[Record]) -> bool:
         """False, with nothing appended, if the line no longer waits."""
         fields = [field for record in records for field in script_fields(record)]
-        return bool(await self._logs.run("decide", room, held_keys(room), [line_id, *fields]))
+        return bool(await self._logs.run_writing("decide", room, held_keys(room), [line_id, *fields]))
 
     async def note_room(self, room: str) -> None:
         with suppress(StoreError):

@@ -1,7 +1,7 @@
 """Each room's log: a capped stream whose entry ids are `offset-stamp`."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self
 
@@ -103,7 +103,10 @@ def parse_message(message: bytes) -> list[Entry]:
 
 
 class Logs:
-    def __init__(self, store: StoreClient, config: RoomsConfig, tasks: Tasks) -> None:
+    def __init__(
+        self, store: StoreClient, config: RoomsConfig, tasks: Tasks, on_written: Callable[[str], None]
+    ) -> None:
+        self._on_written = on_written
         self._store = store
         self._config = config
         self._appends = Coalescer(tasks, self._append, PAGE)
@@ -124,6 +127,15 @@ class Logs:
             [*arguments, self._config.log_size, self._config.retention, LINEAGE],
         )
 
+    async def run_writing(
+        self, script: str, room: str, keys: Sequence[str], arguments: Sequence[Argument]
+    ) -> Any:
+        """For a script that adds events."""
+        try:
+            return await self.run(script, room, keys, arguments)
+        finally:
+            self._on_written(room)  # a write that got no answer may stand too
+
     async def _append(self, room: str, writes: list[Write]) -> list[bytes | None]:
         keys = held_keys(room)
         arguments: list[Argument] = [REF_LIFETIME, HELD_SIZE]
@@ -132,7 +144,7 @@ class Logs:
             arguments += _DESTINATIONS.get(type(write.record), ""), *script_fields(write.record), receipt
             if write.ref_key:
                 keys.append(write.ref_key)
-        return list(await self.run("append", room, keys, arguments))
+        return list(await self.run_writing("append", room, keys, arguments))
 
     async def read(
         self, room: str, first: int | Literal["last"], count: int = PAGE, *, later_than: int = 0
@@ -143,7 +155,7 @@ class Logs:
         """
         if_silent = min(self._config.retention, max(SILENT_RETENTION, int(self._config.lease)))
         page, deletions = await self.run("read", room, [], [first, count, if_silent, later_than])
-        return _without(_tombstones(deletions), _entries(page))
+        return _without(_tombstones(deletions), parse_entries(page))
 
     async def tombstones(self, room: str) -> Tombstones:
         key = room_key(room, "deletions")
@@ -159,7 +171,7 @@ class Logs:
         while len(events) < limit:
             count = min(PAGE, max(limit - len(events), MIN_PAGE))
             page = await self._store.call("XREVRANGE", room_key(room, "log"), before, "-", "COUNT", count)
-            entries = [entry for entry in _entries(page) if entry.position.stamp > after]
+            entries = [entry for entry in parse_entries(page) if entry.position.stamp > after]
             newest = max(newest, entries[0].position.stamp) if entries else newest
             # Reading backwards, a deletion comes before all that it covers.
             tombstones.add(
@@ -194,5 +206,5 @@ def _without(tombstones: Tombstones, entries: list[Entry]) -> list[Entry]:
     ]
 
 
-def _entries(reply: list[Any]) -> list[Entry]:
+def parse_entries(reply: list[Any]) -> list[Entry]:
     return [Entry(Position(*map(int, id_.split(b"-"))), _decode_record(fields[1])) for id_, fields in reply]

@@ -58,6 +58,9 @@ class Seats:
     async def buckets(self, room: str) -> Buckets:
         return (await self._run(room, []))[0]
 
+    async def count(self, room: str) -> int:
+        return sum((await self.buckets(room)).sizes.values())
+
     async def viewers(self, room: str, after: str | None, limit: int) -> dict[str, int]:
         """A page of viewers in the order of their ids, each with its bucket."""
         await self.buckets(room)  # which forgets those whose leases have lapsed

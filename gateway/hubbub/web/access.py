@@ -9,11 +9,13 @@ import trio
 from werkzeug.routing import BaseConverter
 
 from hubbub_protocols.errors import Refusal
+from hubbub_protocols.names import check_room_name, check_user_id
 
 from ..api.identity import Caller
 from ..api.node import Route
 from ..api.rates import RateLimit
 from ..live.hub import Hub
+from ..live.identities import check_access
 from ..logs import log
 from ..store.audit import ACTOR
 from ..tasks import Boundary
@@ -54,18 +56,19 @@ class Access:
             for rule in self._app.url_map.iter_rules()
         ):
             raise ValueError(f"{method} {route.path} is taken")
-        if route.access not in ("backend", "room", "staff", "user", "public"):
+        if route.access not in ("backend", "room", "staff", "viewer", "self", "user", "public"):
             raise ValueError(f"{route.access!r} is no kind of access")
-        if route.access == "room" and "room>" not in route.path:
-            raise ValueError(f"{route.path} needs a <room> for its access")
+        needed = {"room": "room", "viewer": "room", "self": "user"}.get(route.access)
+        if needed and f"{needed}>" not in route.path:
+            raise ValueError(f"{route.path} needs a <{needed}> for its access")
 
         async def view(**variables: Any) -> Any:
             if route.access != "public":
-                quart.g.caller = who = await self._authorise(route, variables.get("room"))
+                quart.g.caller = who = await self._authorise(route, variables)
                 ACTOR.set(f"user:{who.identity.user}" if who.identity else "backend")
                 if route.access == "user":
                     variables["identity"] = who.identity
-                elif route.access == "staff":
+                elif route.access in ("staff", "viewer", "self"):
                     variables["caller"] = who
             with Boundary() as boundary, trio.fail_after(HANDLER_DEADLINE):
                 return await route.handler(**variables)
@@ -76,24 +79,35 @@ class Access:
 
         self._app.add_url_rule(route.path, f"{method} {route.path}", view, methods=[method])
 
-    async def _authorise(self, route: Route, room: str | None) -> Caller:
+    async def _identify(self, access: str) -> Caller:
         asking = asking_of(quart.request)
-        identity = None
-        has_key = hmac.compare_digest(
-            (asking.bearer or "").encode("latin-1", "replace"), self._hub.keys.api_key.encode()
-        )
-        if route.access == "user" or not has_key:
-            if asking.token is None:
-                raise Refusal(
-                    "token_required", "this needs `Authorization: Bearer`, with the API key or a token"
-                )
-            identity = await self._hub.identities.from_token(asking.token, self._gate.address_of(asking))
-        who = Caller(identity)
+        bearer, address = (asking.bearer or "").encode("latin-1", "replace"), self._gate.address_of(asking)
+        if hmac.compare_digest(bearer, self._hub.keys.api_key.encode()) and access != "user":
+            return Caller(None, address)
+        if access == "viewer":
+            identity, *_ = await self._hub.identities.identify(asking.token, asking.session, address)
+            return Caller(identity, address)
+        if asking.token is None:
+            raise Refusal("token_required", "this needs `Authorization: Bearer`, with the API key or a token")
+        return Caller(await self._hub.identities.from_token(asking.token, address), address)
+
+    async def _authorise(self, route: Route, variables: dict[str, Any]) -> Caller:
+        who = await self._identify(route.access)
+        identity = who.identity
         if route.access in ("room", "backend"):
-            who.require(room if route.access == "room" else None)
+            who.require(variables["room"] if route.access == "room" else None)
         elif route.access == "staff" and not who.room_patterns:
             raise Refusal("forbidden", "this needs the API key, or a host or moderator")
-        if identity and route.access != "user" and quart.request.method not in ("GET", "HEAD"):
+        elif route.access == "viewer":
+            check_room_name(variables["room"])
+            if identity:
+                check_access(identity, variables["room"])
+        elif route.access == "self":
+            check_user_id(variables["user"])
+            if identity and identity.user != variables["user"]:
+                raise Refusal("forbidden", "this needs the API key, or the user's own token")
+        moderating = route.access in ("backend", "room", "staff")
+        if identity and moderating and quart.request.method not in ("GET", "HEAD"):
             await self._admit_change(identity.user)
         if not _is_utf8(unquote_to_bytes(quart.request.scope["raw_path"])):
             raise Refusal("bad_request", "the path is not UTF-8")

@@ -13,8 +13,10 @@ from werkzeug.routing import BaseConverter
 from hubbub_protocols.codecs import JSON
 from hubbub_protocols.errors import Refusal
 
+from ..api.database import DatabaseError
 from ..api.node import StoreError
 from ..live.hub import Hub
+from ..logs import log
 from ..transports import websocket
 from ..transports.gate import Gate
 from ..transports.http import asking_of, body_limit, respond, retry_header
@@ -31,7 +33,8 @@ from .rooms import RoomRoutes
 _ERROR_CODES = {413: "too_large", 500: "internal_error"}
 _PREFLIGHT = {
     "Access-Control-Allow-Methods": "GET, POST, PUT, PATCH, DELETE",
-    "Access-Control-Allow-Headers": "Authorization, Content-Type, Last-Event-ID",
+    "Access-Control-Allow-Headers": "Authorization, Content-Type, Last-Event-ID, Range, "
+    "CMCD-Object, CMCD-Request, CMCD-Session, CMCD-Status",
     "Access-Control-Max-Age": "7200",
 }
 
@@ -75,7 +78,8 @@ def build_app(
         *ModerationRoutes(hub).routes(),
         *OperationRoutes(hub, gate, exposition).routes(),
     ]
-    for route in (*own, *page_routes(demo=hub.config.server.demo)):
+    pages = page_routes((route for _, route in hub.plugins.routes), demo=hub.config.server.demo)
+    for route in (*own, *pages):
         access.add(route)
     for plugin, route in hub.plugins.routes:
         try:
@@ -98,6 +102,11 @@ def _add_errors(app: QuartTrio, hub: Hub) -> None:
     @app.errorhandler(StoreError)
     async def store_failed(_: StoreError) -> quart.Response:
         return await refused(Refusal("store_unavailable", "the store does not answer", retry_after=1))
+
+    @app.errorhandler(DatabaseError)
+    async def database_failed(error: DatabaseError) -> quart.Response:
+        log.error("the database failed", problem=str(error))
+        return await refused(Refusal("database_unavailable", "the database fails", status=503, retry_after=1))
 
     @app.errorhandler(HTTPException)
     async def http_error(error: HTTPException) -> quart.Response:

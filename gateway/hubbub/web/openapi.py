@@ -1,4 +1,4 @@
-"""Builds the OpenAPI description of the backend routes from the TOML files in `openapi/`.
+"""Builds the OpenAPI description of the backend routes from the TOML files in `openapi/`, and plugins' own.
 
 A file holds `operations`, `parameters` and `schemas`, whose names all files share. One with `[[each]]`
 tables is read once for each of them, with their values in place of its `$variables`.
@@ -17,7 +17,7 @@ import tomllib
 from collections import defaultdict
 from functools import cache
 from importlib.metadata import version
-from importlib.resources import files
+from pathlib import Path
 from string import Template
 from typing import Any
 
@@ -28,12 +28,12 @@ _JSON = "application/json"
 
 
 @cache
-def encode_description() -> bytes:
-    return msgspec.json.encode(build_description())
+def encode_description(*of_plugins: Path) -> bytes:
+    return msgspec.json.encode(build_description(*of_plugins))
 
 
-def build_description() -> Table:
-    source = _Source()
+def build_description(*of_plugins: Path) -> Table:
+    source = _Source([*sorted(Path(__file__).with_name("openapi").iterdir()), *of_plugins])
     paths: dict[str, Table] = defaultdict(dict)
     for name, written in source.tables["operations"].items():
         method, path = written["route"].split()
@@ -52,9 +52,9 @@ def build_description() -> Table:
 
 
 class _Source:
-    def __init__(self) -> None:
+    def __init__(self, files: list[Path]) -> None:
         self.tables: dict[str, Table] = defaultdict(dict)
-        for file in sorted((files(__package__) / "openapi").iterdir(), key=lambda file: file.name):
+        for file in files:
             text = file.read_text("utf-8")
             for variables in tomllib.loads(text).get("each", [{}]):
                 content = tomllib.loads(Template(text).safe_substitute(variables))

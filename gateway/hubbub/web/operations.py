@@ -56,7 +56,8 @@ class OperationRoutes:
     async def description(self) -> quart.Response:
         """Built on first use and off the loop, so that neither the start nor a viewer waits."""
         async with self._describing:
-            return respond(await trio.to_thread.run_sync(encode_description))
+            sources = {plugin.description: None for plugin, _ in self._hub.plugins.routes}
+            return respond(await trio.to_thread.run_sync(encode_description, *filter(None, sources)))
 
     async def metrics(self) -> tuple[bytes, dict[str, str]]:
         return self._exposition(), {"Content-Type": CONTENT_TYPE_LATEST}

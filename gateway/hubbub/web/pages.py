@@ -1,48 +1,27 @@
-"""The browser client and the demo page, and how a page's files are served."""
+"""The browser client and the demo page."""
 
+import json
+from collections.abc import Iterable
 from functools import partial
-from importlib.resources import files
-from importlib.resources.abc import Traversable
-from pathlib import PurePath
-
-import quart
-from werkzeug.http import generate_etag
+from pathlib import Path
 
 from ..api.node import Route
+from ..api.pages import file_route, serve_file
 
 CLIENT_FILES = ("hubbub.js", "hubbub.d.ts")
 POLICY = "default-src 'self'; base-uri 'none'"
-_TYPES = {
-    ".css": "text/css",
-    ".html": "text/html",
-    ".js": "text/javascript",
-    ".svg": "image/svg+xml",
-    ".ts": "text/plain",
-}
 
 
-def page_routes(*, demo: bool) -> list[Route]:
+def page_routes(plugin_routes: Iterable[Route], *, demo: bool) -> list[Route]:
     routes: list[Route] = []
-    for file in (files(__package__) / "static").iterdir():
+    for file in Path(__file__).with_name("static").iterdir():
         paths = [f"/{file.name}"] if file.name in CLIENT_FILES else []
         if demo:
             paths.append("/" if file.name == "index.html" else f"/static/{file.name}")
-        routes += (file_route(path, file, POLICY) for path in paths)
+        routes += (file_route(path, file, policy=POLICY) for path in paths)
+    if demo:
+        modules = json.dumps([route.path for route in plugin_routes if route.demo]).encode()
+        routes.append(
+            Route("GET", "/static/plugins.json", partial(serve_file, modules, ".json", POLICY), "public")
+        )
     return routes
-
-
-def file_route(path: str, file: Traversable, policy: str) -> Route:
-    """Serves a file, read now, to anyone."""
-    content = file.read_bytes()
-    return Route("GET", path, partial(serve_file, content, PurePath(file.name).suffix, policy), "public")
-
-
-async def serve_file(content: bytes, suffix: str, policy: str) -> tuple[bytes, int, dict[str, str]]:
-    etag = generate_etag(content)
-    headers = {
-        "Content-Type": f"{_TYPES[suffix]}; charset=utf-8",
-        "Content-Security-Policy": policy,
-        "Cache-Control": "no-cache",
-        "ETag": f'"{etag}"',
-    }
-    return (b"", 304, headers) if quart.request.if_none_match.contains_weak(etag) else (content, 200, headers)

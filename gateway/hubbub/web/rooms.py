@@ -51,13 +51,13 @@ class RoomRoutes:
             events = parse_events(body_codec().decode(await quart.request.get_data()))
         except Undecodable as error:
             raise Refusal("bad_event", str(error)) from None
-        if (by_token := caller().identity is not None) and any(isinstance(event, Chat) for event in events):
-            raise Refusal("forbidden", "only the API key may publish chat, which names any user")
         if identity := caller().identity:
+            if any(isinstance(event, Chat) for event in events):
+                raise Refusal("forbidden", "only the API key may publish chat, which names any user")
             await self._screen(identity, room, events)
         ids = await self._hub.publisher.publish(room, events)
         # The backend's own notices may be thousands, and are no one's deed.
-        if deeds := [event for event in events if by_token or isinstance(event, Delete)]:
+        if deeds := [event for event in events if identity or isinstance(event, Delete)]:
             await self._hub.audit_log.add(
                 "events.publish", room, {"count": len(deeds), "first": msgspec.to_builtins(deeds[:5])}
             )
@@ -67,14 +67,14 @@ class RoomRoutes:
         """A token's notices meet the bans and word lists that its chat would."""
         if len(events) > MAX_EVENTS_BY_TOKEN:
             raise Refusal("too_large", f"a token can publish {MAX_EVENTS_BY_TOKEN} events at once")
-        limits, bypass = self._hub.config.limits, {"send_limit", "modes", *self._hub.switches.now.bypass}
+        limits, bypass = self._hub.config.limits, ("send_limit", "modes")
         for notice in (event for event in events if isinstance(event, Notice)):
             check_text(notice.text, limits.text_length)
             check_data(notice.data, limits.data_bytes)
             message = Message(
                 notice.text, room, identity.user, "", identity.roles_in(room), "", notice.data or {}
             )
-            message, stop, _ = await self._hub.plugins.chain.judge(message, bypass)
+            message, stop, _ = await self._hub.judge(message, bypass)
             if stop:
                 raise Refusal("forbidden", f"a filter has stopped the notice: {stop.reason}")
             notice.text, notice.data = message.text, dict(message.data) or None

@@ -9,8 +9,8 @@ from hubbub_protocols.errors import Refusal
 
 from ...api.identity import Caller
 from ...api.node import Route
+from ...api.pages import file_route, serve_file
 from ...live.hub import Hub
-from ..pages import file_route, serve_file
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -35,9 +35,12 @@ class Console:
     def routes(self) -> list[Route]:
         files = (file for file in _FILES.rglob("*") if file.suffix in (".css", ".js"))
         return [
-            file_route("/console", _FILES / "index.html", POLICY),
-            file_route("/console/icon.svg", _ICON, POLICY),
-            *(file_route(f"/console/{file.relative_to(_FILES).as_posix()}", file, POLICY) for file in files),
+            file_route("/console", _FILES / "index.html", policy=POLICY),
+            file_route("/console/icon.svg", _ICON, policy=POLICY),
+            *(
+                file_route(f"/console/{file.relative_to(_FILES).as_posix()}", file, policy=POLICY)
+                for file in files
+            ),
             Route("GET", "/console/", self.drop_slash, "public"),
             Route("GET", "/console/plugins/<digest>.js", self.module, "public"),
             Route("GET", "/v1/console", self.describe, "staff"),

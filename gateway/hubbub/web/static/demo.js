@@ -49,15 +49,18 @@ for (const radio of radios("transports")) if (radio.value === query.get("transpo
 const client = connect({ token, transport: chosenTransport() });
 client.on("status", showStatus);
 client.on("batch", showBatch);
-client.on("presence", ({ viewers }) => (byId("audience").textContent = `${viewers.toLocaleString()} watching`));
+client.on("presence", ({ room: of, viewers }) => {
+  if (of === room) byId("audience").textContent = `${viewers.toLocaleString()} watching`;
+});
 client.on("error", (error) => {
-  if (error.room !== undefined || client.state === "closed") stop(error.message, ENDINGS.get(error.code));
+  if (error.room === room || client.state === "closed") stop(error.message, ENDINGS.get(error.code));
 });
 try {
   client.join(room);
 } catch (error) {
   stop(/** @type {Error} */ (error).message);
 }
+mountPlugins();
 
 byId("transports").addEventListener("change", () => {
   const transport = chosenTransport();
@@ -81,6 +84,14 @@ byId("composer").addEventListener("submit", (event) => {
   if (text) say(text);
 });
 
+/** Each is a module whose default export adds to the page. */
+async function mountPlugins() {
+  const addPanel = (/** @type {HTMLElement} */ panel) => byId("panels").append(panel);
+  for (const path of await (await fetch("static/plugins.json")).json()) {
+    import(`..${path}`).then((plugin) => plugin.default({ client, room, token, stage: byId("stage"), addPanel }));
+  }
+}
+
 function showStatus() {
   const { state, transport, user } = client;
   Object.assign(byId("status").dataset, { state, transport: transport ?? "" });
@@ -98,7 +109,8 @@ function stop(why, sentence = `Cannot join this room: ${why}.`) {
 }
 
 /** @param {Batch} batch */
-function showBatch({ events, history, gap, skipped }) {
+function showBatch({ room: from, events, history, gap, skipped }) {
+  if (from !== room) return;
   if (gap) log.addGap();
   for (const event of events) showEvent(event, !history && client.now() - event.at < FRESH_MS);
   if (skipped) log.addSkipped(skipped);

@@ -6,11 +6,10 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from hubbub import UnreadableFile
+from hubbub import TableRow, UnreadableFile, read_table, read_text_file
 
 from .document import HAM, LABEL, MAX_FACTOR, MAX_LABELS, MAX_LISTED, MAX_TERM, Weight
 from .features import MAX_WORD, Segmenter, fold, han_runs
-from .tables import SEPARATORS, TableRow, find_separator, read_lines, split_rows
 from .training import Example
 
 _LABEL_HEADS = re.compile("labels?|class|category|type|tag|target|v1|标签|类别|分类|类型")
@@ -19,6 +18,7 @@ _TEXT_HEADS = re.compile(
 )
 _WORD_HEADS = re.compile("(stop.?)?words?|terms?|词|词语|停用词")
 _NAME_THEM = "add a header that names the columns `label` and `text`"
+_SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars", "，": "full-width commas"}
 _MAX_TITLE_ROWS = 10
 _ENOUGH_TO_TELL = 20
 
@@ -42,9 +42,7 @@ def clean_label(cell: str) -> str:
 
 def read_examples(path: Path) -> Reading:
     """Raises UnreadableFile, which names the line."""
-    file = read_lines(path)
-    separator = find_separator(file)
-    rows = split_rows(file, separator)
+    rows, separator, encoding = read_table(path)
     if not rows:
         raise UnreadableFile(path, "there are no lines in it")
     layout, start = _find_layout(rows)
@@ -72,7 +70,7 @@ def read_examples(path: Path) -> Reading:
     counts = Counter(example.label for example in examples)
     notes += _review_labels(path, counts, first_lines)
     tally = ", ".join(f"{count:,} {label}" for label, count in counts.most_common())
-    return Reading(examples, [f"{tally} ({file.encoding}, {SEPARATORS[separator]})", *notes])
+    return Reading(examples, [f"{tally} ({encoding}, {_SEPARATORS[separator]})", *notes])
 
 
 def _review_labels(path: Path, counts: Counter[str], first_lines: dict[str, int]) -> list[str]:
@@ -87,7 +85,7 @@ def _review_labels(path: Path, counts: Counter[str], first_lines: dict[str, int]
 
 
 def read_ham(path: Path) -> Reading:
-    file = read_lines(path)
+    file = read_text_file(path)
     examples = [Example(HAM, line) for line in file.lines if line.strip()]
     return Reading(examples, [f"{len(examples):,} {HAM} ({file.encoding})"])
 
@@ -142,7 +140,7 @@ def read_stop_words(path: Path) -> tuple[list[str], list[str]]:
     """The words, folded, and the entries that are not one word and so can never match."""
     entries = (
         fold(entry)
-        for line in read_lines(path).lines
+        for line in read_text_file(path).lines
         if not line.startswith("# ")
         for entry in (re.split("[\t,;|，、]", line) if len(line.strip()) > 1 else [line])
     )
@@ -157,9 +155,8 @@ def read_stop_words(path: Path) -> tuple[list[str], list[str]]:
 
 def read_weights(path: Path) -> list[Weight]:
     """`word<TAB>factor`, and perhaps `<TAB>label`."""
-    file = read_lines(path)
     weights: dict[tuple[str, str | None], Weight] = {}
-    for index, (number, cells) in enumerate(split_rows(file, find_separator(file))):
+    for index, (number, cells) in enumerate(read_table(path).rows):
         if index == 0 and _WORD_HEADS.fullmatch(clean_label(cells[0])) and not re.search(r"\d", cells[-1]):
             continue
         try:

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from hubbub import TextFile, UnreadableFile, read_text_file
+from .files import TextFile, UnreadableFile, read_text_file
 
-SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars", "，": "full-width commas"}
+SEPARATORS = "\t,;|，"
+_STATED = re.compile(f"sep=([{SEPARATORS}])")
 _SAMPLE = 1000
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 
@@ -18,27 +19,40 @@ class TableRow(NamedTuple):
     cells: list[str]
 
 
-def read_lines(path: Path) -> TextFile:
-    file = read_text_file(path)
+class Table(NamedTuple):
+    """`rows` has no empty rows, no `#` comments, and no empty cells at the end of a row."""
+
+    rows: list[TableRow]
+    separator: str
+    encoding: str
+
+
+def read_table(path: Path, content: bytes | None = None) -> Table:
+    """A CSV or TSV file, as `read_text_file` takes it. Raises UnreadableFile."""
+    file = read_text_file(path, content)
     for number, line in enumerate(file.lines, 1):
         if "\x00" in line:
             raise UnreadableFile(path, f"line {number} holds a zero byte; is this a text file?")
     # Files that were joined keep their byte order marks.
-    return file._replace(lines=[line.removeprefix("\ufeff") for line in file.lines])
+    lines = [line.removeprefix("\ufeff") for line in file.lines]
+    if stated := lines and _STATED.fullmatch(lines[0]):
+        lines[0] = ""
+    file = file._replace(lines=lines)
+    separator = stated[1] if stated else _find_separator(file)
+    return Table(_split_rows(file, separator), separator, file.encoding)
 
 
-def find_separator(file: TextFile) -> str:
+def _find_separator(file: TextFile) -> str:
     """The one that most lines have. Texts are full of commas, so a tab wins if half of them have one."""
     sample = [line for line in file.lines if line.strip() and not line.startswith("#")][:_SAMPLE]
     counts = {separator: sum(separator in line for line in sample) for separator in SEPARATORS}
     if 2 * counts["\t"] >= len(sample):
         return "\t"
-    firsts = [found[0] for line in sample if (found := re.search(f"[{''.join(SEPARATORS)}]", line))]
+    firsts = [found[0] for line in sample if (found := re.search(f"[{SEPARATORS}]", line))]
     return max(SEPARATORS, key=lambda separator: counts[separator] + firsts.count(separator))
 
 
-def split_rows(file: TextFile, separator: str) -> list[TableRow]:
-    """Without empty rows, comments, and empty cells at the end of a row."""
+def _split_rows(file: TextFile, separator: str) -> list[TableRow]:
     if separator == "\t" and not _is_quoted(file):
         rows = [TableRow(number, line.split("\t")) for number, line in enumerate(file.lines, 1)]
     else:

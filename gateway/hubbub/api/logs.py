@@ -1,0 +1,36 @@
+"""Rooms' logs, for a plugin that keeps or forwards all that is said."""
+
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+
+@dataclass(frozen=True, slots=True)
+class LoggedEvent:
+    json: bytes
+    stamp: int
+    """The store's clock in microseconds. It grows through a room's events, across resets too."""
+    buckets: tuple[int, ...] | None
+    """None is the whole room, and an empty tuple only `users`."""
+    users: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class LogPage:
+    events: list[LoggedEvent]
+    position: str | None
+    """What to read on `after`."""
+    more: bool
+    lost: bool
+    """Whether events may be missing before or among these."""
+
+
+class RoomLogs(Protocol):
+    def watch(self, written: Callable[[str], None]) -> None:
+        """Have `written` told the room whenever this process has added to a log. It must be quick."""
+
+    def rooms(self) -> AsyncIterator[str]:
+        """Every room that has a log, some perhaps twice. This scans the whole store."""
+
+    async def read(self, room: str, after: str | None = None, limit: int = 500) -> LogPage:
+        """A deleted event is still there, with its `delete` later on. Reading keeps no log alive."""

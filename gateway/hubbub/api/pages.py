@@ -1,0 +1,37 @@
+"""Files for browsers."""
+
+import hashlib
+from functools import partial
+from pathlib import Path
+
+from .node import Route
+
+POLICY = "default-src 'self'; base-uri 'none'"
+_TYPES = {
+    ".css": "text/css",
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".json": "application/json",
+    ".mjs": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+
+
+def file_route(path: str, file: Path, *, policy: str = POLICY, demo: bool = False) -> Route:
+    """Serves a text file, read now, to anyone. With `demo`, it is a module that the demo page imports."""
+    return Route(
+        "GET", path, partial(serve_file, file.read_bytes(), file.suffix, policy), "public", demo=demo
+    )
+
+
+async def serve_file(content: bytes, suffix: str, policy: str) -> tuple[bytes, int, dict[str, str]]:
+    import quart  # commands import this module too
+
+    etag = hashlib.sha256(content).hexdigest()[:32]
+    headers = {
+        "Content-Type": f"{_TYPES.get(suffix, 'text/plain')}; charset=utf-8",
+        "Content-Security-Policy": policy,
+        "Cache-Control": "no-cache",
+        "ETag": f'"{etag}"',
+    }
+    return (b"", 304, headers) if quart.request.if_none_match.contains_weak(etag) else (content, 200, headers)

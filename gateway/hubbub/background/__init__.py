@@ -1,0 +1,1 @@
+"""Plugins' work in processes that serve no viewers."""

@@ -1,0 +1,101 @@
+"""A process for each plugin that has `background` services, which ends with its node."""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+
+import trio
+from trio.testing import wait_all_tasks_blocked
+
+from ..api.database import DatabaseError
+from ..config import Config
+from ..exposition import share_background
+from ..host.plugins import Factories, supervise
+from ..logs import configure_logging, log
+from ..tasks import open_helpers
+from .node import open_facilities
+
+START_SECONDS = 20
+STOP_SECONDS = 10
+MAX_RESTART_DELAY = 30
+NICENESS = 5
+_ENTRY = f"from {__name__} import work; work()"
+
+
+@asynccontextmanager
+async def open_background(
+    plugins: Sequence[str], config: Config, secret: str, store_url: str
+) -> AsyncIterator[None]:
+    """Enters once all have started, so that their imports do not compete with the first viewers."""
+    async with open_helpers() as nursery:
+        started = {plugin: trio.Event() for plugin in plugins}
+        for plugin, event in started.items():
+            nursery.start_soon(
+                _keep_running, plugin, pickle.dumps((plugin, config, secret, store_url)), event
+            )
+        with trio.move_on_after(START_SECONDS):
+            for event in started.values():
+                await event.wait()
+        yield
+
+
+async def _keep_running(plugin: str, orders: bytes, started: trio.Event) -> None:
+    delay = 0.25
+    while True:
+        began = trio.current_time()
+        status = await _run_once(plugin, orders, started)
+        delay = 0.5 if trio.current_time() - began > MAX_RESTART_DELAY else min(2 * delay, MAX_RESTART_DELAY)
+        log.error("a background process ended", plugin=plugin, status=status, restart_in=delay)
+        await trio.sleep(delay)
+
+
+async def _run_once(plugin: str, orders: bytes, started: trio.Event) -> int:
+    # The name is only for `ps`. Its own session, or Ctrl-C would reach it before the node has drained.
+    process = await trio.lowlevel.open_process(
+        [sys.executable, "-P", "-c", _ENTRY, plugin],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+    )
+    assert process.stdin
+    assert process.stdout
+    try:
+        with suppress(trio.BrokenResourceError):
+            await process.stdin.send_all(orders)
+        async with process.stdout:
+            await process.stdout.receive_some()
+        started.set()
+        return await process.wait()
+    finally:
+        with trio.move_on_after(STOP_SECONDS, shield=True):
+            await process.stdin.aclose()
+            await process.wait()
+        process.kill()
+
+
+def work() -> None:
+    """Orders come on stdin, which closes when the node ends. Closing stdout says that all has started."""
+    plugin, config, secret, store_url = pickle.load(sys.stdin.buffer)
+    unstarted = os.dup(sys.stdout.fileno())
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    os.nice(NICENESS)
+    configure_logging(config.server)
+
+    async def main() -> None:
+        async with open_facilities(config, secret, store_url) as facilities, open_helpers() as nursery:
+            services = Factories(config, secret, facilities).background(plugin)
+            for database in facilities.databases.values():
+                with suppress(DatabaseError):  # the services will meet it too, and say so
+                    await database.open()
+            for service in services:
+                nursery.start_soon(supervise, plugin, service, facilities.metrics)
+            nursery.start_soon(share_background, facilities.metrics, config.server, plugin)
+            with trio.move_on_after(1):
+                await wait_all_tasks_blocked()
+            os.close(unstarted)
+            await trio.lowlevel.wait_readable(sys.stdin)
+
+    trio.run(main)

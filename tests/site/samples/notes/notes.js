@@ -1,0 +1,1 @@
+export default ({ addPanel, room }) => addPanel(Object.assign(document.createElement("p"), { textContent: `Notes on ${room}` }));
