@@ -1,0 +1,61 @@
+"""`directory`: one search index of streamers, written by many sources and read with SQL.
+
+The SDK is a module of this package, so each hook imports what it needs only when it is called.
+"""
+
+from collections.abc import Mapping
+from functools import cache
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from hubbub import Node, Route, Service, hookimpl
+
+from .settings import Settings
+
+if TYPE_CHECKING:
+    from .store.shared import Shared
+
+
+@hookimpl
+def routes(settings: Mapping[str, Any], node: Node) -> list[Route]:
+    from .web import all_routes
+
+    return all_routes(_shared(node, Settings(**settings)))
+
+
+@hookimpl
+def services(settings: Mapping[str, Any], node: Node) -> list[Service]:
+    from .activity import Reporter
+
+    shared = _shared(node, Settings(**settings))
+    return [shared.bell.listen, *([Reporter(shared).run] if shared.settings.gateway_index else [])]
+
+
+@hookimpl
+def background(settings: Mapping[str, Any], node: Node) -> list[Service]:
+    shared = _shared(node, Settings(**settings))
+
+    async def index() -> None:
+        from .indexer import run_indexer
+
+        await run_indexer(shared)
+
+    return [index]
+
+
+@hookimpl
+def commands() -> list[click.Command]:
+    from .cli import directory
+
+    return [directory]
+
+
+@cache
+def _shared(node: Node, settings: Settings) -> "Shared":
+    from .store.shared import Shared
+
+    if not find_spec("sqlglot"):
+        raise ImportError("the directory needs `pip install 'hubbub[directory]'`")
+    return Shared(node, settings)

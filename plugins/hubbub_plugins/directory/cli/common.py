@@ -1,0 +1,82 @@
+"""Reaching the node, and printing users' text."""
+
+import ssl
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import quote
+
+import click
+from rich.cells import cell_len
+
+from hubbub import Backend
+
+from ..sdk import Directory, DirectoryError
+
+TYPES = ("text", "keyword", "number", "date", "boolean")
+
+
+def path(*steps: str) -> str:
+    return "/".join(["/v1/directory", *(quote(step, safe="") for step in steps)])
+
+
+def overview(backend: Backend) -> Any:
+    try:
+        return backend.request("GET", path())
+    except click.ClickException as error:
+        if error.message.startswith("not_found"):
+            error.message = 'the node does not run the directory: add "directory" to its plugins.enable'
+        raise
+
+
+@contextmanager
+def open_directory(backend: Backend, source: str | None = None, patience: float = 0) -> Iterator[Directory]:
+    context = ssl.create_default_context(cafile=backend.certificate)
+    if backend.certificate:
+        context.check_hostname = False
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    try:
+        with Directory(
+            backend.url, backend.api_key, source=source, patience=patience, verify=context
+        ) as client:
+            yield client
+    except DirectoryError as error:
+        if error.code in ("not_found", "unreachable"):
+            overview(backend)
+        raise click.ClickException(printable(str(error))) from None
+
+
+def parse_types(pairs: Iterable[str]) -> dict[str, Any]:
+    types = {}
+    for pair in pairs:
+        name, _, type_ = pair.rpartition("=")
+        if not name or type_ not in TYPES:
+            raise click.ClickException(f"{pair!r} is not NAME=TYPE, with one of: {', '.join(TYPES)}")
+        types[name] = type_
+    return types
+
+
+def printable(text: str) -> str:
+    """With escapes for what would steer a terminal."""
+    unsafe = ("Cc", "Cf", "Zl", "Zp")
+    return "".join(ascii(char)[1:-1] if unicodedata.category(char) in unsafe else char for char in text)
+
+
+def echo_table(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    values = [list(header), *map(list, rows)]
+    table = [["NULL" if value is None else printable(str(value)) for value in row] for row in values]
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    numeric = [any(type(value) in (int, float) for value in column) for column in zip(*values, strict=True)]
+    for row in table:
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        cells = (
+            gap + cell if right else cell + gap for cell, gap, right in zip(row, gaps, numeric, strict=True)
+        )
+        click.echo("  ".join(cells).rstrip())
+
+
+def echo_records(records: Sequence[dict[str, Any]], *names: str) -> None:
+    echo_table(
+        names, ([record[name] if record[name] is not None else "" for name in names] for record in records)
+    )

@@ -1,0 +1,132 @@
+"""The embedded engine: a table for each index, and an FTS5 table for each of its text fields."""
+
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Any, TypeVar
+
+import trio
+
+from ..model.layout import Field, Table
+from ..model.selection import Selection
+from ..model.updates import Cell, Changes, pack_ranks, unpack_ranks
+from ..model.values import STRINGS
+from . import EngineError, Failure, Row
+from .sqlite_sql import Statement
+
+Result = TypeVar("Result")
+STEPS_BETWEEN_CHECKS = 1_000_000
+
+
+class SQLite:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._writer: sqlite3.Connection | None = None
+        self._turn = trio.Lock()  # fair, so a flooding source cannot keep another waiting
+        self._prepared: dict[str, tuple[Field, ...]] = {}
+
+    async def write(self, table: Table, changes: Changes) -> dict[str, Failure]:
+        await self._prepare(table)
+        return await self._transact(_merge_all, table.name, changes)
+
+    async def select(self, table: Table, selection: Selection) -> list[Row]:
+        await self._prepare(table)
+        deadline = time.monotonic() + trio.current_effective_deadline() - trio.current_time()
+
+        def read() -> list[Row]:
+            statement = Statement(table.name, selection)
+            with closing(sqlite3.connect(self._path)) as connection:
+                connection.execute("PRAGMA query_only = ON")
+                connection.set_progress_handler(lambda: time.monotonic() > deadline, STEPS_BETWEEN_CHECKS)
+                rows = connection.execute(statement.text, statement.values)
+                return [dict(zip(selection.terms, row, strict=True)) for row in rows]
+
+        return await self._in_thread(read)
+
+    async def refresh(self, table: Table) -> None:
+        await self._prepare(table)
+
+    async def drop(self, name: str) -> None:
+        self._prepared.pop(name, None)
+        await self._transact(_drop, name)
+
+    async def _prepare(self, table: Table) -> None:
+        if self._prepared.get(table.name) != table.fields:
+            await self._transact(_create, table)
+            self._prepared[table.name] = table.fields
+
+    async def _transact(self, work: Callable[..., Result], *arguments: Any) -> Result:
+        def run() -> Result:
+            if self._writer is None:
+                writer = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
+                writer.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+                self._writer = writer
+            with self._writer:
+                self._writer.execute("BEGIN IMMEDIATE")
+                return work(self._writer, *arguments)
+
+        async with self._turn:
+            return await self._in_thread(run)
+
+    async def _in_thread(self, work: Callable[[], Result]) -> Result:
+        try:
+            return await trio.to_thread.run_sync(work)
+        except sqlite3.Error as error:
+            await trio.lowlevel.checkpoint()  # a read that ran out of time is cancelled, not failed
+            self._prepared.clear()
+            raise EngineError(f"SQLite: {error}") from None
+
+
+def _create(connection: sqlite3.Connection, table: Table) -> None:
+    own = "rowid INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, gone INTEGER, ranks TEXT"
+    connection.execute(f"CREATE TABLE IF NOT EXISTS {table.name} ({own})")
+    existing = {name for _, name, *_ in connection.execute(f"PRAGMA table_info({table.name})")}
+    for field in table.fields:
+        if field.column not in existing:
+            affinity = "TEXT" if field.type in STRINGS else "REAL"
+            connection.execute(f"ALTER TABLE {table.name} ADD COLUMN {field.column} {affinity}")
+            if field.type == "text":
+                words = f"{table.name}_{field.words_column}"
+                connection.execute(f"CREATE VIRTUAL TABLE {words} USING fts5(words, tokenize=ascii)")
+
+
+def _drop(connection: sqlite3.Connection, name: str) -> None:
+    listing = "SELECT name FROM sqlite_master WHERE name = ?1 OR name GLOB ?1 || '_f*_words'"
+    for (table,) in connection.execute(listing, [name]).fetchall():
+        connection.execute(f"DROP TABLE {table}")
+
+
+def _merge_all(connection: sqlite3.Connection, table: str, changes: Changes) -> dict[str, Failure]:
+    failures = {}
+    for id_, cells in changes.items():
+        try:
+            _merge(connection, table, id_, cells)
+        except (sqlite3.IntegrityError, sqlite3.DataError, ValueError) as error:
+            failures[id_] = Failure(f"SQLite: {error}", may_pass=False)
+    return failures
+
+
+def _merge(connection: sqlite3.Connection, table: str, id_: str, cells: list[Cell]) -> None:
+    held = connection.execute(f"SELECT rowid, ranks FROM {table} WHERE id = ?", [id_]).fetchone()
+    rowid, packed = held or (None, None)
+    ranks, winners = unpack_ranks(packed), {}
+    for cell in cells:
+        if cell.rank > ranks.get(cell.column, ""):
+            ranks[cell.column], winners[cell.column] = cell.rank, cell
+    if not winners:
+        return
+    packed = pack_ranks(ranks)
+    columns = ", ".join(["ranks", "gone", *winners])
+    values = [packed, None if "+" in packed else 1, *(cell.value for cell in winners.values())]
+    marks = ", ".join("?" * len(values))
+    if held:
+        connection.execute(f"UPDATE {table} SET ({columns}) = ({marks}) WHERE rowid = ?", [*values, rowid])
+    else:
+        insert = f"INSERT INTO {table} (id, {columns}) VALUES (?, {marks})"
+        rowid = connection.execute(insert, [id_, *values]).lastrowid
+    for column, _, _, words in winners.values():
+        if words is not None:
+            replace = f"REPLACE INTO {table}_{column}_words (rowid, words) VALUES (?, ?)"
+            connection.execute(replace, [rowid, words])

@@ -1,0 +1,90 @@
+"""Gives a whole column one type and one spelling, or says which line is in doubt."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+from ..model.inference import fit, infer_type
+from ..model.values import MAX_WHOLE, STRINGS, Type, to_stored
+from .spellings import is_nothing, read_boolean, read_date, read_number
+
+CLEAN_SHARE = 0.8
+"""With this share of numbers, say, the rest of a column is more likely a mistake than a sign of text."""
+SAMPLE = 200
+Reader = Callable[[str], Any]
+
+
+class Doubt(Exception):
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(problem)
+        self.line = line
+
+
+class Column:
+    def __init__(self, name: str, cells: dict[int, Any], *, from_table: bool) -> None:
+        self.name = name
+        self._cells = cells
+        self._from_table = from_table
+        self._texts = {
+            line: cell for line, cell in cells.items() if type(cell) is str and not is_nothing(cell)
+        }
+
+    def infer(self) -> Type:
+        typed = [cell for cell in self._cells.values() if not (cell is None or isinstance(cell, str))]
+        texts = list(self._texts.values())
+        if typed or not self._from_table:
+            type_ = infer_type(typed or texts)
+            return type_ if type_ in STRINGS or self._clean_share(type_, texts) == 1 else "text"
+        for type_ in ("boolean", "number", "date"):
+            if texts and self._clean_share(type_, texts[:: 1 + len(texts) // SAMPLE]) >= CLEAN_SHARE:
+                is_long = type_ == "number" and any(t.isdecimal() and int(t[:99]) > MAX_WHOLE for t in texts)
+                is_code = type_ == "number" and any(t.isdecimal() and t[0] == "0" and t != "0" for t in texts)
+                return "keyword" if is_long or is_code else type_
+        return "keyword" if infer_type(texts) == "keyword" else "text"
+
+    def spellings(self, type_: Type) -> list[str]:
+        """Those that fit the most cells: decimal marks, or orders of day and month."""
+        texts = set(self._texts.values())
+        if type_ == "number":
+            texts = {text for text in texts if not text.isdecimal()}
+        misses = {name: sum(read(text) is None for text in texts) for name, read in _readers(type_).items()}
+        return [name for name, count in misses.items() if count == min(misses.values())]
+
+    def first_ambiguous(self, type_: Type) -> tuple[int, str] | None:
+        first, second = _readers(type_).values()
+        return next(((line, text) for line, text in self._texts.items() if first(text) != second(text)), None)
+
+    def convert(self, type_: Type, spelling: str) -> dict[int, Any]:
+        """JSON values, by line."""
+        read = None if type_ in STRINGS else cache(_readers(type_, expected=True)[spelling])
+        values = {}
+        for line, cell in self._cells.items():
+            if read is None:
+                value = cell or None if self._from_table else fit(type_, cell)
+            elif line in self._texts:
+                if (value := read(cell)) is None:
+                    raise Doubt(line, f"{cell!r:.60} is not a {type_}; mend it, or load the column as text")
+            else:
+                value = None if isinstance(cell, str) else cell
+            try:
+                to_stored(type_, value)
+            except ValueError as error:
+                raise Doubt(line, str(error)) from None
+            values[line] = value
+        return values
+
+    def _clean_share(self, type_: Type, texts: list[str]) -> float:
+        readers = _readers(type_).values()
+        return (
+            sum(any(read(text) is not None for read in readers) for text in texts) / len(texts)
+            if texts
+            else 1
+        )
+
+
+def _readers(type_: Type, *, expected: bool = False) -> dict[str, Reader]:
+    if type_ == "number":
+        return {mark: partial(read_number, decimal=mark) for mark in ".,"}
+    if type_ == "date":
+        return {order: partial(read_date, day_first=order == "dmy") for order in ("mdy", "dmy")}
+    return {"": partial(read_boolean, expected=expected)}

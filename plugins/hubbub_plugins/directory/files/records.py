@@ -1,0 +1,101 @@
+"""A file's records, by the names of its columns."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from hubbub import TableRow, UnreadableFile, read_table, read_text_file
+
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|合计|总计|合計|總計):?", re.IGNORECASE)
+
+
+class Records(NamedTuple):
+    columns: list[str]
+    rows: dict[int, dict[str, Any]]
+    """By line. A table's values are all strings."""
+    separator: str | None
+    """None for JSON."""
+    notes: list[str]
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def find_column(wanted: str, columns: Iterable[str]) -> str | None:
+    """Exactly, or else in any case and spacing."""
+    near = [name for name in columns if plain_name(name) == plain_name(wanted)]
+    return wanted if wanted in near else next(iter(near), None)
+
+
+def read_records(path: Path, id_column: str) -> Records:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise UnreadableFile(path, str(error.strerror)) from None
+    if content.startswith(b"PK\x03\x04"):
+        raise UnreadableFile(path, "this is a workbook or an archive; save it as CSV")
+    if path.suffix.lower() in _JSON_SUFFIXES or content[:100].lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{"):
+        return _read_json(path, read_text_file(path, content).lines)
+    table = read_table(path, content)
+    return _read_rows(path, table.rows, table.separator, id_column)
+
+
+def _read_json(path: Path, lines: list[str]) -> Records:
+    texts = {number: text for number, line in enumerate(lines, 1) if (text := line.strip().lstrip("\ufeff"))}
+    rows, number = {}, 1
+    try:
+        if next(iter(texts.values()), "").startswith("["):
+            rows = dict(enumerate(msgspec.json.decode("\n".join(lines), type=list[dict[str, Any]]), 1))
+        else:
+            for number, text in texts.items():
+                rows[number] = msgspec.json.decode(text, type=dict[str, Any])
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UnreadableFile(path, f"line {number} is not one JSON object: {error}") from None
+    return Records(list({name: None for row in rows.values() for name in row}), rows, None, [])
+
+
+def _read_rows(path: Path, table: list[TableRow], separator: str, id_column: str) -> Records:
+    table = [TableRow(number, [cell.strip() for cell in cells]) for number, cells in table]
+    start = _find_header(path, table, id_column)
+    header = [" ".join(name.split()) for name in table[start].cells]
+    for name, count in Counter(map(str.casefold, filter(None, header))).items():
+        if count > 1:
+            raise UnreadableFile(path, f"{count} columns are called {name!r}")
+    rows, notes = {}, []
+    for number, cells in table[start + 1 :]:
+        if any(cells[len(header) :]):
+            raise UnreadableFile(
+                path, f"line {number} has {len(cells)} cells, but the header has {len(header)}"
+            )
+        cells += [""] * (len(header) - len(cells))
+        if number == table[-1].number and _TOTAL.fullmatch(next(filter(None, cells))) and not all(cells):
+            notes.append(f"Line {number} is a total, and is left out")
+        elif cells != table[start].cells:
+            rows[number] = {name: cell for name, cell in zip(header, cells, strict=False) if name}
+    for position, name in enumerate(header):
+        if not name and any(cells[position] for _, cells in table[start + 1 :]):
+            notes.append(f"Column {position + 1} has no name, and is left out")
+    return Records(list(filter(None, header)), rows, separator, notes)
+
+
+def _find_header(path: Path, table: list[TableRow], id_column: str) -> int:
+    """The widest of the first rows that name the id: a title may name it too."""
+    top = table[:50]
+    if not top:
+        raise UnreadableFile(path, "the file is empty")
+    named = [at for at, row in enumerate(top) if find_column(id_column, row.cells)]
+    widest = max(named or range(len(top)), key=lambda at: len(top[at].cells))
+    if not named:
+        raise missing_column(path, id_column, top[widest].cells)
+    return widest
+
+
+def missing_column(path: Path, wanted: str, columns: Iterable[str]) -> UnreadableFile:
+    return UnreadableFile(path, f"there is no column {wanted!r}; there are: {str(list(columns))[1:-1]:.300}")

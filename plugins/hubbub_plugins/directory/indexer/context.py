@@ -1,0 +1,50 @@
+"""What an indexer's jobs have in common."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+import trio
+
+from hubbub import Refusal, StoreError
+
+from ..engines import Engine, EngineError
+from ..store.shared import Shared
+from ..store.signals import hold
+
+Job = Callable[[], Awaitable[object]]
+FIRST_DELAY = 0.1
+MAX_DELAY = 3
+
+
+@dataclass(frozen=True)
+class Context:
+    shared: Shared
+    engine: Engine
+    holder: str
+
+    async def holds(self, job: str) -> bool:
+        """Whether it is this node's turn at a job that one node does for all."""
+        return await hold(self.shared.node.store, job, self.holder)
+
+    async def repeat(self, name: str, job: Job) -> None:
+        """One job's failure reaches no other. A run of failures is logged once."""
+        log, delay = self.shared.node.log, 0.0
+        while True:
+            began = trio.current_time()
+            try:
+                await job()
+                delay = 0
+            except Exception as error:
+                if not delay or trio.current_time() - began > 60:
+                    if is_passing(error):
+                        log.warning("a job must wait", job=name, problem=str(error))
+                    else:
+                        log.exception("a job failed", job=name)
+                delay = min(2 * delay or FIRST_DELAY, MAX_DELAY)
+            await trio.sleep(delay)
+
+
+def is_passing(error: BaseException) -> bool:
+    if isinstance(error, BaseExceptionGroup):
+        return all(map(is_passing, error.exceptions))
+    return isinstance(error, StoreError | EngineError | Refusal)

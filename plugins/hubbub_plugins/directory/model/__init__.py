@@ -1,0 +1,1 @@
+"""What the directory is made of, with no I/O."""

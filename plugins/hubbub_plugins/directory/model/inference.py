@@ -1,0 +1,45 @@
+"""The type that suits some values, for files and feeds that declare none."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from .values import MAX_WHOLE, STRINGS, Type, to_stored
+
+REPEATS_OF_A_CODE = 10
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ].+)?")
+_CODE = re.compile(r"[A-Za-z0-9_-]+")
+
+
+def infer_type(values: Sequence[Any]) -> Type:
+    """From JSON values, none of them null."""
+    kinds = set(map(type, values))
+    if kinds == {bool}:
+        return "boolean"
+    if kinds and kinds <= {int, float}:
+        return "keyword" if any(type(each) is int and abs(each) > MAX_WHOLE for each in values) else "number"
+    if kinds != {str}:
+        return "text"
+    if all(map(_is_date, values)):
+        return "date"
+    distinct = set(values)
+    is_code = len(values) >= max(100, REPEATS_OF_A_CODE * len(distinct)) and all(
+        map(_CODE.fullmatch, distinct)
+    )
+    return "keyword" if is_code else "text"
+
+
+def fit(type_: Type, value: Any) -> Any:
+    """A list, an object or any other value in a field of strings is kept as its JSON."""
+    if type_ in STRINGS and not (value is None or isinstance(value, str)):
+        return msgspec.json.encode(value).decode()
+    return value
+
+
+def _is_date(text: str) -> bool:
+    try:
+        return bool(_ISO_DATE.fullmatch(text)) and to_stored("date", text) is not None
+    except ValueError:
+        return False

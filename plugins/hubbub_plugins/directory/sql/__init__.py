@@ -1,0 +1,1 @@
+"""From the text of a SELECT to what an engine runs."""

@@ -1,0 +1,55 @@
+"""Who may call. Moderators of all rooms read; the API key changes; a source's key acts as that source."""
+
+import hashlib
+import hmac
+import secrets
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import quart
+
+from hubbub import Caller, Refusal, Route
+
+from ..model.layout import Layout
+from ..store.registry import Registry
+
+BASE = "/v1/directory"
+KEY_PREFIX = "hubbub-source-1."
+Handler = Callable[..., Awaitable[Any]]
+
+
+def for_api_key(method: str, path: str, handler: Handler) -> Route:
+    async def guarded(caller: Caller, **variables: str) -> Any:
+        if caller.identity:
+            raise Refusal("forbidden", "this needs the API key")
+        return await handler(**variables)
+
+    return Route(method, BASE + path, guarded, "staff")
+
+
+def for_source(path: str, handler: Handler, registry: Registry) -> Route:
+    """The node knows nothing of sources' keys, so to it this route is public."""
+
+    async def guarded(**variables: str) -> Any:
+        return await handler(source=_source_of_request(await registry.current()), **variables)
+
+    return Route("POST", f"{BASE}/own{path}", guarded, "public")
+
+
+def new_key() -> str:
+    return KEY_PREFIX + secrets.token_urlsafe(32)
+
+
+def digest(key: str) -> str:
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()
+
+
+def _source_of_request(layout: Layout) -> str:
+    scheme, _, key = quart.request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer":
+        raise Refusal("token_required", "this needs `Authorization: Bearer`, with a source's key")
+    offered = digest(key.strip())
+    for name, source in layout.sources.items():
+        if hmac.compare_digest(source.key_digest, offered):
+            return name
+    raise Refusal("bad_token", "this is no source's key")

@@ -1,0 +1,133 @@
+"""Writing and reading documents. Bodies are passed on as they came, and checked in short turns."""
+
+import re
+import secrets
+from typing import Annotated, Any
+
+import msgspec
+import quart
+import trio
+
+from hubbub import Caller, Refusal, Route, read_body
+
+from ..model.layout import Index
+from ..model.questions import Ask, Question, Reconcile, Refresh
+from ..model.updates import Update, Version, check
+from ..store.queue import Queue
+from ..store.shared import Shared
+from .access import BASE, for_api_key, for_source
+
+MAX_BODY = 4 << 20
+MAX_QUERY_BODY = 1 << 20
+MAX_UPDATE = 1 << 20
+MAX_UPDATES = 10_000
+BYTES_IN_A_TURN = 16_384
+FLUSH_SECONDS = 10
+_REQUEST_ID = re.compile(r"[!-~]{1,128}")
+_decode_update = msgspec.json.Decoder(Update).decode
+
+
+class _Updates(msgspec.Struct, forbid_unknown_fields=True):
+    updates: Annotated[list[msgspec.Raw], msgspec.Meta(min_length=1, max_length=MAX_UPDATES)]
+    wait: bool = False
+
+
+class _Flush(msgspec.Struct, forbid_unknown_fields=True):
+    ticket: Version | None = None
+
+
+class DocumentRoutes:
+    def __init__(self, shared: Shared) -> None:
+        self._shared = shared
+
+    def routes(self) -> list[Route]:
+        registry = self._shared.registry
+        routes = [
+            Route("POST", f"{BASE}/query", self.query_as_staff, "staff"),
+            for_source("/query", self.query_as_source, registry),
+        ]
+        for action in (self.updates, self.flush, self.reconcile):
+            routes.append(for_api_key("POST", f"/indexes/<index>/sources/<source>/{action.__name__}", action))
+            routes.append(for_source(f"/indexes/<index>/{action.__name__}", action, registry))
+        return routes
+
+    async def updates(self, index: str, source: str) -> dict[str, Any]:
+        """All are queued, or none."""
+        body = await _read(_Updates, MAX_BODY)
+        found = (await self._shared.registry.current()).index(index)
+        await _check_all(body.updates, found, source)
+        queue = self._queue(found, source)
+        ticket = await queue.push(body.updates)
+        answer = {"accepted": len(body.updates), "ticket": ticket}
+        return answer | await self._wait(found, queue, ticket) if body.wait else answer
+
+    async def flush(self, index: str, source: str) -> dict[str, Any]:
+        ticket = (await _read(_Flush, MAX_QUERY_BODY)).ticket
+        found = (await self._shared.registry.current()).index(index)
+        queue = self._queue(found, source)
+        ticket = (await queue.status()).newest if ticket is None else ticket
+        return {"ticket": ticket} | await self._wait(found, queue, ticket)
+
+    async def reconcile(self, index: str, source: str) -> quart.Response:
+        part = await _read(msgspec.Raw, MAX_BODY)
+        self._queue((await self._shared.registry.current()).index(index), source)
+        return await self._ask(Reconcile(part, index, source))
+
+    async def query_as_staff(self, caller: Caller) -> quart.Response:
+        caller.require(None)
+        return await self._query(f"user:{caller.identity.user}" if caller.identity else "backend")
+
+    async def query_as_source(self, source: str) -> quart.Response:
+        return await self._query(f"source:{source}")
+
+    async def _query(self, caller: str) -> quart.Response:
+        offered = quart.request.headers.get("X-Request-Id", "")
+        request_id = offered if _REQUEST_ID.fullmatch(offered) else secrets.token_hex(8)
+        return await self._ask(Ask(await _read(msgspec.Raw, MAX_QUERY_BODY), caller, request_id))
+
+    async def _ask(self, question: Question) -> quart.Response:
+        return quart.Response(await self._shared.relay.ask(question), content_type="application/json")
+
+    def _queue(self, index: Index, source: str) -> Queue:
+        if source not in index.sources:
+            raise Refusal("not_owner", f"{source:.64} has no field in {index.name}", status=403)
+        return self._shared.queue(index, source)
+
+    async def _wait(self, index: Index, queue: Queue, ticket: int) -> dict[str, Any]:
+        """Never an error while the updates are safe in their queue, or the caller would send them again."""
+        searchable, problem = False, None
+        with trio.move_on_after(FLUSH_SECONDS) as waiting:
+            await queue.wait_until_settled(ticket)
+        if not waiting.cancelled_caught:
+            try:
+                await self._shared.relay.ask(Refresh(index.name))
+                searchable = True
+            except Refusal as refusal:
+                problem = refusal.message
+        status = await queue.status()
+        counts = {"pending": status.pending, "written": status.written, "dead": status.dead}
+        return {"searchable": searchable, **counts, "problem": problem or status.problem}
+
+
+async def _read(shape: Any, max_bytes: int) -> Any:
+    if len(await quart.request.get_data()) > max_bytes:
+        raise Refusal("too_large", f"this body has at most {max_bytes >> 20} MiB")
+    return await read_body(shape)
+
+
+async def _check_all(updates: list[msgspec.Raw], index: Index, source: str) -> None:
+    checked = 0
+    for position, encoded in enumerate(updates):
+        try:
+            if len(encoded) > MAX_UPDATE:
+                raise Refusal("too_large", f"one update has at most {MAX_UPDATE >> 20} MiB")
+            check(_decode_update(encoded), index, source)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise Refusal("bad_request", f"update {position}: {error!s:.200}", position=position) from None
+        except Refusal as refusal:
+            refusal.message = f"update {position}: {refusal.message}"
+            refusal.details["position"] = position
+            raise
+        if (checked := checked + len(encoded)) > BYTES_IN_A_TURN:
+            checked = 0
+            await trio.lowlevel.checkpoint()

@@ -1,0 +1,99 @@
+"""What comes in through the store: the gateway's own fields, and other plugins' feed."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.harness import Node, Redis, wait_until
+
+from .driver import SETTINGS, Driver
+
+pytestmark = pytest.mark.xdist_group("directory-gateway")
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    store = Redis(tmp_path_factory.mktemp("store")).start()
+    yield store
+    store.kill()
+
+
+@pytest.fixture(scope="module")
+def gateway(tmp_path_factory, store):
+    own = {"gateway_index": "streamers", "gateway_rooms": "(.+)-show", "query_timeout": 3}
+    settings = {"plugins__enable": ["directory"], "plugins__settings": {"directory": SETTINGS | own}}
+    node = Node(tmp_path_factory.mktemp("node"), store__url=store.url, **settings).start()
+    yield node
+    node.kill()
+    assert '"level": "error"' not in node.log, node.log
+
+
+def found(driver, sql):
+    return [tuple(row.values()) for row in driver.ask(sql).json().get("rows", [])]
+
+
+def test_the_gateway_writes_viewers_chat_rate_and_health(gateway, store):
+    driver = Driver(gateway, "streamers")
+
+    def announce(state):
+        message = json.dumps({"room": "ana-show", "state": state, "at": 1, "changed": True, "user": "ana"})
+        store.client.execute_command("SPUBLISH", "hb1:{topic:video.state}:messages", message)
+        return found(driver, f"SELECT _id, live, stream_host FROM $t WHERE stream_health = '{state}'")
+
+    def chat():
+        token = {"Authorization": f"Bearer {gateway.token('bo')}"}
+        for room in ("ana-show", "lobby"):
+            gateway.api.post("/v1/send", json={"op": "send", "room": room, "text": "hi"}, headers=token)
+        return found(driver, "SELECT _id FROM $t WHERE chat_rate > 0")
+
+    guest = {"Authorization": ""}
+    with gateway.api.stream("GET", "/v1/stream?room=ana-show", headers=guest):
+        assert wait_until(lambda: found(driver, "SELECT _id, live FROM $t WHERE viewers = 1")) == [
+            ("ana", False)
+        ]
+        assert wait_until(chat) == [("ana",)]
+        assert wait_until(lambda: announce("frozen")) == [("ana", True, "ana")]
+        assert wait_until(lambda: announce("ended")) == [("ana", False, "ana")]
+    wait_until(lambda: found(driver, "SELECT _id FROM $t WHERE chat_rate = 0 AND viewers = 0"))
+
+
+def test_the_feed_declares_fields_and_its_bad_items_stop_nothing(gateway, store):
+    driver = Driver(gateway, "works")
+
+    def feed(id_, version, **others):
+        item = {"index": "works", "source": "catalog", "id": id_, "version": version, **others}
+        store.client.xadd("hb1:{feed:directory}:items", {"j": json.dumps(item)})
+
+    feed("w1", 2, fields={"title": "银河", "year": 2001, "sites": ["a", "b"], "later": None})
+    wait_until(lambda: found(driver, "SELECT _id FROM $t"))
+    store.client.xadd("hb1:{feed:directory}:items", {"j": "{not JSON"})
+    feed("w1", 1, fields={"title": "stale"})
+    feed("w2", 1, fields={"year": "unknown"})
+    feed("w3", 1, fields={"title": "deleted"})
+    feed("w3", 2, deleted=True)
+    feed("w4", 1, fields={"title": 1984, "later": True})
+    wait_until(lambda: found(driver, "SELECT _id FROM $t WHERE later"))
+    assert driver.everything() == [("w1", "银河", 2001, '["a","b"]', None), ("w4", "1984", None, None, True)]
+    assert "`year`" in driver.cli("dead", "works", "catalog").stdout
+    wait_until(lambda: gateway.metric("hubbub_directory_dead_letters") == 1)
+    assert driver.cli("dead", "works", "catalog", "--discard").stdout == "1 discarded\n"
+    assert driver.queue("catalog")["bytes"] == 0
+
+
+def test_a_rebuild_drops_the_old_table_once_no_query_can_be_using_it(gateway, store):
+    driver = Driver(gateway, "rebuilt")
+    driver.declare(name="text")
+    driver.write({"id": "a", "fields": {"name": "Ana"}})
+    before = json.loads(store.client.hget("hb1:{directory}:layout", "json"))["indexes"]["rebuilt"][
+        "table_name"
+    ]
+    assert driver.cli("rebuild", "$t").stdout == "Rebuilt rebuilt\n"
+
+    def tables():
+        with closing(sqlite3.connect(next(gateway.folder.rglob("index-v1.sqlite")))) as database:
+            return str(database.execute("SELECT name FROM sqlite_master").fetchall())
+
+    wait_until(lambda: before not in tables())
+    assert found(driver, "SELECT _id FROM $t WHERE MATCH(name) AGAINST('ana')") == [("a",)]
