@@ -175,12 +175,10 @@ def flood():
         after = driver.queue("team0")
         flooder.kill()
         rate = (after["written"] - before["written"]) / (time.monotonic() - began)
-        print(
-            f"The flood: {rate:,.0f} written a second, {after['pending']:,} queued, lag {after['lag']:.1f} s"
-        )
+        print(f"The flood: {rate:,.0f} a second, {after['pending']:,} queued, lag {after['lag']:.1f} s")
         for what, calm, busy in zip(("written", "searchable"), usual, flooded, strict=True):
             print(
-                f"Until {what}: median {calm[0]:.0f} ms, flooded {busy[0]:.0f} ms ({busy[0] / calm[0]:.2f} times);"
+                f"Until {what}: median {calm[0]:.0f} ms, flooded {busy[0]:.0f} ms ({busy[0] / calm[0]:.2f});"
                 f" p90 {calm[1]:.0f} ms, flooded {busy[1]:.0f} ms"
             )
 
@@ -221,9 +219,7 @@ def pages(folder):
                     assert len(page(driver, order, cursor)["rows"]) == size
                     taken.append((time.monotonic() - began) * 1000)
             first, deep = (median(taken[30:]) for taken in times.values())
-            print(
-                f"ORDER BY {order}, {size} a page: {first:.1f} ms, page 1,000 {deep:.1f} ms, {deep / first:.2f} times"
-            )
+            print(f"ORDER BY {order}, {size} a page: {first:.1f} ms, then {deep:.1f} ms ({deep / first:.2f})")
 
 
 if __name__ == "__main__":

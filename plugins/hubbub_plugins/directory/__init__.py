@@ -4,7 +4,6 @@ The SDK is a module of this package, so each hook imports what it needs only whe
 """
 
 from collections.abc import Mapping
-from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -17,25 +16,27 @@ from .settings import Settings
 if TYPE_CHECKING:
     from .store.shared import Shared
 
+_SHARED: dict[Node, "Shared"] = {}
+
 
 @hookimpl
 def routes(settings: Mapping[str, Any], node: Node) -> list[Route]:
     from .web import all_routes
 
-    return all_routes(_shared(node, Settings(**settings)))
+    return all_routes(_shared(node, settings))
 
 
 @hookimpl
 def services(settings: Mapping[str, Any], node: Node) -> list[Service]:
     from .activity import Reporter
 
-    shared = _shared(node, Settings(**settings))
+    shared = _shared(node, settings)
     return [shared.bell.listen, *([Reporter(shared).run] if shared.settings.gateway_index else [])]
 
 
 @hookimpl
 def background(settings: Mapping[str, Any], node: Node) -> list[Service]:
-    shared = _shared(node, Settings(**settings))
+    shared = _shared(node, settings)
 
     async def index() -> None:
         from .indexer import run_indexer
@@ -52,10 +53,12 @@ def commands() -> list[click.Command]:
     return [directory]
 
 
-@cache
-def _shared(node: Node, settings: Settings) -> "Shared":
+def _shared(node: Node, settings: Mapping[str, Any]) -> "Shared":
+    """The same for all of a node's hooks."""
     from .store.shared import Shared
 
     if not find_spec("sqlglot"):
         raise ImportError("the directory needs `pip install 'hubbub[directory]'`")
-    return Shared(node, settings)
+    if node not in _SHARED:
+        _SHARED[node] = Shared(node, Settings(**settings))
+    return _SHARED[node]

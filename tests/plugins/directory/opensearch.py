@@ -73,7 +73,11 @@ class OpenSearch(Process):
             shutil.copytree(self._installed / part, self.folder / part)
         for empty in ("extensions", "logs", "plugins"):
             (self.folder / empty).mkdir()
-        java = Path(require("java")).resolve().parents[1]
+        bundled = [
+            self._installed / "jdk",
+            self._installed.parents[1] / "lib/jvm",
+        ]  # upstream's, conda-forge's
+        java = next(filter(Path.is_dir, bundled))
         unused = shutil.ignore_patterns("jmods", "src.zip", "legal", "man")
         shutil.copytree(java, self.folder / "jvm", ignore=unused, ignore_dangling_symlinks=True)
         if os.getuid() == 0:

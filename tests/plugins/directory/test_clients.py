@@ -53,9 +53,9 @@ def test_the_sdk_waits_out_a_full_queue(embedded):
 
 
 def test_the_sdk_gives_up_on_a_node_that_is_not_there():
-    with Directory(f"http://127.0.0.1:{free_port()}", "key", patience=0) as sdk:
-        with pytest.raises(DirectoryError, match="unreachable"):
-            next(sdk.query("SELECT * FROM streamers"))
+    sdk = Directory(f"http://127.0.0.1:{free_port()}", "key", patience=0)
+    with sdk, pytest.raises(DirectoryError, match="unreachable"):
+        next(sdk.query("SELECT * FROM streamers"))
 
 
 def test_the_sdk_imports_nothing_heavy():

@@ -40,7 +40,7 @@ def test_a_clean_file_keeps_its_names_and_gets_types(read):
 
 @pytest.mark.parametrize(
     ("content", "encoding"),
-    [*((each, "utf-8") for each in SAVED.values()), (CLEAN, "utf-16"), (CLEAN, "gbk")],
+    [*((each, "utf-8") for each in SAVED.values()), (CLEAN, "utf-16"), (CLEAN, "utf-8-sig")],
 )
 def test_a_file_as_a_spreadsheet_saves_it_reads_the_same(read, content, encoding):
     assert read(content, encoding=encoding)[:2] == read(CLEAN)[:2]

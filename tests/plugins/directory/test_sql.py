@@ -100,7 +100,7 @@ def test_mysqls_ways_of_writing(people, sql, params, expected):
         ("SELECT name FROM people LIMIT 1 OFFSET 10001", "cursor"),
         ("SELECT name FROM people WHERE name = 'a", "not closed"),
         pytest.param("SELECT name FROM people WHERE " + "(" * 17 + "live" + ")" * 17, "16 deep", id="deep"),
-        pytest.param("SELECT name FROM people WHERE " + "NOT " * 5000 + "live", "too deeply", id="negated"),
+        pytest.param("SELECT name FROM people WHERE " + "NOT " * 5000 + "live", "NOT NOT", id="negated"),
         pytest.param("SELECT name FROM people WHERE " + "live OR " * 600 + "live", "500 tests", id="long"),
     ],
 )
@@ -133,7 +133,7 @@ def test_the_largest_allowed_query_runs(each):
     each.write(update("a", n=1, s="é" * 16_000), update("b", n=2, s="b"))
     nested = "n > 0"
     for level in range(16):
-        nested = f"NOT (n = {level + 5} {'OR' if level % 2 else 'AND'} {nested})"
+        nested = f"NOT (n {'>' if level % 2 else '<'} 9 {'OR' if level % 2 else 'AND'} {nested})"
     long = " OR ".join(f"n = {number}" for number in range(500))
     assert len(each.rows(f"SELECT _id FROM $t WHERE {nested} ORDER BY s", page_size=1)) == 2
     assert each.rows(f"SELECT _id FROM $t WHERE {long} ORDER BY s", page_size=1) == [("b",), ("a",)]

@@ -26,7 +26,8 @@ def overview(backend: Backend) -> Any:
         return backend.request("GET", path())
     except click.ClickException as error:
         if error.message.startswith("not_found"):
-            error.message = 'the node does not run the directory: add "directory" to its plugins.enable'
+            problem = 'the node does not run the directory: add "directory" to its plugins.enable'
+            raise click.ClickException(problem) from None
         raise
 
 

@@ -23,6 +23,9 @@ from ..model.values import STRINGS
 
 Json = dict[str, Any]
 _RANGES = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
+# `missing` is stated even where it is the default, or search_after skips segments that only nulls are left in.
+_ASCENDING = {"order": "asc", "missing": "_first"}
+_DESCENDING = {"order": "desc", "missing": "_last"}
 _WORDS = {"type": "text", "analyzer": "whitespace", "norms": False}
 
 
@@ -40,10 +43,7 @@ def search(selection: Selection) -> Json:
     body = {
         "query": {"bool": {"filter": query(selection.where)}},
         "_source": list(map(column, selection.terms)),
-        "sort": [
-            {column(term): {"order": "desc"} if descending else {"order": "asc", "missing": "_first"}}
-            for term, descending in selection.order
-        ],
+        "sort": [{column(term): _DESCENDING if down else _ASCENDING} for term, down in selection.order],
         "from": selection.skip,
         "size": selection.count,
         "track_total_hits": False,

@@ -23,8 +23,8 @@ class Context:
     holder: str
 
     async def holds(self, job: str) -> bool:
-        """Whether it is this node's turn at a job that one node does for all."""
-        return await hold(self.shared.node.store, job, self.holder)
+        """Whether it is this node's turn at a shared job. The embedded engine's home has all."""
+        return not self.shared.settings.engine_url or await hold(self.shared.node.store, job, self.holder)
 
     async def repeat(self, name: str, job: Job) -> None:
         """One job's failure reaches no other. A run of failures is logged once."""

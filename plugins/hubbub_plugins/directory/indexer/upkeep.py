@@ -5,9 +5,7 @@ from datetime import timedelta
 from functools import cache
 
 import trio
-from prometheus_client import Gauge
-
-from hubbub import Node
+from prometheus_client import CollectorRegistry, Gauge
 
 from ..model.layout import Layout
 from ..store.query_log import today
@@ -23,9 +21,9 @@ _GAUGES = {
 
 
 @cache
-def _gauges(node: Node) -> dict[str, Gauge]:
+def _gauges(registry: CollectorRegistry) -> dict[str, Gauge]:
     return {
-        member: Gauge(f"hubbub_directory_{name}", about, ["index", "source"], registry=node.metrics)
+        member: Gauge(f"hubbub_directory_{name}", about, ["index", "source"], registry=registry)
         for member, (name, about) in _GAUGES.items()
     }
 
@@ -50,7 +48,7 @@ class Upkeep:
             for index in layout.indexes.values()
             for source in index.sources
         }
-        for member, gauge in _gauges(self._shared.node).items():
+        for member, gauge in _gauges(self._shared.node.metrics).items():
             gauge.clear()
             for labels, status in statuses.items():
                 gauge.labels(*labels).set(getattr(status, member))

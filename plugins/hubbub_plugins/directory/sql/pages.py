@@ -2,6 +2,7 @@
 
 import base64
 import hmac
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -51,7 +52,7 @@ class Pager:
         for row in found:
             if len(rows) == self._query.page_size or size > MAX_PAGE_BYTES:
                 last = [found[len(rows) - 1][term] for term, _ in selection.order]
-                cursor = self._seal(plan, _Place(place.rows_given + len(rows), last))
+                cursor = self._seal(plan, msgspec.msgpack.encode(_Place(place.rows_given + len(rows), last)))
                 break
             encoded = msgspec.json.encode({name: to_shown(type_, row[term]) for name, term, type_ in outputs})
             rows.append(msgspec.Raw(encoded))
@@ -67,25 +68,17 @@ class Pager:
         except RecursionError:
             raise Refusal("too_complex", "the query nests too deeply") from None
 
-    def _seal(self, plan: Plan, place: _Place) -> str:
-        payload = msgspec.msgpack.encode(place)
-        subject = (
-            self._query.sql,
-            self._query.params,
-            plan.index.uid,
-            [t.type for t, _ in plan.selection.order],
+    def _seal(self, plan: Plan, payload: bytes) -> str:
+        types = [term.type for term, _ in plan.selection.order]
+        subject = msgspec.json.encode(
+            (self._query.sql, self._query.params, plan.index.uid, types), order="sorted"
         )
-        signature = hmac.digest(
-            self._secret, msgspec.json.encode(subject, order="sorted") + payload, "sha256"
-        )
-        return CURSOR_FORMAT + base64.urlsafe_b64encode(signature[:SIGNATURE_BYTES] + payload).decode()
+        signature = hmac.digest(self._secret, subject + payload, "sha256")[:SIGNATURE_BYTES]
+        return CURSOR_FORMAT + base64.urlsafe_b64encode(signature + payload).decode()
 
     def _open(self, plan: Plan, cursor: str) -> _Place:
-        try:
+        with suppress(ValueError):
             payload = base64.urlsafe_b64decode(cursor[1:])[SIGNATURE_BYTES:]
-            place = msgspec.msgpack.decode(payload, type=_Place)
-            if hmac.compare_digest(self._seal(plan, place).encode(), cursor.encode()):
-                return place
-        except (ValueError, msgspec.DecodeError):
-            pass
+            if hmac.compare_digest(self._seal(plan, payload).encode(), cursor.encode()):
+                return msgspec.msgpack.decode(payload, type=_Place)
         raise Refusal("bad_cursor", "this cursor is not from this query, with these values")

@@ -1,7 +1,8 @@
 """From a parsed SELECT to a selection, with MySQL's rules for names."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from sqlglot import exp
 
@@ -21,7 +22,8 @@ _CLAUSES = ("expressions", "distinct", "from_", "where", "group", "having", "ord
 _FUNCTIONS = {exp.Count: "COUNT", exp.Sum: "SUM", exp.Avg: "AVG", exp.Min: "MIN", exp.Max: "MAX"}
 
 
-class Plan(NamedTuple):
+@dataclass(frozen=True)
+class Plan:
     index: Index
     outputs: dict[str, Term]
     selection: Selection

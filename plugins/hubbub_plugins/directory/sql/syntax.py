@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlglot import exp
 from sqlglot.dialects.mysql import MySQL
 from sqlglot.errors import ParseError, TokenError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from hubbub import Refusal
 
@@ -77,7 +77,7 @@ def unsupported(what: Any, hint: str = "") -> Refusal:
     return Refusal("unsupported", f"{what} is not supported" + (f": {hint}" if hint else ""))
 
 
-def allow_only(node: exp.Expression, *understood: str) -> None:
+def allow_only(node: Any, *understood: str) -> None:
     for name, part in node.args.items():
         if part and name not in understood:
             raise unsupported(_NAMES.get(name) or name.strip("_").replace("_", " ").upper())
