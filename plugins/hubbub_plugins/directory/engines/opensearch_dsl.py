@@ -23,7 +23,7 @@ from ..model.values import STRINGS
 
 Json = dict[str, Any]
 _RANGES = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
-# `missing` is stated even where it is the default, or search_after skips segments that only nulls are left in.
+# `missing` is stated even where it is the default, or search_after can skip a segment's nulls.
 _ASCENDING = {"order": "asc", "missing": "_first"}
 _DESCENDING = {"order": "desc", "missing": "_last"}
 _WORDS = {"type": "text", "analyzer": "whitespace", "norms": False}

@@ -1,25 +1,27 @@
 """Drains one source's queue into one index. An update leaves the queue only once the engine has it."""
 
+import math
 import zlib
-from collections import defaultdict
 
 import trio
 
 from hubbub import Refusal
 
-from ..engines import EngineError
+from ..engines import EngineError, Failure
 from ..model.layout import Index, Source, Table
 from ..model.updates import Changes, Queued, cells_of
-from ..store.queue import Batch
+from ..store.queue import Batch, Letter
 from ..store.rates import charge
 from .context import FIRST_DELAY, MAX_DELAY, Context
 
 BULK_SIZE = 500
+BULKS_IN_A_BATCH = 8
 GATHER_SECONDS = 0.05
 """A trickle is written at most this often, since each bulk costs the engine a sync to disk."""
 LIMITED_BULKS_A_SECOND = 10
 IDLE_LOOK = 2
-CONVERTED_AT_ONCE = 100
+TURN = 100
+"""How many updates are converted before other sources' tasks may run."""
 
 
 class Writer:
@@ -60,7 +62,7 @@ class Writer:
         if not ((await self._queue.status()).pending and await self._context.holds(self._queue.name)):
             return None
         await self._read_layout()
-        wanted = self._source.workers * BULK_SIZE
+        wanted = self._source.workers * BULKS_IN_A_BATCH * BULK_SIZE
         if rates := [rate for rate in (self._source.rate, self._index.rate) if rate]:
             wanted = min(wanted, max(1, min(rates) // LIMITED_BULKS_A_SECOND))
         batch = await self._queue.peek(wanted)
@@ -69,43 +71,59 @@ class Writer:
         await self._read_layout()  # what was just read may use a field that was just added
         return batch
 
-    async def _write(self, updates: list[Queued], tables: list[Table]) -> list[tuple[Queued, str]]:
-        """Returns the dead letters. All of a document's updates go to one worker, in their order."""
-        dead, taken = [], []
-        workers = min(self._source.workers, 1 + len(updates) // CONVERTED_AT_ONCE)
-        bulks: dict[int, Changes] = defaultdict(dict)
-        for number, update in enumerate(updates, 1):
+    async def _write(self, updates: list[Queued], tables: list[Table]) -> list[Letter]:
+        """All of a document's updates go to one worker, in their order."""
+        dead: list[Letter] = []
+        shares: list[list[Queued]] = [[] for _ in range(min(self._source.workers, 1 + len(updates) // TURN))]
+        for update in updates:
+            shares[zlib.crc32(str(update.id).encode()) % len(shares)].append(update)
+
+        async def work(share: list[Queued]) -> None:
+            bulks = math.ceil(len(share) / BULK_SIZE)
+            for number in range(bulks):
+                bulk = share[number * len(share) // bulks : (number + 1) * len(share) // bulks]
+                dead.extend(await self._write_bulk(bulk, tables))
+
+        async with trio.open_nursery() as nursery:
+            for share in shares:
+                nursery.start_soon(work, share)
+        return dead
+
+    async def _write_bulk(self, updates: list[Queued], tables: list[Table]) -> list[Letter]:
+        changes: Changes = {}
+        reasons: dict[int, str] = {}
+        for position, update in enumerate(updates):
             try:
                 if cells := cells_of(update, self._index, self._source_name):
-                    id_ = str(update.id)
-                    bulks[zlib.crc32(id_.encode()) % workers].setdefault(id_, []).extend(cells)
-                    taken.append(update)
+                    changes.setdefault(str(update.id), []).extend(cells)
             except Refusal as refusal:
-                dead.append((update, refusal.message))
-            if number % CONVERTED_AT_ONCE == 0:
+                reasons[position] = refusal.message
+            if position % TURN == TURN - 1:
                 await trio.lowlevel.checkpoint()
-        reasons: dict[str, str] = {}
-        async with trio.open_nursery() as nursery:
-            for changes in bulks.values():
-                nursery.start_soon(self._deliver, tables, changes, reasons)
-        return dead + [(update, reasons[str(update.id)]) for update in taken if str(update.id) in reasons]
-
-    async def _deliver(self, tables: list[Table], changes: Changes, reasons: dict[str, str]) -> None:
-        """Sends again only what may yet pass, for as long as it takes."""
+        rejected: dict[str, str] = {}
         for table in tables:
-            left, delay = changes, FIRST_DELAY
-            while left:
-                try:
-                    failures = await self._context.engine.write(table, left)
-                except EngineError as error:
-                    problem = str(error)
-                else:
-                    reasons |= {id_: each.reason for id_, each in failures.items() if not each.may_pass}
-                    left = {id_: left[id_] for id_, each in failures.items() if each.may_pass}
-                    problem = failures[next(iter(left))].reason if left else ""
-                if left:
-                    await self._wait_out(problem, delay)
-                    delay = min(2 * delay, MAX_DELAY)
+            rejected |= await self._deliver(table, changes)
+        return [
+            (update, reason)
+            for position, update in enumerate(updates)
+            if (reason := reasons.get(position) or rejected.get(str(update.id)))
+        ]
+
+    async def _deliver(self, table: Table, changes: Changes) -> dict[str, str]:
+        """Sends again what may yet pass, for as long as it takes. Returns why the rest did not, by id."""
+        rejected: dict[str, str] = {}
+        delay = FIRST_DELAY
+        while changes:
+            try:
+                failures = await self._context.engine.write(table, changes)
+            except EngineError as error:
+                failures = dict.fromkeys(changes, Failure(str(error), may_pass=True))
+            rejected |= {id_: failure.reason for id_, failure in failures.items() if not failure.may_pass}
+            changes = {id_: changes[id_] for id_, failure in failures.items() if failure.may_pass}
+            if changes:
+                await self._wait_out(failures[next(iter(changes))].reason, delay)
+                delay = min(2 * delay, MAX_DELAY)
+        return rejected
 
     async def _wait_out(self, problem: str, delay: float) -> None:
         """The lease is left to lapse, as another node may reach the engine."""

@@ -15,6 +15,8 @@ from .signals import Bell
 ENTRY_SIZE = 1000
 _SCRIPT = Path(__file__).with_suffix(".lua").read_text()
 _decode = msgspec.json.Decoder(list[Queued]).decode
+Letter = tuple[Queued, str]
+"""An update that cannot be written, and why."""
 
 
 class Batch(NamedTuple):
@@ -71,7 +73,7 @@ class Queue:
                     batch.updates.append(update)
         return batch if entries else None
 
-    async def settle(self, batch: Batch, failures: Sequence[tuple[Queued, str]]) -> None:
+    async def settle(self, batch: Batch, failures: Sequence[Letter]) -> None:
         letters = [part for update, reason in failures for part in (msgspec.json.encode(update), reason)]
         await self._run("settle", batch.done, batch.stamps[-1], len(batch.stamps), *letters)
         await self._bell.ring(f"settled {self.name}")
