@@ -1,9 +1,10 @@
 """Concurrency helpers: error boundaries, background tasks and batching of concurrent calls."""
 
 import contextvars
+import math
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from types import TracebackType
 from typing import Generic, Self, TypeVar, TypeVarTuple
 
@@ -98,23 +99,31 @@ class Tasks:
 
 
 class Promise(Generic[Result]):
-    """A result that another task will supply. Giving up on it does not stop the work."""
+    """A result that another task will supply, for one task to wait for. Giving up does not stop the work."""
 
-    __slots__ = ("_done", "_outcome")
+    __slots__ = ("_outcome", "_settled", "_waiter")
 
     def __init__(self) -> None:
-        self._done = trio.Event()
+        self._settled = False
+        self._waiter: trio.lowlevel.Task | None = None
 
     def settle(self, outcome: Result | Exception) -> None:
-        self._outcome = outcome
-        self._done.set()
+        self._outcome, self._settled = outcome, True
+        if self._waiter:
+            trio.lowlevel.reschedule(self._waiter)
+            self._waiter = None
 
     async def result(self) -> Result:
-        if not self._done.is_set():
-            await self._done.wait()
+        if not self._settled:
+            self._waiter = trio.lowlevel.current_task()
+            await trio.lowlevel.wait_task_rescheduled(self._give_up)
         if isinstance(self._outcome, Exception):
             raise self._outcome
         return self._outcome
+
+    def _give_up(self, _: object) -> trio.lowlevel.Abort:
+        self._waiter = None
+        return trio.lowlevel.Abort.SUCCEEDED
 
 
 class Nudge:
@@ -126,8 +135,8 @@ class Nudge:
     def __call__(self) -> None:
         self._event.set()
 
-    async def wait(self, at_most: float = float("inf")) -> None:
-        with trio.move_on_after(at_most):
+    async def wait(self, at_most: float = math.inf) -> None:
+        with trio.move_on_after(at_most) if at_most < math.inf else nullcontext():
             await self._event.wait()
         self._event = trio.Event()
 
@@ -148,7 +157,7 @@ class Coalescer(Generic[Key, Item, Result]):
 
     def submit(self, key: Key, items: Sequence[Item]) -> Promise[Sequence[Result]]:
         """The items of one call are never split between batches."""
-        promise = Promise[Sequence[Result]]()
+        promise: Promise[Sequence[Result]] = Promise()
         if key not in self._queues:
             self._queues[key] = deque()
             self._tasks.spawn(self._serve, key)
@@ -158,17 +167,19 @@ class Coalescer(Generic[Key, Item, Result]):
     async def _serve(self, key: Key) -> None:
         queue = self._queues[key]
         while queue:
-            calls, batch = [], list[Item]()
+            calls = []
+            batch: list[Item] = []
             while queue and len(batch) < self._batch_size:
                 calls.append(queue.popleft())
                 batch += calls[-1][0]
             try:
-                results = iter(await self._work(key, batch))
+                results = await self._work(key, batch)
             except Exception as error:
                 # Those behind would wait just as long for the same failure, and could overtake a retry.
                 for _, promise in (*calls, *queue):
                     promise.settle(error)
                 break
+            end = 0
             for items, promise in calls:
-                promise.settle([next(results) for _ in items])
+                promise.settle(results[end : (end := end + len(items))])
         del self._queues[key]

@@ -3,8 +3,7 @@ import pytest
 from hubbub.config import Config
 from hubbub.datafolder import Secrets
 from hubbub.live.hub import Hub
-from hubbub.transports.gate import Gate
-from hubbub.transports.websocket import WebSockets
+from hubbub.transports.transports import Transports
 from hubbub.web.application import build_app
 from tests.harness import API_KEY, SECRET
 
@@ -36,10 +35,9 @@ def app_routes(tmp_path_factory):
         Secrets(SECRET, API_KEY),
         f"unix://{folder}/store",
     )
-    gate = Gate(hub)
     return {
         route_of(method, rule.rule)
-        for rule in build_app(hub, gate, WebSockets(hub, gate), bytes).url_map.iter_rules()
+        for rule in build_app(hub, Transports(hub), bytes).url_map.iter_rules()
         if rule.rule != "/" and not any(f"{rule.rule}/".startswith(f"{each}/") for each in TRANSPORTS + PAGES)
         for method in rule.methods - {"HEAD", "OPTIONS"}
     }

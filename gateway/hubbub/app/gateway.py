@@ -18,8 +18,7 @@ from ..logs import log
 from ..tasks import open_helpers
 from ..transports.asgi import HttpServer
 from ..transports.door import LISTEN_BACKLOG, Door
-from ..transports.gate import Gate
-from ..transports.websocket import WebSockets
+from ..transports.transports import Transports
 from ..web.application import build_app
 
 FAREWELL_SECONDS = 2
@@ -41,10 +40,9 @@ class Gateway:
         self.store_url = store_url
         self.hub = Hub(config, keys, store_url)
         self._exposition = Exposition(self.hub.metrics, config.server, worker, self.hub.plugins.background)
-        gate = Gate(self.hub)
-        websockets = WebSockets(self.hub, gate)
-        self._http = HttpServer(build_app(self.hub, gate, websockets, self._exposition.render), config)
-        self._door = Door(self.hub, gate, websockets, self._http)
+        transports = Transports(self.hub)
+        self._http = HttpServer(build_app(self.hub, transports, self._exposition.render), config)
+        self._door = Door(self.hub, transports, self._http)
 
     def warnings(self) -> list[str]:
         found = [f"{name}: no such section, so it is ignored" for name in stray_variables()]

@@ -74,7 +74,8 @@ class WorkerPool:
         if len(self._waiting) >= MAX_WAITING:
             raise WorkerError(f"{MAX_WAITING} lines are waiting for a worker")
         # Encoded here, where a line that cannot be is only that line's failure.
-        self._waiting[promise := Promise[Reply]()] = message, frame(Question(trio.current_time(), message))
+        promise: Promise[Reply] = Promise()
+        self._waiting[promise] = message, frame(Question(trio.current_time(), message))
         self._wake()
         try:
             with trio.move_on_after(MAX_WAIT_SECONDS):

@@ -1,8 +1,7 @@
 """A viewer's line, from the command to the receipt."""
 
 import copy
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import msgspec
@@ -83,6 +82,7 @@ class Ingress:
         self._plugins = plugins
         self._switches = switches
         self._metrics = metrics
+        self._lines = {status: metrics.lines.labels(status) for status in ("accepted", "held", "rejected")}
         self.under_way = 0
         self._refs_under_way: dict[str, trio.Event] = {}
 
@@ -98,8 +98,7 @@ class Ingress:
                 self.room_rate.check(commands[0].room)
             commands = _until_a_repeat(commands)
             keys = [command.ref and ref_key(command.room, identity.user, command.ref) for command in commands]
-            async with self._take_turn(keys):
-                return await self._process(identity, address, commands, keys)
+            return await self._take_turn(identity, address, commands, keys)
         except StoreError:
             refusal = Refusal("store_unavailable", "try again with the same ref", retry_after=1)
         except Refusal as error:
@@ -110,7 +109,7 @@ class Ingress:
 
     def report(self, outcome: Outcome) -> None:
         """Once for each line whose fate is settled, and never for a repeat."""
-        self._metrics.lines.labels(outcome.status).inc()
+        self._lines[outcome.status].inc()
         if outcome.status == "rejected":
             # A filter's own reasons could be endless, and are counted under its name instead.
             self._metrics.drops.labels(
@@ -139,8 +138,9 @@ class Ingress:
         self._rejections.use(user)
         return True
 
-    @asynccontextmanager
-    async def _take_turn(self, keys: Sequence[str | None]) -> AsyncIterator[None]:
+    async def _take_turn(
+        self, identity: Identity, address: str, commands: Sequence[Send], keys: Sequence[str | None]
+    ) -> list[Receipt]:
         """A repeat waits for the first attempt, or it would be judged, and rate limited, as a new line."""
         refs = self._refs_under_way
         mine = dict.fromkeys(filter(None, keys), done := trio.Event())
@@ -150,7 +150,7 @@ class Ingress:
                 await refs[busy].wait()
             refs |= mine
             try:
-                yield
+                return await self._process(identity, address, commands, keys)
             finally:
                 for key in mine:
                     del refs[key]

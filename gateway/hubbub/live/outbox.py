@@ -1,8 +1,11 @@
 """The ordered, bounded way out of each connection."""
 
 import socket
+import ssl
 from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import trio
@@ -112,14 +115,13 @@ class Outbox(Spool, trio.abc.Stream):
     Each write is one whole frame or chunk, so theirs and ours never interleave. The door closes the socket.
     """
 
-    __slots__ = ("_closed", "_send_now", "_stream", "_unread", "heard_at", "scope", "socket", "spoken")
+    __slots__ = ("_closed", "_send_now", "_unread", "heard_at", "scope", "socket", "spoken")
     joins_writes = True
 
-    def __init__(self, raw: socket.socket, stream: trio.abc.Stream, tasks: Tasks, patience: Patience) -> None:
+    def __init__(self, raw: socket.socket, tasks: Tasks, patience: Patience) -> None:
         self.scope = trio.CancelScope()
         """Round the connection's handler; cancelled when the peer is gone or has stalled."""
-        super().__init__(stream.send_all, self.scope.cancel, tasks, patience)
-        self._stream = stream
+        super().__init__(partial(_send_all, raw), self.scope.cancel, tasks, patience)
         self._send_now: Callable[[bytes], int] | None = raw.send
         self._unread = b""
         self._closed = False
@@ -156,15 +158,34 @@ class Outbox(Spool, trio.abc.Stream):
     def unread(self, data: bytes) -> None:
         self._unread = data + self._unread
 
+    def take_unread(self) -> bytes:
+        data, self._unread = self._unread, b""
+        return data
+
     async def receive_some(self, max_bytes: int | None = None) -> bytes:
         if self._closed:
             raise trio.ClosedResourceError
         if self._unread:
-            await trio.lowlevel.checkpoint()
+            await trio.lowlevel.checkpoint_if_cancelled()
             data = self._unread[:max_bytes]
             self._unread = self._unread[len(data) :]
             return data
-        data = bytes(await self._stream.receive_some(max_bytes))
+        return await self._receive(max_bytes or CHUNK)
+
+    async def _receive(self, max_bytes: int) -> bytes:
+        while True:
+            await trio.lowlevel.wait_readable(self.socket)
+            if (data := self.receive_nowait(max_bytes)) is not None:
+                return data
+
+    def receive_nowait(self, max_bytes: int) -> bytes | None:
+        """Straight from the socket, and so not under TLS. None if nothing has come."""
+        try:
+            data = self.socket.recv(max_bytes)
+        except BlockingIOError:
+            return None
+        except OSError as error:
+            raise trio.BrokenResourceError from error
         self.heard_at = trio.current_time()
         return data
 
@@ -178,20 +199,35 @@ class Outbox(Spool, trio.abc.Stream):
             trio.lowlevel.notify_closing(self.socket)
 
 
+async def _send_all(raw: socket.socket, data: bytes) -> None:
+    rest = memoryview(data)
+    try:
+        while rest:
+            await trio.lowlevel.wait_writable(raw)
+            with suppress(BlockingIOError):
+                rest = rest[raw.send(rest) :]
+    except (OSError, ValueError) as error:  # the second, if the door has closed it
+        raise trio.BrokenResourceError from error
+
+
 class TlsOutbox(Outbox):
     """Encryption differs for each connection, so every write goes through the backlog."""
 
     __slots__ = ("_secure", "do_handshake", "transport_stream")
 
-    def __init__(
-        self, raw: socket.socket, stream: trio.SSLStream[trio.SocketStream], tasks: Tasks, patience: Patience
-    ) -> None:
-        super().__init__(raw, stream, tasks, patience)
-        self._send_now = None
+    def __init__(self, raw: socket.socket, context: ssl.SSLContext, tasks: Tasks, patience: Patience) -> None:
+        super().__init__(raw, tasks, patience)
+        plain = trio.SocketStream(trio.socket.from_stdlib_socket(raw))
+        self._secure = trio.SSLStream(plain, context, server_side=True, https_compatible=True)
+        self._send, self._send_now = self._secure.send_all, None
         # What Hypercorn looks for on a TLS stream.
-        self.do_handshake = stream.do_handshake
-        self.transport_stream = stream.transport_stream
-        self._secure = stream
+        self.do_handshake = self._secure.do_handshake
+        self.transport_stream = plain
+
+    async def _receive(self, max_bytes: int) -> bytes:
+        data = bytes(await self._secure.receive_some(max_bytes))
+        self.heard_at = trio.current_time()
+        return data
 
     def selected_alpn_protocol(self) -> str | None:
         protocol: str | None = self._secure.selected_alpn_protocol()

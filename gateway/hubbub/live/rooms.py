@@ -150,9 +150,10 @@ class Rooms:
     async def _renew(self, room: Room) -> None:
         try:
             with suppress(StoreError):
-                await room.seating.renew()
+                stamp = await room.seating.renew()
                 # A quiet room would never notice that its last message was lost, or its log replaced.
-                await room.request_sync().result()
+                if not (room.window.lines and stamp == room.window.head.stamp):
+                    await room.request_sync().result()
                 await room.seating.merge_thin_buckets()
                 room.announce_viewers()
         finally:

@@ -1,7 +1,7 @@
 """This node's share of a room's seats."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import trio
@@ -9,7 +9,7 @@ import trio
 from ..api.audience import Buckets
 from ..api.node import StoreError
 from ..host.policies import MAX_BUCKET, BucketPolicy
-from ..store.seats import BATCH, NO_BUCKET, TALKATIVE, Change, Kind, Seats
+from ..store.seats import NO_BUCKET, TALKATIVE, Change, Kind, Seats
 from .batches import Line
 
 CLAIM_ATTEMPTS = 20
@@ -17,6 +17,9 @@ FRESH_SECONDS = 0.5
 TALKATIVE_LINES = 5
 RATE_SECONDS = 2
 MERGE_MEMORY = 60
+# Lines wait for the store while it renews seats.
+RENEWED_AT_ONCE = 100
+RENEWAL_PAUSE = 0.002
 
 
 @dataclass(slots=True)
@@ -36,10 +39,11 @@ class Seating:
         self._held: dict[str, _Seat] = {}
         self._known: Buckets
         self._known_at = float("-inf")
-        self._claims, self._talker_claims = Counter[int](), Counter[int]()
+        self._claims: dict[int, int] = {}
+        self._talker_claims: dict[int, int] = {}
         self._merges: dict[int, tuple[int, float]] = {}
         self._disputed: dict[str, int] = {}
-        self._spoken = Counter[int]()
+        self._spoken: Counter[int] = Counter()
         self._counted_since = trio.current_time()
         self._rates: dict[int, float] | None = None
 
@@ -106,24 +110,24 @@ class Seating:
         for _ in range(CLAIM_ATTEMPTS):
             # Claims on their way count, or a crowd that joins at once would all want the same bucket.
             known = self.buckets
-            sizes, talkers = Counter(known.sizes) + self._claims, Counter(known.talkers) + self._talker_claims
-            wanted = self._policy.assign(
-                user, replace(known, sizes=dict(sizes), talkers=dict(talkers)), talkative
-            )
+            sizes, talkers = _plus(known.sizes, self._claims), _plus(known.talkers, self._talker_claims)
+            expected = replace(known, sizes=sizes, talkers=talkers)
+            wanted = self._policy.assign(user, expected, talkative)
             # Opening a bucket is not undone by a refusal, so it needs sizes from after the viewer came.
             if self._known_at < asked_at - (0 if sizes and wanted not in sizes else FRESH_SECONDS):
                 await self._change("find", user, NO_BUCKET)
                 continue
-            if sizes[wanted] >= known.capacity:
+            if sizes.get(wanted, 0) >= known.capacity:
                 break
             tallies = (self._claims, self._talker_claims) if talkative else (self._claims,)
             for tally in tallies:
-                tally[wanted] += 1
+                tally[wanted] = tally.get(wanted, 0) + 1
             try:
                 bucket = await self._change("take" if talkative else "claim", user, wanted)
             finally:
                 for tally in tallies:
-                    tally -= Counter([wanted])
+                    if left := tally.pop(wanted) - 1:
+                        tally[wanted] = left
             if bucket >= 0:
                 return bucket
             talkative |= bucket == TALKATIVE
@@ -156,18 +160,26 @@ class Seating:
             if seat.bucket == source:
                 seat.bucket = target
 
-    async def renew(self) -> None:
-        """Extends the leases, and puts back the seats that an emptied store has lost."""
+    async def renew(self) -> int | None:
+        """Extends the leases, and puts back the seats that an emptied store has lost.
+
+        Returns the log's last stamp, or None if a seat is in dispute.
+        """
         recent = trio.current_time() - MERGE_MEMORY
         self._merges = {source: merge for source, merge in self._merges.items() if merge[1] > recent}
         users = list(self._held)
-        for first in range(0, len(users), BATCH):
-            seats = ((user, self.bucket_of(user)) for user in users[first : first + BATCH])
+        for first in range(0, len(users) or 1, RENEWED_AT_ONCE):
+            if first:
+                await trio.sleep(RENEWAL_PAUSE)
+            seats = ((user, self.bucket_of(user)) for user in users[first : first + RENEWED_AT_ONCE])
             held = {user: bucket for user, bucket in seats if bucket is not None}
-            stored = await self._apply([Change("keep", *seat) for seat in held.items()])
+            *stored, stamp = await self._apply(
+                [*(Change("keep", *seat) for seat in held.items()), self._seats.watch]
+            )
             self._disputed |= {
                 user: bucket for user, bucket in zip(held, stored, strict=True) if bucket != held[user]
             }
+        return None if self._disputed else stamp
 
     def take_disputes(self) -> dict[str, int]:
         """Users whom the store, at the last renewal, had in another bucket."""
@@ -204,3 +216,10 @@ class Seating:
         results = await self._seats.change(self._room, changes).result()
         self._known, self._known_at = results[0].buckets, trio.current_time()
         return [result.bucket for result in results]
+
+
+def _plus(counts: Mapping[int, int], more: Mapping[int, int]) -> dict[int, int]:
+    total = dict(counts)
+    for bucket, count in more.items():
+        total[bucket] = total.get(bucket, 0) + count
+    return total

@@ -1,5 +1,7 @@
 """The one task that writes batches to viewers, for all rooms in turn."""
 
+import heapq
+import math
 import time
 from collections import deque
 from collections.abc import Collection, Iterator
@@ -12,7 +14,9 @@ from ..logs import log
 from ..tasks import Nudge
 
 SLICE = 64
-TURN_SECONDS = 0.002
+TURN_SECONDS = 0.005
+REST = 0.35
+MAX_REST = 0.05
 PACING_TICK = 0.05
 
 
@@ -28,10 +32,15 @@ class Paced(Protocol):
 
 
 class Sweeper:
-    """Each slice of viewers gets all that is new when its turn comes, so a busy room batches by itself."""
+    """Each slice of viewers gets all that is new when its turn comes, so a busy room batches by itself.
+
+    A long pass is followed by a rest, in which more lines gather. Without it a busy room would take the
+    whole core, however few its viewers, and send them no more.
+    """
 
     def __init__(self) -> None:
-        self._sweeps: deque[Iterator[None]] = deque()
+        self._sweeps: deque[Iterator[float]] = deque()
+        self._resting: list[tuple[float, int, Iterator[float]]] = []
         self._due_again: dict[Swept, bool] = {}
         self._paced: set[Paced] = set()
         self._postponed: set[Swept] = set()
@@ -53,29 +62,40 @@ class Sweeper:
         self._paced.add(feed)
         self._pacing()
 
-    def _slices(self, feed: Swept) -> Iterator[None]:
+    def _slices(self, feed: Swept) -> Iterator[float]:
+        """Between slices, yields the seconds to rest."""
         try:
             while self._due_again[feed]:
                 self._due_again[feed] = False
-                members = list(feed.members)
+                members, spent = list(feed.members), 0.0
                 for first in range(0, len(members), SLICE):
+                    if first:
+                        yield 0
+                    started = time.perf_counter()
                     feed.serve(members[first : first + SLICE])
-                    yield
+                    spent += time.perf_counter() - started
+                if len(members) > SLICE:
+                    yield min(REST * spent, MAX_REST)
         except Exception:
             log.exception("a sweep failed")
         finally:
             del self._due_again[feed]
 
     async def run_sweeps(self) -> NoReturn:
+        sweeps, resting = self._sweeps, self._resting
         while True:
-            if not self._sweeps:
-                await self._work.wait()
+            if not sweeps:
+                await self._work.wait(max(0, resting[0][0] - time.perf_counter()) if resting else math.inf)
             turn_ends = time.perf_counter() + TURN_SECONDS
-            while self._sweeps and time.perf_counter() < turn_ends:
-                sweep = self._sweeps.popleft()
-                if next(sweep, True) is None:
-                    self._sweeps.append(sweep)
-            if self._sweeps:
+            while resting and resting[0][0] <= time.perf_counter():
+                sweeps.append(heapq.heappop(resting)[-1])
+            while sweeps and time.perf_counter() < turn_ends:
+                sweep = sweeps.popleft()
+                if rest := next(sweep, None):
+                    heapq.heappush(resting, (time.perf_counter() + rest, id(sweep), sweep))
+                elif rest == 0:
+                    sweeps.append(sweep)
+            if sweeps:
                 # A plain checkpoint would give the others one step a turn, and a line takes dozens
                 # of steps to get through the store. So they run until they block, for a turn at most.
                 with trio.move_on_after(TURN_SECONDS):

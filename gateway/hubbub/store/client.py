@@ -13,7 +13,7 @@ from ..api.node import Argument, StoreError
 from ..logs import log
 from ..tasks import Coalescer, Tasks, open_helpers
 from .bridge import open_asyncio_loop
-from .lane import PING, Command, Lane, Lineage
+from .lane import PING, Command, Lane, pack
 from .subscriptions import Subscriptions
 from .topology import Topology
 from .urls import Address, parse_store_url
@@ -76,32 +76,29 @@ class StoreClient:
         for master in self._topology.masters:
             cursor = None
             while cursor != b"0":
-                command: Command = ("SCAN", cursor or 0, "MATCH", pattern, "COUNT", SCAN_STEP)
+                command = pack(("SCAN", cursor or 0, "MATCH", pattern, "COUNT", SCAN_STEP))
                 cursor, keys = _unwrap(*await self._pipelines.submit(master, [command]).result())
                 for key in keys:
                     yield key
 
     async def _send(self, key: str, command: Command) -> Any:
-        # Checked here, or one bad argument would fail every command in its pipeline.
-        command = [part.encode() if isinstance(part, str) else part for part in command]
-        if not all(type(part) in (bytes, int, float, Lineage) for part in command):
-            raise TypeError("a store argument must be bytes, str, int or float")
+        packed = pack(command)
         if (master := self._topology.master_of(key)) is None:
             raise StoreError(self.problem)
-        commands: list[Command] = [command]
+        commands = [packed]
         # A redirected command was not run, so this is not a second run.
         for attempt in range(REDIRECTS):
             *_, reply = await self._pipelines.submit(master, commands).result()
             if isinstance(reply, AskError):
                 master = reply.host or master[0], reply.port
-                commands = [command] if isinstance(reply, MovedError) else [("ASKING",), command]
+                commands = [packed] if isinstance(reply, MovedError) else [pack(["ASKING"]), packed]
             elif isinstance(reply, TryAgainError):
                 await trio.sleep(0.02 * 2**attempt)
             else:
                 break
         return reply
 
-    async def _exchange(self, master: Address, commands: list[Command]) -> list[Any]:
+    async def _exchange(self, master: Address, commands: list[bytes]) -> list[Any]:
         if master not in self._lanes:
             self._lanes[master] = Lane(self._url.dial(master), self._timeout)
         return await self._lanes[master].exchange(commands)

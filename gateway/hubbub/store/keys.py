@@ -8,7 +8,9 @@ _BRACES = str.maketrans({"%": "%25", "{": "%7B", "}": "%7D"})
 
 def tagged(kind: str, name: str, part: str) -> str:
     """All parts of one name share a hash tag, and so a Redis Cluster slot."""
-    return f"hb1:{{{kind}:{name.translate(_BRACES)}}}:{part}"
+    if "%" in name or "{" in name or "}" in name:
+        name = name.translate(_BRACES)
+    return f"hb1:{{{kind}:{name}}}:{part}"
 
 
 def room_key(room: str, part: str) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import hiredis
 import trio
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import RedisError, ResponseError
@@ -21,8 +22,25 @@ class Lineage:
 
 
 LINEAGE = Lineage()
-PING = ("PING",)
 Command = Sequence[Argument | Lineage]
+_PLAIN_TYPES = frozenset({bytes, str, int, float})
+
+
+class _LacksLineage(bytes):
+    """A packed command without its last argument."""
+
+
+def pack(command: Command) -> bytes:
+    """Done for each command apart, or one bad argument would fail all that share its round trip."""
+    lacking = command[-1] is LINEAGE
+    parts: Any = (*command[:-1], b"") if lacking else tuple(command)
+    if not _PLAIN_TYPES.issuperset(map(type, parts)):
+        raise TypeError("a store argument must be bytes, str, int or float")
+    packed = hiredis.pack_command(parts)
+    return _LacksLineage(packed.removesuffix(b"$0\r\n\r\n")) if lacking else packed
+
+
+PING = pack(["PING"])
 
 
 class Lane:
@@ -36,7 +54,7 @@ class Lane:
         """The server is no master now. If it becomes one again, its lineage is asked before any write."""
         self._retired = True
 
-    async def exchange(self, commands: list[Command]) -> list[Any]:
+    async def exchange(self, commands: list[bytes]) -> list[Any]:
         """One reply for each command; an error reply is returned, not raised. Never sends twice."""
         try:
             with trio.fail_after(self._timeout):
@@ -50,19 +68,19 @@ class Lane:
         await self.aclose()
         raise StoreError(problem)
 
-    async def _exchange(self, commands: list[Command]) -> list[Any]:
+    async def _exchange(self, commands: list[bytes]) -> list[Any]:
         connection = self._connection
         if connection.is_connected and (self._retired or await self._went_stale()):
             await connection.disconnect(nowait=True)
         if not connection.is_connected:
             self._lineage, self._retired = None, False
         # Asked again at each health check, because a server forgets its promotion after a while.
-        if PING in commands or (self._lineage is None and any(parts[-1] is LINEAGE for parts in commands)):
-            self._lineage = await self._ask_lineage()
-        filled: list[Any] = [
-            (*parts[:-1], self._lineage) if parts[-1] is LINEAGE else parts for parts in commands
-        ]
-        await connection.send_packed_command(connection.pack_commands(filled), check_health=False)
+        if PING in commands or (self._lineage is None and _LacksLineage in map(type, commands)):
+            lineage = await self._ask_lineage()
+            self._lineage = b"$%d\r\n%b\r\n" % (len(lineage), lineage)
+        last = self._lineage or b""
+        packed = b"".join([each + last if type(each) is _LacksLineage else each for each in commands])
+        await connection.send_packed_command(packed, check_health=False)
         replies = []
         for _ in commands:
             try:

@@ -109,6 +109,7 @@ class Logs:
         self._on_written = on_written
         self._store = store
         self._config = config
+        self.silent_retention = min(config.retention, max(SILENT_RETENTION, int(config.lease)))
         self._appends = Coalescer(tasks, self._append, PAGE)
 
     async def receipts(self, ref_keys: Sequence[str]) -> list[bytes | None]:
@@ -153,8 +154,7 @@ class Logs:
 
         Afterwards the log ends with a stamp `later_than` the one given.
         """
-        if_silent = min(self._config.retention, max(SILENT_RETENTION, int(self._config.lease)))
-        page, deletions = await self.run("read", room, [], [first, count, if_silent, later_than])
+        page, deletions = await self.run("read", room, [], [first, count, self.silent_retention, later_than])
         return _without(_tombstones(deletions), parse_entries(page))
 
     async def tombstones(self, room: str) -> Tombstones:

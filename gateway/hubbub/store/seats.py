@@ -13,7 +13,7 @@ from .log import Logs
 NO_BUCKET = -1
 TALKATIVE = -2
 BATCH = 500
-Kind = Literal["claim", "take", "keep", "release", "speak", "talk", "merge", "find"]
+Kind = Literal["claim", "take", "keep", "release", "speak", "talk", "merge", "watch", "find"]
 
 
 class Change(NamedTuple):
@@ -28,6 +28,7 @@ class Change(NamedTuple):
     | speak | gives a bucket, but no place in it, to a mere sender |
     | talk | notes that the user is talkative |
     | merge | merges the bucket `subject` into `bucket` |
+    | watch | keeps the log alive, for `subject` seconds if it is empty, and answers its last stamp |
     | find | only looks |
     """
 
@@ -49,6 +50,7 @@ class Seats:
         self._logs = logs
         self._config = config
         self._node_id = node_id
+        self.watch = Change("watch", logs.silent_retention)
         self._changes = Coalescer(tasks, self._apply, BATCH)
 
     def change(self, room: str, changes: Sequence[Change]) -> Promise[Sequence[Seated]]:

@@ -10,7 +10,7 @@ from redis.crc import key_slot
 from redis.exceptions import ResponseError
 
 from ..api.node import StoreError
-from .lane import Lane
+from .lane import Lane, pack
 from .urls import Address, StoreUrl
 
 ASKING_SECONDS = 1
@@ -56,7 +56,7 @@ class Topology:
             self._lanes[informant] = Lane(self._url.dial_seed(informant), ASKING_SECONDS)
         service = self._url.service
         question = ("SENTINEL", "GET-MASTER-ADDR-BY-NAME", service) if service else ("CLUSTER", "SLOTS")
-        [answer] = await self._lanes[informant].exchange([question])
+        [answer] = await self._lanes[informant].exchange([pack(question)])
         if service:
             if not isinstance(answer, list):
                 raise StoreError(f"Sentinel knows no master called {service!r}: {answer}")

@@ -22,9 +22,9 @@ from quart_trio import QuartTrio
 from ..config import Config
 from ..live.outbox import Outbox
 from ..tasks import open_helpers
+from .heads import MAX_HEAD
 from .http import body_limit
 
-MAX_HEAD = 64 << 10
 BODY_GRACE = 0.25
 
 

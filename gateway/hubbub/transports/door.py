@@ -1,43 +1,37 @@
-"""The one port. Reads each connection's first request head, and hands the connection on."""
+"""The one port. Serves upgrades and polls itself, and hands a connection on at its first other request."""
 
 import errno
-import math
 import resource
 import socket
 import ssl
 from collections import Counter
 from contextlib import suppress
-from http import HTTPStatus
 from typing import NoReturn
-from urllib.parse import parse_qsl
 
-import h11
 import trio
-from werkzeug.datastructures import MultiDict
 
-from hubbub_protocols.codecs import JSON
 from hubbub_protocols.errors import Refusal
-from hubbub_protocols.handshake import VERSION
 
 from ..config import ConfigError, ServerConfig, split_address
 from ..live.hub import Hub
 from ..live.outbox import Outbox, TlsOutbox
 from ..logs import log
 from ..tasks import Boundary, Coalescer
-from .asgi import MAX_HEAD, HttpServer
-from .gate import Asking, Gate, plain_address
-from .http import retry_header
-from .websocket import PATH, WebSockets
+from . import poll, websocket
+from .asgi import HttpServer
+from .gate import plain_address
+from .heads import PlainGet, read_head, refusal_response
+from .transports import Transports
 
 LISTEN_BACKLOG = 4096
-ACCEPTS_PER_TURN = 8
+ACCEPTS_PER_TURN = 32
 CROWD_GROUP = 32
 STEPS_PER_ARRIVAL = 2
 SPARE_DESCRIPTORS = 64
 # Left alone, the kernel would keep megabytes for each viewer who has stopped reading.
 SEND_BUFFER = 256 << 10
 LINGER_SECONDS = 1
-VIEWER_REQUEST = b"GET /v1/"
+VIEWER_REQUESTS = (b"GET /v1/", b"GET /socket.io")
 
 
 def bind(config: ServerConfig, *, shared: bool = False) -> socket.socket:
@@ -50,6 +44,11 @@ def bind(config: ServerConfig, *, shared: bool = False) -> socket.socket:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER)
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, shared)
+        # Each connection inherits these.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        # A stream's viewer never answers, so unacknowledged heartbeats are the only sign that it has gone.
+        if hasattr(socket, "TCP_USER_TIMEOUT"):
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(config.send_timeout * 1000))
         listener.bind(address)
     except OSError as error:
         raise ConfigError(f"server.bind: cannot listen on {config.bind}: {error.strerror}") from None
@@ -72,10 +71,11 @@ def tls_context(config: ServerConfig) -> ssl.SSLContext | None:
 
 
 class Door:
-    def __init__(self, hub: Hub, gate: Gate, websockets: WebSockets, http: HttpServer) -> None:
+    def __init__(self, hub: Hub, transports: Transports, http: HttpServer) -> None:
         self._hub = hub
-        self._gate = gate
-        self._websockets = websockets
+        self._gate = transports.gate
+        self._doorbell = transports.doorbell
+        self._transports = transports
         self._http = http
         self._tls = tls_context(hub.config.server)
         self._by_peer = Counter[str]()
@@ -86,6 +86,7 @@ class Door:
     async def serve(self, listener: socket.socket, nursery: trio.Nursery) -> NoReturn:
         """Accept for ever, running each connection in `nursery`."""
         try:
+            await nursery.start(self._doorbell.run)
             await self._accept(listener, nursery)
         finally:
             # Hypercorn shields its sends, so cancelling would not free one that a reader has stalled.
@@ -112,49 +113,46 @@ class Door:
         self._by_peer[peer] += 1
         try:
             with Boundary() as boundary:
-                plain = trio.SocketStream(trio.socket.from_stdlib_socket(raw))
-                outbox = self._wrap(raw, plain)
+                raw.setblocking(False)
+                outbox = self._wrap(raw)
                 self._outboxes.add(outbox)
                 try:
                     with outbox.scope:
                         await self._answer(outbox, peer, full, already_open)
                         await outbox.drained(down_to=0)
-                        await _linger(plain)
+                        await _linger(raw)
                 finally:
                     self._outboxes.remove(outbox)
                     outbox.abort()
-                    plain.socket.close()
             if boundary.error:
                 log.debug("a connection failed", peer=peer, exc_info=boundary.error)
         finally:
+            self._doorbell.forget(raw)
+            trio.lowlevel.notify_closing(raw)
             raw.close()
             self.connections -= 1
             self._by_peer[peer] -= 1
             if not self._by_peer[peer]:
                 del self._by_peer[peer]
 
-    def _wrap(self, raw: socket.socket, plain: trio.SocketStream) -> Outbox:
-        hub = self._hub
-        # Trio sets this low, for streams that can wait. Here it would turn every burst into a backlog.
-        if hasattr(socket, "TCP_NOTSENT_LOWAT"):
-            raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, SEND_BUFFER)
-        # A stream's viewer never answers, so unacknowledged heartbeats are the only sign that it has gone.
-        if hasattr(socket, "TCP_USER_TIMEOUT"):
-            raw.setsockopt(
-                socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(hub.patience.stall_seconds * 1000)
-            )
+    def _wrap(self, raw: socket.socket) -> Outbox:
         if self._tls is None:
-            return Outbox(raw, plain, hub.tasks, hub.patience)
-        secure = trio.SSLStream(plain, self._tls, server_side=True, https_compatible=True)
-        return TlsOutbox(raw, secure, hub.tasks, hub.patience)
+            return Outbox(raw, self._hub.tasks, self._hub.patience)
+        return TlsOutbox(raw, self._tls, self._hub.tasks, self._hub.patience)
 
     async def _answer(self, outbox: Outbox, peer: str, full: bool, already_open: int) -> None:
         with Boundary() as boundary:
             if full:
                 raise Refusal("overloaded", "this node has no room for more connections", retry_after=5)
             self._gate.check_connections(already_open)
-            if upgrade := await self._read_head(outbox, peer):
-                await self._websockets.serve_upgrade(outbox, upgrade)
+            request = await self._first_request(outbox, peer)
+            while request and request.path == poll.PATH:
+                await self._transports.polls.serve_direct(outbox, request)
+                if not (request.keep_alive and await self._wait_for_more(outbox)):
+                    return
+                request = await self._read_request(outbox, peer, self._hub.config.server.request_timeout)
+            if request:
+                await self._transports.websockets.serve_upgrade(outbox, request.asking)
             else:
                 await self._http.serve(outbox, peer)
         if (error := boundary.error) is None:
@@ -164,58 +162,51 @@ class Door:
             error = Refusal("bad_request", "the request cannot be understood")
         if not outbox.spoken:
             self._hub.metrics.refusals.labels(error.code).inc()
-            outbox.write(_response(error))
+            outbox.write(refusal_response(error, {"Connection": "close"}))
             # Under TLS this waits for a handshake, which a refused peer must not be able to hold open.
             outbox.scope.relative_deadline = 2 * LINGER_SECONDS
 
-    async def _pass_turnstile(self, deadline: trio.CancelScope) -> None:
+    async def _first_request(self, outbox: Outbox, peer: str) -> PlainGet | None:
         """Lets a crowd in group by group. A group shares its trips to the store.
 
         A line takes dozens of steps to get through the store, and would wait seconds if each step
         also moved thousands of handshakes along.
         """
-        remaining, deadline.deadline = deadline.relative_deadline, math.inf
-        await self._turnstile.submit(None, [None]).result()
-        deadline.relative_deadline = remaining
+        patience = self._hub.config.server.request_timeout
+        if isinstance(outbox, TlsOutbox) or (start := outbox.receive_nowait(4096)) is None:
+            with trio.move_on_after(patience) as deadline:
+                await trio.lowlevel.wait_readable(outbox.socket)
+            patience = deadline.relative_deadline
+            start = None if self._tls else outbox.receive_nowait(4096)
+        outbox.unread(start or b"")
+        if start is None or start.startswith(VIEWER_REQUESTS):
+            await self._turnstile.submit(None, [None]).result()
+        return await self._read_request(outbox, peer, max(0, patience))
 
-    async def _read_head(self, outbox: Outbox, peer: str) -> Asking | None:
-        """An upgrade at the WebSocket route. For anything else, None, and nothing is consumed."""
-        parser = h11.Connection(h11.SERVER, max_incomplete_event_size=MAX_HEAD)
-        received = bytearray()
-        with trio.move_on_after(self._hub.config.server.request_timeout) as deadline:
-            await trio.lowlevel.wait_readable(outbox.socket)
-            if self._tls or outbox.socket.recv(len(VIEWER_REQUEST), socket.MSG_PEEK) == VIEWER_REQUEST:
-                await self._pass_turnstile(deadline)
+    async def _wait_for_more(self, outbox: Outbox) -> bool:
+        """Whether another request has begun on a kept-alive connection."""
+        await outbox.drained(down_to=0)
+        with trio.move_on_after(self._hub.config.server.idle_timeout), suppress(trio.BrokenResourceError):
+            outbox.unread(start := await outbox.receive_some(4096))
+            return bool(start)
+        return False
+
+    async def _read_request(self, outbox: Outbox, peer: str, patience: float) -> PlainGet | None:
+        """An upgrade or a poll. For anything else, None, and nothing is consumed."""
+        with trio.move_on_after(patience) as deadline:
             if isinstance(outbox, TlsOutbox):
                 await outbox.do_handshake()
                 if outbox.selected_alpn_protocol() == "h2":
                     return None
-            try:
-                while (request := parser.next_event()) is h11.NEED_DATA:
-                    data = await outbox.receive_some(4096)
-                    received += data
-                    parser.receive_data(data)
-            except h11.RemoteProtocolError as error:
-                if error.error_status_hint == HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE:
-                    raise Refusal(
-                        "too_large", f"a request head is at most {MAX_HEAD} bytes", status=431
-                    ) from None
-                raise Refusal("bad_request", "this is not well-formed HTTP") from None
+            request, length = await read_head(outbox, peer)
         if deadline.cancelled_caught:
             raise Refusal("request_timeout", "the request did not arrive in time")
-        if not isinstance(request, h11.Request):
-            raise Refusal("bad_request", "the connection ended before a request")
-        upgrade = _as_upgrade(request, peer)
-        outbox.unread(parser.trailing_data[0] if upgrade else bytes(received))
-        return upgrade
-
-
-def _as_upgrade(request: h11.Request, peer: str) -> Asking | None:
-    path, _, query = request.target.partition(b"?")
-    if (request.method, path, request.http_version) != (b"GET", PATH.encode(), b"1.1"):
-        return None
-    asking = Asking.of(peer, request.headers, MultiDict(parse_qsl(query.decode())))
-    return asking if "upgrade" in asking.headers else None
+        if not request or request.path != (
+            websocket.PATH if "upgrade" in request.asking.headers else poll.PATH
+        ):
+            return None
+        outbox.unread(outbox.take_unread()[length:])
+        return request
 
 
 async def _hold_back(_: None, group: list[None]) -> list[None]:
@@ -224,18 +215,12 @@ async def _hold_back(_: None, group: list[None]) -> list[None]:
     return group
 
 
-def _response(refusal: Refusal) -> bytes:
-    body = JSON.encode(refusal.body())
-    headers = {"content-type": JSON.media_type, "content-length": len(body), "connection": "close"}
-    if refusal.status == HTTPStatus.UPGRADE_REQUIRED:
-        headers["sec-websocket-version"] = VERSION
-    lines = "".join(f"{name}: {value}\r\n" for name, value in (headers | retry_header(refusal)).items())
-    return f"HTTP/1.1 {refusal.status} {HTTPStatus(refusal.status).phrase}\r\n{lines}\r\n".encode() + body
-
-
-async def _linger(stream: trio.SocketStream) -> None:
+async def _linger(raw: socket.socket) -> None:
     """Closing with input unread sends a reset, which can destroy the last words on their way out."""
-    with trio.move_on_after(LINGER_SECONDS), suppress(trio.BrokenResourceError, trio.BusyResourceError):
-        await stream.send_eof()
-        async for _ in stream:
-            pass
+    with trio.move_on_after(LINGER_SECONDS), suppress(OSError, trio.BusyResourceError):
+        raw.shutdown(socket.SHUT_WR)
+        while True:
+            await trio.lowlevel.wait_readable(raw)
+            with suppress(BlockingIOError):
+                if not raw.recv(SEND_BUFFER):
+                    break

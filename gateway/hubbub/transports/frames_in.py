@@ -1,28 +1,32 @@
 """What comes in on a WebSocket.
 
-Most viewers only ever answer pings. trio-websocket's task and state would double what each of them
-takes, so it is started by the first frame that is anything else.
+trio-websocket's task and state would double what each viewer takes, and a line's cost on its way in.
+So it is started by the first frame that is not a plain one: a fragment, a ping, a close or a fault.
 """
 
 import trio
 from trio_websocket import WebSocketConnection
 from wsproto.connection import Connection, ConnectionType
 
+from hubbub_protocols.plain_frames import Stop, take_message
+
 from ..live.outbox import Outbox, TlsOutbox
 from ..logs import log
 from ..tasks import Boundary, Tasks
+from .doorbell import Doorbell
 
-EMPTY_PONG = b"\x8a\x80"
-EMPTY_PONG_BYTES = 6  # with its mask
+READ_BYTES = 16 << 10
 
 
 class FramesIn:
-    __slots__ = ("_limit", "_outbox", "_reading", "_socket", "_tasks")
+    __slots__ = ("_buffer", "_doorbell", "_limit", "_outbox", "_reading", "_socket", "_tasks")
 
-    def __init__(self, outbox: Outbox, tasks: Tasks, limit: int) -> None:
+    def __init__(self, outbox: Outbox, doorbell: Doorbell, tasks: Tasks, limit: int) -> None:
         self._outbox = outbox
+        self._doorbell = doorbell
         self._tasks = tasks
         self._limit = limit
+        self._buffer = bytearray(outbox.take_unread())
         self._socket: WebSocketConnection | None = None
         if isinstance(outbox, TlsOutbox):
             self._start()  # a read that the session's end cancelled would break the stream, and lose the bye
@@ -35,12 +39,16 @@ class FramesIn:
     async def get_message(self) -> str | bytes:
         """Raises ConnectionClosed, or one of Trio's errors for a stream that is gone."""
         while self._socket is None:
-            data = await self._outbox.receive_some(4096)
-            if not data:
-                raise trio.BrokenResourceError
-            if not (len(data) == EMPTY_PONG_BYTES and data.startswith(EMPTY_PONG)):
-                self._outbox.unread(data)
+            message = take_message(self._buffer, self._limit)
+            if message is Stop.NEED_DATA:
+                await self._doorbell.wait(self._outbox.socket)
+                if (data := self._outbox.receive_nowait(READ_BYTES)) == b"":
+                    raise trio.BrokenResourceError
+                self._buffer += data or b""
+            elif message is Stop.NOT_PLAIN:
                 self._start()
+            else:
+                return message
         return await self._socket.get_message()
 
     async def close(self, code: int) -> None:
@@ -51,6 +59,9 @@ class FramesIn:
             self._reading.cancel()
 
     def _start(self) -> WebSocketConnection:
+        self._doorbell.forget(self._outbox.socket)
+        self._outbox.unread(bytes(self._buffer))
+        self._buffer.clear()
         protocol = Connection(ConnectionType.SERVER)  # which is past the handshake
         self._socket = WebSocketConnection(self._outbox, protocol, max_message_size=self._limit)  # type: ignore[arg-type]
         self._reading = trio.CancelScope()

@@ -37,8 +37,8 @@ def asking_of(request: BaseRequestWebsocket) -> Asking:
     return Asking.of(state_of(request)["peer"], request.scope["headers"], request.args)
 
 
-def accepted_codec() -> Codec:
-    return MSGPACK if MSGPACK.media_type in quart.request.headers.get("Accept", "") else JSON
+def accepted_codec(asking: Asking) -> Codec:
+    return MSGPACK if MSGPACK.media_type in asking.headers.get("accept", "") else JSON
 
 
 def body_codec() -> Codec:
@@ -66,3 +66,15 @@ def only_get() -> None:
 def retry_header(refusal: Refusal) -> dict[str, str]:
     delay = refusal.details.get("retry_after")
     return {} if delay is None else {"Retry-After": str(math.ceil(delay))}
+
+
+def store_refusal() -> Refusal:
+    return Refusal("store_unavailable", "the store does not answer", retry_after=1)
+
+
+def common_headers(origin: str | None) -> dict[str, str]:
+    headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "Vary": "Origin"}
+    # Another origin gets nothing but its refusal, and a page can only act on what it may read.
+    if origin:
+        headers["Access-Control-Allow-Origin"] = headers["Timing-Allow-Origin"] = origin
+    return headers

@@ -1,80 +1,115 @@
 """Long-polling. Each poll is a short session, so any node can serve the next."""
 
+import socket
+import time
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 import quart
 import trio
 
+from hubbub_protocols.codecs import Codec
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.wires import BARE
 
+from ..api.node import StoreError
 from ..live.hub import Hub
-from ..live.session import Channel, Session
-from .gate import Asking, Gate
-from .http import accepted_codec, asking_of, only_get, respond
+from ..live.outbox import Outbox
+from ..live.session import Channel
+from .doorbell import Doorbell
+from .gate import Asking, Gate, Ticket
+from .heads import PlainGet, refusal_response, response
+from .http import accepted_codec, asking_of, common_headers, only_get, respond, store_refusal
 
+PATH = "/v1/poll"
 MAX_WAIT = 25
-FULL_BYTES = 256 << 10
-# A poll costs the node about a millisecond. Holding each for this long per open poll keeps
-# polling to a fraction of the loop's time, and makes each answer carry more.
-HOLD_PER_POLL = 0.003
-MAX_HOLD = 1.0
+# Answering a viewer only this often, for each open poll, keeps polling to a fraction of the loop's
+# time, and makes each answer carry more.
+PAUSE_PER_POLL = 0.002
+MAX_PAUSE = 0.8
 
 
 class _Answer:
     """A sink that collects encoded frames."""
 
-    __slots__ = ("_size", "frames", "on_full", "on_overflow", "ready")
+    __slots__ = ("frames", "on_overflow", "ready")
 
     def __init__(self) -> None:
         self.frames: list[bytes] = []
         self.ready = trio.Event()
-        self.on_full: Callable[[], None] | None = None
         self.on_overflow: Callable[[], None] | None = None
-        self._size = 0
 
     def write(self, data: bytes) -> None:
         self.frames.append(data)
-        self._size += len(data)
         self.ready.set()
-        if self._size > FULL_BYTES and self.on_full:
-            self.on_full()
 
     async def drained(self) -> None:
-        await trio.lowlevel.checkpoint()
+        pass
 
 
 class Polls:
-    def __init__(self, hub: Hub, gate: Gate) -> None:
+    def __init__(self, hub: Hub, gate: Gate, doorbell: Doorbell) -> None:
         self._hub = hub
         self._gate = gate
+        self._doorbell = doorbell
         self._open = 0
+
+    async def serve_direct(self, outbox: Outbox, request: PlainGet) -> None:
+        """The usual path, at a quarter of the cost: a connection that has carried nothing but polls."""
+        asking = request.asking
+        codec, headers = accepted_codec(asking), common_headers(asking.headers.get("origin"))
+        if not request.keep_alive:
+            headers["Connection"] = "close"
+        self._doorbell.ring_once(outbox.socket, partial(_abort_if_gone, outbox))
+        try:
+            self._gate.check_origin(asking)
+            outbox.write(response(200, await self._answer(asking, codec), codec.media_type, headers))
+        except (Refusal, StoreError) as error:
+            refusal = error if isinstance(error, Refusal) else store_refusal()
+            self._hub.metrics.refusals.labels(refusal.code).inc()
+            outbox.write(refusal_response(refusal, headers))
+        finally:
+            self._doorbell.forget(outbox.socket)
 
     async def view(self) -> quart.Response:
         only_get()
         asking = asking_of(quart.request)
-        wait = _wait_of(asking)
-        ticket = await self._gate.admit(asking, polling=True)
-        codec, answer = accepted_codec(), _Answer()
-        channel = Channel("poll", BARE[codec], answer, brief=True)
-        with self._hub.sessions.open(ticket.identity, ticket.address, channel, ticket.opened_at) as session:
-            if not ticket.returning:
-                session.tell(self._hub.identities.hello(ticket.identity))
-            await session.join_all(ticket.rooms, answer=not ticket.returning)
-            if ticket.returning and all(ticket.rooms.values()) and not session.behind:
-                await self._wait_for_news(session, answer, wait)
-        return respond(codec.array(answer.frames), codec)
+        codec = accepted_codec(asking)
+        return respond(await self._answer(asking, codec), codec)
 
-    async def _wait_for_news(self, session: Session, answer: _Answer, wait: float) -> None:
-        not_before = trio.current_time() + min(self._open * HOLD_PER_POLL, MAX_HOLD)
-        answer.on_full = session.end
+    async def _answer(self, asking: Asking, codec: Codec) -> bytes:
+        deadline = trio.current_time() + _wait_of(asking)
+        ticket = await self._gate.admit(asking, polling=True)
+        hub, answer = self._hub, _Answer()
+        channel = Channel("poll", BARE[codec], answer, brief=True)
+        waits = ticket.returning and all(ticket.rooms.values())
         self._open += 1
         try:
-            with trio.move_on_after(wait):
-                await answer.ready.wait()
-                await trio.sleep_until(not_before)
+            with hub.sessions.open(ticket.identity, ticket.address, channel, ticket.opened_at) as session:
+                if waits and (pause := self._pause(ticket)) > 0:
+                    await trio.sleep_until(min(deadline, trio.current_time() + pause))
+                if not ticket.returning:
+                    session.tell(hub.identities.hello(ticket.identity))
+                await session.join_all(ticket.rooms, answer=not ticket.returning)
+                if waits and not (answer.frames or session.behind):
+                    with trio.move_on_at(deadline):
+                        await answer.ready.wait()
         finally:
             self._open -= 1
+        return codec.array(answer.frames)
+
+    def _pause(self, ticket: Ticket) -> float:
+        """Counted from the viewer's newest line, so one who is catching up, or in a quiet room, has none."""
+        newest = max((cursor.position.stamp for cursor in ticket.rooms.values() if cursor), default=0)
+        return min((self._open - 1) * PAUSE_PER_POLL, MAX_PAUSE) - max(0, time.time() - newest / 1e6)
+
+
+def _abort_if_gone(outbox: Outbox) -> None:
+    with suppress(OSError):
+        if outbox.socket.recv(1, socket.MSG_PEEK):
+            return
+    outbox.abort()
 
 
 def _wait_of(asking: Asking) -> float:

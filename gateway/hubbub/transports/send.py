@@ -31,5 +31,5 @@ class Sends:
                 raise Refusal(
                     "bad_command", "over HTTP, join and leave by reopening with other `room=` values"
                 )
-        codec = accepted_codec()
+        codec = accepted_codec(asking)
         return respond(codec.encode(frame), codec)

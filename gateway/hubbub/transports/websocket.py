@@ -17,6 +17,7 @@ from ..live.hub import Hub
 from ..live.outbox import Outbox, Spool
 from ..live.session import Channel, Session
 from .commands import CommandQueue
+from .doorbell import Doorbell
 from .frames_in import FramesIn
 from .gate import Asking, Gate, Ticket
 from .http import asking_of, outbox_of, state_of
@@ -30,7 +31,8 @@ BROKEN_FRAME_CODES = (1002, 1007)
 
 
 class WebSockets:
-    def __init__(self, hub: Hub, gate: Gate) -> None:
+    def __init__(self, hub: Hub, gate: Gate, doorbell: Doorbell) -> None:
+        self._doorbell = doorbell
         self._hub = hub
         self._gate = gate
 
@@ -39,7 +41,7 @@ class WebSockets:
         response, msgpack = accept(asking.headers)
         self._gate.check_origin(asking)
         ticket = await self._gate.admit(asking)
-        frames = FramesIn(outbox, self._hub.tasks, self._hub.config.limits.frame_bytes)
+        frames = FramesIn(outbox, self._doorbell, self._hub.tasks, self._hub.config.limits.frame_bytes)
         beat = partial(self._beat, outbox, asking.query.get("beat") == "1", frames)
         channel = Channel("websocket", WEBSOCKET[MSGPACK if msgpack else JSON], outbox)
         outbox.spoken = True

@@ -17,12 +17,12 @@ from ..api.database import DatabaseError
 from ..api.node import StoreError
 from ..live.hub import Hub
 from ..logs import log
-from ..transports import websocket
+from ..transports import poll, websocket
 from ..transports.gate import Gate
-from ..transports.http import asking_of, body_limit, respond, retry_header
-from ..transports.poll import Polls
+from ..transports.http import asking_of, body_limit, common_headers, respond, retry_header, store_refusal
 from ..transports.send import Sends
 from ..transports.stream import Streams
+from ..transports.transports import Transports
 from .access import Access
 from .console import Console
 from .moderation import ModerationRoutes
@@ -46,10 +46,8 @@ class _RoomConverter(BaseConverter):
     part_isolating = False
 
 
-def build_app(
-    hub: Hub, gate: Gate, websockets: websocket.WebSockets, exposition: Callable[[], bytes]
-) -> QuartTrio:
-    limits = hub.config.limits
+def build_app(hub: Hub, transports: Transports, exposition: Callable[[], bytes]) -> QuartTrio:
+    limits, gate = hub.config.limits, transports.gate
 
     class Request(TrioRequest):
         def __init__(self, method: str, scheme: str, path: str, *others: Any, **options: Any) -> None:
@@ -65,9 +63,9 @@ def build_app(
     _add_errors(app, hub)
     _add_cors(app, gate)
 
-    app.add_websocket(websocket.PATH, "websocket", websockets.serve_asgi)
+    app.add_websocket(websocket.PATH, "websocket", transports.websockets.serve_asgi)
     app.add_url_rule("/v1/stream", "stream", Streams(hub, gate).view)
-    app.add_url_rule("/v1/poll", "poll", Polls(hub, gate).view)
+    app.add_url_rule(poll.PATH, "poll", transports.polls.view)
     app.add_url_rule("/v1/send", "send", Sends(hub, gate).view, methods=["POST"])
 
     access = Access(app, hub, gate)
@@ -101,7 +99,7 @@ def _add_errors(app: QuartTrio, hub: Hub) -> None:
 
     @app.errorhandler(StoreError)
     async def store_failed(_: StoreError) -> quart.Response:
-        return await refused(Refusal("store_unavailable", "the store does not answer", retry_after=1))
+        return await refused(store_refusal())
 
     @app.errorhandler(DatabaseError)
     async def database_failed(error: DatabaseError) -> quart.Response:
@@ -121,13 +119,9 @@ def _add_cors(app: QuartTrio, gate: Gate) -> None:
 
     @app.after_request
     async def add_headers(response: quart.Response) -> quart.Response:
-        headers = response.headers
-        headers.setdefault("Cache-Control", "no-store")
-        headers.add("X-Content-Type-Options", "nosniff")
-        headers.add("Vary", "Origin")
-        # Another origin gets nothing but its refusal, and a page can only act on what it may read.
-        if origin := quart.request.headers.get("Origin"):
-            headers["Access-Control-Allow-Origin"] = headers["Timing-Allow-Origin"] = origin
-            if quart.request.method == "OPTIONS":
-                headers.update(_PREFLIGHT)
+        origin = quart.request.headers.get("Origin")
+        for name, value in common_headers(origin).items():
+            (response.headers.add if name == "Vary" else response.headers.setdefault)(name, value)
+        if origin and quart.request.method == "OPTIONS":
+            response.headers.update(_PREFLIGHT)
         return response

@@ -1,6 +1,7 @@
 """`jwt`: HS256 tokens that the platform's backend signs with `auth.secret`."""
 
 import time
+from base64 import urlsafe_b64encode
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -34,12 +35,14 @@ class Claims(BaseModel):
 @hookimpl
 def make_authenticator(settings: Mapping[str, Any]) -> Authenticator:
     options = Settings(**settings)
+    # Given a string, the library would examine it anew for each token.
+    key = jwt.PyJWK({"kty": "oct", "k": urlsafe_b64encode(options.secret.encode()).decode()}, "HS256")
 
     def authenticate(credentials: Credentials) -> Identity | None:
         token = credentials.token
         if token is None or token.count(".") != 2:
             return None
-        claims = _read(token, options)
+        claims = _read(token, key, options)
         return Identity(
             user=claims.sub,
             expires_at=claims.exp,
@@ -54,14 +57,14 @@ def make_authenticator(settings: Mapping[str, Any]) -> Authenticator:
     return authenticate
 
 
-def _read(token: str, options: Settings) -> Claims:
+def _read(token: str, key: jwt.PyJWK, options: Settings) -> Claims:
     if len(token) > MAX_TOKEN or not token.isascii():
         raise Refusal("bad_token", f"a token is at most {MAX_TOKEN} ASCII characters")
     try:
         # `iat` is not checked: a backend whose clock runs ahead would have its newest tokens refused.
         payload = jwt.decode(
             token,
-            options.secret,
+            key,
             algorithms=["HS256"],
             audience=options.audience,
             issuer=options.issuer,

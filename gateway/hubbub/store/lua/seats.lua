@@ -144,6 +144,14 @@ function changes.merge(source, target)
   return tonumber(target)
 end
 
+-- Keeps the log alive, as a read would, and gives its last stamp.
+function changes.watch(if_silent)
+  local newest, stamp = top()
+  redis.call('EXPIRE', log, newest > 0 and retention or if_silent)
+  redis.call('EXPIRE', deletions, retention)
+  return stamp
+end
+
 function changes.find(user)
   return tonumber(seat_of(user).bucket) or NONE
 end

@@ -16,12 +16,11 @@ from .reporter import Reporter
 from .settings import Settings
 
 _VERDICTS: dict[str, type[Flag | Hold | Reject]] = {"flag": Flag, "hold": Hold, "reject": Reject}
-# Each hook is given a `node` of its own, and they meet by the registry that those share.
-_reporters: WeakKeyDictionary[object, Reporter] = WeakKeyDictionary()
+_reporters: WeakKeyDictionary[Node, Reporter] = WeakKeyDictionary()
 
 
 def _reporter_of(node: Node) -> Reporter:
-    return _reporters.setdefault(node.metrics, Reporter())
+    return _reporters.setdefault(node, Reporter())
 
 
 @hookimpl

@@ -1,6 +1,7 @@
 """Who has had a line accepted in a room, and since when."""
 
 import time
+import zlib
 from collections import defaultdict
 from contextlib import suppress
 from typing import NoReturn
@@ -12,12 +13,17 @@ from hubbub import Message, Node, Outcome, RateLimit, StoreError
 MAX_REGULARS = 1_000_000
 MAX_PENDING = 5000
 RENOTE_SECONDS = 30
+GATHER_SECONDS = 0.05
+SHARDS = 8
+# Each key is a room's, and the argument of the same number is its speaker.
 _RECORD = """
-for index = 4, #ARGV do
-  redis.call('ZADD', KEYS[1], 'NX', ARGV[1], ARGV[index])
-end
-redis.call('ZREMRANGEBYRANK', KEYS[1], 0, -ARGV[2] - 1)
-redis.call('EXPIRE', KEYS[1], ARGV[3])"""
+local now, most, memory = unpack(ARGV, #KEYS + 1)
+for index, key in ipairs(KEYS) do
+  if redis.call('ZADD', key, 'NX', now, ARGV[index]) == 1 then
+    redis.call('ZREMRANGEBYRANK', key, 0, -most - 1)
+  end
+  redis.call('EXPIRE', key, memory)
+end"""
 
 
 class Regulars:
@@ -49,19 +55,24 @@ class Regulars:
                 self._speakers.receive_nowait()
                 for _ in range(self._speakers.statistics().current_buffer_used)
             )
-            by_room = defaultdict(list)
+            by_shard = defaultdict(list)
             for room, user in speakers:
-                by_room[room].append(user)
+                by_shard[_shard(room)].append((room, user))
             async with trio.open_nursery() as nursery:
-                for room, users in by_room.items():
-                    nursery.start_soon(self._store, room, users)
+                for group in by_shard.values():
+                    nursery.start_soon(self._store, group)
+            await trio.sleep(GATHER_SECONDS if len(speakers) > 1 else 0)
 
-    async def _store(self, room: str, users: list[str]) -> None:
+    async def _store(self, speakers: list[tuple[str, str]]) -> None:
+        keys, users = [_key(room) for room, _ in speakers], [user for _, user in speakers]
         with suppress(StoreError):
-            await self._node.store.script(
-                _RECORD, [_key(room)], [time.time(), MAX_REGULARS, self._memory, *users]
-            )
+            await self._node.store.script(_RECORD, keys, [*users, time.time(), MAX_REGULARS, self._memory])
+
+
+def _shard(room: str) -> int:
+    """Rooms share a few hash tags, so that one write can serve many."""
+    return zlib.crc32(room.encode()) % SHARDS
 
 
 def _key(room: str) -> str:
-    return f"hb1:{{regulars:{room}}}:since"
+    return f"hb1:{{regulars:{_shard(room)}}}:since:{room}"

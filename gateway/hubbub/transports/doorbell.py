@@ -1,0 +1,69 @@
+"""Says which viewers' sockets have something to read: at once on a quiet node, in groups on a busy one.
+
+A trip to the store costs as much as several lines do. Lines that are read together share their trips.
+"""
+
+import selectors
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import NoReturn
+
+import trio
+from trio.lowlevel import Abort, current_task, reschedule, wait_task_rescheduled
+
+GATHER_SECONDS = 0.01
+AT_ONCE = 256
+
+
+class Doorbell:
+    def __init__(self) -> None:
+        self._selector: selectors.BaseSelector
+        self._waiting: dict[int, Callable[[], object] | None] = {}
+
+    def ring_once(self, sock: socket.socket, callback: Callable[[], object]) -> None:
+        """`forget` the socket before it is closed."""
+        if (descriptor := sock.fileno()) not in self._waiting:
+            self._selector.register(descriptor, selectors.EVENT_READ)
+        self._waiting[descriptor] = callback
+
+    def forget(self, sock: socket.socket) -> None:
+        self._drop(sock.fileno())
+
+    async def wait(self, sock: socket.socket) -> None:
+        def abort(_: object) -> Abort:
+            self.forget(sock)
+            return Abort.SUCCEEDED
+
+        self.ring_once(sock, partial(reschedule, current_task()))
+        await wait_task_rescheduled(abort)
+
+    def _drop(self, descriptor: int) -> None:
+        with suppress(KeyError):
+            del self._waiting[descriptor]
+            self._selector.unregister(descriptor)
+
+    async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> NoReturn:
+        self._selector = selector = selectors.DefaultSelector()
+        task_status.started()
+        last, last_at = -1, 0.0
+        while True:
+            await trio.lowlevel.wait_readable(selector)
+            if not (ready := [key.fd for key, _ in selector.select(0)[:AT_ONCE]]):
+                continue
+            for descriptor in ready:
+                # It stays registered, since it is nearly always waited for again at once.
+                if callback := self._waiting[descriptor]:
+                    self._waiting[descriptor] = None
+                    callback()
+                else:
+                    self._drop(descriptor)
+            now = trio.current_time()
+            # One client that waits for each answer would only be slowed down.
+            crowded = len(ready) > 1 or (ready[0] != last and now - last_at < GATHER_SECONDS / 2)
+            last, last_at = ready[0], now
+            if crowded and len(ready) < AT_ONCE:
+                await trio.sleep(GATHER_SECONDS)
+            else:
+                await trio.lowlevel.checkpoint()

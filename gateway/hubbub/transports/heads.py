@@ -1,0 +1,104 @@
+"""Reads a request's head, and writes the answers that need no framework."""
+
+import re
+import time
+from http import HTTPStatus
+from typing import NamedTuple
+from urllib.parse import parse_qsl
+from wsgiref.handlers import format_date_time
+
+import httptools
+from werkzeug.datastructures import MultiDict
+
+from hubbub_protocols.codecs import JSON
+from hubbub_protocols.errors import Refusal
+from hubbub_protocols.handshake import VERSION
+
+from ..live.outbox import Outbox
+from .gate import Asking
+from .http import retry_header
+
+MAX_HEAD = 64 << 10
+_HTTP2_PREFACE = b"PRI * HTTP/2"
+_BLANK_LINE = re.compile(rb"\r?\n\r?\n")
+
+
+class PlainGet(NamedTuple):
+    """A GET in HTTP/1.1, with no body."""
+
+    path: str
+    asking: Asking
+    keep_alive: bool
+
+
+class _Head:
+    """What httptools calls."""
+
+    def __init__(self) -> None:
+        self.target = b""
+        self.fields: list[tuple[bytes, bytes]] = []
+
+    def on_url(self, part: bytes) -> None:
+        self.target += part
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self.fields.append((name.lower(), value.strip()))
+
+
+async def read_head(outbox: Outbox, peer: str) -> tuple[PlainGet | None, int]:
+    """The request, if it is a plain one, and the length of its head. All that was read is put back."""
+    received, searched = bytearray(), 0
+    while not (end := _BLANK_LINE.search(received, searched, MAX_HEAD)):
+        if len(received) >= MAX_HEAD:
+            raise Refusal("too_large", f"a request head is at most {MAX_HEAD} bytes", status=431)
+        if received and not received[:1].isalpha():
+            raise _malformed()
+        searched = max(0, len(received) - 3)
+        if not (data := await outbox.receive_some(4096)):
+            raise Refusal("bad_request", "the connection ended before a request")
+        received += data
+    outbox.unread(bytes(received))
+    if received.startswith(_HTTP2_PREFACE):
+        return None, 0
+    return _parse(received[: end.end()], peer), end.end()
+
+
+def _parse(raw: bytearray, peer: str) -> PlainGet | None:
+    head = _Head()
+    parser = httptools.HttpRequestParser(head)
+    try:
+        parser.feed_data(raw)
+    except httptools.HttpParserUpgrade:
+        pass
+    except httptools.HttpParserError:
+        raise _malformed() from None
+    if (parser.get_method(), parser.get_http_version()) != (b"GET", "1.1") or not head.target.isascii():
+        return None
+    path, _, query = head.target.decode().partition("?")
+    asking = Asking.of(peer, head.fields, MultiDict(parse_qsl(query)))
+    headers = asking.headers
+    if "host" not in headers:
+        raise _malformed()
+    if "transfer-encoding" in headers or headers.get("content-length", "0") != "0":
+        return None
+    return PlainGet(path, asking, "close" not in headers.get("connection", "").lower())
+
+
+def _malformed() -> Refusal:
+    return Refusal("bad_request", "this is not well-formed HTTP")
+
+
+def response(status: int, body: bytes, media_type: str, headers: dict[str, str]) -> bytes:
+    lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    return (
+        f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\nDate: {format_date_time(time.time())}\r\n"
+        f"Content-Type: {media_type}\r\nContent-Length: {len(body)}\r\n{lines}\r\n"
+    ).encode("latin-1") + body
+
+
+def refusal_response(refusal: Refusal, headers: dict[str, str]) -> bytes:
+    if refusal.status == HTTPStatus.UPGRADE_REQUIRED:
+        headers = headers | {"Sec-WebSocket-Version": VERSION}
+    return response(
+        refusal.status, JSON.encode(refusal.body()), JSON.media_type, headers | retry_header(refusal)
+    )
