@@ -16,6 +16,9 @@ Args = TypeVarTuple("Args")
 Key = TypeVar("Key", bound=Hashable)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Job = tuple[Callable[..., Awaitable[object]], Sequence[object]]
+
+MAX_IDLE_TASKS = 512
 
 
 class Boundary:
@@ -64,12 +67,16 @@ async def open_helpers() -> AsyncIterator[trio.Nursery]:
 
 
 class Tasks:
-    """Background tasks whose failure is logged and goes no further."""
+    """Background tasks whose failure is logged and goes no further.
+
+    A line takes up to three, and starting one costs several times what waking one does, so they are reused.
+    """
 
     _nursery: trio.Nursery
 
     def __init__(self) -> None:
         self._running = False
+        self._idle: list[Promise[Job]] = []
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
@@ -81,21 +88,31 @@ class Tasks:
                 yield
             finally:
                 self._running = False
+                self._idle.clear()
                 self._nursery.cancel_scope.cancel()
 
     def spawn(self, work: Callable[[*Args], Awaitable[object]], *args: *Args) -> None:
-        if self._running:
+        job: Job = work, args
+        if self._idle:
+            self._idle.pop().settle(job)
+        elif self._running:
             # Not the caller's context, or a task would keep the request that began it alive.
-            self._context.run(self._nursery.start_soon, self._run, work, args)
+            self._context.run(self._nursery.start_soon, self._run, [job])
 
-    @staticmethod
-    async def _run(work: Callable[..., Awaitable[object]], args: Sequence[object]) -> None:
-        with Boundary() as boundary:
-            await work(*args)
-        if boundary.error:
-            log.error(
-                "a background task failed", task=getattr(work, "__qualname__", ""), exc_info=boundary.error
-            )
+    async def _run(self, jobs: list[Job]) -> None:
+        while True:
+            await _do(*jobs.pop())
+            if not self._running or len(self._idle) >= MAX_IDLE_TASKS:
+                return
+            self._idle.append(Promise())
+            jobs.append(await self._idle[-1].result())
+
+
+async def _do(work: Callable[..., Awaitable[object]], args: Sequence[object]) -> None:
+    with Boundary() as boundary:
+        await work(*args)
+    if boundary.error:
+        log.error("a background task failed", task=getattr(work, "__qualname__", ""), exc_info=boundary.error)
 
 
 class Promise(Generic[Result]):

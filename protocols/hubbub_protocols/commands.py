@@ -1,10 +1,11 @@
 """What a viewer can ask for."""
 
+from contextlib import suppress
 from typing import Annotated, Any
 
 import msgspec
 
-from .codecs import Codec, Undecodable
+from .codecs import JSON, Codec, Undecodable
 from .errors import Refusal
 
 MAX_REF = 128
@@ -33,11 +34,21 @@ class Refresh(msgspec.Struct, tag_field="op", tag="refresh", frozen=True):
 Command = Send | Join | Leave | Refresh
 
 
+_decode_json = msgspec.json.Decoder(Command).decode
+
+
 def parse_command(raw: bytes | str, codec: Codec) -> Command:
+    if codec is JSON:
+        with suppress(msgspec.DecodeError, UnicodeError, RecursionError):  # the longer way says what is wrong
+            command: Command = _decode_json(raw)
+            return command
     try:
-        value = codec.decode(raw)
+        return convert_command(codec.decode(raw))
     except Undecodable as error:
         raise Refusal("bad_command", str(error)) from None
+
+
+def convert_command(value: object) -> Command:
     try:
         command: Command = msgspec.convert(value, Command)
     except msgspec.ValidationError as error:

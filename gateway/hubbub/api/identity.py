@@ -40,7 +40,7 @@ class Identity:
         return self.rooms is None or any(fnmatchcase(room, pattern) for pattern in self.rooms)
 
     def roles_in(self, room: str) -> frozenset[str]:
-        if not self.may_enter(room):
+        if not ((self.roles or self.room_roles) and self.may_enter(room)):
             return frozenset()
         local = (roles for pattern, roles in self.room_roles.items() if fnmatchcase(room, pattern))
         return frozenset(self.roles).union(*local)

@@ -43,14 +43,13 @@ class Chain:
         """A held line goes on through the chain, so that it is still masked and rate limited."""
         hold = None
         steps: list[Step] = []
+        # Guests can take new ids at will, and a breaker must not take them for many.
+        caller = message.address if message.guest else message.user
         for guard, on_error in self._with_second_look():
             if guard.name in bypass:
                 continue
             try:
-                # Guests can take new ids at will, and a breaker must not take them for many.
-                verdict = await guard.call(
-                    message.address if message.guest else message.user, check_verdict, message
-                )
+                verdict = await guard.call(caller, check_verdict, message)
             except PluginFailed:
                 verdict = on_error
             if verdict is None:

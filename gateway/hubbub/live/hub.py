@@ -121,6 +121,11 @@ class Hub:
             self.ingress.room_rate.share_among,
         )
 
+    @property
+    def busy(self) -> bool:
+        """Whether lines are on their way in or out."""
+        return bool(self.ingress.under_way) or self._sweeper.busy
+
     async def judge(self, message: Message, bypass: Iterable[str]) -> Ruling:
         return await self.plugins.chain.judge(message, {*bypass, *self.switches.now.bypass})
 

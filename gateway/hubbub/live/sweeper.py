@@ -15,7 +15,7 @@ from ..tasks import Nudge
 
 SLICE = 64
 TURN_SECONDS = 0.005
-REST = 0.35
+REST = 0.4
 MAX_REST = 0.05
 PACING_TICK = 0.05
 
@@ -46,6 +46,10 @@ class Sweeper:
         self._postponed: set[Swept] = set()
         self._work = Nudge()
         self._pacing = Nudge()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._due_again)
 
     def sweep(self, feed: Swept) -> None:
         if feed not in self._due_again:

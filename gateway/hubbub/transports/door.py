@@ -1,4 +1,4 @@
-"""The one port. Serves upgrades and polls itself, and hands a connection on at its first other request."""
+"""The one port. Serves viewers' GETs itself, and hands a connection on at its first other request."""
 
 import errno
 import resource
@@ -17,7 +17,6 @@ from ..live.hub import Hub
 from ..live.outbox import Outbox, TlsOutbox
 from ..logs import log
 from ..tasks import Boundary, Coalescer
-from . import poll, websocket
 from .asgi import HttpServer
 from .gate import plain_address
 from .heads import PlainGet, read_head, refusal_response
@@ -146,13 +145,13 @@ class Door:
                 raise Refusal("overloaded", "this node has no room for more connections", retry_after=5)
             self._gate.check_connections(already_open)
             request = await self._first_request(outbox, peer)
-            while request and request.path == poll.PATH:
-                await self._transports.polls.serve_direct(outbox, request)
+            while request and not request.is_upgrade:
+                await self._transports.serve_get(outbox, request)
                 if not (request.keep_alive and await self._wait_for_more(outbox)):
                     return
                 request = await self._read_request(outbox, peer, self._hub.config.server.request_timeout)
             if request:
-                await self._transports.websockets.serve_upgrade(outbox, request.asking)
+                await self._transports.upgrades[request.path](outbox, request.asking)
             else:
                 await self._http.serve(outbox, peer)
         if (error := boundary.error) is None:
@@ -192,7 +191,7 @@ class Door:
         return False
 
     async def _read_request(self, outbox: Outbox, peer: str, patience: float) -> PlainGet | None:
-        """An upgrade or a poll. For anything else, None, and nothing is consumed."""
+        """An upgrade, a stream or a poll. For anything else, None, and nothing is consumed."""
         with trio.move_on_after(patience) as deadline:
             if isinstance(outbox, TlsOutbox):
                 await outbox.do_handshake()
@@ -201,9 +200,7 @@ class Door:
             request, length = await read_head(outbox, peer)
         if deadline.cancelled_caught:
             raise Refusal("request_timeout", "the request did not arrive in time")
-        if not request or request.path != (
-            websocket.PATH if "upgrade" in request.asking.headers else poll.PATH
-        ):
+        if not (request and self._transports.serves(request)):
             return None
         outbox.unread(outbox.take_unread()[length:])
         return request

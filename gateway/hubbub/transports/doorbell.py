@@ -13,12 +13,13 @@ from typing import NoReturn
 import trio
 from trio.lowlevel import Abort, current_task, reschedule, wait_task_rescheduled
 
-GATHER_SECONDS = 0.01
+GATHER_SECONDS = 0.008
 AT_ONCE = 256
 
 
 class Doorbell:
-    def __init__(self) -> None:
+    def __init__(self, busy: Callable[[], bool]) -> None:
+        self._busy = busy
         self._selector: selectors.BaseSelector
         self._waiting: dict[int, Callable[[], object] | None] = {}
 
@@ -61,7 +62,9 @@ class Doorbell:
                     self._drop(descriptor)
             now = trio.current_time()
             # One client that waits for each answer would only be slowed down.
-            crowded = len(ready) > 1 or (ready[0] != last and now - last_at < GATHER_SECONDS / 2)
+            crowded = (
+                len(ready) > 1 or self._busy() or (ready[0] != last and now - last_at < GATHER_SECONDS / 2)
+            )
             last, last_at = ready[0], now
             if crowded and len(ready) < AT_ONCE:
                 await trio.sleep(GATHER_SECONDS)

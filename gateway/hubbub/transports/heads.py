@@ -29,6 +29,7 @@ class PlainGet(NamedTuple):
     path: str
     asking: Asking
     keep_alive: bool
+    is_upgrade: bool
 
 
 class _Head:
@@ -81,24 +82,25 @@ def _parse(raw: bytearray, peer: str) -> PlainGet | None:
         raise _malformed()
     if "transfer-encoding" in headers or headers.get("content-length", "0") != "0":
         return None
-    return PlainGet(path, asking, "close" not in headers.get("connection", "").lower())
+    return PlainGet(path, asking, "close" not in headers.get("connection", "").lower(), "upgrade" in headers)
 
 
 def _malformed() -> Refusal:
     return Refusal("bad_request", "this is not well-formed HTTP")
 
 
-def response(status: int, body: bytes, media_type: str, headers: dict[str, str]) -> bytes:
-    lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-    return (
-        f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\nDate: {format_date_time(time.time())}\r\n"
-        f"Content-Type: {media_type}\r\nContent-Length: {len(body)}\r\n{lines}\r\n"
-    ).encode("latin-1") + body
+def response_head(status: int, headers: dict[str, str]) -> bytes:
+    dated = {"Date": format_date_time(time.time()), **headers}
+    lines = "".join(f"{name}: {value}\r\n" for name, value in dated.items())
+    return f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\n{lines}\r\n".encode("latin-1")
+
+
+def response(status: int, body: bytes, headers: dict[str, str]) -> bytes:
+    return response_head(status, headers | {"Content-Length": str(len(body))}) + body
 
 
 def refusal_response(refusal: Refusal, headers: dict[str, str]) -> bytes:
+    headers = {"Content-Type": JSON.media_type, **headers, **retry_header(refusal)}
     if refusal.status == HTTPStatus.UPGRADE_REQUIRED:
-        headers = headers | {"Sec-WebSocket-Version": VERSION}
-    return response(
-        refusal.status, JSON.encode(refusal.body()), JSON.media_type, headers | retry_header(refusal)
-    )
+        headers["Sec-WebSocket-Version"] = VERSION
+    return response(refusal.status, JSON.encode(refusal.body()), headers)

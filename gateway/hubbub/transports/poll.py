@@ -1,10 +1,7 @@
 """Long-polling. Each poll is a short session, so any node can serve the next."""
 
-import socket
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
 
 import quart
 import trio
@@ -13,14 +10,12 @@ from hubbub_protocols.codecs import Codec
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.wires import BARE
 
-from ..api.node import StoreError
 from ..live.hub import Hub
 from ..live.outbox import Outbox
 from ..live.session import Channel
-from .doorbell import Doorbell
 from .gate import Asking, Gate, Ticket
-from .heads import PlainGet, refusal_response, response
-from .http import accepted_codec, asking_of, common_headers, only_get, respond, store_refusal
+from .heads import response
+from .http import accepted_codec, asking_of, only_get, respond
 
 PATH = "/v1/poll"
 MAX_WAIT = 25
@@ -49,28 +44,17 @@ class _Answer:
 
 
 class Polls:
-    def __init__(self, hub: Hub, gate: Gate, doorbell: Doorbell) -> None:
+    def __init__(self, hub: Hub, gate: Gate) -> None:
         self._hub = hub
         self._gate = gate
-        self._doorbell = doorbell
         self._open = 0
 
-    async def serve_direct(self, outbox: Outbox, request: PlainGet) -> None:
-        """The usual path, at a quarter of the cost: a connection that has carried nothing but polls."""
-        asking = request.asking
-        codec, headers = accepted_codec(asking), common_headers(asking.headers.get("origin"))
-        if not request.keep_alive:
-            headers["Connection"] = "close"
-        self._doorbell.ring_once(outbox.socket, partial(_abort_if_gone, outbox))
-        try:
-            self._gate.check_origin(asking)
-            outbox.write(response(200, await self._answer(asking, codec), codec.media_type, headers))
-        except (Refusal, StoreError) as error:
-            refusal = error if isinstance(error, Refusal) else store_refusal()
-            self._hub.metrics.refusals.labels(refusal.code).inc()
-            outbox.write(refusal_response(refusal, headers))
-        finally:
-            self._doorbell.forget(outbox.socket)
+    async def serve_direct(self, outbox: Outbox, asking: Asking, headers: dict[str, str]) -> None:
+        """The usual path, at a quarter of the cost: a connection that Hypercorn has not been given."""
+        codec = accepted_codec(asking)
+        outbox.write(
+            response(200, await self._answer(asking, codec), {"Content-Type": codec.media_type, **headers})
+        )
 
     async def view(self) -> quart.Response:
         only_get()
@@ -103,13 +87,6 @@ class Polls:
         """Counted from the viewer's newest line, so one who is catching up, or in a quiet room, has none."""
         newest = max((cursor.position.stamp for cursor in ticket.rooms.values() if cursor), default=0)
         return min((self._open - 1) * PAUSE_PER_POLL, MAX_PAUSE) - max(0, time.time() - newest / 1e6)
-
-
-def _abort_if_gone(outbox: Outbox) -> None:
-    with suppress(OSError):
-        if outbox.socket.recv(1, socket.MSG_PEEK):
-            return
-    outbox.abort()
 
 
 def _wait_of(asking: Asking) -> float:

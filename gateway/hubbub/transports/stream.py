@@ -10,14 +10,16 @@ from quart.wrappers.response import ResponseBody
 
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.frames import Bye
-from hubbub_protocols.wires import SSE
+from hubbub_protocols.wires import SSE, http_chunk
 
 from ..live.hub import Hub
-from ..live.outbox import Spool
+from ..live.outbox import Outbox, Spool
 from ..live.session import Channel
-from .gate import Gate, Ticket
+from .gate import Asking, Gate, Ticket
+from .heads import response, response_head
 from .http import asking_of, only_get, outbox_of, state_of
 
+PATH = "/v1/stream"
 HEADERS = {
     "Content-Type": "text/event-stream; charset=utf-8",
     "Cache-Control": "no-store, no-transform",
@@ -30,32 +32,44 @@ class Streams:
         self._hub = hub
         self._gate = gate
 
-    async def view(self) -> quart.Response:
-        only_get()
-        request = quart.request
-        last_event_id = request.headers.get("Last-Event-ID", "")
+    async def _admit(self, asking: Asking) -> Ticket | bytes:
+        """Or else a whole body: an EventSource that is resuming would give up on any status but 200."""
+        last_event_id = asking.headers.get("last-event-id", "")
         try:
-            ticket = await self._gate.admit(asking_of(request), last_event_id=last_event_id)
+            return await self._gate.admit(asking, last_event_id=last_event_id)
         except Refusal as refusal:
             if not last_event_id or (delay := refusal.details.get("retry_after")) is None:
                 raise
-            # An EventSource that is resuming would give up for good on any status but 200.
-            body = b"retry: %d\n%b" % (
+            return b"retry: %d\n%b" % (
                 delay * 1000,
                 SSE[False, False].pack(Bye(refusal.code, reconnect=True)),
             )
-            return quart.current_app.response_class(body, headers=HEADERS)
+
+    async def serve_direct(self, outbox: Outbox, asking: Asking, headers: dict[str, str]) -> None:
+        """The usual path, in a quarter of the memory: a connection that Hypercorn has not been given."""
+        if isinstance(ticket := await self._admit(asking), bytes):
+            return outbox.write(response(200, ticket, headers | HEADERS))
+        outbox.write(response_head(200, headers | HEADERS | {"Transfer-Encoding": "chunked"}))
+        asking.forget()
+        await self._serve(ticket, Channel("stream", SSE[len(ticket.rooms) == 1, True], outbox), outbox)
+        return outbox.write(http_chunk(b""))
+
+    async def view(self) -> quart.Response:
+        only_get()
+        request = quart.request
+        if isinstance(ticket := await self._admit(asking_of(request)), bytes):
+            return quart.current_app.response_class(ticket, headers=HEADERS)
         outbox = outbox_of(request)
         sink: Spool = outbox
         if request.http_version == "2":
             sink = Spool(state_of(request)["send_body"], outbox.abort, self._hub.tasks, self._hub.patience)
         wire = SSE[len(ticket.rooms) == 1, request.http_version == "1.1"]
-        response = quart.current_app.response_class(
+        streamed = quart.current_app.response_class(
             _BodyWrittenElsewhere(partial(self._serve, ticket, Channel("stream", wire, sink), sink)),
             headers=HEADERS,
         )
-        response.timeout = None
-        return response
+        streamed.timeout = None
+        return streamed
 
     async def _serve(self, ticket: Ticket, channel: Channel, sink: Spool) -> None:
         with self._hub.sessions.open(ticket.identity, ticket.address, channel, ticket.opened_at) as session:

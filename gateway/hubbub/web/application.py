@@ -17,11 +17,10 @@ from ..api.database import DatabaseError
 from ..api.node import StoreError
 from ..live.hub import Hub
 from ..logs import log
-from ..transports import poll, websocket
+from ..transports import poll, stream, websocket
 from ..transports.gate import Gate
 from ..transports.http import asking_of, body_limit, common_headers, respond, retry_header, store_refusal
 from ..transports.send import Sends
-from ..transports.stream import Streams
 from ..transports.transports import Transports
 from .access import Access
 from .console import Console
@@ -64,7 +63,7 @@ def build_app(hub: Hub, transports: Transports, exposition: Callable[[], bytes])
     _add_cors(app, gate)
 
     app.add_websocket(websocket.PATH, "websocket", transports.websockets.serve_asgi)
-    app.add_url_rule("/v1/stream", "stream", Streams(hub, gate).view)
+    app.add_url_rule(stream.PATH, "stream", transports.streams.view)
     app.add_url_rule(poll.PATH, "poll", transports.polls.view)
     app.add_url_rule("/v1/send", "send", Sends(hub, gate).view, methods=["POST"])
 
