@@ -91,7 +91,7 @@ class Hub:
         )
 
         self.switches = Switches(facilities.collection(COLLECTION), config.rooms.viewer_rate)
-        self._sweeper = Sweeper()
+        self._sweeper = Sweeper(lambda: self.ingress.under_way > 0)
         shared = FanOut(config.rooms, self.cursors, self._sweeper, self.metrics, self.switches)
         self.rooms = Rooms(
             open_rooms,

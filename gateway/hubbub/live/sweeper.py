@@ -4,7 +4,7 @@ import heapq
 import math
 import time
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, NoReturn, Protocol
 
 import trio
@@ -15,8 +15,10 @@ from ..tasks import Nudge
 
 SLICE = 64
 TURN_SECONDS = 0.005
-REST = 0.4
-MAX_REST = 0.05
+SHARE = 0.62
+"""Of the time, for one feed's writes."""
+MIN_REST = 0.05
+MAX_REST = 0.08
 PACING_TICK = 0.05
 
 
@@ -38,7 +40,8 @@ class Sweeper:
     whole core, however few its viewers, and send them no more.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, lines_under_way: Callable[[], bool]) -> None:
+        self._lines_under_way = lines_under_way
         self._sweeps: deque[Iterator[float]] = deque()
         self._resting: list[tuple[float, int, Iterator[float]]] = []
         self._due_again: dict[Swept, bool] = {}
@@ -71,7 +74,7 @@ class Sweeper:
         try:
             while self._due_again[feed]:
                 self._due_again[feed] = False
-                members, spent = list(feed.members), 0.0
+                members, began, spent = list(feed.members), time.perf_counter(), 0.0
                 for first in range(0, len(members), SLICE):
                     if first:
                         yield 0
@@ -79,7 +82,8 @@ class Sweeper:
                     feed.serve(members[first : first + SLICE])
                     spent += time.perf_counter() - started
                 if len(members) > SLICE:
-                    yield min(REST * spent, MAX_REST)
+                    due = began + spent / SHARE
+                    yield min(max(due - time.perf_counter(), MIN_REST * spent), MAX_REST)
         except Exception:
             log.exception("a sweep failed")
         finally:
@@ -104,6 +108,8 @@ class Sweeper:
                 # of steps to get through the store. So they run until they block, for a turn at most.
                 with trio.move_on_after(TURN_SECONDS):
                     await wait_all_tasks_blocked()
+                    if self._lines_under_way():  # or each answer of the store would wait a whole turn
+                        await wait_all_tasks_blocked(cushion=0.0001)
 
     async def run_pacing(self) -> NoReturn:
         while True:

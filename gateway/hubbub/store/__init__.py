@@ -1,1 +1,1 @@
-"""Everything that speaks Redis. `redis.asyncio` runs here through trio-asyncio, and nowhere else."""
+"""Everything that speaks Redis."""

@@ -12,7 +12,6 @@ from redis.exceptions import AskError, MovedError, NoScriptError, ResponseError,
 from ..api.node import Argument, StoreError
 from ..logs import log
 from ..tasks import Coalescer, Tasks, open_helpers
-from .bridge import open_asyncio_loop
 from .lane import PING, Command, Lane, pack
 from .subscriptions import Subscriptions
 from .topology import Topology
@@ -42,17 +41,16 @@ class StoreClient:
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
         """Does not wait for the server: commands fail until it is there."""
-        async with open_asyncio_loop():
-            try:
-                async with self._tasks.open(), open_helpers() as nursery:
-                    self.subscriptions.follow_topology()
-                    nursery.start_soon(self._watch_topology)
-                    nursery.start_soon(self._watch_health)
-                    yield
-            finally:
-                await self._topology.aclose()
-                for lane in self._lanes.values():
-                    await lane.aclose()
+        try:
+            async with self._tasks.open(), open_helpers() as nursery:
+                self.subscriptions.follow_topology()
+                nursery.start_soon(self._watch_topology)
+                nursery.start_soon(self._watch_health)
+                yield
+        finally:
+            self._topology.close()
+            for lane in self._lanes.values():
+                lane.close()
 
     async def wait_until_healthy(self, patience: float) -> None:
         with trio.move_on_after(patience):

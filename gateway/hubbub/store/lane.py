@@ -6,11 +6,10 @@ from typing import Any
 
 import hiredis
 import trio
-from redis.asyncio.connection import AbstractConnection
-from redis.exceptions import RedisError, ResponseError
+from redis.exceptions import ResponseError
 
 from ..api.node import Argument, StoreError
-from .bridge import in_asyncio
+from .connection import Connection
 
 
 class Lineage:
@@ -44,7 +43,7 @@ PING = pack(["PING"])
 
 
 class Lane:
-    def __init__(self, connection: AbstractConnection, timeout: float) -> None:
+    def __init__(self, connection: Connection, timeout: float) -> None:
         self._connection = connection
         self._timeout = timeout
         self._lineage: bytes | None = None
@@ -58,20 +57,20 @@ class Lane:
         """One reply for each command; an error reply is returned, not raised. Never sends twice."""
         try:
             with trio.fail_after(self._timeout):
-                replies: list[Any] = await in_asyncio(self._exchange(commands))
-                return replies
+                return await self._exchange(commands)
         except trio.TooSlowError:
             problem = f"no answer within {self._timeout:g} s"
         except Exception as error:  # whatever it is, the connection's state is now unknown
             problem = str(error) or type(error).__name__
         # Replies still on their way would be taken for the next batch's.
-        await self.aclose()
+        self.close()
         raise StoreError(problem)
 
     async def _exchange(self, commands: list[bytes]) -> list[Any]:
         connection = self._connection
-        if connection.is_connected and (self._retired or await self._went_stale()):
-            await connection.disconnect(nowait=True)
+        # That the server hung up while the lane was idle is no reason to fail a command.
+        if self._retired or connection.went_stale:
+            connection.close()
         if not connection.is_connected:
             self._lineage, self._retired = None, False
         # Asked again at each health check, because a server forgets its promotion after a while.
@@ -97,13 +96,5 @@ class Lane:
         except (ResponseError, KeyError):
             return b"unknown.-1.1"  # this user may not run INFO
 
-    async def _went_stale(self) -> bool:
-        """Whether the server hung up while the lane was idle, which is no reason to fail a command."""
-        try:
-            return bool(await self._connection.can_read())
-        except RedisError:
-            return True
-
-    async def aclose(self) -> None:
-        with trio.move_on_after(1, shield=True):
-            await in_asyncio(self._connection.disconnect(nowait=True))
+    def close(self) -> None:
+        self._connection.close()

@@ -4,12 +4,11 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple, NoReturn
 
 import trio
-from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import RedisError, ResponseError
 
 from ..logs import log
 from ..tasks import Nudge, Tasks
-from .bridge import in_asyncio
+from .connection import Connection
 from .topology import Topology
 from .urls import Address, Dialer
 
@@ -47,24 +46,23 @@ class _Link:
                 await self._hold(dial(master))
                 await trio.sleep(REDIAL_DELAY)
 
-    async def _hold(self, connection: AbstractConnection) -> None:
+    async def _hold(self, connection: Connection) -> None:
         self._changed = set()
         try:
             with trio.move_on_after(self._timeout) as silence:
-                await in_asyncio(connection.connect_check_health(check_health=False))
+                await connection.connect_check_health(check_health=False)
                 async with trio.open_nursery() as nursery:
                     nursery.start_soon(self._write, connection)
-                    await in_asyncio(self._read(connection, silence))
+                    await self._read(connection, silence)
         except* (RedisError, OSError):
             pass
         except* Exception as errors:
             log.error("a subscription failed", exc_info=errors)
         finally:
             self.healthy = False
-            with trio.move_on_after(1, shield=True):
-                await in_asyncio(connection.disconnect(nowait=True))
+            connection.close()
 
-    async def _write(self, connection: AbstractConnection) -> NoReturn:
+    async def _write(self, connection: Connection) -> NoReturn:
         self._changed = set(self.channels)
         while True:
             changed, self._changed = self._changed, set()
@@ -72,10 +70,10 @@ class _Link:
             commands = [("SSUBSCRIBE" if name in self.channels else "SUNSUBSCRIBE", name) for name in changed]
             # A connection that was cut without a word looks just like a quiet one, until it is asked.
             packed = connection.pack_commands([*commands, ("PING",)])
-            await in_asyncio(connection.send_packed_command(packed, check_health=False))
+            await connection.send_packed_command(packed, check_health=False)
             await self._nudge.wait(PROBE_INTERVAL)
 
-    async def _read(self, connection: AbstractConnection, silence: trio.CancelScope) -> NoReturn:
+    async def _read(self, connection: Connection, silence: trio.CancelScope) -> NoReturn:
         while True:
             try:
                 reply = await connection.read_response()

@@ -63,7 +63,7 @@ class Topology:
             return [(0, _address(answer, informant))]
         if isinstance(answer, ResponseError):
             self.alone = True
-            await self._lanes[informant].aclose()
+            self._lanes[informant].close()
             return [(0, informant)]
         if not answer:
             raise StoreError("the cluster has no slots assigned")
@@ -71,9 +71,9 @@ class Topology:
         self._informants += known.difference(self._informants)
         return sorted((first, _address(master, informant)) for first, _, master, *_ in answer)
 
-    async def aclose(self) -> None:
+    def close(self) -> None:
         for lane in self._lanes.values():
-            await lane.aclose()
+            lane.close()
 
 
 def _address(server: list[Any], informant: Address) -> Address:

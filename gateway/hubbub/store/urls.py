@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from redis.asyncio.connection import AbstractConnection, Connection, parse_url
+from redis.asyncio.connection import parse_url
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
 from ..config import ConfigError
+from .connection import Connection, make_connection
 
 Address = tuple[str, int]
 UNIX_SOCKET: Address = ("", 0)
@@ -16,6 +17,7 @@ UNIX_SOCKET: Address = ("", 0)
 # Deadlines are Trio's. The library's own retries would run a timed-out write again.
 _FIXED: dict[str, Any] = {
     "protocol": 2,
+    "health_check_interval": 0,
     "socket_timeout": None,
     "socket_connect_timeout": None,
     "retry": Retry(NoBackoff(), 0),
@@ -28,12 +30,11 @@ class Dialer:
 
     options: dict[str, Any] = field(repr=False)
 
-    def __call__(self, address: Address) -> AbstractConnection:
+    def __call__(self, address: Address) -> Connection:
         options = self.options | _FIXED
         if address != UNIX_SOCKET:
             options["host"], options["port"] = address
-        connection: AbstractConnection = options.pop("connection_class", Connection)(**options)
-        return connection
+        return make_connection(**options)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from typing import NoReturn
 import trio
 from trio.lowlevel import Abort, current_task, reschedule, wait_task_rescheduled
 
-GATHER_SECONDS = 0.008
+BUSY_SECONDS = 0.004
+CROWDED_SECONDS = 0.015
 AT_ONCE = 256
 
 
@@ -61,12 +62,8 @@ class Doorbell:
                 else:
                     self._drop(descriptor)
             now = trio.current_time()
-            # One client that waits for each answer would only be slowed down.
-            crowded = (
-                len(ready) > 1 or self._busy() or (ready[0] != last and now - last_at < GATHER_SECONDS / 2)
-            )
+            crowded = len(ready) > 1 or (ready[0] != last and now - last_at < BUSY_SECONDS)
             last, last_at = ready[0], now
-            if crowded and len(ready) < AT_ONCE:
-                await trio.sleep(GATHER_SECONDS)
-            else:
-                await trio.lowlevel.checkpoint()
+            # One client that waits for each answer would only be slowed down.
+            pause = CROWDED_SECONDS if crowded else BUSY_SECONDS * self._busy()
+            await trio.sleep(pause if len(ready) < AT_ONCE else 0)

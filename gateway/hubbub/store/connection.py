@@ -1,0 +1,91 @@
+"""`redis.asyncio` connections on Trio's streams.
+
+The library signs in, parses and names errors, and needs asyncio only for its sockets. Running that loop
+inside Trio took a dozen task switches for each round trip. This is the only module that uses the
+library's internals, which is why its version is pinned.
+"""
+
+import ssl
+from collections.abc import Iterable
+from typing import Any
+
+import trio
+from redis.asyncio import connection as base
+
+_BROKEN = (trio.BrokenResourceError, trio.ClosedResourceError)
+
+
+class _Stream:
+    """Stands in for asyncio's reader and writer."""
+
+    def __init__(self, plain: trio.SocketStream, tls: ssl.SSLContext | None, host: str | None) -> None:
+        self.socket = plain.socket
+        self._stream = (
+            trio.SSLStream(plain, tls, server_hostname=host, https_compatible=True) if tls else plain
+        )
+
+    async def read(self, max_bytes: int) -> bytes:
+        try:
+            return bytes(await self._stream.receive_some(max_bytes))
+        except _BROKEN as error:
+            raise OSError(str(error.__cause__ or error)) from None
+
+    async def write(self, data: bytes) -> None:
+        try:
+            await self._stream.send_all(data)
+        except _BROKEN as error:
+            raise OSError(str(error.__cause__ or error)) from None
+
+    def close(self) -> None:
+        self.socket.close()
+
+
+class Connection(base.AbstractConnection):
+    _reader: Any
+    _writer: Any
+
+    @property
+    def went_stale(self) -> bool:
+        """Whether the server has hung up, or said something unasked, while no reply was due."""
+        return bool(self._reader and self._reader.socket.is_readable())
+
+    async def _connect(self) -> None:
+        options = vars(self)
+        if host := options.get("host"):
+            plain = await trio.open_tcp_stream(host, options["port"])
+        else:
+            plain = await trio.open_unix_socket(options["path"])
+        tls = options["ssl_context"].get() if "ssl_context" in options else None
+        self._reader = self._writer = _Stream(plain, tls, host)
+
+    async def _send_packed_command(self, command: Iterable[bytes]) -> None:
+        await self._writer.write(b"".join(command))
+
+    async def disconnect(self, *_: object, **__: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._parser.on_disconnect()  # type: ignore[no-untyped-call]
+        self._close()  # type: ignore[no-untyped-call]
+
+
+class _Tcp(Connection, base.Connection):
+    pass
+
+
+class _Tls(Connection, base.SSLConnection):
+    pass
+
+
+class _Unix(Connection, base.UnixDomainSocketConnection):
+    pass
+
+
+def make_connection(connection_class: type = base.Connection, **options: Any) -> Connection:
+    """Not yet open. The arguments are those that the library finds in a URL."""
+    ours: dict[type, type[Connection]] = {
+        base.Connection: _Tcp,
+        base.SSLConnection: _Tls,
+        base.UnixDomainSocketConnection: _Unix,
+    }
+    return ours[connection_class](**options)
