@@ -111,8 +111,8 @@ class Directory:
         """Waits until all that this source has queued is searchable. Returns its number of dead letters."""
         ticket, progress, deadline = None, None, 0.0
         while not (state := self._post(self._path(index, "flush"), {"ticket": ticket}))["searchable"]:
-            if progress != (progress := state["written"] + state["dead"]):
-                deadline = time.monotonic() + self._patience
+            if (settled := state["written"] + state["dead"]) != progress:
+                progress, deadline = settled, time.monotonic() + self._patience
             if time.monotonic() >= deadline:
                 problem = state["problem"] or "no indexer takes them"
                 raise DirectoryError("not_searchable", f"{state['pending']} updates stay queued: {problem}")
@@ -125,6 +125,7 @@ class Directory:
     ) -> Iterator[Difference]:
         """`snapshot` has all of this source's documents, as they were at version `as_of`, by default now."""
         as_of = self._now() if as_of is None else as_of
+        self.flush(index)
         documents = sorted(snapshot, key=lambda document: str(document.id))
         ids, after = [str(document.id) for document in documents], None
         while True:
@@ -153,7 +154,7 @@ class Directory:
         sql: str,
         params: Params = None,
         *,
-        row: type[Row],
+        row: type[Row] = dict,  # type: ignore[assignment]
         cursor: str | None = None,
         size: int = _BATCH,
         request_id: str = "",

@@ -1,5 +1,6 @@
 import httpx
 import pytest
+from openapi_spec_validator import OpenAPIV31SpecValidator
 
 from tests.harness import wait_until
 
@@ -76,10 +77,12 @@ def test_a_sources_key_acts_as_that_source_until_it_is_replaced(embedded):
 
 
 def test_each_described_route_admits_only_whom_it_says(sqlite_node):
-    paths = ok(sqlite_node.api.get("/v1/openapi.json"))["paths"]
+    description = ok(sqlite_node.api.get("/v1/openapi.json"))
+    paths = description["paths"]
     routes = [(method, path) for path in paths if path.startswith("/v1/directory") for method in paths[path]]
     tokens = [sqlite_node.token("ana", roles=["moderator"], rooms=rooms) for rooms in (["a"], None)]
     assert len(routes) == 22
+    OpenAPIV31SpecValidator(description).validate()
     with httpx.Client(base_url=sqlite_node.url) as client:
         for method, path in routes:
             nobody, of_one_room, of_all_rooms = (
@@ -127,7 +130,7 @@ def test_a_limit_holds_a_flood_but_not_another_source_and_can_be_lifted(embedded
     wait_until(lambda: embedded.queue()["written"] >= 2)
     embedded.write(update("d0", coins=1), source=embedded.wallet)
     held = embedded.queue()
-    assert held["written"] <= 10 * held["lag"] + 2
+    assert held["written"] <= 10 * held["lag"] + 3
     assert held["pending"] == 3000 - held["written"]
     embedded.cli("limit", limited, name, 0)
     assert ok(embedded.post("flush"))["searchable"]

@@ -1,13 +1,12 @@
 """`declare`, `drop`, `key`, `limit`, `dead`, `rebuild` and `adopt`."""
 
-import json
 import time
 
 import click
 
 from hubbub import Backend, backend_command
 
-from .common import parse_types, path, printable
+from .common import echo_json, parse_types, path, printable, show_progress
 
 
 @click.command()
@@ -78,7 +77,7 @@ def dead(backend: Backend, index: str, source: str, action: str | None) -> None:
         while page["next"] is not None:
             page = backend.request("GET", letters, params={"after": page["next"]})
             for letter in page["letters"]:
-                click.echo(json.dumps(letter))
+                echo_json(letter)
 
 
 @click.command()
@@ -86,14 +85,14 @@ def dead(backend: Backend, index: str, source: str, action: str | None) -> None:
 @backend_command
 def rebuild(backend: Backend, index: str) -> None:
     """Build INDEX anew, while it is read and written. It goes on if this command is stopped."""
-    from rich.console import Console
-
     state = backend.request("POST", path("indexes", index, "rebuild"))["rebuild"]
-    with Console(stderr=True).status("Copying") as status:
+    with show_progress("Copying") as progress:
         while state:
             if state["problem"]:
-                raise click.ClickException(f"the rebuild is held up by {printable(state['problem'])}")
-            status.update(f"Copied {state['copied']:,} documents")
+                raise click.ClickException(
+                    f"the rebuild will go on, but waits for: {printable(state['problem'])}"
+                )
+            progress.update(progress.task_ids[0], description=f"Copied {state['copied']:,} documents")
             time.sleep(0.3)
             state = backend.request("GET", path("indexes", index))["rebuild"]
     click.echo(f"Rebuilt {index}")

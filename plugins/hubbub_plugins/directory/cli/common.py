@@ -1,10 +1,12 @@
 """Reaching the node, and printing users' text."""
 
+import json
+import re
 import ssl
-import unicodedata
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any, get_args
 from urllib.parse import quote
 
 import click
@@ -12,9 +14,14 @@ from rich.cells import cell_len
 
 from hubbub import Backend
 
+from ..model.values import Type
 from ..sdk import Directory, DirectoryError
 
-TYPES = ("text", "keyword", "number", "date", "boolean")
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_STEERING = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+TYPES = get_args(Type)
 
 
 def path(*steps: str) -> str:
@@ -58,10 +65,28 @@ def parse_types(pairs: Iterable[str]) -> dict[str, Any]:
     return types
 
 
+def show_progress(step: str | None = None) -> "Progress":
+    """On a terminal only."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    progress = Progress(
+        console=console, transient=True, disable=not console.is_terminal, redirect_stdout=sys.stdout.isatty()
+    )
+    if step:
+        progress.add_task(step, total=None)
+    return progress
+
+
+def echo_json(value: object) -> None:
+    """On one line, whatever a reader takes for the end of one."""
+    print(_STEERING.sub(lambda found: json.dumps(found[0])[1:-1], json.dumps(value, ensure_ascii=False)))
+
+
 def printable(text: str) -> str:
     """With escapes for what would steer a terminal."""
-    unsafe = ("Cc", "Cf", "Zl", "Zp")
-    return "".join(ascii(char)[1:-1] if unicodedata.category(char) in unsafe else char for char in text)
+    return _STEERING.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def echo_table(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:

@@ -1,8 +1,7 @@
 """`load` and `reconcile`: the commands that read a file."""
 
-import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,7 +12,7 @@ import click
 from hubbub import Backend, backend_command
 
 from ..sdk import Update
-from .common import open_directory, overview, parse_types, path, printable
+from .common import echo_json, open_directory, overview, parse_types, path, printable, show_progress
 
 if TYPE_CHECKING:
     from ..files.sheet import Sheet
@@ -44,18 +43,16 @@ def load(
 ) -> None:
     """Load a CSV or JSON Lines FILE into INDEX, and wait until its rows are searchable."""
     declared, dead_before = _state_of(backend, index, source)
-    sheet = _read(declared, source, types=parse_types(types), **file)
-    new = [name for name in sheet.types if name not in declared]
-    if new and no_infer:
-        raise click.ClickException(f"{index} has no field `{printable(new[0])}`")
+    sheet = _read(declared, source, types=parse_types(types), infer=not no_infer, **file)
     terms = {name: {"type": type_, "source": source} for name, type_ in sheet.types.items()}
     backend.request("PATCH", path("indexes", index), json={"fields": terms})
-    for name in new:
-        click.echo(f"New field: {name} ({sheet.types[name]})", err=True)
-    with open_directory(backend, source, PATIENCE) as directory:
-        directory.write(index, _with_progress(sheet.documents, "Sending"))
-        with _console().status("Waiting for the index"):
-            dead = directory.flush(index) - dead_before
+    for name, type_ in sheet.types.items():
+        if name not in declared:
+            click.echo(f"New field: {name} ({type_})", err=True)
+    with open_directory(backend, source, PATIENCE) as directory, show_progress() as progress:
+        directory.write(index, progress.track(sheet.documents, description="Sending"))
+        progress.add_task("Indexing", total=None)
+        dead = directory.flush(index) - dead_before
     if dead > 0:
         raise click.ClickException(
             f"{dead} rows were not written: see `hubbub directory dead {index} {source}`"
@@ -72,15 +69,15 @@ def reconcile(
 ) -> None:
     """Print how INDEX differs from FILE, a snapshot of all of a source's documents, as JSON Lines."""
     declared, dead_before = _state_of(backend, index, source)
-    sheet = _read(declared, source, types={}, **file)
+    sheet = _read(declared, source, infer=False, **file)
     if not sheet.documents:
         raise click.ClickException(f"{file['file']} has no rows, so every document would be an extra one")
     nulls = dict.fromkeys(sheet.types)
     snapshot = (Update(each.id, nulls | dict(each.fields), each.version) for each in sheet.documents)
     kinds, newer = Counter[str](), 0
-    with open_directory(backend, source, PATIENCE) as directory, _console().status("Comparing"):
+    with open_directory(backend, source, PATIENCE) as directory, show_progress("Comparing"):
         for difference in directory.reconcile(index, snapshot, repair=repair, as_of=as_of):
-            print(json.dumps(asdict(difference)))
+            echo_json(asdict(difference))
             kinds[difference.kind] += 1
             newer += bool(difference.newer)
         if repair and (dead := directory.flush(index) - dead_before) > 0:
@@ -104,24 +101,11 @@ def _read(declared: dict[str, Any], source: str, file: Path, **options: Any) -> 
         raise click.ClickException("reading files needs `pip install 'hubbub[directory]'`")
     from ..files.sheet import Options, read_sheet
 
-    with _console().status("Reading"):
+    with show_progress("Reading"):
         sheet = read_sheet(file, Options(declared=declared, source=source, **options))
     for note in sheet.notes:
         click.echo(printable(note), err=True)
     return sheet
-
-
-def _console() -> Any:
-    from rich.console import Console
-
-    return Console(stderr=True)
-
-
-def _with_progress(updates: Sequence[Update], label: str) -> Iterable[Update]:
-    from rich.progress import track
-
-    console = _console()
-    return track(updates, label, console=console, transient=True, disable=not console.is_terminal)
 
 
 COMMANDS = [load, reconcile]

@@ -1,7 +1,6 @@
 """`sql`, `status`, `fields`, `slow` and `report`."""
 
 import csv
-import json
 import re
 import sys
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ import msgspec
 from hubbub import Backend, backend_command
 
 from ..sdk import Page
-from .common import echo_records, echo_table, open_directory, overview, path
+from .common import echo_json, echo_records, echo_table, open_directory, overview, path
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 
@@ -41,7 +40,8 @@ def sql(backend: Backend, query: str, params: tuple[str, ...], style: str | None
         first = next(following := pages())
         rows = (msgspec.to_builtins(row) for page in chain([first], following) for row in page.rows)
         if style == "json":
-            sys.stdout.writelines(f"{json.dumps(row)}\n" for row in rows)
+            for row in rows:
+                echo_json(row)
         elif style == "csv":
             lines = chain([first.columns], (row.values() for row in rows))
             csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC).writerows(

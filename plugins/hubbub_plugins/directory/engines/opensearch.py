@@ -36,7 +36,7 @@ class OpenSearch:
     def __init__(self, settings: Settings) -> None:
         url = httpx.URL(str(settings.engine_url))
         self._settings = settings
-        self._prepared: dict[str, tuple[Field, ...]] = {}
+        self._prepared: dict[str, set[Field]] = {}
         self.client = httpx.AsyncClient(
             base_url=url.copy_with(userinfo=b""),
             auth=(url.username, url.password) if url.userinfo else None,
@@ -90,7 +90,7 @@ class OpenSearch:
     async def _prepare(self, table: Table) -> str:
         """Returns the table's path."""
         alias = self._alias(table.name)
-        if self._prepared.get(table.name) != table.fields:
+        if not (table.name in self._prepared and self._prepared[table.name].issuperset(table.fields)):
             await self._call(
                 "PUT", f"/_scripts/{SCRIPT}", {"script": {"lang": "painless", "source": _SOURCE}}
             )
@@ -99,13 +99,14 @@ class OpenSearch:
                 "auto_expand_replicas": "0-1",
                 "refresh_interval": "1s",  # unless it is stated, an idle index is not refreshed
             }
+            whole = {"settings": settings, "mappings": mapping(table), "aliases": {alias: {}}}
             try:
-                await self._call("PUT", f"/{alias}-data", {"settings": settings, "aliases": {alias: {}}})
+                await self._call("PUT", f"/{alias}-data", whole)
             except _Refused as refused:
                 if "resource_already_exists_exception" not in str(refused):
                     raise
-            await self._call("PUT", f"/{alias}/_mapping", mapping(table))
-            self._prepared[table.name] = table.fields
+                await self._call("PUT", f"/{alias}/_mapping", mapping(table))
+            self._prepared.setdefault(table.name, set()).update(table.fields)
         return f"/{alias}"
 
     async def _search(self, path: str, body: Json) -> Json:

@@ -25,7 +25,7 @@ class SQLite:
         self._path = path
         self._writer: sqlite3.Connection | None = None
         self._turn = trio.Lock()  # fair, so a flooding source cannot keep another waiting
-        self._prepared: dict[str, tuple[Field, ...]] = {}
+        self._prepared: dict[str, set[Field]] = {}
 
     async def write(self, table: Table, changes: Changes) -> dict[str, Failure]:
         await self._prepare(table)
@@ -53,9 +53,9 @@ class SQLite:
         await self._transact(_drop, name)
 
     async def _prepare(self, table: Table) -> None:
-        if self._prepared.get(table.name) != table.fields:
+        if not (table.name in self._prepared and self._prepared[table.name].issuperset(table.fields)):
             await self._transact(_create, table)
-            self._prepared[table.name] = table.fields
+            self._prepared.setdefault(table.name, set()).update(table.fields)
 
     async def _transact(self, work: Callable[..., Result], *arguments: Any) -> Result:
         def run() -> Result:

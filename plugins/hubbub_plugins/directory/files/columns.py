@@ -32,10 +32,12 @@ class Column:
     def infer(self) -> Type:
         typed = [cell for cell in self._cells.values() if not (cell is None or isinstance(cell, str))]
         texts = list(self._texts.values())
-        if typed or not self._from_table:
-            type_ = infer_type(typed or texts)
+        if typed:
+            type_ = infer_type(typed)
             return type_ if type_ in STRINGS or self._clean_share(type_, texts) == 1 else "text"
-        for type_ in ("boolean", "number", "date"):
+        # JSON has booleans and numbers of its own.
+        kinds: list[Type] = ["boolean", "number", "date"] if self._from_table else ["date"]
+        for type_ in kinds:
             if texts and self._clean_share(type_, texts[:: 1 + len(texts) // SAMPLE]) >= CLEAN_SHARE:
                 is_long = type_ == "number" and any(t.isdecimal() and int(t[:99]) > MAX_WHOLE for t in texts)
                 is_code = type_ == "number" and any(t.isdecimal() and t[0] == "0" and t != "0" for t in texts)
@@ -63,7 +65,9 @@ class Column:
                 value = cell or None if self._from_table else fit(type_, cell)
             elif line in self._texts:
                 if (value := read(cell)) is None:
-                    raise Doubt(line, f"{cell!r:.60} is not a {type_}; mend it, or load the column as text")
+                    raise Doubt(
+                        line, f"{cell!r:.60} is not a {type_}; mend it, or make the column's type text"
+                    )
             else:
                 value = None if isinstance(cell, str) else cell
             try:

@@ -77,7 +77,7 @@ def _read_rows(path: Path, table: list[TableRow], separator: str, id_column: str
         cells += [""] * (len(header) - len(cells))
         if number == table[-1].number and _TOTAL.fullmatch(next(filter(None, cells))) and not all(cells):
             notes.append(f"Line {number} is a total, and is left out")
-        elif cells != table[start].cells:
+        elif cells != table[start].cells and not cells[0].startswith("```"):
             rows[number] = {name: cell for name, cell in zip(header, cells, strict=False) if name}
     for position, name in enumerate(header):
         if not name and any(cells[position] for _, cells in table[start + 1 :]):

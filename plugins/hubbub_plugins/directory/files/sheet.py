@@ -24,6 +24,7 @@ class Options:
     declared: dict[str, Any] = field(default_factory=dict)
     """The index's fields by name, as the node describes them."""
     types: dict[str, Type] = field(default_factory=dict)
+    infer: bool = True
     decimal: str | None = None
     dates: str | None = None
 
@@ -53,9 +54,7 @@ class _Reading:
         types, columns = dict[str, Type](), dict[str, Column]()
         for name in self._records.columns:
             known = self._field_of(name)
-            # A second source's file has the id too, but as a field that is the first source's.
-            is_foreign_id = name == self._id and known and declared[known]["source"] != self._options.source
-            if name not in (self._version, "_id") and not is_foreign_id:
+            if self._is_wanted(name, known):
                 cells = {line: row[name] for line, row in rows.items() if name in row}
                 columns[known or name] = column = Column(
                     name, cells, from_table=bool(self._records.separator)
@@ -78,6 +77,17 @@ class _Reading:
     def _field_of(self, name: str) -> str | None:
         known = find_column(name, self._options.declared)
         return known if known == name or known not in self._records.columns else None
+
+    def _is_wanted(self, name: str, field_name: str | None) -> bool:
+        """The id's column is a field too, unless it is another source's, or may not be added."""
+        options = self._options
+        if name in (self._version, "_id"):
+            return False
+        if name == self._id:
+            return options.declared[field_name]["source"] == options.source if field_name else options.infer
+        if not (field_name or options.infer):
+            raise UnreadableFile(self._path, f"the index has no field `{name}`")
+        return True
 
     def _infer(self, column: Column, ids: dict[int, str]) -> Type:
         """Ids are numbers only if each would be written the same again."""

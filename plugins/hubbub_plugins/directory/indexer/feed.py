@@ -60,7 +60,8 @@ async def follow_feed(context: Context) -> None:
         except Refusal as refusal:
             shared.node.log.warning("items of the feed are left out", count=len(items), problem=str(refusal))
         else:
-            await shared.queue(index, source).push([_as_update(item, index) for item in items])
+            updates = (_as_update(item, index) for item in items)
+            await shared.queue(index, source).push([each for each in updates if each.fields or each.deleted])
     await store.call("XACK", STREAM, GROUP, *(id_ for id_, _ in entries))
 
 

@@ -3,6 +3,8 @@
 from itertools import pairwise
 from typing import Any
 
+import trio
+
 from hubbub import Refusal
 
 from ..engines import Row
@@ -49,7 +51,9 @@ class Reconciliation:
         if len(held) == MAX_COMPARED:
             through = max(held)
         given = {id_: each for id_, each in zip(ids, part.documents, strict=True) if id_ <= (through or id_)}
-        found = [self._compare(id_, given.get(id_), held.get(id_, {})) for id_ in sorted({*given, *held})]
+        found = await trio.to_thread.run_sync(
+            lambda: [self._compare(id_, given.get(id_), held.get(id_, {})) for id_ in sorted({*given, *held})]
+        )
         ticket = await self._queue.push(self._repairs) if self._repairs else None
         return {"differences": list(filter(None, found)), "through": through, "ticket": ticket}
 

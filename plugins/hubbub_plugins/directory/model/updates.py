@@ -10,7 +10,7 @@ import msgspec
 
 from hubbub import Refusal
 
-from .layout import Field, Index, not_owner
+from .layout import MAX_FIELDS, Field, Index, not_owner
 from .values import Value, to_stored
 from .words import words_of
 
@@ -82,6 +82,8 @@ def check(update: Update, index: Index, source: str) -> list[tuple[Field, Value]
         raise Refusal("bad_request", 'an update has either `fields` or `"deleted": true`')
     if update.deleted:
         return [(field, None) for field in index.owned_by(source)]
+    if len(update.fields) > MAX_FIELDS:
+        raise Refusal("too_large", f"an update has at most {MAX_FIELDS} fields")
     values = []
     for name, given in update.fields.items():
         field = index.field(name)

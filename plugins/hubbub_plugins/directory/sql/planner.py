@@ -150,10 +150,10 @@ class Planner:
 
     def _output(self, node: Any) -> Term | None:
         """The selected column that a number or a bare name stands for."""
-        if isinstance(node, exp.Literal) and node.is_int:
-            if not 1 <= int(node.this) <= len(self._positions):
-                raise Refusal("bad_sql", f"there is no column number {node.this}")
-            return self._positions[int(node.this) - 1]
+        if isinstance(node, exp.Literal) and not node.is_string:
+            if not 1 <= (number := self._constants.count(node, "a column's number")) <= len(self._positions):
+                raise Refusal("bad_sql", f"there is no column number {number}")
+            return self._positions[number - 1]
         if isinstance(node, exp.Column) and not node.table:
             wanted = node.name.casefold()
             return next((term for name, term in self._outputs.items() if name.casefold() == wanted), None)

@@ -86,7 +86,7 @@ class Queue:
 
     async def status(self) -> Status:
         *counts, lag, problem = await self._run("status")
-        return Status._make([*counts, lag / 1e6, problem and problem.decode()])
+        return Status._make([*counts, round(lag / 1e6, 3), problem and problem.decode()])
 
     async def note_problem(self, problem: str) -> None:
         await self._store.call("HSET", self._keys[1], "problem", problem)

@@ -24,6 +24,11 @@ def key(name: str) -> str:
     return f"hb1:{{directory}}:{name}"
 
 
+def rebuild_key(table_name: str) -> str:
+    """A hash of its progress: `after`, `copied` and `problem`."""
+    return key(f"rebuild:{table_name}")
+
+
 async def hold(store: Store, job: str, holder: str) -> bool:
     """Takes or renews a job's lease. It only saves work: two holders at once do no harm."""
     return bool(await store.script(_HOLD, [key(f"lease:{job}")], [holder, LEASE_SECONDS]))

@@ -1,4 +1,4 @@
-"""Writing and reading documents. Bodies are passed on as they came, and checked in short turns."""
+"""Writing and reading documents. Updates are checked in short turns, and the rest is left to an indexer."""
 
 import re
 import secrets
@@ -55,9 +55,9 @@ class DocumentRoutes:
         """All are queued, or none."""
         body = await _read(_Updates, MAX_BODY)
         found = (await self._shared.registry.current()).index(index)
-        await _check_all(body.updates, found, source)
+        updates = await _check_all(body.updates, found, source)
         queue = self._queue(found, source)
-        ticket = await queue.push(body.updates)
+        ticket = await queue.push(updates)
         answer = {"accepted": len(body.updates), "ticket": ticket}
         return answer | await self._wait(found, queue, ticket) if body.wait else answer
 
@@ -115,19 +115,22 @@ async def _read(shape: Any, max_bytes: int) -> Any:
     return await read_body(shape)
 
 
-async def _check_all(updates: list[msgspec.Raw], index: Index, source: str) -> None:
-    checked = 0
+async def _check_all(updates: list[msgspec.Raw], index: Index, source: str) -> list[msgspec.Raw]:
+    """Returns them encoded afresh, so that the queue holds nothing that was not checked."""
+    accepted, checked = [], 0
     for position, encoded in enumerate(updates):
         try:
             if len(encoded) > MAX_UPDATE:
                 raise Refusal("too_large", f"one update has at most {MAX_UPDATE >> 20} MiB")
-            check(_decode_update(encoded), index, source)
+            check(update := _decode_update(encoded), index, source)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise Refusal("bad_request", f"update {position}: {error!s:.200}", position=position) from None
         except Refusal as refusal:
             refusal.message = f"update {position}: {refusal.message}"
             refusal.details["position"] = position
             raise
+        accepted.append(msgspec.Raw(msgspec.json.encode(update)))
         if (checked := checked + len(encoded)) > BYTES_IN_A_TURN:
             checked = 0
             await trio.lowlevel.checkpoint()
+    return accepted

@@ -13,7 +13,7 @@ from hubbub import Refusal, Route, read_limit
 from ..model.layout import Index, Source
 from ..store.query_log import today
 from ..store.shared import Shared
-from ..store.signals import key
+from ..store.signals import rebuild_key
 from .access import BASE
 
 _PAGE = Path(__file__).parent.with_name("static") / "directory.js"
@@ -66,7 +66,7 @@ async def describe_index(shared: Shared, index: Index) -> dict[str, Any]:
         del status["newest"], status["oldest"]
         queues.append({"source": source, **status})
     if index.next_table_name:
-        progress = key(f"rebuild:{index.next_table_name}")
+        progress = rebuild_key(index.next_table_name)
         copied, problem = await shared.node.store.call("HMGET", progress, "copied", "problem")
         rebuild = {"copied": int(copied or 0), "problem": problem.decode() if problem else None}
     fields = [{"name": each.name, "type": each.type, "source": each.source} for each in index.fields.values()]
