@@ -126,7 +126,7 @@ def _merge(connection: sqlite3.Connection, table: str, id_: str, cells: list[Cel
     else:
         insert = f"INSERT INTO {table} (id, {columns}) VALUES (?, {marks})"
         rowid = connection.execute(insert, [id_, *values]).lastrowid
-    for column, _, _, words in winners.values():
-        if words is not None:
-            replace = f"REPLACE INTO {table}_{column}_words (rowid, words) VALUES (?, ?)"
-            connection.execute(replace, [rowid, words])
+    for cell in winners.values():
+        if cell.words is not None:
+            replace = f"REPLACE INTO {table}_{cell.column}_words (rowid, words) VALUES (?, ?)"
+            connection.execute(replace, [rowid, cell.words])

@@ -8,7 +8,7 @@ import trio
 from ..engines import EngineError, Row
 from ..model.layout import ID, RANKS, Field, Index, Layout, Table
 from ..model.selection import Selection
-from ..model.updates import Cell, unpack_ranks
+from ..model.updates import Cell, make_cell, unpack_ranks
 from ..store.signals import LEASE_SECONDS, rebuild_key
 from .context import Context
 
@@ -51,7 +51,7 @@ async def _copy_next_page(context: Context, old: Table, new: Table) -> bool:
 def _cells(row: Row, fields: tuple[Field, ...]) -> list[Cell]:
     """With their ranks, so that a copy never overwrites what a writer has put there since."""
     ranks = unpack_ranks(row[RANKS])
-    return [Cell.of(field, ranks[field.column], row[field]) for field in fields if field.column in ranks]
+    return [make_cell(field, ranks[field.column], row[field]) for field in fields if field.column in ranks]
 
 
 def _switch(table_name: str, layout: Layout) -> None:

@@ -1,9 +1,11 @@
 """Compares a part of a source's snapshot with the same range of ids in the index, and can repair it."""
 
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any
 
 import trio
+from msgspec.structs import replace
 
 from hubbub import Refusal
 
@@ -86,7 +88,9 @@ class Reconciliation:
         if self._part.repair and kind != "extra":
             self._rewrite(id_, version, stale, shown)
         elif self._part.repair and not newer:
-            self._repairs.append(_outranking(id_, version, max(stale.values(), key=lambda rank: rank[1:])))
+            self._repairs.append(
+                _outranking(id_, version, max(stale.values(), key=attrgetter("version", "repairs")))
+            )
         return {"id": id_, "kind": kind, "fields": shown, "newer": [field.name for field in newer]}
 
     def _ranks(self, row: Row) -> dict[Field, Rank]:
@@ -96,7 +100,7 @@ class Reconciliation:
         for field in self._fields:
             if field.column in packed:
                 rank = Rank.parse(packed[field.column])
-                ranks[field] = rank if rank.transfers == field.transfers else rank._replace(version=0)
+                ranks[field] = rank if rank.transfers == field.transfers else replace(rank, version=0)
         return ranks
 
     def _rewrite(

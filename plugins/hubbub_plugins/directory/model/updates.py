@@ -4,7 +4,7 @@ So the result depends neither on the order of updates nor on how often each is a
 repairs, and a rebuild's copying under live writes all rest on that.
 """
 
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Self
 
 import msgspec
 
@@ -19,7 +19,7 @@ MAX_REPAIRS = 0xFFF
 Version = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 
 
-class Update(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+class Update(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     id: str | int
     fields: dict[str, Any] = {}
     version: Version | None = None
@@ -31,8 +31,8 @@ class Queued(Update):
     """Lets reconciliation outrank a wrong value of the same version."""
 
 
-class Rank(NamedTuple):
-    """Its text has a fixed width, and sorts as the tuple does."""
+class Rank(msgspec.Struct, frozen=True, gc=False):
+    """Its text has a fixed width, and sorts by these members in turn."""
 
     transfers: int
     version: int
@@ -40,24 +40,25 @@ class Rank(NamedTuple):
     deleted: bool
 
     def __str__(self) -> str:
-        return f"{self.transfers:03x}{self.version:016x}{self.repairs:03x}{'-' if self.deleted else '+'}"
+        number = self.transfers << 76 | self.version << 12 | self.repairs
+        return f"{number:022x}{'-' if self.deleted else '+'}"
 
     @classmethod
     def parse(cls, text: str) -> Self:
         return cls(int(text[:3], 16), int(text[3:19], 16), int(text[19:22], 16), text[22] == "-")
 
 
-class Cell(NamedTuple):
+class Cell(msgspec.Struct, array_like=True, gc=False):
     column: str
     rank: str
     value: Value
     words: str | None
     """None unless the field is text."""
 
-    @classmethod
-    def of(cls, field: Field, rank: str, value: Value) -> Self:
-        words = " ".join(words_of(str(value or ""))) if field.type == "text" else None
-        return cls(field.column, rank, value, words)
+
+def make_cell(field: Field, rank: str, value: Value) -> Cell:
+    words = " ".join(words_of(str(value or ""))) if field.type == "text" else None
+    return Cell(field.column, rank, value, words)
 
 
 Changes = dict[str, list[Cell]]
@@ -86,7 +87,7 @@ def check(update: Update, index: Index, source: str) -> list[tuple[Field, Value]
         raise Refusal("too_large", f"an update has at most {MAX_FIELDS} fields")
     values = []
     for name, given in update.fields.items():
-        field = index.field(name)
+        field = index.fields.get(name) or index.field(name)
         if field.source != source:
             raise not_owner(field, source)
         try:
@@ -102,5 +103,5 @@ def cells_of(update: Queued, index: Index, source: str) -> list[Cell]:
     for field, value in check(update, index, source):
         if (transfers := field.transfers) not in ranks:
             ranks[transfers] = str(Rank(transfers, update.version or 0, update.repairs, update.deleted))
-        cells.append(Cell.of(field, ranks[transfers], value))
+        cells.append(make_cell(field, ranks[transfers], value))
     return cells

@@ -222,16 +222,17 @@ export async function show(root, { request, signal }) {
   const none = make("p", { style: MUTED }, "There is no index yet. Make one with hubbub directory load.");
   root.append(make("div", { style: stack }, ...(indexes.length ? finder(request, indexes) : [none]), work, problem));
 
-  let shown = "";
   async function refresh() {
     try {
-      const parts = (await describeWork(request)).flatMap(([name, header, rows]) => [
-        make("h2", { style: { marginTop: "14px" } }, name),
-        table(name, header.split(","), rows, "None yet."),
-      ]);
-      const text = parts.map((part) => part.textContent).join();
-      if (text !== shown) work.replaceChildren(...parts);
-      [shown, problem.textContent] = [text, ""];
+      for (const [at, [name, header, rows]] of (await describeWork(request)).entries()) {
+        const heading = make("h2", { style: { marginTop: "14px" } }, name);
+        const fresh = make("section", { style: stack }, heading, table(name, header.split(","), rows, "None yet."));
+        // One that is unchanged keeps its scrolling and its selected text.
+        const shown = work.children[at];
+        if (!shown) work.append(fresh);
+        else if (shown.textContent !== fresh.textContent) shown.replaceWith(fresh);
+      }
+      problem.textContent = "";
     } catch (error) {
       problem.textContent = `These figures are out of date: ${/** @type {Error} */ (error).message}`;
     }
