@@ -35,6 +35,7 @@ class Nginx(Process):
 def _shipped(name, nodes, folder):
     """A config from the manual, with only its addresses and log paths changed."""
     config = (ROOT / "docs/deploy" / name).read_text().replace("/var/log/nginx", str(folder))
+    config = re.sub(rf".*:800[{len(nodes) + 1}-9].*\n", "", config)
     for number, node in enumerate(nodes, 1):
         config = config.replace(f"127.0.0.1:800{number}", f"127.0.0.1:{node.port}")
     return re.sub(r":?8080", "127.0.0.1:PORT", config)

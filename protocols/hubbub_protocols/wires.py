@@ -3,17 +3,26 @@
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from .codecs import JSON, MSGPACK, Codec
 
-Envelope = Callable[[bytes, str | None], bytes]
+
+class Place(NamedTuple):
+    """Where a batch leaves its viewers."""
+
+    room: str
+    cursor: str
+
+
+Envelope = Callable[[bytes, Place | None], bytes]
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Wire:
     codec: Codec
     wrap: Envelope
-    """Takes an encoded frame and, for a batch, its cursor."""
+    """Takes an encoded frame and, for a batch, its place."""
     heartbeat: bytes = b""
 
     def pack(self, frame: object) -> bytes:
@@ -28,6 +37,12 @@ def websocket_frame(opcode: int, payload: bytes) -> bytes:
     if size < 1 << 16:
         return struct.pack("!BBH", 0x80 | opcode, 126, size) + payload
     return struct.pack("!BBQ", 0x80 | opcode, 127, size) + payload
+
+
+def unframe(frame: bytes) -> str | bytes:
+    """The message in what `websocket_frame` made."""
+    payload = frame[{126: 4, 127: 10}.get(frame[1], 2) :]
+    return payload.decode() if frame[0] & 0xF == TEXT else payload
 
 
 def websocket_close(code: int) -> bytes:
@@ -49,7 +64,7 @@ def sse_event(payload: bytes, event_id: str | None) -> bytes:
 
 _UNICODE_LINE_BREAKS = [(chr(code).encode(), b"\\u%04x" % code) for code in (0x85, 0x2028, 0x2029)]
 _SSE_COMMENT = b":\n\n"
-_TEXT, _BINARY, _CLOSE, _PING = 0x1, 0x2, 0x8, 0x9
+TEXT, BINARY, _CLOSE, _PING = 0x1, 0x2, 0x8, 0x9
 
 
 def _websocket(codec: Codec, opcode: int) -> Wire:
@@ -60,13 +75,13 @@ def _sse(with_ids: bool, chunked: bool) -> Wire:
     finish = http_chunk if chunked else bytes
     return Wire(
         JSON,
-        lambda payload, cursor: finish(sse_event(payload, cursor if with_ids else None)),
+        lambda payload, place: finish(sse_event(payload, place.cursor if place and with_ids else None)),
         finish(_SSE_COMMENT),
     )
 
 
 BARE = {codec: Wire(codec, lambda payload, _: payload) for codec in (JSON, MSGPACK)}
-WEBSOCKET = {JSON: _websocket(JSON, _TEXT), MSGPACK: _websocket(MSGPACK, _BINARY)}
+WEBSOCKET = {JSON: _websocket(JSON, TEXT), MSGPACK: _websocket(MSGPACK, BINARY)}
 SSE = {
     (with_ids, chunked): _sse(with_ids, chunked) for with_ids in (False, True) for chunked in (False, True)
 }

@@ -3,6 +3,7 @@
 import itertools
 
 import pytest
+from redis.asyncio import SSLConnection
 from redis.crc import key_slot
 
 from hubbub.client import open_client, open_link
@@ -117,7 +118,7 @@ def test_urls():
     master, sentinel = url.dial(("m", 1)), url.dial_seed(url.seeds[0])
     assert (master.host, master.username, master.password, master.db) == ("m", "me", "p@ss", 3)
     assert (sentinel.username, sentinel.password, sentinel.db) == (None, "other", 0)
-    assert type(master).__name__ == type(sentinel).__name__ == "SSLConnection"
+    assert all(isinstance(each, SSLConnection) for each in (master, sentinel))
 
 
 @pytest.mark.parametrize(

@@ -99,6 +99,7 @@ def test_text_is_judged_by_the_filters_of_chat(node):
     node.api.put("/v1/words/notes", json={"words": ["spoiler"]}).raise_for_status()
     node.api.put("/v1/bans/troll", json={}).raise_for_status()
     assert node.api.put("/v1/notes/troll", content="hi").json() == {"stop": "banned"}
+    assert node.api.put("/v1/notes/eve", content="x" * 2001).json()["error"] == "too_long"
     node.api.put("/v1/notes/eve", content="a spoiler").raise_for_status()
     assert node.api.get("/v1/notes/eve").json() == {"text": "a *******"}
 

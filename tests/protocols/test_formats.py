@@ -14,7 +14,7 @@ from hubbub_protocols.events import check_data
 from hubbub_protocols.handshake import accept
 from hubbub_protocols.names import is_room_name
 from hubbub_protocols.signing import BadSignature, Signer
-from hubbub_protocols.wires import SSE, WEBSOCKET, SseReader
+from hubbub_protocols.wires import SSE, WEBSOCKET, Place, SseReader
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.binary(),
@@ -78,7 +78,7 @@ def test_wsproto_reads_our_websocket_frames(size):
 @given(st.lists(texts, max_size=5), st.integers(1, 30))
 def test_no_text_breaks_out_of_a_server_sent_event(lines, step):
     wire = SSE[True, False]
-    stream = wire.heartbeat.join(wire.wrap(JSON.encode(line), "cursor") for line in lines)
+    stream = wire.heartbeat.join(wire.wrap(JSON.encode(line), Place("room", "cursor")) for line in lines)
     reader = SseReader()
     events = [event for at in range(0, len(stream), step) for event in reader.feed(stream[at : at + step])]
     assert [json.loads(event) for event in events] == lines

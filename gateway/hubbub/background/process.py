@@ -53,12 +53,13 @@ async def _keep_running(plugin: str, orders: bytes, started: trio.Event) -> None
 
 
 async def _run_once(plugin: str, orders: bytes, started: trio.Event) -> int:
-    # The name is only for `ps`. Its own session, or Ctrl-C would reach it before the node has drained.
+    # The name is only for `ps`. Its own group, or Ctrl-C would reach it before the node has stopped.
+    # In a session of its own, Linux would ignore its niceness.
     process = await trio.lowlevel.open_process(
         [sys.executable, "-P", "-c", _ENTRY, plugin],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        start_new_session=True,
+        process_group=0,
     )
     assert process.stdin
     assert process.stdout

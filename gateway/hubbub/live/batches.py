@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hubbub_protocols.codecs import JSON, Codec
 from hubbub_protocols.cursors import Cursor, CursorCodec
-from hubbub_protocols.wires import Wire
+from hubbub_protocols.wires import Place, Wire
 
 from ..store.log import Entry
 from ..store.tombstones import DELETE_PREFIX, Subject, read_subject
@@ -83,10 +83,10 @@ class Batch:
     """What a bucket's viewers get between two positions. `notes` are the frame's optional fields."""
 
     __slots__ = (
-        "_cursor",
         "_fields",
         "_named",
         "_packed",
+        "_place",
         "bucket",
         "end",
         "gap",
@@ -100,11 +100,11 @@ class Batch:
         self.bucket = end.bucket
         self.lines = [line for line in lines if line.reaches(end.bucket) or line.users]
         self._named = {user for line in self.lines for user in line.users}
-        self._cursor = cursors.encode(end)
+        self._place = Place(end.room, cursors.encode(end))
         self.skipped = notes.get("skipped", 0)
         self.gap = bool(notes.get("gap")) or any(line.gap for line in lines)
         stated = {name: value for name, value in (notes | {"gap": self.gap}).items() if value}
-        self._fields = {"type": "batch", "room": end.room, "cursor": self._cursor, **stated}
+        self._fields = {"type": "batch", "room": end.room, "cursor": self._place.cursor, **stated}
         self._packed: dict[Wire, bytes] = {}
         self.news = bool(stated) or any(line.reaches(end.bucket) for line in self.lines)
         """Whether it tells the whole bucket more than a new cursor."""
@@ -128,4 +128,4 @@ class Batch:
         if self._named:
             lines = [line for line in lines if line.reaches(self.bucket) or user in line.users]
         events = [line.encoded(wire.codec) for line in lines]
-        return wire.wrap(wire.codec.batch(self._fields, events), self._cursor)
+        return wire.wrap(wire.codec.batch(self._fields, events), self._place)

@@ -127,6 +127,7 @@ class Hub:
         return bool(self.ingress.under_way) or self._sweeper.busy
 
     async def judge(self, message: Message, bypass: Iterable[str]) -> Ruling:
+        self.ingress.check(message, dict(message.data) or None)
         return await self.plugins.chain.judge(message, {*bypass, *self.switches.now.bypass})
 
     def _note_held(self, outcome: Outcome) -> None:

@@ -71,6 +71,14 @@ class Identities:
         await self._revocations.check(kept, opened_at)
         return kept, True, opened_at
 
+    async def recover(self, token: str | None, session: str, address: str) -> tuple[Identity, float]:
+        """Who takes up an old session, and since when. Only a guest may without a token of the same user."""
+        kept, opened_at = self._read(session)
+        identity, *_ = await self.identify(token, session, address)
+        if identity.user != kept.user or (token is None and not kept.guest):
+            raise Refusal("bad_session", "the session is another user's")
+        return identity, opened_at
+
     async def admits_guests(self, room: str) -> bool:
         try:
             return (await self.from_token(None, "")).may_enter(room)

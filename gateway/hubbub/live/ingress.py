@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import msgspec
 import trio
@@ -123,6 +124,13 @@ class Ingress:
         for observe in self._observers:
             observe(outcome)
 
+    def check(self, message: Message, data: dict[str, Any] | None) -> None:
+        """What comes before any filter. Raises Refusal."""
+        if self._switches.now.read_only and not message.privileged:
+            raise Refusal("read_only", "chat is read-only for now", retry_after=10)
+        check_text(message.text, self._config.limits.text_length)
+        check_data(data, self._config.limits.data_bytes)
+
     async def audience_now(self, message: Message) -> Audience:
         """For a line that was held. Raises PluginFailed."""
         return await self._audience(message, _Seat(self._rooms.seating(message.room), message.user))
@@ -195,10 +203,7 @@ class Ingress:
     ) -> tuple[Receipt, Outcome, Record | Held | None]:
         ref = command.ref
         try:
-            if self._switches.now.read_only and not message.privileged:
-                raise Refusal("read_only", "chat is read-only for now", retry_after=10)
-            check_text(command.text, self._config.limits.text_length)
-            check_data(command.data, self._config.limits.data_bytes)
+            self.check(message, command.data)
         except Refusal as refusal:
             return _rejection(command, refusal), _refused(message, command, refusal), None
         if command.data:

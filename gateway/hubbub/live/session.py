@@ -1,7 +1,7 @@
 """One viewer: an identity, its rooms, and somewhere to write."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import trio
 
@@ -45,6 +45,7 @@ class Session:
         "beat",
         "channel",
         "ended",
+        "farewell",
         "identity",
         "opened_at",
         "scope",
@@ -67,6 +68,7 @@ class Session:
         self.scope = trio.CancelScope()
         """Round the transport's work; cancelled when the session ends."""
         self.ended = False
+        self.farewell: Bye | None = None
         self.beat: Callable[[], None] | None = None
         """What the transport does at each heartbeat."""
         self._rooms = rooms
@@ -86,9 +88,10 @@ class Session:
         if not self.ended:
             self.channel.sink.write(self.channel.wire.pack(frame))
 
-    def refuse(self, refusal: Refusal, **details: str) -> None:
+    def refused(self, refusal: Refusal, **details: str) -> dict[str, Any]:
+        """Counts it, and gives its frame."""
         self._shared.metrics.refusals.labels(refusal.code).inc()
-        self.tell(refusal.frame() | details)
+        return refusal.frame() | details
 
     def end(self, reason: str | None = None, *, reconnect: bool = True) -> None:
         """With a reason, the viewer is told it and whether to come back. Nothing is written after this."""
@@ -97,7 +100,8 @@ class Session:
         self.channel.sink.on_overflow = self.beat = None
         if reason:
             self._shared.metrics.byes.labels(reason).inc()
-            self.tell(Bye(reason, reconnect))
+            self.farewell = Bye(reason, reconnect)
+            self.tell(self.farewell)
         self.ended = True
         for name in self.rooms:
             self.leave(name, linger=True)

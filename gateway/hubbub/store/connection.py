@@ -5,7 +5,6 @@ inside Trio took a dozen task switches for each round trip. This is the only mod
 library's internals, which is why its version is pinned.
 """
 
-import ssl
 from collections.abc import Iterable
 from typing import Any
 
@@ -18,11 +17,9 @@ _BROKEN = (trio.BrokenResourceError, trio.ClosedResourceError)
 class _Stream:
     """Stands in for asyncio's reader and writer."""
 
-    def __init__(self, plain: trio.SocketStream, tls: ssl.SSLContext | None, host: str | None) -> None:
+    def __init__(self, plain: trio.SocketStream, secure: trio.abc.Stream | None = None) -> None:
         self.socket = plain.socket
-        self._stream = (
-            trio.SSLStream(plain, tls, server_hostname=host, https_compatible=True) if tls else plain
-        )
+        self._stream = secure or plain
 
     async def read(self, max_bytes: int) -> bytes:
         try:
@@ -50,13 +47,10 @@ class Connection(base.AbstractConnection):
         return bool(self._reader and self._reader.socket.is_readable())
 
     async def _connect(self) -> None:
-        options = vars(self)
-        if host := options.get("host"):
-            plain = await trio.open_tcp_stream(host, options["port"])
-        else:
-            plain = await trio.open_unix_socket(options["path"])
-        tls = options["ssl_context"].get() if "ssl_context" in options else None
-        self._reader = self._writer = _Stream(plain, tls, host)
+        self._reader = self._writer = await self._open()
+
+    async def _open(self) -> _Stream:
+        raise NotImplementedError
 
     async def _send_packed_command(self, command: Iterable[bytes]) -> None:
         await self._writer.write(b"".join(command))
@@ -70,15 +64,22 @@ class Connection(base.AbstractConnection):
 
 
 class _Tcp(Connection, base.Connection):
-    pass
+    async def _open(self) -> _Stream:
+        return _Stream(await trio.open_tcp_stream(self.host, self.port))
 
 
 class _Tls(Connection, base.SSLConnection):
-    pass
+    async def _open(self) -> _Stream:
+        context = self._connection_arguments()["ssl"]
+        plain = await trio.open_tcp_stream(self.host, self.port)
+        return _Stream(
+            plain, trio.SSLStream(plain, context, server_hostname=self.host, https_compatible=True)
+        )
 
 
 class _Unix(Connection, base.UnixDomainSocketConnection):
-    pass
+    async def _open(self) -> _Stream:
+        return _Stream(await trio.open_unix_socket(self.path))
 
 
 def make_connection(connection_class: type = base.Connection, **options: Any) -> Connection:

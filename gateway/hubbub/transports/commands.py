@@ -1,11 +1,11 @@
 """Carries out the commands that arrive on a socket."""
 
 from collections import deque
+from collections.abc import Callable
 
 import trio
 
-from hubbub_protocols.codecs import Codec
-from hubbub_protocols.commands import Command, Join, Leave, Refresh, Send, parse_command
+from hubbub_protocols.commands import Command, Join, Leave, Refresh, Send
 from hubbub_protocols.errors import Refusal
 
 from ..api.node import StoreError
@@ -17,6 +17,10 @@ from .gate import Gate
 MAX_WAITING = 256
 MAX_WAITING_BYTES = 256 << 10
 
+Reply = Callable[[object], None]
+"""Is called once for its command: with a receipt, an error frame, or None for a plain success."""
+Waiting = tuple[Command | Refusal, Reply]
+
 
 class CommandQueue:
     """Commands take effect in order, and lines that arrive together share their trips to the store.
@@ -25,50 +29,61 @@ class CommandQueue:
     was sent just before the socket closed still counts.
     """
 
-    __slots__ = ("_gate", "_hub", "_session", "_space", "_waiting", "_waiting_bytes")
+    __slots__ = ("_gate", "_hub", "_progress", "_session", "_waiting", "_waiting_bytes")
 
     def __init__(self, hub: Hub, gate: Gate, session: Session) -> None:
         self._hub = hub
         self._gate = gate
         self._session = session
-        self._waiting: list[Command | Refusal] | None = None
+        self._waiting: list[Waiting] | None = None
         self._waiting_bytes = 0
-        self._space: trio.Event | None = None
+        self._progress: trio.Event | None = None
 
-    async def put(self, raw: bytes | str, codec: Codec) -> None:
+    async def put(self, command: Command | Refusal, size: int, reply: Reply | None = None) -> None:
         """Waits while the queue is full, which stops the socket from being read."""
         if self._waiting is None:
             self._waiting = []
             self._hub.tasks.spawn(self._work)
-        try:
-            self._waiting.append(parse_command(raw, codec))
-        except Refusal as refusal:
-            self._waiting.append(refusal)
-        self._waiting_bytes += len(raw)
+        self._waiting.append((command, reply or self._tell))
+        self._waiting_bytes += size
         if len(self._waiting) >= MAX_WAITING or self._waiting_bytes >= MAX_WAITING_BYTES:
-            self._space = trio.Event()
-            await self._space.wait()
+            await self._wait_for_progress()
+
+    async def finish(self) -> None:
+        while self._waiting is not None:
+            await self._wait_for_progress()
+
+    async def _wait_for_progress(self) -> None:
+        self._progress = trio.Event()
+        await self._progress.wait()
+
+    def _tell(self, frame: object) -> None:
+        if frame:
+            self._session.tell(frame)
+
+    def _take(self, then: list[Waiting] | None) -> deque[Waiting]:
+        taken = deque(self._waiting or ())
+        self._waiting, self._waiting_bytes = then, 0
+        if self._progress is not None:
+            self._progress.set()
+        return taken
 
     async def _work(self) -> None:
         try:
             while self._waiting:
-                commands = deque(self._waiting)
-                self._waiting, self._waiting_bytes = [], 0
-                if self._space is not None:
-                    self._space.set()
+                commands = self._take([])
                 while commands:
                     await self._run_next(commands)
         except BaseException:
             self._session.end("internal_error")
             raise
         finally:
-            self._waiting = None
+            self._take(None)
 
-    async def _run_next(self, commands: deque[Command | Refusal]) -> None:
-        by_room: dict[str, list[Send]] = {}
-        while commands and isinstance(line := commands[0], Send):
-            by_room.setdefault(line.room, []).append(line)
-            commands.popleft()
+    async def _run_next(self, commands: deque[Waiting]) -> None:
+        by_room: dict[str, list[tuple[Send, Reply]]] = {}
+        while commands and isinstance(line := commands[0][0], Send):
+            by_room.setdefault(line.room, []).append((line, commands.popleft()[1]))
         if len(by_room) == 1:
             await self._send(by_room.popitem()[1])
         elif by_room:
@@ -76,22 +91,25 @@ class CommandQueue:
                 for lines in by_room.values():
                     nursery.start_soon(self._send, lines)
         else:
-            await self._run(commands.popleft())
+            command, reply = commands.popleft()
+            reply(await self._run(command))
 
-    async def _send(self, lines: list[Send]) -> None:
+    async def _send(self, lines: list[tuple[Send, Reply]]) -> None:
         session = self._session
         while lines:
-            receipts = await self._hub.ingress.send(session.identity, session.address, lines)
+            receipts = await self._hub.ingress.send(
+                session.identity, session.address, [line for line, _ in lines]
+            )
+            for receipt, (_, reply) in zip(receipts, lines, strict=False):
+                reply(receipt)
             lines = lines[len(receipts) :]
-            for receipt in receipts:
-                session.tell(receipt)
 
-    async def _run(self, command: Command | Refusal) -> None:
+    async def _run(self, command: Command | Refusal) -> object:
         session = self._session
         try:
             match command:
                 case Refusal():
-                    session.refuse(command)
+                    return session.refused(command)
                 case Join():
                     await self._join(command)
                 case Leave():
@@ -99,7 +117,8 @@ class CommandQueue:
                 case Refresh():
                     await self._refresh(command)
         except Refusal as refusal:
-            session.refuse(refusal, op="join" if isinstance(command, Join) else "refresh")
+            return session.refused(refusal, op="join" if isinstance(command, Join) else "refresh")
+        return None
 
     async def _join(self, command: Join) -> None:
         session, room = self._session, command.room
@@ -127,6 +146,5 @@ class CommandQueue:
         for room in session.rooms:
             if not identity.may_enter(room):
                 session.leave(room)
-                session.refuse(
-                    Refusal("forbidden", "the new token may not enter this room", room=room), op="join"
-                )
+                refusal = Refusal("forbidden", "the new token may not enter this room", room=room)
+                session.tell(session.refused(refusal, op="join"))

@@ -85,7 +85,7 @@ class Door:
     async def serve(self, listener: socket.socket, nursery: trio.Nursery) -> NoReturn:
         """Accept for ever, running each connection in `nursery`."""
         try:
-            await nursery.start(self._doorbell.run)
+            await self._transports.start(nursery)
             await self._accept(listener, nursery)
         finally:
             # Hypercorn shields its sends, so cancelling would not free one that a reader has stalled.

@@ -112,9 +112,7 @@ class Gate:
             check_access(identity, room)
         returning &= asking.query.get("hello") != "1"
         if not (polling and returning):
-            await self._wait_for_turn()
-            if self._hub.health.draining:
-                raise Refusal("draining", "this node is shutting down", retry_after=0.1)
+            await self.wait_for_turn()
         self.check_connections(self._hub.sessions.by_address[address])
         return Ticket(identity, address, rooms, returning, opened_at)
 
@@ -144,15 +142,23 @@ class Gate:
         cursors = {cursor.room: cursor for cursor in map(self._hub.cursors.decode, texts)}
         return {name: cursors.get(name) for name in names or cursors}
 
-    async def _wait_for_turn(self) -> None:
-        if self._joins is None:
-            return
-        wait = self._joins.wait_for(None)
+    async def wait_for_turn(self) -> None:
+        """For a new session."""
+        if self._joins is not None:
+            await self._queue_up(self._joins)
+        self.check_not_draining()
+
+    def check_not_draining(self) -> None:
+        if self._hub.health.draining:
+            raise Refusal("draining", "this node is shutting down", retry_after=0.1)
+
+    async def _queue_up(self, joins: RateLimit) -> None:
+        wait = joins.wait_for(None)
         if wait > JOIN_QUEUE_SECONDS:
             # Spread out, so that those refused together do not return together.
             retry_after = round(random.uniform(1, 3) * JOIN_QUEUE_SECONDS, 2)
             raise Refusal("too_many_joins", "viewers are arriving too fast", retry_after=retry_after)
-        self._joins.use(None)
+        joins.use(None)
         if wait:
             await trio.sleep(wait)
 

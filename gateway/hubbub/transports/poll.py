@@ -86,7 +86,11 @@ class Polls:
     def _pause(self, ticket: Ticket) -> float:
         """Counted from the viewer's newest line, so one who is catching up, or in a quiet room, has none."""
         newest = max((cursor.position.stamp for cursor in ticket.rooms.values() if cursor), default=0)
-        return min((self._open - 1) * PAUSE_PER_POLL, MAX_PAUSE) - max(0, time.time() - newest / 1e6)
+        return pause_for(self._open) - max(0, time.time() - newest / 1e6)
+
+
+def pause_for(open_polls: int) -> float:
+    return min((open_polls - 1) * PAUSE_PER_POLL, MAX_PAUSE)
 
 
 def _wait_of(asking: Asking) -> float:

@@ -4,6 +4,9 @@ import socket
 from contextlib import suppress
 from functools import partial
 
+import trio
+
+from hubbub_protocols.engineio import Timing
 from hubbub_protocols.errors import Refusal
 
 from ..api.node import StoreError
@@ -11,9 +14,13 @@ from ..live.hub import Hub
 from ..live.outbox import Outbox, TlsOutbox
 from . import poll, stream, websocket
 from .doorbell import Doorbell
+from .engineio.links import Application
+from .engineio.server import EngineServer
 from .gate import Gate
 from .heads import PlainGet, refusal_response
 from .http import common_headers, store_refusal
+from .socketio import chat
+from .sockets import Sockets
 
 
 class Transports:
@@ -21,11 +28,29 @@ class Transports:
         self._hub = hub
         self.gate = Gate(hub)
         self.doorbell = Doorbell(lambda: hub.busy)
-        self.websockets = websocket.WebSockets(hub, self.gate, self.doorbell)
+        self._sockets = Sockets(hub, self.doorbell)
+        self.websockets = websocket.WebSockets(hub, self.gate, self._sockets)
         self.streams = stream.Streams(hub, self.gate)
         self.polls = poll.Polls(hub, self.gate)
         self.upgrades = {websocket.PATH: self.websockets.serve_upgrade}
+        self.engines: list[EngineServer] = []
+        self._add_engines()
         self._gets = {poll.PATH: self.polls.serve_direct, stream.PATH: self.streams.serve_direct}
+
+    def _add_engines(self) -> None:
+        heartbeat = self._hub.config.server.heartbeat
+        timing = Timing(heartbeat, heartbeat * (websocket.SILENT_HEARTBEATS - 1))
+        self._add_engine(chat.PATH, chat.Chat(self._hub, self.gate).converse, timing)
+
+    def _add_engine(self, path: str, application: Application, timing: Timing) -> None:
+        engine = EngineServer(self._hub, self.gate, self._sockets, path, application, timing)
+        self.engines.append(engine)
+        self.upgrades |= dict.fromkeys(engine.paths, engine.serve_upgrade)
+
+    async def start(self, nursery: trio.Nursery) -> None:
+        await nursery.start(self.doorbell.run)
+        for engine in self.engines:
+            nursery.start_soon(engine.run)
 
     def serves(self, request: PlainGet) -> bool:
         """Whether it needs neither Hypercorn nor Quart."""

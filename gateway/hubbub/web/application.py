@@ -18,6 +18,7 @@ from ..api.node import StoreError
 from ..live.hub import Hub
 from ..logs import log
 from ..transports import poll, stream, websocket
+from ..transports.engineio.server import METHODS
 from ..transports.gate import Gate
 from ..transports.http import asking_of, body_limit, common_headers, respond, retry_header, store_refusal
 from ..transports.send import Sends
@@ -66,6 +67,10 @@ def build_app(hub: Hub, transports: Transports, exposition: Callable[[], bytes])
     app.add_url_rule(stream.PATH, "stream", transports.streams.view)
     app.add_url_rule(poll.PATH, "poll", transports.polls.view)
     app.add_url_rule("/v1/send", "send", Sends(hub, gate).view, methods=["POST"])
+    for engine in transports.engines:
+        for path in engine.paths:
+            app.add_websocket(path, f"websocket {path}", engine.serve_asgi)
+            app.add_url_rule(path, path, engine.view, methods=METHODS)
 
     access = Access(app, hub, gate)
     console = Console(hub)

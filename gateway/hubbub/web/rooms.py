@@ -7,7 +7,7 @@ import quart
 
 from hubbub_protocols.codecs import JSON, Undecodable
 from hubbub_protocols.errors import Refusal
-from hubbub_protocols.events import Chat, Delete, Event, Notice, check_data, check_text, parse_events
+from hubbub_protocols.events import Chat, Delete, Event, Notice, parse_events
 
 from ..api.bodies import read_limit
 from ..api.filters import Message
@@ -67,14 +67,11 @@ class RoomRoutes:
         """A token's notices meet the bans and word lists that its chat would."""
         if len(events) > MAX_EVENTS_BY_TOKEN:
             raise Refusal("too_large", f"a token can publish {MAX_EVENTS_BY_TOKEN} events at once")
-        limits, bypass = self._hub.config.limits, ("send_limit", "modes")
         for notice in (event for event in events if isinstance(event, Notice)):
-            check_text(notice.text, limits.text_length)
-            check_data(notice.data, limits.data_bytes)
             message = Message(
                 notice.text, room, identity.user, "", identity.roles_in(room), "", notice.data or {}
             )
-            message, stop, _ = await self._hub.judge(message, bypass)
+            message, stop, _ = await self._hub.judge(message, ("send_limit", "modes"))
             if stop:
                 raise Refusal("forbidden", f"a filter has stopped the notice: {stop.reason}")
             notice.text, notice.data = message.text, dict(message.data) or None

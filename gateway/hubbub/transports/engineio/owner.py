@@ -1,0 +1,131 @@
+"""The Engine.IO sessions of this process, and what any node may ask of those that poll."""
+
+import secrets
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Literal, NoReturn
+
+import msgspec
+import trio
+
+from hubbub_protocols import engineio
+from hubbub_protocols.engineio import PeerError, State, Timing
+
+from ...live.hub import Hub
+from ...live.sessions import BEATS_PER_TURN
+from ..poll import pause_for
+from .links import Application, Link, PollingLink
+
+BEATS_PER_INTERVAL = 20
+LAST_POLL_SECONDS = 5
+DONE = b"ok"
+
+
+class Request(msgspec.Struct, array_like=True):
+    step: Literal["poll", "post", "claim", "probe", "upgrade", "abandon"]
+    sid: str
+    body: bytes = b""
+    most: int = 0
+    """Packets in a poll's answer."""
+
+
+class Handover(msgspec.Struct, array_like=True):
+    """What a session takes to the process that holds its WebSocket."""
+
+    packets: list[bytes]
+    state: bytes
+
+
+class Owner:
+    def __init__(self, hub: Hub, application: Application, timing: Timing) -> None:
+        self._hub = hub
+        self._application = application
+        self._timing = timing
+        self._links: set[Link] = set()
+        self._polling: dict[str, PollingLink] = {}
+        self.by_address: Counter[str] = Counter()
+
+    def new_sid(self) -> str:
+        return self._hub.node_id + secrets.token_urlsafe(15)
+
+    async def run_heartbeats(self) -> NoReturn:
+        while True:
+            await trio.sleep(self._timing.interval / BEATS_PER_INTERVAL)
+            now = trio.current_time()
+            for count, link in enumerate(list(self._links), 1):
+                if link in self._links:
+                    link.beat(now)
+                if count % BEATS_PER_TURN == 0:
+                    await trio.lowlevel.checkpoint()
+
+    @contextmanager
+    def keep(self, link: Link) -> Iterator[None]:
+        """Round a link's application."""
+        self._links.add(link)
+        self.by_address[link.address] += 1
+        try:
+            with link.scope:
+                yield
+        except PeerError:
+            self._hub.metrics.refusals.labels("bad_packet").inc()
+        finally:
+            self._links.remove(link)
+            self.by_address[link.address] -= 1
+            if not self.by_address[link.address]:
+                del self.by_address[link.address]
+
+    def open_polling(self, address: str) -> str:
+        sid = self.new_sid()
+        self._polling[sid] = link = PollingLink(address, self._timing, self._hub.patience.backlog_bytes)
+        self._hub.tasks.spawn(self._serve, sid, link)
+        return sid
+
+    async def _serve(self, sid: str, link: PollingLink) -> None:
+        try:
+            try:
+                with self.keep(link):
+                    link.parting = await self._application(link, None)
+            finally:
+                link.end()
+            if link.scope.cancel_called:
+                return
+            with trio.move_on_after(LAST_POLL_SECONDS):
+                while link.mailbox.state is State.CLOSED and link.mailbox.machine.packets:
+                    await trio.sleep(0.1)
+        finally:
+            del self._polling[sid]
+
+    async def answer(self, encoded: bytes) -> bytes | None:
+        """None refuses it."""
+        request = msgspec.msgpack.decode(encoded, type=Request)
+        link = self._polling.get(request.sid)
+        if link is None or link.scope.cancel_called or link.heartbeat.is_dead(trio.current_time()):
+            return None
+        state = link.mailbox.state
+        if state is State.UPGRADED or (state is State.CLOSED and not link.mailbox.machine.packets):
+            return None
+        with suppress(PeerError):
+            return await self._take_step(link, request)
+        self._hub.metrics.refusals.labels("bad_packet").inc()
+        link.abort(engineio.CLOSE)
+        return None
+
+    async def _take_step(self, link: PollingLink, request: Request) -> bytes | None:
+        match request.step:
+            case "poll":
+                return await link.poll(request.most, pause_for(len(self._polling)))
+            case "post":
+                await link.post(request.body)
+            case "claim":
+                return DONE if link.claim() else None
+            case "probe":
+                return DONE if link.probe() else None
+            case "abandon":
+                link.mailbox.machine.abandon_upgrade()
+            case "upgrade":
+                if not await link.upgrade() or link.parting is None:
+                    return None
+                packets = list(map(bytes, link.mailbox.machine.packets))
+                return msgspec.msgpack.encode(Handover(packets, link.parting))
+        return DONE

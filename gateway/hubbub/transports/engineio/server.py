@@ -1,0 +1,165 @@
+"""Engine.IO's requests. A poll or POST goes to its session's owner; an upgrade moves the session here."""
+
+import re
+from contextlib import suppress
+from functools import partial
+
+import msgspec
+import quart
+import trio
+
+from hubbub_protocols import engineio
+from hubbub_protocols.engineio import Timing
+from hubbub_protocols.errors import Refusal
+from hubbub_protocols.handshake import accept
+
+from ...api.node import StoreError
+from ...live.hub import Hub
+from ...live.outbox import Outbox
+from ..gate import Asking, Gate
+from ..http import asking_of
+from ..sockets import Conversation, Socket, Sockets
+from .links import UPGRADE_SECONDS, Application, SocketLink
+from .owner import Handover, Owner, Request
+from .relay import Relay
+
+METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
+MOST_PACKETS = 10_000
+MOST_PACKETS_FOR_PYTHON = 16  # its client refuses an answer with more
+_SID = re.compile(r"([0-9a-f]{8})[\w-]{20}", re.ASCII)
+# Stock clients and tools know these by number.
+_CODES = {"unknown_transport": 0, "unknown_session": 1, "bad_method": 2, "unknown_version": 5}
+
+
+def _refusal(code: str, message: str) -> Refusal:
+    refusal = Refusal(code, message)
+    refusal.details["code"] = _CODES[code]
+    return refusal
+
+
+class EngineServer:
+    def __init__(
+        self, hub: Hub, gate: Gate, sockets: Sockets, path: str, application: Application, timing: Timing
+    ) -> None:
+        self.paths = path, path.rstrip("/")
+        self._hub = hub
+        self._gate = gate
+        self._sockets = sockets
+        self._application = application
+        self._timing = timing
+        self._owner = Owner(hub, application, timing)
+        self._relay = Relay(hub.store, hub.tasks, path.strip("/"), hub.node_id, self._owner.answer)
+
+    async def run(self) -> None:
+        self._relay.listen()
+        await self._owner.run_heartbeats()
+
+    async def view(self) -> quart.Response:
+        request = quart.request
+        asking = asking_of(request)
+        sid = _sid_of(asking, "polling")
+        if request.method not in (("GET", "POST") if sid else ("GET",)):
+            raise _refusal("bad_method", "a session opens with GET, and then takes GET and POST")
+        body: bytes | None
+        if not sid:
+            sid = self._owner.open_polling(await self._admit(asking))
+            body = engineio.encode_open(sid, self._timing, may_upgrade=True)
+        elif request.method == "GET":
+            python = "python" in asking.headers.get("user-agent", "").lower()
+            body = await self._ask(
+                Request("poll", sid, most=MOST_PACKETS_FOR_PYTHON if python else MOST_PACKETS)
+            )
+        else:
+            body = await self._ask(Request("post", sid, await request.body))
+        if body is None:
+            raise _refusal("unknown_session", "this session has ended, or has broken the protocol")
+        # There are no cookies, so this grants nothing. A client with `withCredentials` needs it.
+        headers = {"Access-Control-Allow-Credentials": "true"}
+        return quart.current_app.response_class(
+            body, headers=headers, content_type="text/plain; charset=UTF-8"
+        )
+
+    async def serve_upgrade(self, outbox: Outbox, asking: Asking) -> None:
+        response, _ = accept(asking.headers)
+        converse = await self._greet(asking)
+        outbox.write(response)
+        asking.forget()
+        await self._sockets.serve_direct(outbox, converse)
+
+    async def serve_asgi(self) -> None:
+        await self._sockets.serve_asgi(await self._greet(asking_of(quart.websocket)))
+
+    async def _admit(self, asking: Asking) -> str:
+        """Refused here, a client tries again. After a CONNECT_ERROR it never would."""
+        address = self._gate.address_of(asking)
+        try:
+            await self._gate.wait_for_turn()
+            self._gate.check_connections(
+                max(self._owner.by_address[address], self._hub.sessions.by_address[address])
+            )
+        except Refusal as refusal:
+            refusal.status = 503
+            raise
+        return address
+
+    async def _greet(self, asking: Asking) -> Conversation:
+        self._gate.check_origin(asking)
+        if not (sid := _sid_of(asking, "websocket")):
+            return partial(self._converse, await self._admit(asking), None)
+        self._gate.check_not_draining()
+        return partial(self._converse, self._gate.address_of(asking), sid)
+
+    async def _converse(self, address: str, sid: str | None, socket: Socket) -> None:
+        if sid is None:
+            opening = engineio.encode_open(self._owner.new_sid(), self._timing, may_upgrade=False)
+            packets, state = [opening], None
+        elif handover := await self._take_over(sid, socket):
+            packets, state = handover.packets, handover.state
+        else:
+            return
+        link = SocketLink(address, self._timing, socket)
+        packets.reverse()
+        while packets:
+            link.write(packets.pop())
+        with self._owner.keep(link):
+            await self._application(link, state)
+
+    async def _take_over(self, sid: str, socket: Socket) -> Handover | None:
+        """Relaying for the socket's whole life would cost a trip through the store for each delivery."""
+        probe = engineio.PING + engineio.PROBE
+        claimed = False
+        try:
+            with suppress(StoreError), trio.move_on_after(UPGRADE_SECONDS):
+                if not (claimed := bool(await self._ask(Request("claim", sid)))):
+                    return None
+                if await socket.receive() != probe or not await self._ask(Request("probe", sid)):
+                    return None
+                socket.sink.write(SocketLink.wrap((engineio.PONG + engineio.PROBE).encode()))
+                if await socket.receive() == engineio.UPGRADE and (
+                    moved := await self._ask(Request("upgrade", sid))
+                ):
+                    claimed = False
+                    return msgspec.msgpack.decode(moved, type=Handover)
+            return None
+        finally:
+            if claimed:
+                self._hub.tasks.spawn(self._abandon, sid)
+
+    async def _abandon(self, sid: str) -> None:
+        with suppress(StoreError):
+            await self._ask(Request("abandon", sid))
+
+    async def _ask(self, request: Request) -> bytes | None:
+        if not (match := _SID.fullmatch(request.sid)):
+            return None
+        return await self._relay.call(match[1], msgspec.msgpack.encode(request), sum(self._timing))
+
+
+def _sid_of(asking: Asking, transport: str) -> str | None:
+    if asking.query.get("EIO") != engineio.VERSION:
+        raise _refusal(
+            "unknown_version", "this needs Engine.IO 4, and so a Socket.IO client from version 3 on"
+        )
+    if asking.query.get("transport") != transport:
+        raise _refusal("unknown_transport", f"this request needs `transport={transport}`")
+    return asking.query.get("sid") or None

@@ -1,0 +1,1 @@
+"""Socket.IO v5, and chat over it."""

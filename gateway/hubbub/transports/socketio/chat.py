@@ -1,0 +1,159 @@
+"""A viewer's session over Socket.IO. Recovery needs no other node: the `pid` is a session string."""
+
+import secrets
+import time
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from hubbub_protocols.commands import Command, Send, convert_command
+from hubbub_protocols.errors import Refusal
+from hubbub_protocols.socketio import MAIN, Connection, Kind, Packet
+
+from ...api.identity import Identity
+from ...live.hub import Hub
+from ...live.identities import check_access
+from ...live.session import Channel, Session
+from ..commands import CommandQueue
+from ..engineio.links import Link, Upgraded
+from ..gate import Gate
+from .offsets import SEPARATOR, OffsetSink, wire_for
+from .peer import Peer
+
+PATH = "/socket.io/"
+NAMESPACES = (MAIN,)
+
+
+class _Auth(msgspec.Struct):
+    token: str | None = None
+    pid: str | None = None
+    offset: str | None = None
+
+
+class _Viewer(msgspec.Struct):
+    identity: Identity
+    opened_at: float
+    cursors: dict[str, str]
+
+
+class _State(msgspec.Struct):
+    """What an upgrade takes along."""
+
+    connection: Connection
+    viewer: _Viewer | None = None
+
+
+class Chat:
+    def __init__(self, hub: Hub, gate: Gate) -> None:
+        self._hub = hub
+        self._gate = gate
+
+    async def converse(self, link: Link, handed: bytes | None) -> bytes | None:
+        fresh = _State(Connection(self._hub.config.limits.frame_bytes))
+        state = msgspec.msgpack.decode(handed, type=_State) if handed else fresh
+        peer = Peer(link, state.connection, NAMESPACES)
+        try:
+            goes_on = not state.viewer or await self._serve(peer, state.viewer, None)
+            while goes_on:
+                state.viewer = None
+                connect, _ = await peer.receive()
+                try:
+                    state.viewer, pid = await self._identify(connect.data or {}, link.address)
+                except Refusal as refusal:
+                    self._hub.metrics.refusals.labels(refusal.code).inc()
+                    # A client comes back after its transport closes, but never after a CONNECT_ERROR.
+                    if goes_on := "retry_after" not in refusal.details:
+                        await peer.refuse({"message": refusal.code, "data": refusal.body()})
+                else:
+                    goes_on = await self._serve(peer, state.viewer, pid)
+        except Upgraded:
+            return msgspec.msgpack.encode(state)
+        return None
+
+    async def _identify(self, fields: dict[str, Any], address: str) -> tuple[_Viewer, str]:
+        """The viewer, and its `pid` if it has recovered."""
+        try:
+            auth = msgspec.convert(fields, _Auth)
+        except msgspec.ValidationError as error:
+            raise Refusal("bad_request", f"in `auth`: {error}"[:200]) from None
+        identities, token = self._hub.identities, auth.token or None
+        if auth.pid and auth.offset is not None:
+            with suppress(Refusal):  # the token alone decides whether it may start afresh
+                texts = auth.offset.split(SEPARATOR) if auth.offset else []
+                self._gate.check_room_count(len(texts))
+                cursors = {self._hub.cursors.decode(text).room: text for text in texts}
+                return _Viewer(*await identities.recover(token, auth.pid, address), cursors), auth.pid
+        return _Viewer(await identities.from_token(token, address), time.time(), {}), ""
+
+    async def _serve(self, peer: Peer, viewer: _Viewer, pid: str | None) -> bool:
+        """Returns whether the link goes on. With no `pid` at all, the session was only upgraded."""
+        hub, link = self._hub, peer.link
+        sink = OffsetSink(link, viewer.cursors)
+        channel = Channel("socketio", wire_for(link.wrap), sink)
+        with hub.sessions.open(viewer.identity, link.address, channel, viewer.opened_at) as session:
+            if pid is not None:
+                self._welcome(peer, sink, viewer.identity, pid)
+            await self._rejoin(session, sink, answer=pid is not None)
+            commands = CommandQueue(hub, self._gate, session)
+            try:
+                await self._listen(peer, sink, session, commands)
+            except Upgraded:
+                await commands.finish()
+                viewer.identity = session.identity
+                raise
+            await commands.finish()
+            return True
+        if session.farewell is None or session.farewell.reconnect:
+            return False
+        peer.send(Packet(Kind.DISCONNECT))
+        return True
+
+    def _welcome(self, peer: Peer, sink: OffsetSink, identity: Identity, pid: str) -> None:
+        hello = self._hub.identities.hello(identity)
+        peer.send(Packet(Kind.CONNECT, {"sid": secrets.token_urlsafe(15), "pid": pid or hello.session}))
+        sink.restate(hello)  # a client has no offset, and so cannot recover, until an event carries one
+
+    async def _rejoin(self, session: Session, sink: OffsetSink, *, answer: bool) -> None:
+        for room, cursor in list(sink.cursors.items()):
+            try:
+                check_access(session.identity, room)
+            except Refusal as refusal:
+                session.tell(session.refused(refusal, op="join"))
+            else:
+                await session.join(room, self._hub.cursors.decode(cursor), answer=answer)
+        if not session.ended:
+            sink.keep_only(session.rooms)
+
+    async def _listen(self, peer: Peer, sink: OffsetSink, session: Session, commands: CommandQueue) -> None:
+        while True:
+            packet, size = await peer.receive()
+            if packet.kind is Kind.DISCONNECT:
+                return
+            if packet.kind is Kind.EVENT:
+                command = _command_of(packet.data)
+                await commands.put(command, size, partial(_reply, peer, sink, session, command, packet.ack))
+
+
+def _command_of(arguments: list[Any]) -> Command | Refusal:
+    try:
+        match arguments:
+            case [op, dict(fields), *_]:
+                return convert_command(fields | {"op": op})
+    except Refusal as refusal:
+        return refusal
+    return Refusal("bad_command", "emit `join`, `leave`, `send` or `refresh`, with an object of its fields")
+
+
+def _reply(
+    peer: Peer, sink: OffsetSink, session: Session, command: object, ack: int | None, frame: object
+) -> None:
+    if session.ended:
+        return
+    if not isinstance(command, Send):
+        sink.keep_only(session.rooms)
+    if ack is not None:
+        peer.send(Packet(Kind.ACK, [frame or {"type": "done"}], ack=ack))
+    elif frame:
+        session.tell(frame)

@@ -1,0 +1,84 @@
+"""Opens and closes WebSockets. The libraries read and close; frames going down are written past them."""
+
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+import quart
+import trio
+from trio_websocket import ConnectionClosed
+
+from hubbub_protocols.wires import unframe, websocket_close
+
+from ..live.hub import Hub
+from ..live.outbox import Outbox, Spool
+from .doorbell import Doorbell
+from .frames_in import FramesIn
+from .http import outbox_of, state_of
+
+MAX_FRAGMENTS = 1024
+CLOSE_SECONDS = 5
+GOING_AWAY = 1001
+BROKEN_FRAME_CODES = (1002, 1007)
+
+
+class Socket(NamedTuple):
+    """`sink` takes whole frames. There are no `frames` if Hypercorn reads them, and then it pings too."""
+
+    sink: Spool
+    receive: Callable[[], Awaitable[str | bytes]]
+    outbox: Outbox
+    frames: FramesIn | None = None
+
+    @property
+    def is_shredded(self) -> bool:
+        """Empty fragments add nothing to a message's size, so the size limit would never stop them."""
+        return bool(self.frames and self.frames.fragments > MAX_FRAGMENTS)
+
+
+Conversation = Callable[[Socket], Awaitable[None]]
+
+
+class Sockets:
+    def __init__(self, hub: Hub, doorbell: Doorbell) -> None:
+        self._hub = hub
+        self._doorbell = doorbell
+
+    async def serve_direct(self, outbox: Outbox, converse: Conversation) -> None:
+        """The usual path, on a connection that Hypercorn has not been given. The 101 has been written."""
+        frames = FramesIn(outbox, self._doorbell, self._hub.tasks, self._hub.config.limits.frame_bytes)
+        outbox.spoken = True
+        try:
+            await converse(Socket(outbox, frames.get_message, outbox, frames))
+            await outbox.drained(down_to=0)
+            with trio.move_on_after(CLOSE_SECONDS):
+                await frames.close(GOING_AWAY)
+        except ConnectionClosed as closed:
+            # The library hangs up on a broken frame without saying why.
+            if closed.reason and closed.reason.code in BROKEN_FRAME_CODES:
+                outbox.write(websocket_close(closed.reason.code))
+        except (trio.BrokenResourceError, trio.ClosedResourceError):
+            pass
+        finally:
+            frames.stop()
+
+    async def serve_asgi(self, converse: Conversation, subprotocol: str | None = None) -> None:
+        """In a Quart view: for HTTP/2, and for an upgrade on a connection that was used before."""
+        socket = quart.websocket
+        outbox, state = outbox_of(socket), state_of(socket)
+        await socket.accept(subprotocol=subprotocol)
+
+        async def send(frame: bytes) -> None:
+            """Past Quart, which from 0.23 on raises an error of its own once the peer has gone."""
+            message = unframe(frame)
+            await state["send_event"](
+                {"type": "websocket.send", "text" if isinstance(message, str) else "bytes": message}
+            )
+
+        sink: Spool = outbox
+        if socket.http_version == "2":
+            sink = Spool(send, outbox.abort, self._hub.tasks, self._hub.patience)
+        await converse(Socket(sink, state["receive_message"], outbox))
+        await sink.drained(down_to=0)
+        await socket.close(GOING_AWAY)
+        if sink is outbox:
+            await trio.sleep(CLOSE_SECONDS)  # cut short by the peer's answer
