@@ -43,16 +43,7 @@ class Packet(msgspec.Struct):
 
 def encode(packet: Packet) -> list[str | bytes]:
     attachments: list[bytes] = []
-
-    def detach(value: Any) -> Any:
-        if isinstance(value, bytes):
-            attachments.append(value)
-            return {"_placeholder": True, "num": len(attachments) - 1}
-        if isinstance(value, dict):
-            return {key: detach(item) for key, item in value.items()}
-        return list(map(detach, value)) if isinstance(value, list) else value
-
-    body = "" if packet.data is None else JSON.encode(detach(packet.data)).decode()
+    body = "" if packet.data is None else JSON.encode(_detach(packet.data, attachments)).decode()
     kind = f"{packet.kind + _BINARY}{len(attachments)}-" if attachments else f"{packet.kind:d}"
     namespace = "" if packet.namespace == MAIN else f"{packet.namespace},"
     return [f"{kind}{namespace}{'' if packet.ack is None else packet.ack}{body}", *attachments]
@@ -122,6 +113,15 @@ def _parse(text: str) -> tuple[Packet, int]:
         ):
             return Packet(kind, data, namespace or MAIN, int(ack) if ack else None), int(attachments or 0)
     raise PeerError(f"this is no {kind.name} that a client sends")
+
+
+def _detach(value: Any, attachments: list[bytes]) -> Any:
+    if isinstance(value, bytes):
+        attachments.append(value)
+        return {"_placeholder": True, "num": len(attachments) - 1}
+    if isinstance(value, dict):
+        return {key: _detach(item, attachments) for key, item in value.items()}
+    return [_detach(item, attachments) for item in value] if isinstance(value, list) else value
 
 
 def _attach(value: Any, attachments: list[bytes], depth: int) -> Any:

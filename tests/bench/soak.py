@@ -126,7 +126,7 @@ class Audience:
 def watch(node, audience, longest_ping):
     stores, start = children_of(node.process.pid), time.monotonic()
     rows, before = [], lag_buckets(node)
-    print("seconds  sessions  joins  node MiB  store MiB  longest ping ms  loop lag ms")
+    print("seconds  sessions  joins  node MiB  store and archive MiB  longest ping ms  loop lag ms")
     while (left := start + audience.plan.seconds - time.monotonic()) > 0:
         audience.reactor.run(min(REPORT_SECONDS, left))
         with longest_ping.get_lock():
@@ -137,7 +137,7 @@ def watch(node, audience, longest_ping):
         before = after
         print(
             f"{time.monotonic() - start:7.0f}  {node.metric('hubbub_sessions'):8.0f}  "
-            f"{audience.arrivals.joined:5}  {memory:8.1f}  {sum(map(resident_kib, stores)) / 1024:9.1f}  "
+            f"{audience.arrivals.joined:5}  {memory:8.1f}  {sum(map(resident_kib, stores)) / 1024:21.1f}  "
             f"{ping_ms:15.1f}  {f'<= {lag_ms:g}':>11}",
             flush=True,
         )
@@ -153,7 +153,7 @@ def main(seconds, viewers):
     if (limit := raise_file_limit()) < viewers + SPARE_FILES:
         raise click.ClickException(f"`ulimit -Hn` is {limit}, and this needs {viewers + SPARE_FILES}")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, ExitStack() as cleanup:
-        node = Node(Path(folder))
+        node = Node(Path(folder), rooms__archive=True)
         cleanup.callback(node.kill)
         node.start()
         longest_ping = multiprocessing.Value("d")

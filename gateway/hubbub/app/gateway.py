@@ -1,6 +1,5 @@
 """One process that serves viewers."""
 
-import gc
 import resource
 import signal
 import socket
@@ -20,6 +19,7 @@ from ..transports.asgi import HttpServer
 from ..transports.door import LISTEN_BACKLOG, Door
 from ..transports.transports import Transports
 from ..web.application import build_app
+from .collector import run_collector
 
 FAREWELL_SECONDS = 2
 MIN_SECRET_BYTES = 32
@@ -59,7 +59,7 @@ class Gateway:
         hub = self.hub
         hub.health.url = url_of(self._server, listener, for_peers=True)
         async with hub.open(), self._http.open(), open_helpers() as nursery:
-            _tune_garbage_collector()
+            await nursery.start(run_collector)
             with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
                 listener.listen(LISTEN_BACKLOG)
                 log.info("listening", url=url_of(self._server, listener), node=hub.node_id)
@@ -92,10 +92,3 @@ def _raise_descriptor_limit() -> int:
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     return resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-
-
-def _tune_garbage_collector() -> None:
-    """A node holds many objects for a long time, and each full collection stalls every viewer."""
-    gc.collect()
-    gc.freeze()
-    gc.set_threshold(20_000, 20, 50)

@@ -12,6 +12,7 @@ JOINING = ("kib_per_viewer", "cpu_us_per_join")
 class Case:
     viewers: int
     rate: int
+    """With 0, each sender speaks again as soon as it is answered."""
     entrants: tuple[str, ...] = HOT
     """Each is `server` or `server/transport`. The first is compared with the others."""
     figures: tuple[str, ...] = SPEED
@@ -37,14 +38,21 @@ CASES = {
     "2000x50": Case(2000, 50),
     "2000x1000": Case(2000, 1000),
     "10000x50": Case(10_000, 50, figures=SPEED + JOINING),
+    "200x50": Case(200, 50, ("hubbub",), SPEED + JOINING),
+    "18000x50": Case(18_000, 50, ("hubbub",), SPEED + JOINING),
     "stream": Case(2000, 50, ("hubbub/stream", "hubbub"), SPEED + JOINING),
     "poll": Case(500, 50, ("hubbub/poll", "socket.io/poll"), grace=3),
-    "upstream": Case(2, 2000, WITH_REDIS, ("accepted", "accepted_per_cpu_second", "p99_ms"), senders=1000),
+    "socket.io": Case(2000, 50, ("hubbub/socket.io", "hubbub"), SPEED + JOINING),
+    "upstream": Case(2, 0, WITH_REDIS, ("accepted_per_cpu_second",), senders=1000),
+    "upstream1000": Case(
+        2, 1000, WITH_REDIS, ("accepted", "accepted_per_cpu_second", "p99_ms"), senders=1000
+    ),
     "rooms": Case(10_000, 1000, WITH_REDIS, SPEED + JOINING, rooms=5000, senders=0),
+    "rooms500": Case(1000, 100, ("hubbub",), SPEED + JOINING, rooms=500, senders=0),
     "bytes": Case(
         10,
         50,
-        ("hubbub", "hubbub/stream", "hubbub/poll", "socket.io", "socket.io/poll"),
+        ("hubbub", "hubbub/stream", "hubbub/poll", "hubbub/socket.io", "socket.io", "socket.io/poll"),
         ("delivered", "bytes_down_per_viewer_second", "bytes_up_per_viewer_second"),
         ten_bytes=True,
     ),

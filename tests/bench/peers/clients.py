@@ -18,7 +18,12 @@ class _Speaking(WebSocketViewer):
 
     def take(self, data, split):
         super().take(data, split)
-        self.accepted += split(data).payload.count(b'"status":"accepted"')
+        for _ in range(split(data).payload.count(b'"status":"accepted"')):
+            self.accepted += 1
+            self.on_accepted()
+
+    def on_accepted(self):
+        pass
 
 
 class HubbubSocket(_Speaking):
@@ -55,6 +60,14 @@ class SocketIoSocket(_Speaking):
         return reading.payload.startswith(b"40{")
 
 
+class HubbubOverSocketIo(SocketIoSocket):
+    def is_welcome(self, reading):
+        if reading.payload.startswith(b"0{"):
+            self.say(b"40" + json.dumps({"token": self.token}).encode())
+            self.say(b"42" + json.dumps(["join", {"room": self.room}]).encode())
+        return reading.cursor
+
+
 class SocketIoPoll(PollViewer):
     _path = f"{ENGINE}polling"
 
@@ -81,7 +94,12 @@ def _connect_packet(room):
 
 
 CLIENTS = {
-    "hubbub": {"websocket": HubbubSocket, "stream": StreamViewer, "poll": PollViewer},
+    "hubbub": {
+        "websocket": HubbubSocket,
+        "stream": StreamViewer,
+        "poll": PollViewer,
+        "socket.io": HubbubOverSocketIo,
+    },
     "bun": {"websocket": BunSocket},
     "nchan": {"websocket": NchanSocket},
     "socket.io": {"websocket": SocketIoSocket, "poll": SocketIoPoll},

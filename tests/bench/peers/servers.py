@@ -80,7 +80,7 @@ def open_server(server, core):
 
 def _start(server, folder, cleanup):
     if server == "hubbub":
-        node = Node(folder)  # the harness turns off the rate limits, and nothing else that costs CPU
+        node = Node(folder, rooms__archive=True)  # as by default, but with the rate limits off
         cleanup.callback(node.kill)
         return node.start().port, [node.process.pid]
     port, pids = free_port(), []

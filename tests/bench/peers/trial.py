@@ -1,6 +1,7 @@
 """One run of one case against one server."""
 
 import gc
+import itertools
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -35,7 +36,7 @@ class _Trial:
     def __init__(self, case, clients, transport, port, sockets):
         self.case = case
         self.reactor = Reactor()
-        self.schedule = Schedule(MARK, case.rate)
+        self.schedule = Schedule(MARK, case.rate or 1)
         self.meter, senders_meter = Meter(self.schedule), Meter(self.schedule)
         self.reactor.after_turn += [self.meter.settle, senders_meter.settle]
         self.arrivals = Arrivals(self.reactor)
@@ -62,7 +63,7 @@ class _Trial:
         if absent := [client.ended for client in clients if client.ended or not client.joined]:
             raise RuntimeError(f"{len(absent)} could not join, or were dropped: {set(absent)}")
 
-    def speak(self, number):
+    def speak(self, number, speaker=None):
         case, mark = self.case, f"~{number:09}"
         line = {"op": "send", "room": room_name(number % case.rooms), "ref": str(number)}
         words = CHAT[number % len(CHAT)]
@@ -70,7 +71,7 @@ class _Trial:
             line["text"] = mark if case.ten_bytes else f"{words} {mark}"
         else:  # a receipt repeats the text, and the speaker would count that as a delivery
             line |= {"text": words, "data": {"n": mark}}
-        self.speakers[number % len(self.speakers)].speak(msgspec.json.encode(line))
+        (speaker or self.speakers[number % len(self.speakers)]).speak(msgspec.json.encode(line))
 
     def talk(self, lines, seconds):
         """Returns the viewers' traffic."""
@@ -86,12 +87,23 @@ class _Trial:
             self.reactor.run(stop - time.monotonic())
         return drained.result() if drained else self.meter.traffic
 
+    def flood(self, usage, seconds):
+        numbers, cpu = itertools.count(), usage.cpu_seconds()
+        for sender in self.senders:
+            sender.on_accepted = lambda sender=sender: self.speak(next(numbers), sender)
+            sender.on_accepted()
+        self.reactor.run(seconds)
+        accepted = sum(sender.accepted for sender in self.senders)
+        return {"accepted_per_cpu_second": accepted / (usage.cpu_seconds() - cpu)}
+
     def measure(self, usage, seconds):
         case, lines = self.case, max(1, round(self.case.rate * seconds))
         self.join(self.senders)
         empty_cpu, empty_kib = usage.cpu_seconds(), usage.memory_kib()
         self.join(self.viewers)
         joining_cpu, full_kib = usage.cpu_seconds() - empty_cpu, usage.memory_kib()
+        if not case.rate:
+            return self.flood(usage, seconds)
         gc.collect()
         gc.disable()  # a collection here would pass for the server's latency
         try:
