@@ -1,0 +1,1 @@
+"""`archive`: rooms' chat, kept in SQL."""

@@ -1,0 +1,40 @@
+"""`danmaku`: checks a line's colour, mode and time, serves the players' adapters, and has the commands."""
+
+from pathlib import Path
+
+import click
+
+from hubbub import Filter, Message, Reject, Route, file_route, hookimpl
+
+from .looks import SPECIAL, read_color, read_mode, read_time
+
+
+def check(message: Message) -> Reject | None:
+    """Other keys, and the spelling of these, stay as the sender wrote them."""
+    if not (data := message.data):
+        return None
+    if (color := data.get("color")) is not None and read_color(color) is None:
+        return Reject("bad_color")
+    if (mode := data.get("mode")) is not None and read_mode(mode) in (None, SPECIAL):
+        return Reject("bad_mode")
+    if (time := data.get("time")) is not None and (read_time(time) is None or time < 0):
+        return Reject("bad_time")
+    return None
+
+
+@hookimpl
+def make_filter() -> Filter:
+    return check
+
+
+@hookimpl
+def routes() -> list[Route]:
+    modules = sorted(Path(__file__).with_name("static").glob("*.js"))
+    return [file_route(f"/danmaku/{module.name}", module) for module in modules]
+
+
+@hookimpl
+def commands() -> list[click.Command]:
+    from .commands import danmaku
+
+    return [danmaku]

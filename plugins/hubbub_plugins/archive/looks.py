@@ -1,0 +1,57 @@
+"""The colour, mode and time in a line's `data`, in each player's spelling. static/comment.js reads the same."""
+
+import re
+from functools import lru_cache
+
+WHITE = 0xFFFFFF
+MAX_COLOR_LENGTH = 64
+MAX_TIME = 1e13
+DATED = 1e9
+"""From here on, a time on the video's timeline is Unix seconds."""
+SPECIAL = "special"
+"""The mode of an imported comment whose text is a program, such as Bilibili's 7."""
+
+_HEX = re.compile("#?[0-9a-fA-F]{6}")
+# Where they disagree, on 1 and 2, a number is DPlayer's and ArtPlayer's and not Bilibili's.
+_MODES = {
+    **dict.fromkeys(["scroll", "right", "rtl", "0", "3"], "scroll"),
+    **dict.fromkeys(["top", "1", "5"], "top"),
+    **dict.fromkeys(["bottom", "2", "4"], "bottom"),
+    **dict.fromkeys(["ltr", "6"], "ltr"),
+    **dict.fromkeys([SPECIAL, "7", "8", "9"], SPECIAL),
+}
+
+
+def read_color(value: object) -> int | None:
+    """As 0xRRGGBB, or None if it is no colour."""
+    if type(value) is int:
+        return value if 0 <= value <= WHITE else None
+    if not isinstance(value, str) or len(value) > MAX_COLOR_LENGTH:
+        return None
+    return int(value[-6:], 16) if _HEX.fullmatch(value) else _read_css_color(value)
+
+
+@lru_cache(maxsize=1024)
+def _read_css_color(text: str) -> int | None:
+    from tinycss2.color4 import Color, parse_color  # most nodes never see one
+
+    try:
+        color = parse_color(text)
+        if not isinstance(color, Color):
+            return None
+        channels = (round(255 * min(max(part or 0, 0), 1)) for part in color.to("srgb").coordinates)
+        return int.from_bytes(channels)
+    except (NotImplementedError, ValueError, ArithmeticError):
+        return None
+
+
+def read_mode(value: object) -> str | None:
+    """`scroll`, `top`, `bottom`, `ltr` or `special`, or None if it is no mode."""
+    return _MODES.get(str(value).lower()) if type(value) in (str, int) else None
+
+
+def read_time(value: object) -> float | None:
+    """In seconds, or None if it is no time. Only an imported one may be negative."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return value if abs(value) < MAX_TIME else None

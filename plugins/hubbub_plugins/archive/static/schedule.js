@@ -1,0 +1,108 @@
+// Decides when each comment is shown. It has no timer, network or page of its own.
+
+/** @import { Comment } from "./comment.js" */
+
+/** From here on, a time on the video's timeline is Unix seconds. */
+export const DATED = 1e9;
+
+const MAX_KEPT = 20_000;
+const MAX_AT_ONCE = 50;
+const MAX_REMOVABLE = 1000;
+// A longer step is a seek, or a tab that was hidden: what it passed over is stale.
+const LONGEST_STEP = 2;
+// A stream's dates can step back a little where two segments meet.
+const JITTER = 0.5;
+
+/** @typedef {(comment: Comment) => (() => void) | void} Show Draws a comment, and may return how to undraw it. */
+
+export class Schedule {
+  /** By time, and kept once shown, since the viewer may seek back. @type {Comment[]} */
+  #comments = [];
+  /** @type {Set<string>} */
+  #known = new Set();
+  /** @type {{comment: Comment, undraw: () => void}[]} */
+  #drawn = [];
+  /** Comments before this time have had their turn. @type {number | null} */
+  #reached = null;
+  #show;
+  #late;
+
+  /** @param {Show} show @param {number} late The seconds by which a new comment may have missed its moment. */
+  constructor(show, late) {
+    this.#show = show;
+    this.#late = late;
+  }
+
+  /** Shows what the picture has just reached. @param {number | null} now Null if there is no timeline. */
+  advance(now) {
+    const reached = this.#reached;
+    if (now !== null && reached !== null && now <= reached && now > reached - JITTER) return;
+    this.#reached = now;
+    if (now === null || reached === null || now < reached || now > reached + LONGEST_STEP) return;
+    this.#draw(this.#comments.slice(this.#firstFrom(reached), this.#firstFrom(now)));
+  }
+
+  /** @param {Comment[]} comments @param {boolean} fresh Whether they were written just now. */
+  add(comments, fresh) {
+    const overdue = [];
+    for (const comment of comments) {
+      if (this.#known.has(comment.id)) continue;
+      this.#known.add(comment.id);
+      let index = this.#firstFrom(comment.time);
+      while (this.#comments[index]?.time === comment.time) index++;
+      this.#comments.splice(index, 0, comment);
+      if (fresh && this.#isOverdue(comment)) overdue.push(comment);
+    }
+    this.#draw(overdue);
+    this.#trim();
+  }
+
+  /** Takes comments off the screen, and out of what is to come. @param {(comment: Comment) => boolean} covers */
+  remove(covers) {
+    for (const { comment, undraw } of this.#drawn) if (covers(comment)) undraw();
+    this.#drawn = this.#drawn.filter(({ comment }) => !covers(comment));
+    for (const comment of this.#comments) if (covers(comment)) this.#known.delete(comment.id);
+    this.#comments = this.#comments.filter((comment) => !covers(comment));
+  }
+
+  /** @param {Comment} comment */
+  #isOverdue({ time, timed, mine }) {
+    const reached = this.#reached;
+    // When a line was sent says nothing about a video that has no dates.
+    if (reached === null || (!timed && reached < DATED)) return true;
+    return time < reached && (mine || reached - time <= this.#late);
+  }
+
+  /** @param {Comment[]} comments */
+  #draw(comments) {
+    for (const comment of comments.filter(({ mine }, index) => mine || index < MAX_AT_ONCE)) {
+      const undraw = this.#show(comment);
+      if (typeof undraw === "function") this.#drawn.push({ comment, undraw });
+    }
+    this.#drawn.splice(0, this.#drawn.length - MAX_REMOVABLE);
+  }
+
+  /** Forgets those furthest from the picture. */
+  #trim() {
+    const comments = this.#comments;
+    const now = this.#reached ?? Infinity;
+    let [first, last] = [0, comments.length - 1];
+    while (last - first >= MAX_KEPT) {
+      const behind = now - comments[first].time > comments[last].time - now;
+      this.#known.delete(comments[behind ? first++ : last--].id);
+    }
+    comments.length = last + 1;
+    comments.splice(0, first);
+  }
+
+  /** The index of the first comment at or after `time`. @param {number} time */
+  #firstFrom(time) {
+    let [low, high] = [0, this.#comments.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (this.#comments[middle].time < time) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+}
