@@ -22,10 +22,16 @@ class LogPage:
     """What to read on `after`."""
     more: bool
     lost: bool
-    """Whether events may be missing before or among these."""
+    """Whether events may be missing before or among these. Deletions outlast the log, and still come."""
+    trimmed: int = 0
+    """How many entries the log dropped before they were read. It is 0 if the store itself lost them."""
 
 
 class RoomLogs(Protocol):
+    @property
+    def retention(self) -> int:
+        """The seconds for which a log is kept once no one watches or writes."""
+
     def watch(self, written: Callable[[str], None]) -> None:
         """Have `written` told the room whenever this process has added to a log. It must be quick."""
 

@@ -33,7 +33,7 @@ from ..tasks import Tasks, open_helpers, sole_error
 async def open_facilities(config: Config, secret: str, store_url: str) -> AsyncIterator[Facilities]:
     node_id, tasks = secrets.token_hex(4), Tasks()
     store = StoreClient(store_url, config.store.timeout, health_interval=5)
-    reader = LogReader(store)
+    reader = LogReader(store, config.rooms.retention)
     logs = Logs(store, config.rooms, tasks, reader.note_written)
     facilities = Facilities(
         node_id,

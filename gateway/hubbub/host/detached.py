@@ -60,7 +60,7 @@ class DetachedFacilities(Facilities):
             self._discard,
             self._purge_nothing,
             secret="",
-            logs=LogReader(store),
+            logs=LogReader(store, config.rooms.retention),
         )
         self.published = 0
         self.hits: list[tuple[str, Edition[Any]]] = []

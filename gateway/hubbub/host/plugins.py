@@ -24,7 +24,7 @@ from .worker_pool import WorkerPool
 ARCHIVE = "archive"
 BUILTIN = "builtin"
 # Those that mask come last, or the others would judge stars.
-BUILTIN_CHAIN = ("bans", "send_limit", "modes", "floods", "spam", "patterns", "words")
+BUILTIN_CHAIN = ("bans", "send_limit", "modes", "danmaku", "floods", "spam", "patterns", "words")
 AUTHENTICATOR_DEADLINE = 5
 MAX_RESTART_DELAY = 30
 

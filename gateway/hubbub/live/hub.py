@@ -56,7 +56,7 @@ class Hub:
 
         self.store = StoreClient(store_url, config.store.timeout)
         self.metrics.store_up.set_function(lambda: self.health.delivering)
-        log_reader = LogReader(self.store)
+        log_reader = LogReader(self.store, config.rooms.retention)
         self.logs = Logs(self.store, config.rooms, self.tasks, log_reader.note_written)
         self.seats = Seats(self.store, self.logs, config.rooms, self.tasks, self.node_id)
         self.traces = Traces(self.store, config.rooms.retention)

@@ -3,18 +3,21 @@
 from collections.abc import AsyncIterator, Callable
 from urllib.parse import unquote
 
+import msgspec
+
 from hubbub_protocols.cursors import Position
 
 from ..api.logs import LoggedEvent, LogPage
 from .client import StoreClient
 from .keys import room_key
-from .log import Entry, parse_entries
+from .log import Entry, Record, parse_entries
 
 MAX_PAGE = 5000
 
 
 class LogReader:
-    def __init__(self, store: StoreClient) -> None:
+    def __init__(self, store: StoreClient, retention: int) -> None:
+        self.retention = retention
         self._store = store
         self._watchers: list[Callable[[str], None]] = []
 
@@ -33,26 +36,45 @@ class LogReader:
 
     async def read(self, room: str, after: str | None = None, limit: int = 500) -> LogPage:
         limit = min(limit, MAX_PAGE)
-        last = _parse(after) if after else None
-        entries = await self._range(room, str(last.offset) if last else "-", limit + 1)
-        lost = bool(entries and entries[0].position.offset)
-        if last and entries and entries[0].position == last:
-            lost = False
-        elif last:
+        last = _parse(after) if after else Position(0, 0)
+        entries = await self._range(room, str(last.offset), limit + 1)
+        if after and not (entries and entries[0].position == last):
             # The log was trimmed, has expired or is of another history, where only stamps compare.
             entries = await self._range(room, "-", limit + 1)
-            lost = bool(entries and entries[0].position.offset)
             while len(entries) > limit and entries[-1].position.stamp <= last.stamp:
                 entries = await self._range(room, str(entries[-1].position.offset), limit + 1)
-        more = len(entries) > limit
-        entries = [entry for entry in entries if not last or entry.position.stamp > last.stamp]
+        unread = [entry for entry in entries if entry.position.stamp > last.stamp]
+        if not unread:
+            return LogPage([], after, more=False, lost=False)
+        trimmed, reset = self._losses(last, entries[0].position)
+        lost = bool(trimmed) or reset or any(entry.record.gap for entry in unread)
+        if trimmed:
+            unread = await self._deletions(room, last.stamp, unread[0].position.stamp) + unread
         events = [
             LoggedEvent(bytes(record.event), position.stamp, record.buckets, record.users)
-            for position, record in entries
+            for position, record in unread
             if record.event
         ]
-        end = "1:{}:{}".format(*entries[-1].position) if entries else after
-        return LogPage(events, end, more, lost or any(entry.record.gap for entry in entries))
+        end = "1:{}:{}".format(*unread[-1].position)
+        return LogPage(events, end, len(entries) > limit, lost, trimmed)
+
+    def _losses(self, last: Position, first: Position) -> tuple[int, bool]:
+        """For a page that starts at `first`: the entries trimmed unread, and whether the store lost any."""
+        if first.stamp <= last.stamp:
+            return 0, first != last
+        if first.offset > last.offset:
+            return first.offset - last.offset - 1, False
+        # A new log. The old one may have expired in the ordinary way, unless this is too soon for that.
+        too_soon = first.stamp - last.stamp < self.retention * 1_000_000
+        return max(0, first.offset - 1), too_soon and last.offset > 0
+
+    async def _deletions(self, room: str, after: int, before: int) -> list[Entry]:
+        key = room_key(room, "deletions")
+        reply = await self._store.call("ZRANGE", key, f"({after}", f"({before}", "BYSCORE", "WITHSCORES")
+        return [
+            Entry(Position(0, int(float(stamp))), msgspec.json.decode(record, type=Record))
+            for record, stamp in zip(reply[::2], reply[1::2], strict=True)
+        ]
 
     async def _range(self, room: str, first: str, count: int) -> list[Entry]:
         return parse_entries(

@@ -1,4 +1,4 @@
-"""The colour, mode and time in a line's `data`, in each player's spelling. static/comment.js reads the same."""
+"""The colour, mode and time in a line's `data`, as each player spells them. See also static/comment.js."""
 
 import re
 from functools import lru_cache

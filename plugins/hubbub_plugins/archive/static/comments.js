@@ -4,7 +4,7 @@ import { commentOf } from "./comment.js";
 import { Replay } from "./replay.js";
 import { DATED, Schedule } from "./schedule.js";
 
-/** @import { Mode, RoomEvent } from "./comment.js" */
+/** @import { Comment, Mode, RoomEvent } from "./comment.js" */
 /** @import { Source } from "./replay.js" */
 /** @import { Show } from "./schedule.js" */
 
@@ -48,7 +48,7 @@ export function followComments({ room, chat, archive, clock, show, late = 30, at
   function add(events, live = false) {
     if (closed) return;
     schedule.advance(clock());
-    /** @type {[Comment[], Comment[]]} @typedef {import("./comment.js").Comment} Comment */
+    /** @type {[Comment[], Comment[]]} */
     let [older, fresh] = [[], []];
     for (const event of events) {
       const comment = commentOf(event, chat?.user?.id);

@@ -8,7 +8,7 @@ export const DATED = 1e9;
 const MAX_KEPT = 20_000;
 const MAX_AT_ONCE = 50;
 const MAX_REMOVABLE = 1000;
-// A longer step is a seek, or a tab that was hidden: what it passed over is stale.
+// A longer step is a seek, or a tab that was hidden: the rest of what it passed over is stale.
 const LONGEST_STEP = 2;
 // A stream's dates can step back a little where two segments meet.
 const JITTER = 0.5;
@@ -38,8 +38,9 @@ export class Schedule {
     const reached = this.#reached;
     if (now !== null && reached !== null && now <= reached && now > reached - JITTER) return;
     this.#reached = now;
-    if (now === null || reached === null || now < reached || now > reached + LONGEST_STEP) return;
-    this.#draw(this.#comments.slice(this.#firstFrom(reached), this.#firstFrom(now)));
+    if (now === null || reached === null) return;
+    const from = Math.max(reached, now - LONGEST_STEP);
+    this.#draw(this.#comments.slice(this.#firstFrom(from), this.#firstFrom(now)));
   }
 
   /** @param {Comment[]} comments @param {boolean} fresh Whether they were written just now. */

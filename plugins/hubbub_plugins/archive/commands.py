@@ -1,0 +1,209 @@
+"""`hubbub danmaku`. Every node loads this, so what only a command needs is imported on use."""
+
+import sys
+from collections import Counter
+from contextlib import closing
+from datetime import UTC, datetime
+from functools import partial
+from io import BufferedReader
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+from urllib.parse import quote
+
+import click
+import msgspec
+
+from hubbub import Backend, Refusal, UnreadableFile, backend_command, check_room_name
+
+from .lines import Line
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+PAGE = 5000
+
+
+@click.group()
+def danmaku() -> None:
+    """Import, export and erase archived chat."""
+
+
+def _request(backend: Backend, method: str, path: str, **options: Any) -> Any:
+    try:
+        return backend.request(method, path, **options)
+    except click.ClickException as error:
+        if error.message.startswith("not_found:"):
+            needs = "`rooms.archive`, and with --store a `database.url`"
+            raise click.ClickException(f"this node has no archive, which needs {needs}") from None
+        raise
+
+
+def _path(room: str) -> str:
+    try:
+        if check_room_name(room).startswith("@"):
+            raise click.ClickException("a private room has no archive")
+    except Refusal as refusal:
+        raise click.ClickException(refusal.message) from None
+    return f"/v1/archive/{quote(room, safe='')}"
+
+
+def _progress(*, shown: bool = True) -> "Progress":
+    from rich.console import Console
+    from rich.progress import Progress
+
+    hidden = not (shown and sys.stderr.isatty())
+    return Progress(
+        console=Console(stderr=True, quiet=hidden), transient=True, disable=hidden, redirect_stdout=False
+    )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _moment(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
+    try:
+        if text is None or text.removeprefix("-").isdecimal():
+            return None if text is None else int(text)
+        return round(datetime.fromisoformat(text).timestamp() * 1000)
+    except (ValueError, OverflowError):
+        raise click.BadParameter("expected milliseconds, or a date such as 2026-03-01T20:00+08:00") from None
+
+
+@danmaku.command("import")
+@click.argument("room")
+@click.argument("file", type=Path)
+@click.option("--repair", is_flag=True, help="Replace the control characters that XML does not allow.")
+@backend_command
+def import_(backend: Backend, room: str, file: Path, repair: bool) -> None:
+    """Add a file of Bilibili XML or JSON Lines to ROOM's archive. `-` is stdin.
+
+    A broken file adds nothing, and a comment that is already there is not added again.
+    """
+    import sqlite3
+
+    from .files import BadLine
+    from .staging import Staged, read_comments
+
+    path = _path(room)
+    _request(backend, "POST", path, json={"events": []})  # a wrong key should not wait for a long file
+    left_out: Counter[str] = Counter()
+    added = 0
+    with closing(Staged()) as staged, _progress() as progress:
+        try:
+            with click.open_file(file, "rb") as source:
+                size = file.stat().st_size if file.is_file() else None
+                advance = partial(progress.advance, progress.add_task("Reading", total=size))
+                staged.add(read_comments(cast(BufferedReader, source), left_out, advance, repair=repair))
+            importing = progress.add_task("Importing", total=staged.count)
+            for batch in staged.batches():
+                added += _request(backend, "POST", path, content=b'{"events":[%s]}' % b",".join(batch))[
+                    "added"
+                ]
+                progress.advance(importing, len(batch))
+        except (BadLine, OSError, UnicodeError) as error:
+            raise UnreadableFile(file, getattr(error, "strerror", None) or str(error)) from None
+        except sqlite3.Error as error:
+            raise click.ClickException(f"cannot keep a temporary copy of {file}: {error}") from None
+    known = f"; {staged.count - added:,} already there" if added < staged.count else ""
+    click.echo(f"Imported {_count(added, 'comment')} into {room}{known}.")
+    if left_out:
+        click.echo(
+            f"Not comments, and left out: {', '.join(_count(n, kind) for kind, n in left_out.items())}."
+        )
+
+
+@danmaku.command()
+@click.argument("room")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["xml", "jsonl"], case_sensitive=False),
+    default="xml",
+    help="Default: xml.",
+)
+@click.option(
+    "--from",
+    "start",
+    metavar="TIME",
+    callback=_moment,
+    help="Where the recording starts: a date, or milliseconds.",
+)
+@click.option("--to", "end", metavar="TIME", callback=_moment, help="Where it ends.")
+@click.option(
+    "--by",
+    type=click.Choice(["time", "at"]),
+    default="time",
+    help="Choose lines by their time in the video (the default), or by when they were sent.",
+)
+@backend_command
+def export(backend: Backend, room: str, form: str, start: int | None, end: int | None, by: str) -> None:
+    """Write ROOM's archive to stdout, as Bilibili XML or JSON Lines."""
+    from .bilibili import HEAD, TAIL, write_comment
+    from .json_lines import write_json_line
+
+    query = {"by": by, "from": start, "to": end, "limit": PAGE}
+    # Asked for before anything is written, so that a refusal leaves the output empty.
+    page = _request(backend, "GET", path := f"{_path(room)}/export", params=query)
+    origin, gap, count = page["origin"], page.get("gap"), 0
+    head, write, tail = (
+        (HEAD, partial(write_comment, origin=origin), TAIL) if form == "xml" else ("", write_json_line, "")
+    )
+    with _progress(shown=not sys.stdout.isatty()) as progress:
+        exporting = progress.add_task("Exporting", total=None)
+        _write(head)
+        while True:
+            _write("".join(map(write, msgspec.convert(page["events"], list[Line]))))
+            count += len(page["events"])
+            progress.update(exporting, description=f"Exported {count:,}")
+            if not page["next"]:
+                break
+            page = _request(backend, "GET", path, params=query | {"after": page["next"]})
+        _write(tail)
+    if gap:
+        click.echo("Warning: the archive has a gap here; see `hubbub danmaku status`.", err=True)
+    elif not count:
+        click.echo(f"Warning: the archive has no such lines of {room}.", err=True)
+
+
+def _write(text: str) -> None:
+    try:
+        click.echo(text.encode(), nl=False)
+    except BrokenPipeError:
+        raise  # click ends quietly
+    except OSError as error:
+        raise click.ClickException(f"cannot write the export: {error.strerror}") from None
+
+
+@danmaku.command()
+@click.option("--user", help="Erase this user's lines.")
+@click.option("--room", help="Only in this room. Without --user, all of its lines.")
+@backend_command
+def erase(backend: Backend, user: str | None, room: str | None) -> None:
+    """Remove a user's lines, or a room's, from the archive for good."""
+    if user == "" or (user, room) == (None, None):
+        raise click.UsageError("name a --user, a --room or both")
+    # A user may be called `..`, which would otherwise step out of the path.
+    path = f"/v1/archive-users/{quote(user, safe='').replace('.', '%2E')}" if user else _path(room or "")
+    deleted, more = 0, True
+    with _progress() as progress:
+        progress.add_task("Erasing", total=None)
+        while more:
+            answer = _request(backend, "DELETE", path, params={} if room is None else {"room": room})
+            deleted, more = deleted + answer["deleted"], answer["more"]
+    click.echo(f"Erased {_count(deleted, 'line')}.")
+
+
+@danmaku.command()
+@backend_command
+def status(backend: Backend) -> None:
+    """Show whether the archive is keeping up, and what it has missed."""
+    state = _request(backend, "GET", "/v1/archive")
+    waiting = f"{_count(state['waiting_rooms'], 'room')} waiting, for up to {state['waiting_seconds']:.1f} s."
+    click.echo(waiting if state["waiting_rooms"] else "Up to date.")
+    for gap in state["gaps"]:
+        start, end = (f"{datetime.fromtimestamp(gap[key] / 1000, UTC):%F %T}" for key in ("from", "to"))
+        missed = _count(gap["missed"], "event") if gap["missed"] else "perhaps some events"
+        click.echo(
+            f"Gap in {gap['room']}: {missed}, from {start if gap['from'] else 'its start'} to {end} UTC."
+        )

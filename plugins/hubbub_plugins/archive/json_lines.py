@@ -1,0 +1,92 @@
+"""JSON Lines: chat events as an export has them, or flat objects with `text`, `time`, `mode` and `color`."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from .files import TOO_LONG, UNKNOWN_USER, BadLine, Found
+from .lines import MAX_LINE_BYTES, Line
+from .looks import read_color, read_mode, read_time
+
+MAX_DEPTH = 32
+_LOOKS = {"time": read_time, "mode": read_mode, "color": read_color}
+_OTHER_NAMES = {"author": "user", "colour": "color", "type": "mode"}
+
+
+def read_json_lines(chunks: Iterable[str], left_out: Counter[str]) -> Iterator[Found]:
+    for number, text in _numbered_lines(chunks):
+        if not text.strip():
+            continue
+        try:
+            fields = msgspec.json.decode(text)
+            if not isinstance(fields, dict):
+                raise msgspec.DecodeError("this is no object")
+            if fields.get("kind") in ("notice", "delete", "decision"):
+                left_out["other event"] += 1
+            else:
+                yield _found(fields)
+        except msgspec.ValidationError as error:
+            raise BadLine(number, str(error)[:200].replace("$.", "")) from None
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise BadLine(
+                number, f"expected Bilibili's XML, or a JSON object on each line: {error}"
+            ) from None
+
+
+def _numbered_lines(chunks: Iterable[str]) -> Iterator[tuple[int, str]]:
+    number, rest = 1, ""
+    for chunk in chunks:
+        *whole, rest = (rest + chunk).split("\n")
+        yield from enumerate(whole, number)
+        number += len(whole)
+        if len(rest) > MAX_LINE_BYTES // 4 and len(rest.encode()) > MAX_LINE_BYTES:
+            raise BadLine(number, TOO_LONG)
+    yield number, rest
+
+
+def _found(given: dict[str, Any]) -> Found:
+    named = {key.strip().lower(): value for key, value in given.items() if value is not None}
+    fields = {_OTHER_NAMES[key]: value for key, value in named.items() if key in _OTHER_NAMES} | named
+    # Another program's ids may repeat from file to file.
+    own_id = fields.get("id") if fields.get("kind") == "chat" else None
+    user = fields.get("user")
+    user = str(user) if type(user) is int else user or UNKNOWN_USER
+    line = msgspec.convert(
+        {"at": 0, "name": "" if own_id else user, **fields, "user": user, "id": own_id or "-"},
+        Line,
+        strict=False,
+    )
+    if looks := {key: _checked(key, fields[key]) for key in _LOOKS if key in fields}:
+        line.data = looks | (line.data or {})
+    if _is_deeper(line.data, MAX_DEPTH):
+        raise msgspec.ValidationError(f"`data` is nested more than {MAX_DEPTH} deep")
+    return Found(line, None if own_id else [str(fields.get("id"))])
+
+
+def _checked(key: str, value: object) -> object:
+    if key == "time" and isinstance(value, str):
+        with suppress(ValueError):
+            value = float(value)
+    if key == "color" and type(value) is int:
+        value &= 0xFFFFFF
+    if _LOOKS[key](value) is None:
+        raise msgspec.ValidationError(f"{repr(value)[:40]} is no `{key}`")
+    return value
+
+
+def _is_deeper(value: object, depth: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return depth == 0 or any(_is_deeper(item, depth - 1) for item in items)
+
+
+def write_json_line(line: Line) -> str:
+    # Some programs would end a line at these.
+    text = msgspec.json.encode(line).decode()
+    for character in "\x85\u2028\u2029":
+        text = text.replace(character, f"\\u{ord(character):04x}")
+    return text + "\n"

@@ -1,0 +1,189 @@
+"""`/v1/archive` and `/v1/archive-users`."""
+
+import html
+import re
+import time
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+import msgspec
+import trio
+
+from hubbub import Caller, Database, Node, Refusal, Route, check_room_name, check_user_id, read_limit
+
+from . import sql
+from .due import DueRooms, is_archived
+from .lines import LATEST, MAX_BATCH, Line, Span, decode_line
+from .looks import SPECIAL, WHITE, read_color, read_mode
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+MAX_PAGE = 5000
+DPLAYER_LINES = 5000
+MAX_DPLAYER_LINES = 20_000
+VIEWERS_AT_ONCE = 2
+MAX_WAITING_VIEWERS = 500
+DELETING_SECONDS = 20
+_CURSOR = re.compile(r"1\.(at|time)\.(-?[0-9]{1,17})\.([0-9]{1,18})")
+_JSON = {"Content-Type": "application/json"}
+
+
+class _Import(msgspec.Struct, forbid_unknown_fields=True):
+    events: Annotated[list[Line], msgspec.Meta(max_length=MAX_BATCH)]
+
+
+class ArchiveRoutes:
+    def __init__(self, node: Node, database: Database) -> None:
+        self._node = node
+        self._database = database
+        # Guests may ask too, and must leave threads for the backend and time for the sockets.
+        self._viewers = trio.CapacityLimiter(VIEWERS_AT_ONCE)
+
+    def routes(self) -> list[Route]:
+        room = "/v1/archive/<room>"
+        return [
+            Route("GET", "/v1/archive", self.status),
+            Route("GET", room, self.events, "viewer"),
+            Route("GET", f"{room}/dplayer/v3/", self.dplayer, "viewer"),
+            Route("GET", f"{room}/export", self.export, "room"),
+            Route("POST", room, self.add, "staff"),
+            Route("DELETE", room, self.clear, "room"),
+            Route("DELETE", "/v1/archive-users/<user:user>", self.erase, "staff"),
+        ]
+
+    async def status(self) -> Any:
+        rooms, seconds = await DueRooms(self._node).backlog()
+        gaps = await self._database.read(sql.latest_gaps)
+        return {"waiting_rooms": rooms, "waiting_seconds": seconds, "gaps": msgspec.to_builtins(gaps)}
+
+    async def events(self, room: str, caller: Caller) -> Any:
+        span = _read_span("at")
+        return await self._read(caller, _page, room, span, _read_cursor(span), read_limit(MAX_PAGE), False)
+
+    async def export(self, room: str) -> Any:
+        span = _read_span("time")
+        arguments = check_room_name(room), span, _read_cursor(span), read_limit(MAX_PAGE), True
+        return await self._database.read(_page, *arguments), _JSON
+
+    async def dplayer(self, room: str, caller: Caller) -> Any:
+        at_most = _query().get("max", str(DPLAYER_LINES))
+        if not re.fullmatch("[1-9][0-9]{0,17}", at_most):
+            raise Refusal("bad_request", "`max` is a whole number, from 1 up")
+        return await self._read(
+            caller, _dplayer, room, _read_span("time"), min(int(at_most), MAX_DPLAYER_LINES)
+        )
+
+    async def add(self, room: str, caller: Caller) -> Any:
+        import quart
+
+        if caller.identity:
+            raise Refusal("forbidden", "only the API key may import lines, which name any user")
+        if not is_archived(check_room_name(room)):
+            raise Refusal("bad_room", "a private room has no archive", room=room)
+        rows = await trio.to_thread.run_sync(_rows_to_import, room, await quart.request.get_data())
+        added = await self._database.write(sql.add_lines, rows)
+        return {"added": added, "known": len(rows) - added}
+
+    async def clear(self, room: str) -> Any:
+        deleted, more = await self._delete({"room": check_room_name(room)})
+        await self._database.write(sql.forget_gaps, room, -LATEST)
+        await self._node.audit("archive.clear", room=room, lines=deleted)
+        return {"deleted": deleted, "more": more}
+
+    async def erase(self, user: str, caller: Caller) -> Any:
+        room = _query().get("room")
+        which = {"user": check_user_id(user)} | ({} if room is None else {"room": check_room_name(room)})
+        caller.require(room)
+        deleted, more = await self._delete(which)
+        if not more:
+            # The purge follows any lines that are still on their way down the logs.
+            await self._node.purge(user, room)
+            latest, more = await self._delete(which)
+            deleted += latest
+        await self._node.audit("archive.erase", room=room, user=user, lines=deleted)
+        return {"deleted": deleted, "more": more}
+
+    async def _read(self, caller: Caller, work: Callable[..., bytes], *arguments: object) -> Any:
+        if not caller.identity:
+            return await self._database.read(work, *arguments), _JSON
+        if self._viewers.statistics().tasks_waiting >= MAX_WAITING_VIEWERS:
+            raise Refusal("overloaded", "too many viewers are reading the archive", retry_after=2)
+        async with self._viewers:
+            return await self._database.read(work, *arguments), _JSON
+
+    async def _delete(self, which: Mapping[str, object]) -> tuple[int, bool]:
+        """How many went, and whether time ran out first."""
+        deleted, deadline = 0, trio.current_time() + DELETING_SECONDS
+        while trio.current_time() < deadline:
+            deleted += (count := await self._database.write(sql.delete_some, which))
+            if count < sql.DELETED_AT_ONCE:
+                return deleted, False
+            await trio.sleep(sql.WRITERS_TURN)
+        return deleted, True
+
+
+def _query() -> Mapping[str, str]:
+    import quart  # slow to import, and the commands and the consumer do without
+
+    return quart.request.args
+
+
+def _read_span(by: str) -> Span:
+    given = {key: value for key in ("by", "from", "to") if (value := _query().get(key))}
+    try:
+        span = msgspec.convert({"by": by} | given, Span, strict=False)
+    except msgspec.ValidationError:
+        raise Refusal(
+            "bad_request", "`from` and `to` are whole milliseconds, and `by` is `at` or `time`"
+        ) from None
+    if span.start > span.end:
+        raise Refusal("bad_request", "`from` is later than `to`")
+    return span
+
+
+def _read_cursor(span: Span) -> tuple[int, int]:
+    if not (after := _query().get("after")):
+        return span.start, 0
+    if not (parts := _CURSOR.fullmatch(after)) or parts[1] != span.by:
+        raise Refusal("bad_cursor", "`after` is the `next` of an earlier page, with the same `by`")
+    return int(parts[2]), int(parts[3])
+
+
+def _page(
+    connection: "Connection", room: str, span: Span, after: tuple[int, int], limit: int, exporting: bool
+) -> bytes:
+    rows, more = sql.page(connection, room, span, after, limit)
+    events = [
+        msgspec.Raw(f'{event[:-1]},"bilibili":{bilibili}}}' if bilibili and exporting else event)
+        for event, bilibili, *_ in rows
+    ]
+    answer = {"events": events, "next": f"1.{span.by}.{rows[-1].moment}.{rows[-1].seq}" if more else None}
+    extras: dict[str, object] = {"origin": sql.origin(connection, room, span)} if exporting else {}
+    if sql.has_gap(connection, room, span):
+        extras["gap"] = True
+    return msgspec.json.encode({**answer, **extras})
+
+
+def _dplayer(connection: "Connection", room: str, span: Span, at_most: int) -> bytes:
+    origin = sql.origin(connection, room, span)
+    comments = []
+    for line in map(decode_line, sql.sample(connection, room, span, at_most)):
+        if (mode := read_mode(line.value("mode"))) != SPECIAL:
+            kind, color = {"top": 1, "bottom": 2}.get(mode or "", 0), read_color(line.value("color"))
+            # DPlayer writes what it reads to innerHTML.
+            name, text = html.escape(line.name), html.escape(line.text)
+            comments.append([line.offset(origin), kind, WHITE if color is None else color, name, text])
+    return msgspec.json.encode({"code": 0, "data": comments})
+
+
+def _rows_to_import(room: str, body: bytes | str) -> list[sql.Row]:
+    try:
+        lines = msgspec.json.decode(body, type=_Import).events
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise Refusal("bad_request", str(error)[:200]) from None
+    rows, now = [], time.time_ns() // 1000
+    for line in lines:
+        bilibili, line.bilibili = line.bilibili and msgspec.json.encode(line.bilibili), None
+        rows.append(sql.row_of(room, line, now, msgspec.json.encode(line), bilibili or None))
+    return rows
