@@ -91,7 +91,7 @@ def test_the_manual_has_every_key():
 def test_check_passes_and_writes_nothing(tmp_path):
     result = run_cli("check", "--config", ROOT / "gateway.toml", cwd=tmp_path)
     assert (result.returncode, list(tmp_path.iterdir())) == (0, [])
-    assert "send_limit -> modes -> floods" in result.stdout
+    assert "send_limit -> modes -> danmaku -> floods" in result.stdout
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ class DetachedFacilities(Facilities):
             self._discard,
             self._purge_nothing,
             secret="",
-            logs=LogReader(store, config.rooms.retention),
+            logs=LogReader(store, retention=0),
         )
         self.published = 0
         self.hits: list[tuple[str, Edition[Any]]] = []

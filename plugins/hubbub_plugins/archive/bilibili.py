@@ -51,8 +51,8 @@ class XmlReader:
 
     def read(self, chunks: Iterable[str]) -> Iterator[Found]:
         fed = 0
-        for chunk in chunks:
-            data = (_REPAIRABLE.sub("\ufffd", chunk) if self._repair else chunk).encode()
+        for chunk in filter(None, _repaired(chunks)) if self._repair else chunks:
+            data = chunk.encode()
             self._parse(data, fed)
             if (fed := fed + len(data)) - self._settled > MAX_LINE_BYTES:
                 raise self._fault(TOO_LONG)
@@ -111,6 +111,17 @@ class XmlReader:
             self._found.append(self._comment)
             self._comment = None
             self._text.clear()
+
+
+def _repaired(chunks: Iterable[str]) -> Iterator[str]:
+    rest = ""
+    for chunk in chunks:
+        text = _REPAIRABLE.sub("\ufffd", rest + chunk)
+        # A reference such as `&#8;` may go on in the next chunk.
+        cut = text.rfind("&", -8) if "&" in text[-8:] else len(text)
+        yield text[:cut]
+        rest = text[cut:]
+    yield rest
 
 
 def _found(attributes: dict[str, str]) -> Found:

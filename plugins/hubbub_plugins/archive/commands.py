@@ -5,9 +5,8 @@ from collections import Counter
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
-from io import BufferedReader
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import click
@@ -94,7 +93,7 @@ def import_(backend: Backend, room: str, file: Path, repair: bool) -> None:
             with click.open_file(file, "rb") as source:
                 size = file.stat().st_size if file.is_file() else None
                 advance = partial(progress.advance, progress.add_task("Reading", total=size))
-                staged.add(read_comments(cast(BufferedReader, source), left_out, advance, repair=repair))
+                staged.add(read_comments(source, left_out, advance, repair=repair))
             importing = progress.add_task("Importing", total=staged.count)
             for batch in staged.batches():
                 added += _request(backend, "POST", path, content=b'{"events":[%s]}' % b",".join(batch))[

@@ -3,7 +3,7 @@
 import codecs
 import io
 import re
-from typing import NamedTuple
+from typing import IO, NamedTuple, cast
 
 from .lines import MAX_LINE_BYTES, Line
 
@@ -30,8 +30,9 @@ class Found(NamedTuple):
     likeness: object = None
 
 
-def open_text(file: io.BufferedReader) -> io.TextIOWrapper:
+def open_text(source: IO[bytes]) -> io.TextIOWrapper:
     """As both formats have it: in UTF-8, unless a byte order mark or an XML declaration says otherwise."""
+    file = io.BufferedReader(cast(io.RawIOBase, source))
     head = file.peek()
     declared = _DECLARED.match(head)
     encoding = declared[1].decode().lower() if declared else "utf-8-sig"

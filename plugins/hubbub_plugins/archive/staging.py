@@ -6,6 +6,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import chain
+from typing import IO
 
 import msgspec
 
@@ -19,7 +20,7 @@ BATCH_BYTES = 2 << 20
 
 
 def read_comments(
-    file: io.BufferedReader, left_out: Counter[str], advance: Callable[[int], None], *, repair: bool = False
+    file: IO[bytes], left_out: Counter[str], advance: Callable[[int], None], *, repair: bool = False
 ) -> Iterator[Found]:
     """Of either format. Raises BadLine."""
     chunks = _chunks(open_text(file), advance)
@@ -33,8 +34,6 @@ def read_comments(
 def _chunks(text: io.TextIOWrapper, advance: Callable[[int], None]) -> Iterator[str]:
     number = 1
     while chunk := text.read(CHUNK):
-        # So that `&#8;` is not cut in two, where it could not be repaired.
-        chunk += text.readline(8) if "&" in chunk[-8:] else ""
         check_decoded(chunk, number, text.encoding)
         number += chunk.count("\n")
         advance(len(chunk.encode()))

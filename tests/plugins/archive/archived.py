@@ -1,12 +1,13 @@
 """A node with its archive on, and ways to fill and read it."""
 
 import os
+import subprocess
 
 import httpx
 from click.testing import CliRunner
 
 from hubbub_plugins.archive.commands import danmaku
-from tests.harness import API_KEY, Node, wait_until
+from tests.harness import API_KEY, Node, children_of, wait_until
 
 
 def chat(text, user="ana", **data):
@@ -21,6 +22,15 @@ class ArchivingNode(Node):
     def __init__(self, folder, **settings):
         super().__init__(folder, **{"rooms__archive": True, "auth__guest_rooms": ["room-*"]} | settings)
         self.anyone = httpx.Client(base_url=self.url, timeout=30)
+
+    def consumer(self):
+        """The id of the archive's background process."""
+
+        def is_consumer(pid):
+            listing = subprocess.run(["ps", "-ww", "-o", "args=", "-p", str(pid)], capture_output=True)
+            return listing.stdout.endswith(b" archive\n")
+
+        return wait_until(lambda: next(filter(is_consumer, children_of(self.process.pid)), None))
 
     def post(self, room, *events):
         return self.api.post(f"/v1/rooms/{room}/events", json=events).raise_for_status().json()["ids"]

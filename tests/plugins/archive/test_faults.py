@@ -5,18 +5,9 @@ import signal
 import subprocess
 import sys
 
-from tests.harness import children_of, run_cli, wait_until
+from tests.harness import run_cli, wait_until
 
 from .archived import ArchivingNode, chat
-
-
-def consumer_of(node):
-    def is_consumer(pid):
-        return subprocess.run(
-            ["ps", "-ww", "-o", "args=", "-p", str(pid)], capture_output=True
-        ).stdout.endswith(b" archive\n")
-
-    return wait_until(lambda: next(filter(is_consumer, children_of(node.process.pid)), None))
 
 
 def test_nothing_is_lost_or_doubled_when_nodes_and_their_consumers_are_killed(
@@ -34,7 +25,7 @@ def test_nothing_is_lost_or_doubled_when_nodes_and_their_consumers_are_killed(
     say(first, second)
     wait_until(lambda: first.texts("show"))
     for node in (first, second):
-        consumer = consumer_of(node)
+        consumer = node.consumer()
         say(node)
         # The node's note of these lines dies with it.
         os.kill(consumer, signal.SIGKILL)
@@ -49,7 +40,7 @@ def test_an_archive_that_falls_behind_says_so_everywhere(start):
     node = start(ArchivingNode, rooms__log_size=10)
     node.post("show", chat("before"))
     node.wait_for("show", "before")
-    os.kill(consumer := consumer_of(node), signal.SIGSTOP)
+    os.kill(consumer := node.consumer(), signal.SIGSTOP)
     try:
         node.post("show", *(chat(str(number)) for number in range(30)))
         wait_until(lambda: "1 room waiting" in node.danmaku("status").stdout)

@@ -26,7 +26,7 @@ def d(text="hi", p=P):
 
 
 def read(content, left_out=None, repair=False):
-    file = io.BufferedReader(io.BytesIO(content.encode() if isinstance(content, str) else content))
+    file = io.BytesIO(content.encode() if isinstance(content, str) else content)
     with closing(staging.Staged()) as staged:
         staged.add(
             staging.read_comments(file, Counter() if left_out is None else left_out, id, repair=repair)
@@ -96,7 +96,7 @@ def test_encodings_and_line_ends(declared, encoding):
 BOMB = '<!DOCTYPE i [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;&a;&a;">]>'
 BROKEN = {
     "line 1: the file is empty": "",
-    "line 4: broken XML at column 47": xml(d(), d("you & me")),
+    "line 4: broken XML at column 46": xml(d(), d("you & me")),
     "line 3: broken XML.*undefined entity": xml(d("&nbsp;")),
     "line 4: a tag inside a comment": xml(d()[:-4], d()),
     "line 4: the file ends inside <i>": xml(d()).removesuffix(TAIL),

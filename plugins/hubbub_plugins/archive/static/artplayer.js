@@ -7,28 +7,21 @@ import { followComments, settle, videoTime } from "./comments.js";
 
 // The plugin would wait for a free lane for ever.
 const LANE_WAIT_MS = 1000;
+// The plugin misses a time that falls between two slow frames, so it is given none, and is told when.
+const NEVER = Number.MAX_VALUE;
 
 /** @param {any} player @param {Options} options */
 export function attachArtPlayer(player, options) {
   const plugin = player.plugins.artplayerPluginDanmuku;
   if (!plugin) throw new Error("create the ArtPlayer with artplayerPluginDanmuku()");
   const layer = plugin.config({});
-  /** Ours in the plugin's queue, and when each went in. @type {Map<any, number>} */
-  const queued = new Map();
 
-  /** The plugin keeps every comment, and looks at each on every frame. @param {any} item */
-  function forget(item) {
-    layer.makeWait(item);
-    layer.states.wait = layer.states.wait.filter((/** @type {any} */ each) => each !== item);
-    layer.queue.splice(layer.queue.indexOf(item) >>> 0, 1);
-    queued.delete(item);
-  }
-
-  /** Not one that is being placed, which has an element while it is still `ready`. */
+  /** The plugin keeps every comment, and looks at each on every frame. */
   function forgetStale() {
-    for (const [item, since] of queued) {
-      if (!item.$ref && (item.$state === "wait" || performance.now() - since > LANE_WAIT_MS)) forget(item);
-    }
+    const keep = (/** @type {any} */ item) =>
+      item.time !== NEVER || item.$ref || (item.$state === "ready" && performance.now() < item.patience);
+    layer.queue = layer.queue.filter(keep);
+    for (const state of ["wait", "ready"]) layer.states[state] = layer.states[state].filter(keep);
   }
 
   const comments = followComments({
@@ -37,12 +30,12 @@ export function attachArtPlayer(player, options) {
     show({ id, text, color, mode, mine }) {
       forgetStale();
       if (plugin.isHide) return;
-      // The plugin writes to textContent. It is given a time that never comes, and is told when.
-      plugin.emit({ id, text, color, mode: MODES.indexOf(mode), border: mine, time: Number.MAX_VALUE });
+      // The plugin writes to textContent.
+      plugin.emit({ id, text, color, mode: MODES.indexOf(mode), border: mine, time: NEVER });
       const item = layer.queue.at(-1);
       if (item?.id !== id) return;
       layer.setState(item, "ready");
-      queued.set(item, performance.now());
+      item.patience = performance.now() + LANE_WAIT_MS;
       return () => {
         item.text = "";
         item.border = false;

@@ -27,8 +27,9 @@ export function attachDanmaku(layer, { hls, style, ...options }) {
       forget(layer._.position);
       // Danmaku writes to textContent, or to a canvas.
       const colored = layer.engine === "canvas" ? { fillStyle: color } : { color };
-      layer.emit({ text, mode: mode === "scroll" ? "rtl" : mode, style: { ...style, ...colored } });
-      const item = layer.comments.at(video ? 0 : -1);
+      const direction = mode === "scroll" ? "rtl" : mode;
+      layer.emit({ text, mode: direction, time: video?.currentTime, style: { ...style, ...colored } });
+      const item = layer.comments.at(-1);
       return () => {
         item.text = "";
         item.node?.replaceChildren();

@@ -1,0 +1,159 @@
+"""The archive's costs, and how closely players at different delays agree.
+
+python -m tests.bench.archive follow [--postgres]    CPU and memory at 0, 50 and 1,000 lines a second
+python -m tests.bench.archive files [--postgres] [--comments N] [FILE…]    import and export
+python -m tests.bench.archive players                3 s and 20 s behind one live stream
+"""
+
+import argparse
+import os
+import random
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from xml.etree import ElementTree
+
+from playwright.sync_api import sync_playwright
+
+from tests.databases import Postgres
+from tests.harness import HUBBUB, environment, require, wait_until
+from tests.plugins.archive.archived import ArchivingNode, chat
+from tests.plugins.archive.players.site import PLAYERS, Player, open_site
+
+SECONDS = 15
+
+
+def cpu_of(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def memory_of(pid, field="VmRSS"):
+    return int(Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")[2].split()[0]) / 1024
+
+
+def follow(node, _options):
+    consumer = node.consumer()
+    for rate, rooms in ((0, 1), (50, 1), (1000, 1), (1000, 100)):
+        before, started, sent = cpu_of(consumer), time.monotonic(), 0
+        while (elapsed := time.monotonic() - started) < SECONDS:
+            while sent < rate * elapsed:
+                lines = [
+                    chat(f"a comment, number {sent}", f"u{random.randrange(9999)}", time=elapsed)
+                    for _ in range(5)
+                ]
+                node.post(f"r{rate}-{rooms}-{sent // 5 % rooms}", *lines)
+                sent += 5
+            time.sleep(0.005)
+        share = (cpu_of(consumer) - before) / elapsed
+        time.sleep(1)
+        kept = sum(len(node.archived(f"r{rate}-{rooms}-{room}")) for room in range(rooms))
+        print(
+            f"{rate} lines/s in {rooms}: {share:.2%} of a core, {memory_of(consumer):.0f} MiB, {kept} of {sent} kept"
+        )
+
+    started = time.monotonic()
+    node.post("burst", *(chat(str(number), f"u{number}") for number in range(10_000)))
+    posted = time.monotonic()
+    wait_until(lambda: node.page("burst", limit=1)["events"] and len(node.archived("burst")) == 10_000)
+    print(
+        f"10,000 lines at once: posted in {posted - started:.2f} s, readable {time.monotonic() - posted:.2f} s later"
+    )
+
+
+def run(node, *arguments, stdout=None):
+    started, busy = time.monotonic(), cpu_of(node.process.pid)
+    command = subprocess.Popen(
+        [*HUBBUB, "danmaku", *arguments], cwd=node.folder, env=environment(node.settings), stdout=stdout
+    )
+    peak, slowest = 0, 0
+    while os.waitid(os.P_PID, command.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None:
+        try:
+            peak = memory_of(command.pid, "VmHWM")
+        except IndexError:
+            break
+        slowest = max(slowest, node.api.get("/healthz").elapsed.total_seconds())
+        time.sleep(0.05)
+    assert command.wait() == 0
+    print(
+        f"  {arguments[0]}: {time.monotonic() - started:.1f} s and {peak:.0f} MiB; the node used",
+        f"{cpu_of(node.process.pid) - busy:.1f} s, has had {memory_of(node.process.pid, 'VmHWM'):.0f} MiB,",
+        f"and answered within {slowest * 1000:.0f} ms",
+        flush=True,
+    )
+
+
+def summary(path):
+    """How many comments, and a checksum of them in any order."""
+    count = checksum = 0
+    for _, element in ElementTree.iterparse(path):
+        if element.tag == "d":
+            count, checksum = count + 1, checksum + hash((element.text, *element.attrib.items()))
+        element.clear()
+    return count, checksum
+
+
+def generate(path, count):
+    chance = random.Random(1)
+    with path.open("w") as file:
+        file.write("<i>\n")
+        for row in range(count):
+            looks = f"{chance.uniform(0, 7200):.3f},{chance.choice('11145')},25,{chance.getrandbits(24)}"
+            sender = f"{1_600_000_000 + chance.getrandbits(24)},0,{chance.getrandbits(18):08x},{row}"
+            file.write(f'<d p="{looks},{sender}">第{row}条弹幕，好耶</d>\n')
+        file.write("</i>\n")
+    return path
+
+
+def files(node, options):
+    for number, path in enumerate(options.files or [generate(node.folder / "in.xml", options.comments)]):
+        print(path.name, flush=True)
+        for _ in range(2 if options.files else 1):
+            run(node, "import", f"file{number}", path.resolve())
+        with (exported := node.folder / "out.xml").open("wb") as out:
+            run(node, "export", f"file{number}", stdout=out)
+        print(
+            f"  {(result := summary(exported))[0]} comments, {'intact' if result == summary(path) else 'CHANGED'}"
+        )
+
+
+def players(node, _options):
+    with open_site(node.folder) as site, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=require("chromium"), args=["--no-proxy-server"])
+        for kind in PLAYERS:
+            page, start = browser.new_page(viewport={"width": 1320, "height": 400}), int(time.time()) - 30
+            page.goto(site)
+            viewers = [
+                Player(page, kind, node=node.url, room=kind, live=start, delay=delay) for delay in (3, 20)
+            ]
+            for number in range(10):
+                viewers[0].run(f"comments.send('comment {number}')")
+                time.sleep(0.4)
+            behind = [f"{time.time() - start - viewer.run('video.currentTime'):.1f} s" for viewer in viewers]
+            near, far = ([each["position"] for each in viewer.wait_for(10)] for viewer in viewers)
+            apart = max(abs(one - other) for one, other in zip(near, far, strict=True))
+            print(f"{kind}, {' and '.join(behind)} behind: at most {apart * 1000:.0f} ms of video apart")
+            page.close()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("what", choices=["follow", "files", "players"])
+    parser.add_argument("files", nargs="*", type=Path)
+    parser.add_argument("--comments", type=int, default=1_000_000)
+    parser.add_argument("--postgres", action="store_true")
+    options = parser.parse_intermixed_args()
+    with ExitStack() as stack:
+        folder, url = Path(stack.enter_context(tempfile.TemporaryDirectory())), None
+        if options.postgres:
+            stack.callback((postgres := Postgres().start()).kill)
+            url = postgres.create_database()
+        node = ArchivingNode(folder, database__url=url, auth__guest_rooms=["*"]).start()
+        stack.callback(node.stop)
+        {"follow": follow, "files": files, "players": players}[options.what](node, options)
+
+
+if __name__ == "__main__":
+    main()
