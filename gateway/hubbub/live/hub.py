@@ -91,7 +91,7 @@ class Hub:
         )
 
         self.switches = Switches(facilities.collection(COLLECTION), config.rooms.viewer_rate)
-        self._sweeper = Sweeper()
+        self._sweeper = Sweeper(lambda: self.ingress.under_way > 0)
         shared = FanOut(config.rooms, self.cursors, self._sweeper, self.metrics, self.switches)
         self.rooms = Rooms(
             open_rooms,
@@ -120,6 +120,11 @@ class Hub:
             lambda: {"sessions": len(self.sessions), "rooms": len(self.rooms), **self.metrics.totals()},
             self.ingress.room_rate.share_among,
         )
+
+    @property
+    def busy(self) -> bool:
+        """Whether lines are on their way in or out."""
+        return bool(self.ingress.under_way) or self._sweeper.busy
 
     async def judge(self, message: Message, bypass: Iterable[str]) -> Ruling:
         return await self.plugins.chain.judge(message, {*bypass, *self.switches.now.bypass})
