@@ -51,16 +51,14 @@ def follow(node, _options):
         time.sleep(1)
         kept = sum(len(node.archived(f"r{rate}-{rooms}-{room}")) for room in range(rooms))
         print(
-            f"{rate} lines/s in {rooms}: {share:.2%} of a core, {memory_of(consumer):.0f} MiB, {kept} of {sent} kept"
+            f"{rate} lines/s in {rooms} rooms: {share:.2%} of a core,",
+            f"{memory_of(consumer):.0f} MiB, {kept} of {sent} kept",
         )
 
-    started = time.monotonic()
     node.post("burst", *(chat(str(number), f"u{number}") for number in range(10_000)))
     posted = time.monotonic()
     wait_until(lambda: node.page("burst", limit=1)["events"] and len(node.archived("burst")) == 10_000)
-    print(
-        f"10,000 lines at once: posted in {posted - started:.2f} s, readable {time.monotonic() - posted:.2f} s later"
-    )
+    print(f"10,000 lines at once: all read back {time.monotonic() - posted:.2f} s later")
 
 
 def run(node, *arguments, stdout=None):
@@ -114,9 +112,8 @@ def files(node, options):
             run(node, "import", f"file{number}", path.resolve())
         with (exported := node.folder / "out.xml").open("wb") as out:
             run(node, "export", f"file{number}", stdout=out)
-        print(
-            f"  {(result := summary(exported))[0]} comments, {'intact' if result == summary(path) else 'CHANGED'}"
-        )
+        result = summary(exported)
+        print(f"  {result[0]} comments, {'intact' if result == summary(path) else 'CHANGED'}")
 
 
 def players(node, _options):

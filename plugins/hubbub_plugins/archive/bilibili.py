@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 from xml.parsers import expat
 
-from .files import TOO_LONG, UNKNOWN_USER, BadLine, Found
+from .files import TOO_LONG, UNKNOWN_USER, BadLine, Found, milliseconds_of
 from .lines import LATEST, MAX_LINE_BYTES, Line, is_user_id
 from .looks import SPECIAL, WHITE, read_color, read_mode, read_time
 
@@ -137,7 +137,7 @@ def _found(attributes: dict[str, str]) -> Found:
     )
     line = Line(
         id=attributes.get(OWN_ID, ""),
-        at=at if at > 10**11 else at * 1000,  # videos have seconds, and live recordings milliseconds
+        at=milliseconds_of(at),
         user=user,
         name=attributes.get("user") or user,
         text="",

@@ -30,6 +30,11 @@ class Found(NamedTuple):
     likeness: object = None
 
 
+def milliseconds_of(sent: int) -> int:
+    """Videos' files date a comment in seconds, and live recordings in milliseconds."""
+    return sent if abs(sent) > 10**11 else sent * 1000
+
+
 def open_text(source: IO[bytes]) -> io.TextIOWrapper:
     """As both formats have it: in UTF-8, unless a byte order mark or an XML declaration says otherwise."""
     file = io.BufferedReader(cast(io.RawIOBase, source))

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from .files import TOO_LONG, UNKNOWN_USER, BadLine, Found
+from .files import TOO_LONG, UNKNOWN_USER, BadLine, Found, milliseconds_of
 from .lines import MAX_LINE_BYTES, Line
 from .looks import read_color, read_mode, read_time
 
@@ -20,6 +20,8 @@ def read_json_lines(chunks: Iterable[str], left_out: Counter[str]) -> Iterator[F
     for number, text in _numbered_lines(chunks):
         if not text.strip():
             continue
+        if text.lstrip().startswith("["):
+            raise BadLine(number, "this is a JSON array; `jq -c '.[]'` puts one object on each line")
         try:
             fields = msgspec.json.decode(text)
             if not isinstance(fields, dict):
@@ -61,15 +63,21 @@ def _found(given: dict[str, Any]) -> Found:
     )
     if looks := {key: _checked(key, fields[key]) for key in _LOOKS if key in fields}:
         line.data = looks | (line.data or {})
+    if line.data and isinstance(time := line.data.get("time"), str):
+        with suppress(msgspec.ValidationError):  # the backend may have published anything
+            line.data["time"] = _checked("time", time)
+    if not own_id:
+        line.at = milliseconds_of(line.at)
     if _is_deeper(line.data, MAX_DEPTH):
         raise msgspec.ValidationError(f"`data` is nested more than {MAX_DEPTH} deep")
     return Found(line, None if own_id else [str(fields.get("id"))])
 
 
 def _checked(key: str, value: object) -> object:
-    if key == "time" and isinstance(value, str):
+    if isinstance(value, str):
+        value = value.strip()
         with suppress(ValueError):
-            value = float(value)
+            value = float(value) if key == "time" else value
     if key == "color" and type(value) is int:
         value &= 0xFFFFFF
     if _LOOKS[key](value) is None:

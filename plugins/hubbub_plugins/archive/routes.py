@@ -15,6 +15,7 @@ from . import sql
 from .due import DueRooms, is_archived
 from .lines import LATEST, MAX_BATCH, Line, Span, decode_line
 from .looks import SPECIAL, WHITE, read_color, read_mode
+from .pacing import PacedReads
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -22,8 +23,6 @@ if TYPE_CHECKING:
 MAX_PAGE = 5000
 DPLAYER_LINES = 5000
 MAX_DPLAYER_LINES = 20_000
-VIEWERS_AT_ONCE = 2
-MAX_WAITING_VIEWERS = 500
 DELETING_SECONDS = 20
 _CURSOR = re.compile(r"1\.(at|time)\.(-?[0-9]{1,17})\.([0-9]{1,18})")
 _JSON = {"Content-Type": "application/json"}
@@ -37,8 +36,7 @@ class ArchiveRoutes:
     def __init__(self, node: Node, database: Database) -> None:
         self._node = node
         self._database = database
-        # Guests may ask too, and must leave threads for the backend and time for the sockets.
-        self._viewers = trio.CapacityLimiter(VIEWERS_AT_ONCE)
+        self._paced = PacedReads(database)
 
     def routes(self) -> list[Route]:
         room = "/v1/archive/<room>"
@@ -105,12 +103,8 @@ class ArchiveRoutes:
         return {"deleted": deleted, "more": more}
 
     async def _read(self, caller: Caller, work: Callable[..., bytes], *arguments: object) -> Any:
-        if not caller.identity:
-            return await self._database.read(work, *arguments), _JSON
-        if self._viewers.statistics().tasks_waiting >= MAX_WAITING_VIEWERS:
-            raise Refusal("overloaded", "too many viewers are reading the archive", retry_after=2)
-        async with self._viewers:
-            return await self._database.read(work, *arguments), _JSON
+        reader = self._paced if caller.identity else self._database
+        return await reader.read(work, *arguments), _JSON
 
     async def _delete(self, which: Mapping[str, object]) -> tuple[int, bool]:
         """How many went, and whether time ran out first."""

@@ -175,4 +175,8 @@ def sample(connection: "Connection", room: str, span: Span, at_most: int) -> Ite
         SELECT event {within} AND seq * {_GOLDEN} % {_WHOLE} < :share AND length(event) < {MAX_SAMPLED}
         ORDER BY {column}, seq LIMIT :limit""")
     with connection.execute(statement, values, execution_options={"yield_per": 250}) as found:
-        yield from found.scalars()
+        size = 0
+        for event in found.scalars():
+            if (size := size + len(event)) > 2 * MAX_PAGE_CHARACTERS:
+                return
+            yield event

@@ -113,7 +113,8 @@ BROKEN = {
     "line 2004: this is not UTF-8": xml(*[d()] * 2001, d("弹幕")).encode("gbk"),
     "line 1: nonesuch is no known encoding": xml().replace("UTF-8", "nonesuch"),
     "line 3: expected Bilibili's XML, or a JSON object": '{"text":"a"}\n\n{"text":',
-    "line 1: expected Bilibili's XML.*no object": '[{"text":"a"}]',
+    "line 1: expected Bilibili's XML.*no object": '"a"',
+    "line 1: this is a JSON array": '[{"text":"a"}]',
     "line 2: .*missing required field `text`": '{"text":"a"}\n{"message":"b"}',
     "line 1: 'soon' is no `time`": '{"text":"a","time":"soon"}',
     "line 1: `user` is 1-128": '{"text":"a","user":"\\u0000"}',
@@ -137,13 +138,13 @@ def test_repair_replaces_only_what_xml_forbids(chunk, monkeypatch):
 
 def test_json_lines_as_people_write_them():
     lines = [
-        {"Text": "a", "Time": "1.5", "Colour": "red", "mode": "top", "id": 1},
-        {"text": "b", "time": 2, "color": 255, "type": 2, "author": 42, "id": 1},
+        {"Text": "a", "Time": "1.5", "Colour": "red", "mode": " top", "id": 1},
+        {"text": "b", "data": {"time": "2"}, "at": 1_600_000_000, "color": 255, "type": 2, "author": 42, "id": 1},
         {"kind": "notice", "text": "not a comment"},
     ]
     a, b = read(("\r\n\r\n".join(map(json.dumps, lines))).encode("utf-16"))
     assert (a.text, a.user, a.data) == ("a", "unknown", {"time": 1.5, "mode": "top", "color": "red"})
-    assert write_comment(b, 0).startswith('<d p="2,4,25,255,0,0,')
+    assert write_comment(b, 0).startswith('<d p="2.0,4,25,255,1600000000,0,')
     assert b.user == "42"
 
 
