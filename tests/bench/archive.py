@@ -2,6 +2,7 @@
 
 python -m tests.bench.archive follow [--postgres]    CPU and memory at 0, 50 and 1,000 lines a second
 python -m tests.bench.archive files [--postgres] [--comments N] [FILE…]    import and export
+python -m tests.bench.archive fanout                 2,000 viewers at 1,000 lines a second, on and off
 python -m tests.bench.archive players                3 s and 20 s behind one live stream
 """
 

@@ -1,5 +1,6 @@
 """`hubbub danmaku`. Every node loads this, so what only a command needs is imported on use."""
 
+import gc
 import sys
 from collections import Counter
 from contextlib import closing
@@ -28,6 +29,7 @@ def danmaku() -> None:
 
 
 def _request(backend: Backend, method: str, path: str, **options: Any) -> Any:
+    gc.collect()  # httpx leaves each request and answer in a cycle, and these are megabytes
     try:
         return backend.request(method, path, **options)
     except click.ClickException as error:
