@@ -5,8 +5,8 @@ python -m tests.bench.side_by_side --redraw JSON_FILE --plot FILE
 
 Each run has a fresh server, which shares one core with its store. The generator has another. Hubbub has
 its default filters, its archive and its embedded Redis, with only its rate limits off. Of the peers,
-python-socketio alone has a store, and none has a filter. It needs cc, npm and Debian's Nchan, and installs the other
-peers under ~/.cache/hubbub-peers.
+python-socketio alone has a store, and none has a filter. It needs cc, npm and Debian's Nchan, and installs
+the other peers under ~/.cache/hubbub-peers.
 """
 
 import json

@@ -22,6 +22,12 @@ class RateLimit:
         """Seconds until `key` may be used; 0 if it may be now."""
         return max(0.0, self._full_at.get(key, float("-inf")) - self._credit - trio.current_time())
 
+    def take(self, key: Hashable) -> float:
+        """As `wait_for`, and if that is 0, `use`."""
+        if not (wait := self.wait_for(key)):
+            self.use(key)
+        return wait
+
     def use(self, key: Hashable) -> None:
         now = trio.current_time()
         self._full_at[key] = max(self._full_at.pop(key, now), now) + self._interval

@@ -47,10 +47,14 @@ class Identities:
 
     async def from_token(self, token: str | None, address: str) -> Identity:
         """Without a token, a new guest."""
+        identity = await self._authenticate(token, address)
+        await self._revocations.check(identity)
+        return identity
+
+    async def _authenticate(self, token: str | None, address: str) -> Identity:
         identity = await authenticate(self._authenticators, Credentials(token, address))
         if identity.expires_at <= time.time():
             raise Refusal("token_expired", "the token has expired")
-        await self._revocations.check(identity)
         return identity
 
     async def identify(
@@ -62,7 +66,7 @@ class Identities:
         kept, opened_at = self._read(session)
         alive = kept.expires_at > time.time()
         if token is not None:
-            identity = await self.from_token(token, address)
+            identity = await self._authenticate(token, address)
             opened_at = opened_at if identity.user == kept.user else time.time()
             await self._revocations.check(identity, opened_at)
             return identity, alive and identity == kept, opened_at

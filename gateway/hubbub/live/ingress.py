@@ -117,8 +117,7 @@ class Ingress:
                 outcome.reason if outcome.reason in COUNTED_REASONS else "refused"
             ).inc()
         for name, verdict in outcome.steps:
-            if isinstance(verdict, Flag) and not self._flags_logged.wait_for(None):
-                self._flags_logged.use(None)
+            if isinstance(verdict, Flag) and not self._flags_logged.take(None):
                 where = {"room": outcome.message.room, "user": outcome.message.user, "id": outcome.id}
                 log.info("flagged", plugin=name, reason=verdict.reason, **where)
         for observe in self._observers:
@@ -141,10 +140,7 @@ class Ingress:
 
     def _worth_remembering(self, receipt: Receipt, user: str) -> bool:
         """Of a rejection. A malformed line gets the same answer again, as do most past the rate."""
-        if receipt.retry_after is not None or receipt.message is not None or self._rejections.wait_for(user):
-            return False
-        self._rejections.use(user)
-        return True
+        return receipt.retry_after is None and receipt.message is None and not self._rejections.take(user)
 
     async def _take_turn(
         self, identity: Identity, address: str, commands: Sequence[Send], keys: Sequence[str | None]

@@ -63,11 +63,9 @@ class Traces:
     def add(self, outcome: Outcome) -> None:
         message = outcome.message
         if outcome.status == "rejected":
-            if self._refusals.wait_for(message.user):
+            if self._refusals.take(message.user):
                 return
-            self._refusals.use(message.user)
-        elif not self._noted.wait_for(place := (message.user, message.room)):
-            self._noted.use(place)
+        elif not self._noted.take(place := (message.user, message.room)):
             self.note_room(*place)
         shard = shard_of(message.user)
         lines = self._pending[shard[0]].lines[shard]

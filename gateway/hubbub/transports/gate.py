@@ -122,12 +122,8 @@ class Gate:
 
     def pace_join(self, user: str) -> None:
         """For joins on an open socket, each of which may open a room and its keys."""
-        if self._rejoins is not None:
-            if wait := self._rejoins.wait_for(user):
-                raise Refusal(
-                    "too_many_joins", "this user is joining rooms too fast", retry_after=round(wait, 3)
-                )
-            self._rejoins.use(user)
+        if self._rejoins is not None and (wait := self._rejoins.take(user)):
+            raise Refusal("too_many_joins", "this user is joining rooms too fast", retry_after=round(wait, 3))
 
     def check_room_count(self, count: int) -> None:
         if count > self._limits.rooms_per_session:

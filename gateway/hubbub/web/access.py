@@ -114,9 +114,8 @@ class Access:
         return who
 
     async def _admit_change(self, user: str) -> None:
-        if wait := self._changes.wait_for(user):
+        if wait := self._changes.take(user):
             raise Refusal("rate_limited", "too many changes", status=429, retry_after=round(wait + 0.001, 3))
-        self._changes.use(user)
         if await self._hub.plugins.chain.is_banned(user):
             raise Refusal("forbidden", "this user is banned in all rooms")
 

@@ -24,7 +24,7 @@ SHARES = ("delivered", "accepted", "generator_cores")
 def summarise(case):
     """Adds `medians`, and the first entrant's `ratios` to each of the others."""
     medians = case["medians"] = {
-        entrant: {figure: _median(run[figure] for run in runs) for figure in HEADINGS}
+        entrant: {figure: _median(run.get(figure) for run in runs) for figure in HEADINGS}
         for entrant, runs in case["runs"].items()
     }
     first, *others = medians
@@ -65,7 +65,7 @@ def print_tables(record):
         print(f"\n{name}: {case['viewers']:,} viewers, {case['rooms']:,} room(s), {case['rate']:,} lines/s")
         echo_table(["", *(HEADINGS[figure] for figure in figures)], rows, numeric=True)
         for entrant, runs in case["runs"].items():
-            if inexact := sum(not run["exact"] for run in runs):
+            if inexact := sum(not run.get("exact", True) for run in runs):
                 print(
                     f"{entrant}: in {inexact} of {len(runs)} runs, some viewer did not get exactly its lines"
                 )
@@ -85,7 +85,7 @@ def draw(record, path):
     for row, (name, figures) in enumerate(plotted.items()):
         medians = record["cases"][name]["medians"]
         labels = [
-            entrant if each["delivered"] >= 1 else f"{entrant} ({each['delivered']:.1%} delivered)"
+            entrant if each["delivered"] in (None, 1) else f"{entrant} ({each['delivered']:.1%} delivered)"
             for entrant, each in medians.items()
         ]
         colours = ["#d9480f" if entrant.startswith("hubbub") else "#868e96" for entrant in medians]

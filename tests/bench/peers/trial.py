@@ -88,13 +88,16 @@ class _Trial:
         return drained.result() if drained else self.meter.traffic
 
     def flood(self, usage, seconds):
-        numbers, cpu = itertools.count(), usage.cpu_seconds()
+        numbers, cpu, own_cpu = itertools.count(), usage.cpu_seconds(), time.process_time()
         for sender in self.senders:
             sender.on_accepted = lambda sender=sender: self.speak(next(numbers), sender)
             sender.on_accepted()
         self.reactor.run(seconds)
         accepted = sum(sender.accepted for sender in self.senders)
-        return {"accepted_per_cpu_second": accepted / (usage.cpu_seconds() - cpu)}
+        return {
+            "accepted_per_cpu_second": accepted / (usage.cpu_seconds() - cpu),
+            "generator_cores": (time.process_time() - own_cpu) / seconds,
+        }
 
     def measure(self, usage, seconds):
         case, lines = self.case, max(1, round(self.case.rate * seconds))
