@@ -4,7 +4,7 @@ VENV ?= .venv
 UV = .tools/bin/uv
 SYNC = UV_PROJECT_ENVIRONMENT=$(VENV) $(UV) sync --quiet --locked --python $(PYTHON)
 
-.PHONY: run test lint dev
+.PHONY: run test lint dev programs
 
 run: $(UV)
 	$(SYNC) --no-dev --inexact
@@ -21,6 +21,12 @@ lint: dev
 
 dev: $(UV)
 	$(SYNC)
+
+# What the tests of video and the directory need, and Debian lacks.
+programs: .tools/programs
+
+.tools/programs:
+	micromamba create -y -q -p $(CURDIR)/$@ -c conda-forge mediamtx opensearch seaweedfs
 
 $(UV):
 	$(PYTHON) -m venv .tools

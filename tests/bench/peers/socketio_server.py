@@ -7,7 +7,10 @@ import uvicorn
 
 chat = socketio.AsyncServer(
     async_mode="asgi",
-    client_manager=socketio.AsyncRedisManager(os.environ["REDIS_URL"]),
+    # With the default pool of 100, it drops lines under a burst.
+    client_manager=socketio.AsyncRedisManager(
+        os.environ["REDIS_URL"], redis_options={"max_connections": 5000}
+    ),
     ping_interval=600,  # no heartbeat falls within a run
 )
 
