@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import msgspec
 import trio
@@ -116,12 +117,18 @@ class Ingress:
                 outcome.reason if outcome.reason in COUNTED_REASONS else "refused"
             ).inc()
         for name, verdict in outcome.steps:
-            if isinstance(verdict, Flag) and not self._flags_logged.wait_for(None):
-                self._flags_logged.use(None)
+            if isinstance(verdict, Flag) and not self._flags_logged.take(None):
                 where = {"room": outcome.message.room, "user": outcome.message.user, "id": outcome.id}
                 log.info("flagged", plugin=name, reason=verdict.reason, **where)
         for observe in self._observers:
             observe(outcome)
+
+    def check(self, message: Message, data: dict[str, Any] | None) -> None:
+        """What comes before any filter. Raises Refusal."""
+        if self._switches.now.read_only and not message.privileged:
+            raise Refusal("read_only", "chat is read-only for now", retry_after=10)
+        check_text(message.text, self._config.limits.text_length)
+        check_data(data, self._config.limits.data_bytes)
 
     async def audience_now(self, message: Message) -> Audience:
         """For a line that was held. Raises PluginFailed."""
@@ -133,10 +140,7 @@ class Ingress:
 
     def _worth_remembering(self, receipt: Receipt, user: str) -> bool:
         """Of a rejection. A malformed line gets the same answer again, as do most past the rate."""
-        if receipt.retry_after is not None or receipt.message is not None or self._rejections.wait_for(user):
-            return False
-        self._rejections.use(user)
-        return True
+        return receipt.retry_after is None and receipt.message is None and not self._rejections.take(user)
 
     async def _take_turn(
         self, identity: Identity, address: str, commands: Sequence[Send], keys: Sequence[str | None]
@@ -195,10 +199,7 @@ class Ingress:
     ) -> tuple[Receipt, Outcome, Record | Held | None]:
         ref = command.ref
         try:
-            if self._switches.now.read_only and not message.privileged:
-                raise Refusal("read_only", "chat is read-only for now", retry_after=10)
-            check_text(command.text, self._config.limits.text_length)
-            check_data(command.data, self._config.limits.data_bytes)
+            self.check(message, command.data)
         except Refusal as refusal:
             return _rejection(command, refusal), _refused(message, command, refusal), None
         if command.data:
