@@ -27,7 +27,7 @@ from tests.plugins.directory.opensearch import OpenSearch
 
 KINDS = ["number", "keyword", "number", "boolean", "number", "date", "number", "keyword", "number", "text"]
 MAPPED = {"number": "double", "keyword": "keyword", "boolean": "boolean", "date": "date", "text": "text"}
-DOCUMENTS, BULK, WORKERS, ROUNDS = 10_000, 500, 2, 5
+BULK, WORKERS, ROUNDS, PROBES = 500, 2, 5, 3
 MILLION, FILL_SECONDS = 1_000_000, 150
 ORDERS = {"n0 DESC": 100, "n1": 100, "n4 DESC, n1": 500, "_id": 500}
 
@@ -38,7 +38,7 @@ def running(folder=None):
         folder = Path(folder or cleanup.enter_context(tempfile.TemporaryDirectory())).resolve()
         (folder / "engine").mkdir(parents=True, exist_ok=True)
         folder.chmod(0o755)
-        engine = OpenSearch(["-Xms2g", "-Xmx2g"], folder / "engine")
+        engine = OpenSearch(["-Xms2g", "-Xmx2g"], folder / "engine", max_request="100mb")
         store = Redis(folder / "store", "--appendonly", "yes")
         settings = {"directory": {"engine_url": engine.url, "queue_bytes": 8 << 20}}
         node = Node(
@@ -113,7 +113,7 @@ def writes(fields=200):
         properties = {name: {"type": MAPPED[KINDS[int(name[1:]) % 10]]} for name in names}
         settings = {"number_of_replicas": 0, "refresh_interval": "1s"}
         ok(engine.http.put("/direct", json={"settings": settings, "mappings": {"properties": properties}}))
-        documents = DOCUMENTS if int(fields) > 50 else 4 * DOCUMENTS
+        documents = 5000 if int(fields) > 50 else 40_000
         for source, own in owned.items():
             rows = make_rows(own, range(documents), source)
             write_governed(driver, source, rows)
@@ -134,27 +134,33 @@ def writes(fields=200):
 
 
 def keep_flooding(url, names):
-    rows = make_rows(names, range(50_000), 0)
+    rows = make_rows(names, range(10_000), 0)
     with Directory(url, API_KEY, source="team0") as sdk:
         while True:
             with suppress(DirectoryError):
                 sdk.write("streamers", (Update(id_, fields) for id_, fields in rows))
 
 
-def measure_lags(driver, store, stamps, seconds=35):
+def measure_lags(driver, store, stamps, seconds=20):
     """From sending one update until the engine has it, and until a query finds it."""
     (state,) = store.client.keys("*:team1}:state")
-    random, lags, deadline = Random(0), [], time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        time.sleep(random.random())  # so as not to keep step with the engine's refresh
-        began, stamp = time.monotonic(), next(stamps)
-        ticket = driver.write({"id": "quiet", "fields": {"n10": stamp}}, source="team1", wait=False)["ticket"]
-        while int(store.client.hget(state, "done") or 0) < ticket:
-            time.sleep(0.002)
-        written = time.monotonic() - began
-        while not driver.rows("SELECT _id FROM $t WHERE _id = 'quiet' AND n10 = ?", [stamp]):
-            time.sleep(0.03)
-        lags.append((written * 1000, (time.monotonic() - began) * 1000))
+    lags, deadline = [], time.monotonic() + seconds
+
+    def probe(id_):
+        random = Random(id_)
+        while time.monotonic() < deadline:
+            time.sleep(random.random())  # so as not to keep step with the engine's refresh
+            began, stamp = time.monotonic(), next(stamps)
+            ticket = driver.write({"id": id_, "fields": {"n10": stamp}}, source="team1", wait=False)["ticket"]
+            while int(store.client.hget(state, "done") or 0) < ticket:
+                time.sleep(0.002)
+            written = time.monotonic() - began
+            while not driver.rows("SELECT _id FROM $t WHERE _id = ? AND n10 = ?", [id_, stamp]):
+                time.sleep(0.05)
+            lags.append((written * 1000, (time.monotonic() - began) * 1000))
+
+    with ThreadPoolExecutor(PROBES) as pool:
+        list(pool.map(probe, [f"quiet{number}" for number in range(PROBES)]))
     return [(median(each), quantiles(each, n=10)[-1]) for each in zip(*lags, strict=True)]
 
 
@@ -162,14 +168,14 @@ def flood():
     with running() as (_, store, driver):
         owned, stamps = declare(driver, 20, sources=2), count(10**9)
         for source, own in owned.items():
-            write_governed(driver, source, make_rows(own, range(50_000), source))
-        measure_lags(driver, store, stamps, seconds=5)
+            write_governed(driver, source, make_rows(own, range(10_000), source))
+        measure_lags(driver, store, stamps, seconds=3)
         usual = measure_lags(driver, store, stamps)
         flooder = multiprocessing.Process(
             target=keep_flooding, args=[driver.node.url, owned["team0"][:3]], daemon=True
         )
         flooder.start()
-        time.sleep(5)
+        time.sleep(3)
         before, began = driver.queue("team0"), time.monotonic()
         flooded = measure_lags(driver, store, stamps)
         after = driver.queue("team0")

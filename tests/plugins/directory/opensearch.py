@@ -18,9 +18,10 @@ BRIEF = ["-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 class OpenSearch(Process):
     """It refuses to run as root, and another user may not reach the installation, so a copy is run."""
 
-    def __init__(self, java_options=BRIEF, folder=None):
+    def __init__(self, java_options=BRIEF, folder=None, max_request="300kb"):
         self._installed = Path(require("opensearch")).resolve().parents[1]
         self._java_options = java_options
+        self._max_request = max_request
         self.folder = folder or Path(tempfile.mkdtemp(prefix="hubbub-opensearch-"))
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -35,6 +36,7 @@ class OpenSearch(Process):
         settings = {
             "network.host": "127.0.0.1",
             "http.port": self.port,
+            "http.max_content_length": self._max_request,
             "transport.port": free_port(),
             "discovery.type": "single-node",
             "cluster.routing.allocation.disk.threshold_enabled": "false",

@@ -68,6 +68,14 @@ def test_items_that_fail_for_now_are_kept_and_hold_up_no_other_index(remote, dri
     assert remote.everything() == [("a", 1), ("b", 2)]
 
 
+def test_a_bulk_that_is_too_large_for_the_engine_is_split(remote):
+    names = [f"f{number}" for number in range(11)]
+    remote.declare(**dict.fromkeys(names, "keyword"))
+    too_large = update("too large", **dict.fromkeys(names, "x" * 30_000))
+    answer = remote.write(*(update(f"d{number}", f0="x" * 30_000) for number in range(20)), too_large)
+    assert (answer["written"], answer["dead"]) == (20, 1)
+
+
 def test_an_index_that_the_engine_lost_is_made_again_with_its_mapping(remote, opensearch):
     remote.declare(name="keyword")
     remote.write(update("a", name="A a"))

@@ -1,11 +1,15 @@
-"""What comes in through the store: the gateway's own fields, and other plugins' feed."""
+"""What needs the store at hand: the gateway's own fields, other plugins' feed, budgets and old tables."""
 
 import json
 import sqlite3
 from contextlib import closing
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
+from hubbub_plugins.directory.model.layout import Index
+from hubbub_plugins.directory.store.rates import charge
 from tests.harness import Node, Redis, wait_until
 
 from .driver import SETTINGS, Driver
@@ -80,6 +84,17 @@ def test_the_feed_declares_fields_and_its_bad_items_stop_nothing(gateway, store)
     wait_until(lambda: gateway.metric("hubbub_directory_dead_letters") == 1)
     assert driver.cli("dead", "works", "catalog", "--discard").stdout == "1 discarded\n"
     assert driver.queue("catalog")["bytes"] == 0
+
+
+async def test_a_source_within_its_share_of_an_indexs_limit_does_not_wait_for_a_flood(store):
+    async def script(source, keys, arguments):
+        return store.client.eval(source, len(keys), *keys, *arguments)
+
+    index = Index("limited", "uid", "table", sources=["flood", "trickle"], rate=10)
+    spend = partial(charge, SimpleNamespace(script=script), index)
+    assert await spend("flood", 0, 10_000) == pytest.approx(1000, abs=0.01)
+    assert await spend("trickle", 0, 1) == pytest.approx(0.2, abs=0.01)
+    assert await spend("trickle", 0, 20_000) == pytest.approx(3000, abs=60)
 
 
 def test_a_rebuild_drops_the_old_table_once_no_query_can_be_using_it(gateway, store):

@@ -59,7 +59,7 @@ class Writer:
         self._index, self._source = layout.index(self._index.name), layout.sources[self._source_name]
 
     async def _take(self) -> Batch | None:
-        if not ((await self._queue.status()).pending and await self._context.holds(self._queue.name)):
+        if not ((await self._queue.status()).oldest and await self._context.holds(self._queue.name)):
             return None
         await self._read_layout()
         wanted = self._source.workers * BULKS_IN_A_BATCH * BULK_SIZE

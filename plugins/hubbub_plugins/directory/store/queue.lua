@@ -52,12 +52,13 @@ end
 
 -- Then come each dead letter's JSON and reason.
 function operations.settle(done, through, count)
-  if get('done') ~= tonumber(done) then return end
-  local _, last, json = next_entry(0)
+  local first, last, json = next_entry(0)
+  -- Another writer came first, or the queue has been lost or dropped since it was read.
+  if get('done') ~= tonumber(done) or not first or first > tonumber(through) then return end
   while last and last <= tonumber(through) do
     redis.call('XDEL', entries, whole(last) .. '-0')
     add('bytes', -#json)
-    _, last, json = next_entry(last)
+    first, last, json = next_entry(last)
   end
   for at = 5, #ARGV, 2 do
     redis.call('XADD', dead, '*', 'j', ARGV[at], 'reason', ARGV[at + 1])
