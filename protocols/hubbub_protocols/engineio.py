@@ -21,6 +21,7 @@ from .wires import BINARY, TEXT, websocket_frame
 
 VERSION = "4"
 MAX_PAYLOAD = 1_000_000
+MAX_PACKETS = 10_000
 OPEN, CLOSE, PING, PONG, MESSAGE, UPGRADE, NOOP = "0123456"
 PROBE = "probe"
 _SEPARATOR = b"\x1e"
@@ -46,6 +47,8 @@ def parse_packet(frame: str | bytes) -> Packet:
 
 def parse_payload(body: bytes) -> list[Packet]:
     """From a POST."""
+    if body.count(_SEPARATOR) >= MAX_PACKETS:
+        raise PeerError(f"a POST holds at most {MAX_PACKETS} packets")
     try:
         return [
             parse_packet(b64decode(part[1:], validate=True) if part[:1] == b"b" else part.decode())

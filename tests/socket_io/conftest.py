@@ -9,6 +9,8 @@ def pair(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pair")
     store = Redis(folder / "store").start()
     nodes = [Node(folder / name, store__url=store.url).start() for name in "ab"]
+    for node in nodes:
+        node.store = store
     yield nodes
     for process in (*nodes, store):
         process.kill()

@@ -1,6 +1,7 @@
 """Engine.IO and Socket.IO by hand: upgrades, relays, recovery and bad input."""
 
 import json
+import signal
 import sys
 import threading
 import time
@@ -10,7 +11,7 @@ import httpx
 import pytest
 
 from tests.harness import ROOT, make_token, wait_until
-from tests.viewers import get
+from tests.viewers import Raw, get
 
 from .clients import QUERY, Poller, Socket, texts_in
 
@@ -23,9 +24,11 @@ def test_an_upgrade_under_traffic_has_no_gap_or_duplicate_and_its_polls_are_answ
     packets, sent, stop = poller.join(room), [], threading.Event()
 
     def talk():
+        began = time.monotonic()
         while not stop.wait(0.005):
-            sent.append(str(len(sent)))
-            pair[1].publish(room, sent[-1])
+            due = [str(number) for number in range(len(sent), int(200 * (time.monotonic() - began)))]
+            sent.extend(due)
+            pair[1].publish(room, *due)
         pair[1].publish(room, "end")
 
     with ThreadPoolExecutor() as threads, Socket(pair[elsewhere], poller.sid) as socket:
@@ -139,6 +142,7 @@ def test_a_broken_packet_closes_only_its_own_session(node, room, packets):
 
 def test_a_post_past_its_limit_is_refused(node):
     assert Poller(node).request("POST", "4" + "x" * 1_000_000).status_code == 413
+    assert Poller(node).request("POST", "\x1e".join("6" * 10_001)).status_code == 400
 
 
 def test_refused_connects_leave_the_link_open_for_a_good_one(node):
@@ -187,18 +191,87 @@ def test_overload_is_a_503_and_a_silent_or_stalled_session_ends(start_node, room
     def open_session():
         return node.api.get(f"{QUERY}polling")
 
+    with Socket(node) as restless:
+        restless.say(*["40", "41"] * 200)
+        assert sum(packet.startswith("40") for packet in iter(restless.packet, None)) < 20
+
     refused = wait_until(lambda: (response := open_session()).is_error and response)
     assert (refused.status_code, refused.json()["error"]) == (503, "too_many_connections")
     wait_until(lambda: time.sleep(0.3) or open_session().is_success)
 
 
+def wait_for_a_relayed_poll(commands):
+    while "poll" not in commands.next_command()["command"]:
+        pass
+
+
+@pytest.mark.parametrize("mark", ["", "&t=abc"])
+def test_a_poll_that_is_retried_after_its_node_died_ends_the_session_and_skips_nothing(
+    start_node, pair, room, mark
+):
+    store = pair[0].store
+    between = start_node(store__url=store.url)
+    poller = Poller(pair[0])
+    poller.join(room)
+    path = f"{QUERY}polling&sid={poller.sid}{mark}"
+    with store.client.monitor() as commands, Raw(between.port, get(path)):
+        wait_for_a_relayed_poll(commands)
+        between.signal(signal.SIGSTOP)
+        pair[0].publish(room, "taken by the dying node")
+        while "reply" not in commands.next_command()["command"]:
+            pass
+        listeners = len(store.client.pubsub_shardchannels("*relay*"))
+        between.kill()
+    wait_until(lambda: len(store.client.pubsub_shardchannels("*relay*")) < listeners)
+    pair[0].publish(room, "later")
+    assert pair[1].api.get(path).json()["error"] == "unknown_session"
+
+
+def test_a_long_recovery_lets_a_line_in_and_goes_on_after_an_upgrade(node, room):
+    with Socket(node) as first:
+        pid = first.connect()["pid"]
+        first.say("42" + json.dumps(["join", {"room": room}]))
+        _, offset = first.event("batch")
+    missed = [f"{number} {'x' * 1900}" for number in range(1500)]
+    node.publish(room, *missed)
+
+    poller = Poller(node)
+    poller.post("40" + json.dumps({"pid": pid, "offset": offset}))
+    packets = poller.poll()
+    with Socket(node, poller.sid) as socket:
+        socket.say("2probe")
+        assert socket.packet() == "3probe"
+        poller.post("42" + json.dumps(["send", {"room": room, "text": "back"}]))
+        socket.say("5")
+        while "back" not in texts_in(packets[-1:]):
+            packets.append(socket.packet())
+    assert texts_in(packets) == [*missed, "back"]
+
+
+def test_a_guest_who_was_in_no_room_keeps_its_id_but_has_not_recovered(node):
+    with Socket(node) as first, Socket(node) as second:
+        pid = first.connect()["pid"]
+        hello, offset = first.event("hello")
+        assert second.connect(pid=pid, offset=offset)["pid"] != pid
+        assert second.event("hello")[0]["user"] == hello["user"]
+
+
+def test_a_line_before_a_close_in_one_post_counts(node, room):
+    Poller(node).post("40", "42" + json.dumps(["send", {"room": room, "text": "bye"}]), "1")
+    assert [event["text"] for event in wait_until(lambda: node.history(room))] == ["bye"]
+
+
 def test_a_session_whose_owner_is_killed_ends_its_relayed_poll(start_node, pair, room):
-    owner = start_node(store__url=pair[0].settings["store__url"])
+    store = pair[0].store
+    owner = start_node(store__url=store.url)
     poller = Poller(owner, *[pair[0]] * 20)
     poller.join(room)
-    with ThreadPoolExecutor() as threads:
+    with store.client.monitor() as commands, ThreadPoolExecutor() as threads:
         waiting = threads.submit(poller.request, "GET")
+        wait_for_a_relayed_poll(commands)
         owner.kill()
+        began = time.monotonic()
+    assert time.monotonic() - began < 20, "only the session's own timeout ended it"
     assert waiting.result().json()["error"] == "unknown_session"
 
 

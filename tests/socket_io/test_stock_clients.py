@@ -10,7 +10,7 @@ import socketio
 from hubbub.client import open_link
 from tests.harness import make_token, wait_until
 from tests.proxies import ShippedNginx
-from tests.viewers import PATIENCE, batches_until, line, post, texts_of
+from tests.viewers import PATIENCE, batches_until, line, next_frame, post, texts_of
 
 from .clients import Stock
 
@@ -55,6 +55,7 @@ def test_the_python_client_chats_through_the_balancer(pair, balancer, room, way)
         client.call("join", {"room": room})
         assert client.call("send", {"room": room, "text": "hello"})["status"] == "accepted"
         assert texts.get(timeout=PATIENCE) == "hello"
+        assert client.transport() == WAYS[way][-1]
     finally:
         client.disconnect()
 
@@ -62,7 +63,7 @@ def test_the_python_client_chats_through_the_balancer(pair, balancer, room, way)
 @pytest.mark.parametrize("way", ["polling", "websocket"])
 @pytest.mark.parametrize("end", [signal.SIGKILL, signal.SIGTERM])
 def test_a_client_recovers_its_rooms_on_another_node(start, start_node, pair, room, way, end):
-    survivor, doomed = pair[0], start_node(store__url=pair[0].settings["store__url"])
+    survivor, doomed = pair[0], start_node(store__url=pair[0].store.url)
     nginx = start(ShippedNginx, [doomed, survivor])
     client = start(Stock, nginx.url, transports=WAYS[way])
     doomed_id = httpx.get(f"{doomed.url}/v1/poll").json()[0]["node"]
@@ -121,7 +122,7 @@ async def test_it_sees_the_same_moderation_as_a_streaming_viewer(start, pair, ro
     client = start(Stock, here.url, make_token(f"{room}-ana"))
     client.call("join", room=room)
     async with open_link(there.url, "stream", rooms=[room]) as link:
-        await link.receive(), await link.receive()
+        await next_frame(link, "batch")
         client.order("send", {"room": room, "text": "a spoiler"})
         [first] = wait_until(lambda: here.history(room))
         post(here, make_token(f"{room}-troll"), line(room, "rude"))

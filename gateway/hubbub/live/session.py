@@ -47,6 +47,7 @@ class Session:
         "ended",
         "farewell",
         "identity",
+        "moving",
         "opened_at",
         "scope",
     )
@@ -68,6 +69,8 @@ class Session:
         self.scope = trio.CancelScope()
         """Round the transport's work; cancelled when the session ends."""
         self.ended = False
+        self.moving = False
+        """Whether it is about to go on elsewhere, from its cursors."""
         self.farewell: Bye | None = None
         self.beat: Callable[[], None] | None = None
         """What the transport does at each heartbeat."""
@@ -143,4 +146,4 @@ class Session:
         """Wait for the viewer to read a page of catch-up. A poll takes one, and comes back for the next."""
         await trio.lowlevel.checkpoint()
         await self.channel.sink.drained()
-        return not (self.channel.brief or self.ended)
+        return not (self.channel.brief or self.ended or self.moving)

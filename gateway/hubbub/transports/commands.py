@@ -22,6 +22,10 @@ Reply = Callable[[object], None]
 Waiting = tuple[Command | Refusal, Reply]
 
 
+class Rejoin(Join, frozen=True):
+    """Of a room that the viewer was in, which is not paced as its own joins are."""
+
+
 class CommandQueue:
     """Commands take effect in order, and lines that arrive together share their trips to the store.
 
@@ -125,7 +129,8 @@ class CommandQueue:
         check_access(session.identity, room)
         try:
             self._gate.check_room_count(len({room, *session.rooms}))
-            self._gate.pace_join(session.identity.user)
+            if not isinstance(command, Rejoin):
+                self._gate.pace_join(session.identity.user)
             cursor = self._hub.cursors.decode(command.cursor) if command.cursor else None
             if cursor and cursor.room != room:
                 raise Refusal("bad_cursor", "the cursor belongs to another room")

@@ -25,7 +25,7 @@ class Doorbell:
         self._waiting: dict[int, Callable[[], object] | None] = {}
 
     def ring_once(self, sock: socket.socket, callback: Callable[[], object]) -> None:
-        """`forget` the socket before it is closed."""
+        """There may be nothing to read after all. `forget` the socket before it is closed."""
         if (descriptor := sock.fileno()) not in self._waiting:
             self._selector.register(descriptor, selectors.EVENT_READ)
         self._waiting[descriptor] = callback
@@ -41,6 +41,14 @@ class Doorbell:
         self.ring_once(sock, partial(reschedule, current_task()))
         await wait_task_rescheduled(abort)
 
+    def _ring(self, descriptor: int) -> None:
+        # It stays registered, since it is nearly always waited for again at once.
+        if callback := self._waiting.get(descriptor):
+            self._waiting[descriptor] = None
+            callback()
+        else:
+            self._drop(descriptor)
+
     def _drop(self, descriptor: int) -> None:
         with suppress(KeyError):
             del self._waiting[descriptor]
@@ -52,15 +60,12 @@ class Doorbell:
         last, last_at = -1, 0.0
         while True:
             await trio.lowlevel.wait_readable(selector)
-            if not (ready := [key.fd for key, _ in selector.select(0)[:AT_ONCE]]):
+            if not (ready := [key.fd for key, _ in selector.select(0)]):
                 continue
-            for descriptor in ready:
-                # It stays registered, since it is nearly always waited for again at once.
-                if callback := self._waiting[descriptor]:
-                    self._waiting[descriptor] = None
-                    callback()
-                else:
-                    self._drop(descriptor)
+            for count, descriptor in enumerate(ready, 1):
+                self._ring(descriptor)
+                if count % AT_ONCE == 0:
+                    await trio.lowlevel.checkpoint()
             now = trio.current_time()
             crowded = len(ready) > 1 or (ready[0] != last and now - last_at < BUSY_SECONDS)
             last, last_at = ready[0], now

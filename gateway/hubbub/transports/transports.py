@@ -1,7 +1,6 @@
 """The ways in for viewers, which the door and the Quart app share."""
 
 import socket
-from contextlib import suppress
 from functools import partial
 
 import trio
@@ -60,7 +59,7 @@ class Transports:
         headers = common_headers(request.asking.headers.get("origin"))
         if not request.keep_alive:
             headers["Connection"] = "close"
-        self.doorbell.ring_once(outbox.socket, partial(_abort_if_gone, outbox))
+        self.doorbell.ring_once(outbox.socket, partial(self._abort_if_gone, outbox))
         outbox.spoken = True
         try:
             self.gate.check_origin(request.asking)
@@ -73,10 +72,12 @@ class Transports:
             self.doorbell.forget(outbox.socket)
         outbox.spoken = False
 
-
-def _abort_if_gone(outbox: Outbox) -> None:
-    with suppress(OSError):
-        # Under TLS, a peer that is waiting for its answer sends nothing but its goodbye.
-        if outbox.socket.recv(1, socket.MSG_PEEK) and not isinstance(outbox, TlsOutbox):
-            return
-    outbox.abort()
+    def _abort_if_gone(self, outbox: Outbox) -> None:
+        try:
+            # Under TLS, a peer that is waiting for its answer sends nothing but its goodbye.
+            if not outbox.socket.recv(1, socket.MSG_PEEK) or isinstance(outbox, TlsOutbox):
+                outbox.abort()
+        except BlockingIOError:
+            self.doorbell.ring_once(outbox.socket, partial(self._abort_if_gone, outbox))
+        except OSError:
+            outbox.abort()

@@ -124,13 +124,15 @@ class Mailbox:
 
 
 class PollingLink(Link):
-    __slots__ = ("_answered_at", "_inbox", "_posts", "ended", "mailbox", "parting")
+    __slots__ = ("_answered_at", "_inbox", "_posts", "ended", "last_poll", "mailbox", "parting")
 
     def __init__(self, address: str, timing: Timing, backlog_bytes: int) -> None:
         super().__init__(address, timing)
         self.sink = self.mailbox = Mailbox(backlog_bytes)
         self._posts, self._inbox = trio.open_memory_channel[str | bytes](0)
         self._answered_at = -math.inf
+        self.last_poll = "", ""
+        """The node that it came through, and the client's mark on it."""
         self.ended = trio.Event()
         self.parting: bytes | None = None
         """What the application returned."""
@@ -175,10 +177,10 @@ class PollingLink(Link):
         machine = self.mailbox.machine
         machine.begin_post()
         try:
-            messages = [packet.data for packet in engineio.parse_payload(body) if self._is_message(packet)]
             with suppress(trio.BrokenResourceError, trio.ClosedResourceError):
-                for message in messages:
-                    await self._posts.send(message)
+                for packet in engineio.parse_payload(body):
+                    if self._is_message(packet):
+                        await self._posts.send(packet.data)
         finally:
             machine.posted = False
 

@@ -11,14 +11,17 @@ import trio
 
 from hubbub_protocols import engineio
 from hubbub_protocols.engineio import PeerError, State, Timing
+from hubbub_protocols.signing import BadSignature, Signer
 
 from ...live.hub import Hub
 from ...live.sessions import BEATS_PER_TURN
 from ..poll import pause_for
 from .links import Application, Link, PollingLink
+from .relay import Relay
 
 BEATS_PER_INTERVAL = 20
 LAST_POLL_SECONDS = 5
+SID_BYTES = 12
 DONE = b"ok"
 
 
@@ -28,6 +31,9 @@ class Request(msgspec.Struct, array_like=True):
     body: bytes = b""
     most: int = 0
     """Packets in a poll's answer."""
+    mark: str = ""
+    """What most clients add to tell their polls apart."""
+    through: str = ""
 
 
 class Handover(msgspec.Struct, array_like=True):
@@ -38,18 +44,31 @@ class Handover(msgspec.Struct, array_like=True):
 
 
 class Owner:
-    def __init__(self, hub: Hub, application: Application, timing: Timing) -> None:
+    def __init__(self, hub: Hub, name: str, application: Application, timing: Timing) -> None:
         self._hub = hub
         self._application = application
         self._timing = timing
+        self._relay = Relay(hub.store, hub.tasks, name, hub.node_id, self._answer)
+        self._sids = Signer(hub.keys.secret, "engine.io", mac_bytes=8)
         self._links: set[Link] = set()
         self._polling: dict[str, PollingLink] = {}
         self.by_address: Counter[str] = Counter()
 
     def new_sid(self) -> str:
-        return self._hub.node_id + secrets.token_urlsafe(15)
+        """Signed, or anyone could have a megabyte relayed."""
+        return self._sids.sign(secrets.token_bytes(SID_BYTES) + self._hub.node_id.encode())
 
-    async def run_heartbeats(self) -> NoReturn:
+    async def ask(self, request: Request) -> bytes | None:
+        """Of the session's owner, here or elsewhere. None refuses it. Raises StoreError."""
+        try:
+            owner = self._sids.verify(request.sid)[SID_BYTES:].decode()
+        except BadSignature:
+            return None
+        request.through = self._hub.node_id
+        return await self._relay.call(owner, msgspec.msgpack.encode(request), sum(self._timing))
+
+    async def run(self) -> NoReturn:
+        self._relay.listen()
         while True:
             await trio.sleep(self._timing.interval / BEATS_PER_INTERVAL)
             now = trio.current_time()
@@ -96,8 +115,7 @@ class Owner:
         finally:
             del self._polling[sid]
 
-    async def answer(self, encoded: bytes) -> bytes | None:
-        """None refuses it."""
+    async def _answer(self, encoded: bytes) -> bytes | None:
         request = msgspec.msgpack.decode(encoded, type=Request)
         link = self._polling.get(request.sid)
         if link is None or link.scope.cancel_called or link.heartbeat.is_dead(trio.current_time()):
@@ -114,6 +132,9 @@ class Owner:
     async def _take_step(self, link: PollingLink, request: Request) -> bytes | None:
         match request.step:
             case "poll":
+                if await self._may_be_a_retry(link, request):
+                    link.abort()
+                    return None
                 return await link.poll(request.most, pause_for(len(self._polling)))
             case "post":
                 await link.post(request.body)
@@ -129,3 +150,10 @@ class Owner:
                 packets = list(map(bytes, link.mailbox.machine.packets))
                 return msgspec.msgpack.encode(Handover(packets, link.parting))
         return DONE
+
+    async def _may_be_a_retry(self, link: PollingLink, poll: Request) -> bool:
+        """A balancer repeats a poll whose node has died, and the first answer would be skipped unnoticed."""
+        (through, mark), link.last_poll = link.last_poll, (poll.through, poll.mark)
+        if through in ("", poll.through, self._hub.node_id) or mark != poll.mark:
+            return False
+        return not await self._relay.is_listening(through)

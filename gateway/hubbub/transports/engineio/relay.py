@@ -74,12 +74,15 @@ class Relay:
             if waiting.pop(number, None):
                 self._tasks.spawn(self._try_to_post, owner, _Letter("cancel", self._node_id, number))
 
+    async def is_listening(self, node_id: str) -> bool:
+        return await self._try_to_post(node_id, _Letter("probe", self._node_id))
+
     async def _watch(self, owner: str) -> None:
         """Or a poll whose owner was killed would wait for its whole patience."""
         waiting = self._waiting[owner]
         while True:
             await trio.sleep(PROBE_SECONDS)
-            if not (waiting and await self._try_to_post(owner, _Letter("probe", self._node_id))):
+            if not (waiting and await self.is_listening(owner)):
                 break
         _fail(self._waiting.pop(owner))
 

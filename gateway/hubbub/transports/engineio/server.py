@@ -1,6 +1,5 @@
 """Engine.IO's requests. A poll or POST goes to its session's owner; an upgrade moves the session here."""
 
-import re
 from contextlib import suppress
 from functools import partial
 
@@ -21,12 +20,9 @@ from ..http import asking_of
 from ..sockets import Conversation, Socket, Sockets
 from .links import UPGRADE_SECONDS, Application, SocketLink
 from .owner import Handover, Owner, Request
-from .relay import Relay
 
 METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
-MOST_PACKETS = 10_000
 MOST_PACKETS_FOR_PYTHON = 16  # its client refuses an answer with more
-_SID = re.compile(r"([0-9a-f]{8})[\w-]{20}", re.ASCII)
 # Stock clients and tools know these by number.
 _CODES = {"unknown_transport": 0, "unknown_session": 1, "bad_method": 2, "unknown_version": 5}
 
@@ -47,12 +43,9 @@ class EngineServer:
         self._sockets = sockets
         self._application = application
         self._timing = timing
-        self._owner = Owner(hub, application, timing)
-        self._relay = Relay(hub.store, hub.tasks, path.strip("/"), hub.node_id, self._owner.answer)
-
-    async def run(self) -> None:
-        self._relay.listen()
-        await self._owner.run_heartbeats()
+        self._owner = Owner(hub, path.strip("/"), application, timing)
+        self._ask = self._owner.ask
+        self.run = self._owner.run
 
     async def view(self) -> quart.Response:
         request = quart.request
@@ -66,9 +59,8 @@ class EngineServer:
             body = engineio.encode_open(sid, self._timing, may_upgrade=True)
         elif request.method == "GET":
             python = "python" in asking.headers.get("user-agent", "").lower()
-            body = await self._ask(
-                Request("poll", sid, most=MOST_PACKETS_FOR_PYTHON if python else MOST_PACKETS)
-            )
+            most = MOST_PACKETS_FOR_PYTHON if python else engineio.MAX_PACKETS
+            body = await self._ask(Request("poll", sid, most=most, mark=asking.query.get("t", "")[:64]))
         else:
             body = await self._ask(Request("post", sid, await request.body))
         if body is None:
@@ -89,14 +81,16 @@ class EngineServer:
     async def serve_asgi(self) -> None:
         await self._sockets.serve_asgi(await self._greet(asking_of(quart.websocket)))
 
-    async def _admit(self, asking: Asking) -> str:
+    async def _admit(self, asking: Asking, upgrading: str | None = None) -> str:
         """Refused here, a client tries again. After a CONNECT_ERROR it never would."""
         address = self._gate.address_of(asking)
         try:
-            await self._gate.wait_for_turn()
-            self._gate.check_connections(
-                max(self._owner.by_address[address], self._hub.sessions.by_address[address])
-            )
+            if upgrading:
+                self._gate.check_not_draining()
+            else:
+                await self._gate.wait_for_turn()
+            already_open = max(self._owner.by_address[address], self._hub.sessions.by_address[address])
+            self._gate.check_connections(already_open - bool(upgrading))
         except Refusal as refusal:
             refusal.status = 503
             raise
@@ -104,10 +98,8 @@ class EngineServer:
 
     async def _greet(self, asking: Asking) -> Conversation:
         self._gate.check_origin(asking)
-        if not (sid := _sid_of(asking, "websocket")):
-            return partial(self._converse, await self._admit(asking), None)
-        self._gate.check_not_draining()
-        return partial(self._converse, self._gate.address_of(asking), sid)
+        sid = _sid_of(asking, "websocket")
+        return partial(self._converse, await self._admit(asking, sid), sid)
 
     async def _converse(self, address: str, sid: str | None, socket: Socket) -> None:
         if sid is None:
@@ -148,11 +140,6 @@ class EngineServer:
     async def _abandon(self, sid: str) -> None:
         with suppress(StoreError):
             await self._ask(Request("abandon", sid))
-
-    async def _ask(self, request: Request) -> bytes | None:
-        if not (match := _SID.fullmatch(request.sid)):
-            return None
-        return await self._relay.call(match[1], msgspec.msgpack.encode(request), sum(self._timing))
 
 
 def _sid_of(asking: Asking, transport: str) -> str | None:

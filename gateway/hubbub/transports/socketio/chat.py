@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import msgspec
+import trio
 
 from hubbub_protocols.commands import Command, Send, convert_command
 from hubbub_protocols.errors import Refusal
@@ -14,9 +15,8 @@ from hubbub_protocols.socketio import MAIN, Connection, Kind, Packet
 
 from ...api.identity import Identity
 from ...live.hub import Hub
-from ...live.identities import check_access
 from ...live.session import Channel, Session
-from ..commands import CommandQueue
+from ..commands import CommandQueue, Rejoin
 from ..engineio.links import Link, Upgraded
 from ..gate import Gate
 from .offsets import SEPARATOR, OffsetSink, wire_for
@@ -24,6 +24,8 @@ from .peer import Peer
 
 PATH = "/socket.io/"
 NAMESPACES = (MAIN,)
+PROMPT_CONNECTS = 3
+CONNECT_PAUSE = 1
 
 
 class _Auth(msgspec.Struct):
@@ -43,6 +45,7 @@ class _State(msgspec.Struct):
 
     connection: Connection
     viewer: _Viewer | None = None
+    connects: int = 0
 
 
 class Chat:
@@ -60,6 +63,7 @@ class Chat:
                 state.viewer = None
                 connect, _ = await peer.receive()
                 try:
+                    await self._pace(state)
                     state.viewer, pid = await self._identify(connect.data or {}, link.address)
                 except Refusal as refusal:
                     self._hub.metrics.refusals.labels(refusal.code).inc()
@@ -71,6 +75,14 @@ class Chat:
         except Upgraded:
             return msgspec.msgpack.encode(state)
         return None
+
+    async def _pace(self, state: _State) -> None:
+        """The link's own admission pays for one CONNECT. Each may bring a new guest, and new seats."""
+        state.connects += 1
+        if state.connects > PROMPT_CONNECTS:
+            await trio.sleep(CONNECT_PAUSE)
+        if state.connects > 1:
+            await self._gate.wait_for_turn()
 
     async def _identify(self, fields: dict[str, Any], address: str) -> tuple[_Viewer, str]:
         """The viewer, and its `pid` if it has recovered."""
@@ -84,7 +96,9 @@ class Chat:
                 texts = auth.offset.split(SEPARATOR) if auth.offset else []
                 self._gate.check_room_count(len(texts))
                 cursors = {self._hub.cursors.decode(text).room: text for text in texts}
-                return _Viewer(*await identities.recover(token, auth.pid, address), cursors), auth.pid
+                viewer = _Viewer(*await identities.recover(token, auth.pid, address), cursors)
+                # With no room it has nothing to recover, and may have lost its first join.
+                return viewer, auth.pid if cursors else ""
         return _Viewer(await identities.from_token(token, address), time.time(), {}), ""
 
     async def _serve(self, peer: Peer, viewer: _Viewer, pid: str | None) -> bool:
@@ -95,11 +109,14 @@ class Chat:
         with hub.sessions.open(viewer.identity, link.address, channel, viewer.opened_at) as session:
             if pid is not None:
                 self._welcome(peer, sink, viewer.identity, pid)
-            await self._rejoin(session, sink, answer=pid is not None)
             commands = CommandQueue(hub, self._gate, session)
+            # Through the queue: a catch-up waits for polls, which may wait for a POST to be taken.
+            for room, cursor in list(sink.cursors.items()):
+                await commands.put(Rejoin(room, cursor), 0, partial(_after_rejoin, sink, session, room))
             try:
                 await self._listen(peer, sink, session, commands)
             except Upgraded:
+                session.moving = True
                 await commands.finish()
                 viewer.identity = session.identity
                 raise
@@ -114,17 +131,6 @@ class Chat:
         hello = self._hub.identities.hello(identity)
         peer.send(Packet(Kind.CONNECT, {"sid": secrets.token_urlsafe(15), "pid": pid or hello.session}))
         sink.restate(hello)  # a client has no offset, and so cannot recover, until an event carries one
-
-    async def _rejoin(self, session: Session, sink: OffsetSink, *, answer: bool) -> None:
-        for room, cursor in list(sink.cursors.items()):
-            try:
-                check_access(session.identity, room)
-            except Refusal as refusal:
-                session.tell(session.refused(refusal, op="join"))
-            else:
-                await session.join(room, self._hub.cursors.decode(cursor), answer=answer)
-        if not session.ended:
-            sink.keep_only(session.rooms)
 
     async def _listen(self, peer: Peer, sink: OffsetSink, session: Session, commands: CommandQueue) -> None:
         while True:
@@ -144,6 +150,14 @@ def _command_of(arguments: list[Any]) -> Command | Refusal:
     except Refusal as refusal:
         return refusal
     return Refusal("bad_command", "emit `join`, `leave`, `send` or `refresh`, with an object of its fields")
+
+
+def _after_rejoin(sink: OffsetSink, session: Session, room: str, error: Any) -> None:
+    if error and "retry_after" in error:
+        session.end(error["error"])
+    elif error and not session.ended:
+        session.tell(error)
+        sink.keep_only(sink.cursors.keys() - {room})
 
 
 def _reply(
