@@ -18,12 +18,15 @@ from xml.etree import ElementTree
 
 from playwright.sync_api import sync_playwright
 
+from tests.bench.peers.cases import CASES
+from tests.bench.peers.drain import load_drain
+from tests.bench.peers.trial import run_trial
 from tests.databases import Postgres
-from tests.harness import HUBBUB, environment, require, wait_until
+from tests.harness import DEFAULTS, HUBBUB, environment, require, wait_until
 from tests.plugins.archive.archived import ArchivingNode, chat
 from tests.plugins.archive.players.site import PLAYERS, Player, open_site
 
-SECONDS = 15
+SECONDS = 10
 
 
 def cpu_of(pid):
@@ -60,6 +63,21 @@ def follow(node, _options):
     posted = time.monotonic()
     wait_until(lambda: node.page("burst", limit=1)["events"] and len(node.archived("burst")) == 10_000)
     print(f"10,000 lines at once: all read back {time.monotonic() - posted:.2f} s later")
+
+
+def fanout():
+    """The node, its store and its consumer share one core."""
+    server_core, own_core, *_ = sorted(os.sched_getaffinity(0))
+    load_drain()
+    os.sched_setaffinity(0, {own_core})
+    for archive in [False, True] * 3:
+        DEFAULTS["rooms__archive"] = archive
+        trial = run_trial(CASES["2000x1000"], "hubbub", 5, server_core)
+        print(
+            f"archive {'on' if archive else 'off'}: {trial['delivered']:.0%} delivered,",
+            f"{trial['cpu_us_per_delivery']:.2f} µs each, p99 {trial['p99_ms']:.0f} ms",
+            flush=True,
+        )
 
 
 def run(node, *arguments, stdout=None):
@@ -138,11 +156,14 @@ def players(node, _options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=["follow", "files", "players"])
+    parser.add_argument("what", choices=["follow", "files", "fanout", "players"])
     parser.add_argument("files", nargs="*", type=Path)
     parser.add_argument("--comments", type=int, default=1_000_000)
     parser.add_argument("--postgres", action="store_true")
     options = parser.parse_intermixed_args()
+    if options.what == "fanout":
+        fanout()
+        return
     with ExitStack() as stack:
         folder, url = Path(stack.enter_context(tempfile.TemporaryDirectory())), None
         if options.postgres:

@@ -139,7 +139,15 @@ def test_repair_replaces_only_what_xml_forbids(chunk, monkeypatch):
 def test_json_lines_as_people_write_them():
     lines = [
         {"Text": "a", "Time": "1.5", "Colour": "red", "mode": " top", "id": 1},
-        {"text": "b", "data": {"time": "2"}, "at": 1_600_000_000, "color": 255, "type": 2, "author": 42, "id": 1},
+        {
+            "text": "b",
+            "data": {"time": "2"},
+            "at": 1_600_000_000,
+            "color": 255,
+            "type": 2,
+            "author": 42,
+            "id": 1,
+        },
         {"kind": "notice", "text": "not a comment"},
     ]
     a, b = read(("\r\n\r\n".join(map(json.dumps, lines))).encode("utf-16"))

@@ -50,7 +50,7 @@ export class Replay {
       await this.#read();
     } catch (error) {
       console.warn("hubbub: cannot read the archive:", error);
-      await new Promise((resume) => setTimeout(resume, RETRY_MS));
+      await new Promise((resume) => setTimeout(resume, RETRY_MS * (0.5 + Math.random())));
     }
     this.#busy = false;
   }

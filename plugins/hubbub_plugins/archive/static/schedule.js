@@ -62,7 +62,7 @@ export class Schedule {
   remove(covers) {
     for (const { comment, undraw } of this.#drawn) if (covers(comment)) undraw();
     this.#drawn = this.#drawn.filter(({ comment }) => !covers(comment));
-    for (const comment of this.#comments) if (covers(comment)) this.#known.delete(comment.id);
+    // They stay known, or a page of the archive that was already on its way would bring them back.
     this.#comments = this.#comments.filter((comment) => !covers(comment));
   }
 

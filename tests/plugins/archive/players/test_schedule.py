@@ -73,7 +73,10 @@ CASES = {
     "at once with no timeline": ([[fresh("a", time=500)]], "a"),
     "at once with no time and no dates": ([10, [fresh("a")]], "a"),
     "with no time, waits for its date": ([NOW - 20, [fresh("a")], NOW - 19], ""),
-    "deleted while it waits": ([10, [doomed], [{"kind": "delete", "target": doomed["id"]}], 12], ""),
+    "deleted while it waits": (
+        [10, [doomed], [{"kind": "delete", "target": doomed["id"]}], [doomed], 12],
+        "",
+    ),
     "a purge spares what follows": (
         [10, [fresh("before"), {"kind": "delete", "user": "ana"}, fresh("a")]],
         "a",
