@@ -78,9 +78,9 @@ class Sweeper:
                 for first in range(0, len(members), SLICE):
                     if first:
                         yield 0
-                    started = time.perf_counter()
+                    started = time.thread_time()  # time in which something else had the core is rest too
                     feed.serve(members[first : first + SLICE])
-                    spent += time.perf_counter() - started
+                    spent += time.thread_time() - started
                 if len(members) > SLICE:
                     due = began + spent / SHARE
                     yield min(max(due - time.perf_counter(), MIN_REST * spent), MAX_REST)
