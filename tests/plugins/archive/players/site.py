@@ -81,8 +81,8 @@ class Player:
         self.box = page.locator(f"#{self.run('box.id')}")
 
     def run(self, expression):
-        """With `video`, `player`, `comments`, `shown`, `box` and `chat` in scope."""
-        return self._handle.evaluate(f"({{video, player, comments, shown, box, chat}}) => {expression}")
+        """With `video`, `player`, `comments`, `shown`, `box` and `socket` in scope."""
+        return self._handle.evaluate(f"({{video, player, comments, shown, box, socket}}) => {expression}")
 
     def wait_until(self, expression):
         try:

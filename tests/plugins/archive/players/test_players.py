@@ -114,6 +114,22 @@ def test_an_unchanged_dplayer_reads_the_archive(watch, node, room):
     assert (shown["text"], shown["color"], shown["mode"]) == (MARKUP, "rgb(0, 255, 0)", "bottom")
 
 
+def test_a_player_on_a_stock_socket_io_client_sends_and_outlasts_a_lost_connection(watch, node, room):
+    player = watch("dplayer", socketIo=True, token=node.token("ana"))
+    assert player.run("comments.send('a spoiler', {mode: 'top'})")["status"] == "accepted"
+    player.wait_for(1)
+    assert player.box.locator(".dplayer-danmaku-top > span").count() == 1  # outlined, as the viewer's own
+    player.run("void socket.io.engine.close()")
+    node.post(room, chat("meanwhile", time=100))
+    player.run("video.pause()")
+    player.wait_until("socket.connected")
+    player.run("comments.send('back')")
+    player.wait_for(2)
+    player.seek(99.5)
+    player.run("video.play()")
+    assert texts(player.wait_for(3)) == ["a *******", "back", "meanwhile"]
+
+
 def test_danmakus_canvas_engine(watch, node, room):
     player = watch("danmaku", engine="canvas", style={"font": "40px sans-serif"})
     pixels = "box.querySelector('canvas').getContext('2d').getImageData(0, 0, 640, 60).data"
