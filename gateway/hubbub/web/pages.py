@@ -9,7 +9,8 @@ from ..api.node import Route
 from ..api.pages import file_route, serve_file
 
 CLIENT_FILES = ("hubbub.js", "hubbub.d.ts")
-POLICY = "default-src 'self'; base-uri 'none'"
+# A player hands its <video> a MediaSource through a blob: address.
+POLICY = "default-src 'self'; media-src 'self' blob:; base-uri 'none'"
 
 
 def page_routes(plugin_routes: Iterable[Route], *, demo: bool) -> list[Route]:

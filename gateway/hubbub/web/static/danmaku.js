@@ -35,11 +35,11 @@ export class Danmaku {
 
   /**
    * Drops the line if the stage is full or unseen: a queue would only show it late.
-   * @param {{id: string, user: string, text: string, color: unknown, mine: boolean}} line
+   * @param {{id: string, user: string, text: string, color: unknown, mode?: unknown, mine: boolean}} line
    */
-  launch({ id, user, text, color, mine }) {
+  launch({ id, user, text, color, mode, mine }) {
     if (document.hidden || this.#stage.childElementCount >= MAX_BULLETS) return;
-    const lane = this.#pickLane(mine);
+    const lane = this.#pickLane(mine, mode === "bottom");
     if (lane < 0) return;
 
     const bullet = document.createElement("span");
@@ -51,15 +51,17 @@ export class Danmaku {
     bullet.style.top = `${lane * this.#laneHeight}px`;
     this.#stage.append(bullet);
 
-    const { animation, busyMs } = reducedMotion.matches ? this.#stand(bullet) : this.#fly(bullet);
+    const stands = reducedMotion.matches || mode === "top" || mode === "bottom";
+    const { animation, busyMs } = stands ? this.#stand(bullet) : this.#fly(bullet);
     animation.onfinish = () => bullet.remove();
     this.#freeAt[lane] = performance.now() + busyMs;
   }
 
-  /** A viewer's own line always gets a lane. @param {boolean} mine */
-  #pickLane(mine) {
+  /** A viewer's own line always gets a lane. @param {boolean} mine @param {boolean} fromBelow */
+  #pickLane(mine, fromBelow) {
     const lanes = Array.from({ length: this.#laneCount }, (_, lane) => this.#freeAt[lane] ?? 0);
-    const free = lanes.findIndex((freeAt) => freeAt <= performance.now());
+    const isFree = lanes.map((freeAt) => freeAt <= performance.now());
+    const free = fromBelow ? isFree.lastIndexOf(true) : isFree.indexOf(true);
     return free < 0 && mine ? lanes.indexOf(Math.min(...lanes)) : free;
   }
 

@@ -40,6 +40,8 @@ const token = new URLSearchParams(location.hash.slice(1)).get("token") ?? undefi
 const input = /** @type {HTMLInputElement} */ (byId("text"));
 const log = new ChatLog(byId("lines"), byId("scroller"), byId("latest"));
 const danmaku = new Danmaku(byId("bullets"));
+/** Set once a plugin times the bullets: what it adds to the data of a line that is sent. @type {(() => object) | null} */
+let timing = null;
 
 document.title = `${room} · Hubbub`;
 byId("room").textContent = room;
@@ -87,8 +89,13 @@ byId("composer").addEventListener("submit", (event) => {
 /** Each is a module whose default export adds to the page. */
 async function mountPlugins() {
   const addPanel = (/** @type {HTMLElement} */ panel) => byId("panels").append(panel);
+  const takeBullets = (/** @type {() => object} */ moreData) => {
+    timing = moreData;
+    return danmaku.launch.bind(danmaku);
+  };
+  const page = { client, room, token, stage: byId("stage"), addPanel, takeBullets };
   for (const path of await (await fetch("static/plugins.json")).json()) {
-    import(`..${path}`).then((plugin) => plugin.default({ client, room, token, stage: byId("stage"), addPanel }));
+    import(`..${path}`).then((plugin) => plugin.default(page));
   }
 }
 
@@ -121,7 +128,7 @@ function showEvent(event, fresh) {
   if (event.kind === "chat") {
     const mine = event.user === client.user?.id;
     log.addLine(event, mine);
-    if (fresh) danmaku.launch({ ...event, color: event.data?.color, mine });
+    if (fresh && !timing) danmaku.launch({ ...event, color: event.data?.color, mode: event.data?.mode, mine });
   } else if (event.kind === "notice") {
     log.addNotice(event);
     if (event.data?.modes) showModes(event.data.modes);
@@ -151,7 +158,7 @@ async function say(text) {
   row.classList.add("pending");
   log.showLatest();
   try {
-    const receipt = await client.send(room, text, { color: chosen("colors") });
+    const receipt = await client.send(room, text, { color: chosen("colors"), ...timing?.() });
     if (receipt.status === "accepted") return log.confirm(row, receipt);
     if (receipt.status === "held") return log.hold(row, receipt.id);
     const timedOut = receipt.reason === "banned" && receipt.retry_after;

@@ -1,6 +1,7 @@
 """`modes`: slow mode, and the modes that say who may send in a room."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import click
@@ -11,6 +12,7 @@ from hubbub import Filter, Node, Route, Service, hookimpl
 from .commands import modes
 from .filter import ModeFilter
 from .regulars import Regulars
+from .requests import follow_requests
 from .routes import ModeRoutes
 from .state import RoomModes
 
@@ -29,7 +31,7 @@ def make_filter(settings: Mapping[str, Any], node: Node) -> Filter:
 def services(settings: Mapping[str, Any], node: Node) -> list[Service]:
     regulars = Regulars(node, Settings(**settings).memory)
     node.observe(regulars.observe)
-    return [regulars.record]
+    return [regulars.record, partial(follow_requests, node, ModeRoutes(node, RoomModes(node)))]
 
 
 @hookimpl

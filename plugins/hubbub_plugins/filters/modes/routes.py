@@ -26,6 +26,9 @@ class ModeRoutes:
         """Change the modes that the body names, and tell the room."""
         wanted = await read_body(Modes)
         changes = {mode: getattr(wanted, mode) for mode in await read_body(dict[str, msgspec.Raw])}
+        return await self.apply(room, changes)
+
+    async def apply(self, room: str, changes: dict[str, Any]) -> dict[str, Any]:
         before = await self._modes.of(room)
         await self._modes.change(room, changes)
         after = await self._modes.of(room)

@@ -1,0 +1,52 @@
+"""`video`: workers transcode; nodes number, store and serve the segments, and watch their health."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hubbub import Node, Route, Service, file_route, hookimpl
+
+from .commands import video
+from .origin.control import Control
+from .origin.intake import Intake
+from .origin.origin import Origin
+from .origin.playback import Playback
+from .quality.collector import Collector
+from .settings import Settings
+
+_STATIC = Path(__file__).with_name("static")
+_PLAYER_FILES = ("demo.js", "demo.css", "player.js", "beacons.js")
+_made: dict[Node, tuple[Origin, Collector]] = {}
+
+
+def _shared(settings: Mapping[str, Any], node: Node) -> tuple[Origin, Collector]:
+    if node not in _made:
+        origin = Origin(node, Settings(**settings))
+        _made[node] = origin, Collector(origin)
+    return _made[node]
+
+
+@hookimpl
+def routes(settings: Mapping[str, Any], node: Node) -> list[Route]:
+    origin, collector = _shared(settings, node)
+    files = [*(_STATIC / name for name in _PLAYER_FILES), *_STATIC.glob("vendor/*")]
+    return [
+        *Playback(origin, collector.note_request).routes(),
+        *Intake(origin).routes(),
+        *Control(origin).routes(),
+        *collector.routes(),
+        *(file_route(f"/video/{file.name}", file, demo=file.name == "demo.js") for file in files),
+    ]
+
+
+@hookimpl
+def services(settings: Mapping[str, Any], node: Node) -> list[Service]:
+    origin, collector = _shared(settings, node)
+    return [*origin.services(), collector.tallies.flush]
+
+
+@hookimpl
+def commands() -> list[click.Command]:
+    return [video]

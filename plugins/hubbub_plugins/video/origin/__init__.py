@@ -1,0 +1,1 @@
+"""What runs in a node: it takes segments from workers, numbers them, and serves them."""

@@ -1,0 +1,148 @@
+"""The routes for hosts, moderators and the backend."""
+
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import UNSET, UnsetType
+
+from hubbub import Caller, Refusal, Route, check_user_id, read_body
+
+from ..wire import RTMP_APP, Text, check_relay, rtmp_name, without_secrets
+from .health import describe
+from .origin import Origin
+from .rooms import Key, Options, Stop
+
+CONSOLE_PAGE = Path(__file__).parent.with_name("static") / "streams.js"
+
+
+class _KeyRequest(msgspec.Struct, forbid_unknown_fields=True):
+    user: str | None = None
+
+
+class _Changes(msgspec.Struct, forbid_unknown_fields=True):
+    title: Text | UnsetType | None = UNSET
+    keep: bool | UnsetType | None = UNSET
+    relay: str | UnsetType | None = UNSET
+
+
+class _Stopping(msgspec.Struct, forbid_unknown_fields=True):
+    reason: Annotated[str, msgspec.Meta(max_length=200)] = "by a moderator"
+
+
+class Control:
+    def __init__(self, origin: Origin) -> None:
+        self._origin = origin
+        self._rooms = origin.rooms
+        self._audit = origin.node.audit
+
+    def routes(self) -> list[Route]:
+        room = "/v1/video/<room:room>"
+        return [
+            Route("GET", "/v1/video", self.list_streams, "staff", console_page=CONSOLE_PAGE),
+            Route("POST", f"{room}/key", self.issue_key, "staff"),
+            Route("DELETE", f"{room}/key", self.revoke_key, "room"),
+            Route("GET", f"{room}/options", self.options, "room"),
+            Route("PATCH", f"{room}/options", self.change_options, "staff"),
+            Route("POST", f"{room}/end", self.end, "room"),
+            Route("PUT", f"{room}/stop", self.stop, "staff"),
+            Route("DELETE", f"{room}/stop", self.allow, "staff"),
+            Route("GET", f"{room}/flags", self.flags, "room"),
+            Route("DELETE", f"{room}/flags", self.dismiss_flags, "staff"),
+            Route("DELETE", f"{room}/replays/<id>", self.delete_replay, "room"),
+        ]
+
+    async def list_streams(self, caller: Caller) -> dict[str, Any]:
+        streams = [each for each in await self._origin.streams.recent() if caller.may_moderate(each.room)]
+        return {"streams": [describe(each, time.time(), to_staff=True) for each in streams]}
+
+    async def issue_key(self, room: str, caller: Caller) -> dict[str, Any]:
+        caller.require(room)
+        user = (await read_body(_KeyRequest)).user
+        if identity := caller.identity:
+            if user not in (None, identity.user):
+                raise Refusal("forbidden", "only the API key may make a key in another user's name")
+            user = identity.user
+        key = await self._rooms.issue_key(room, None if user is None else check_user_id(user))
+        await self._audit("video.key", room=room)
+        server = f"{self._origin.settings.rtmp_url.rstrip('/')}/{RTMP_APP}"
+        stream_key = f"{rtmp_name(room)}?key={key}"
+        return {"server": server, "stream_key": stream_key, "url": f"{server}/{stream_key}"}
+
+    async def revoke_key(self, room: str) -> dict[str, Any]:
+        await self._rooms.remove(room, Key)
+        await self._audit("video.revoke", room=room)
+        return {}
+
+    async def options(self, room: str) -> dict[str, Any]:
+        options = await self._rooms.options(room)
+        relay = options.relay and without_secrets(options.relay)
+        return {"title": options.title, "keep": options.keep, "relay": relay}
+
+    async def change_options(self, room: str, caller: Caller) -> dict[str, Any]:
+        caller.require(room)
+        changes = msgspec.to_builtins(await read_body(_Changes))
+        if "relay" in changes and caller.identity:
+            raise Refusal("forbidden", "only the API key may choose where workers connect to")
+        if changes.get("relay") is not None:
+            try:
+                check_relay(changes["relay"])
+            except ValueError as error:
+                raise Refusal("bad_request", str(error)) from None
+        options: Options = msgspec.structs.replace(await self._rooms.options(room), **changes)
+        await self._rooms.put(room, options)
+        await self._audit("video.options", room=room, changed=list(changes))
+        return await self.options(room)
+
+    async def end(self, room: str) -> dict[str, Any]:
+        if not ((stream := await self._origin.streams.get(room)) and stream.airing):
+            raise Refusal("not_found", "the room has no show on air")
+        await self._origin.streams.change(room, lambda stream, _: stream.end())
+        await self._origin.attend(room)
+        await self._audit("video.end", room=room)
+        return {}
+
+    async def stop(self, room: str, caller: Caller) -> dict[str, Any]:
+        _require_moderator(caller, room)
+        await self._origin.stop(room, (await read_body(_Stopping)).reason)
+        return {}
+
+    async def allow(self, room: str, caller: Caller) -> dict[str, Any]:
+        _require_moderator(caller, room)
+        stream = await self._origin.streams.get(room)
+        if not (await self._rooms.get(room, Stop) or (stream and stream.stopped)):
+            raise Refusal("not_found", "the room's video is not stopped")
+        await self._rooms.remove(room, Stop)
+        await self._origin.streams.change(room, lambda stream, _: setattr(stream, "stopped", False))
+        await self._origin.herald.set_chat_closed(room, False)
+        await self._audit("video.allow", room=room)
+        return {}
+
+    async def flags(self, room: str) -> dict[str, Any]:
+        return {"flags": msgspec.to_builtins(await self._origin.flags.latest(room))}
+
+    async def dismiss_flags(self, room: str, caller: Caller) -> dict[str, Any]:
+        _require_moderator(caller, room)
+        await self._origin.flags.clear(room)
+        if await self._origin.streams.get(room):
+            await self._origin.streams.change(room, lambda stream, _: setattr(stream, "flagged_at", None))
+        await self._audit("video.dismiss", room=room)
+        return {}
+
+    async def delete_replay(self, room: str, id: str) -> dict[str, Any]:
+        stream = await self._origin.streams.get(room)
+        if stream and stream.airing and stream.airing.id == id:
+            raise Refusal("on_air", "end the show first", status=409)
+        await self._origin.replays.remove(room, await self._origin.replays.get(room, id))
+        if stream and stream.show and stream.show.id == id:
+            await self._origin.streams.change(room, lambda stream, _: stream.forget(id))
+        await self._audit("video.delete_replay", room=room, replay=id)
+        return {}
+
+
+def _require_moderator(caller: Caller, room: str) -> None:
+    """A host must not be able to undo what moderation did to their own stream."""
+    caller.require(room)
+    if caller.identity and "moderator" not in caller.identity.roles_in(room):
+        raise Refusal("forbidden", "this needs the API key, or a moderator of the room")

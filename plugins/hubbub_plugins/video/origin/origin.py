@@ -1,0 +1,120 @@
+"""The parts that a node's video routes share, and the work that no request drives."""
+
+import time
+from contextlib import suppress
+from typing import NoReturn
+
+import trio
+
+from hubbub import Node, Refusal, Service, StoreError
+
+from ..extras import needing_extra
+from ..settings import Settings
+from .cache import SegmentCache
+from .flags import Flags
+from .herald import Herald
+from .meters import Meters
+from .replays import Replays
+from .rooms import Rooms, Stop
+from .show import Show
+from .storage import Folder, Medium, Storage, segment_key
+from .stream import stored_segments
+from .streams import Streams
+
+LOOK_SECONDS = 1
+SURVEY_SECONDS = 5
+SWEEP_SECONDS = 60
+
+
+class Origin:
+    def __init__(self, node: Node, settings: Settings) -> None:
+        self.node = node
+        self.settings = settings
+        self.meters = Meters(node.metrics)
+        self.herald = Herald(node, settings.webhook, self.meters)
+        self.streams = Streams(node, settings, self.herald.tell_state)
+        self.rooms = Rooms(node)
+        self.flags = Flags(node)
+        self.storage = Storage(_medium(node, settings))
+        self.cache = SegmentCache(self.storage)
+        self.replays = Replays(node, settings, self.storage)
+
+    def services(self) -> list[Service]:
+        return [self._watch, self._survey, self._sweep, self.herald.deliver]
+
+    async def stop(self, room: str, reason: str) -> None:
+        """Takes the stream off the air and closes the room, until a moderator allows it again."""
+        await self.rooms.put(room, Stop(reason))
+        _, withdrawn = await self.streams.change(room, lambda stream, _: stream.stop(self.settings.window))
+        await self.herald.set_chat_closed(room, True)
+        await self.node.audit("video.stop", room=room, reason=reason)
+        await self.discard(room, withdrawn)
+
+    async def discard(self, room: str, names: list[str]) -> None:
+        keys = [segment_key(room, name) for name in names]
+        for key in keys:
+            self.cache.forget(key)
+        try:
+            await self.storage.remove(keys)
+        except Refusal as refusal:
+            self.node.log.warning("segments could not be deleted", room=room, cause=refusal.message)
+
+    async def attend(self, room: str) -> None:
+        """Stores what time has done to the stream, and turns its finished shows into replays."""
+        stream = await self.streams.get(room)
+        saved = []
+        for show in stream.finished if stream else ():
+            if await self.save_replay(room, show):
+                await self.replays.announce(room, show)
+                saved.append(show.id)
+        await self.streams.change(room, lambda stream, now: stream.mark_saved(saved, now))
+
+    async def save_replay(self, room: str, show: Show) -> bool:
+        try:
+            await self.replays.save(room, show)
+        except Refusal as refusal:
+            self.node.log.warning("a replay could not be saved yet", room=room, cause=refusal.message)
+            return False
+        return True
+
+    async def _watch(self) -> NoReturn:
+        async def attend(room: str) -> None:
+            with suppress(StoreError, Refusal):  # its lease runs out, and it is due again
+                await self.attend(room)
+
+        async with trio.open_nursery() as nursery:
+            while True:
+                rooms, wait = list[str](), float(LOOK_SECONDS)
+                with suppress(StoreError):
+                    rooms, wait = await self.streams.take_due()
+                for room in rooms:
+                    nursery.start_soon(attend, room)
+                await trio.sleep(min(max(wait, 0.02), LOOK_SECONDS))
+
+    async def _survey(self) -> NoReturn:
+        while True:
+            with suppress(StoreError):
+                self.meters.survey(await self.streams.recent(), time.time())
+            self.cache.trim()
+            await trio.sleep(SURVEY_SECONDS)
+
+    async def _sweep(self) -> NoReturn:
+        """Deletes what shows have left behind. While one is on air, each segment displaces an old one."""
+        settings = self.settings
+        in_use = (
+            stored_segments(settings.window) + 3
+        ) * settings.segment_seconds + settings.reconnect_seconds
+        while True:
+            await trio.sleep(min(SWEEP_SECONDS, settings.linger_seconds))
+            with suppress(Refusal):
+                written = await self.storage.walk("v1/live/")
+                expired = time.time() - in_use - settings.linger_seconds
+                await self.storage.remove(key for key, at in written.items() if at < expired)
+
+
+def _medium(node: Node, settings: Settings) -> Medium:
+    if settings.s3 is None:
+        return Folder(settings.folder or node.data_dir, settings.min_free_mb)
+    with needing_extra():
+        from .bucket import S3
+    return S3(settings.s3)

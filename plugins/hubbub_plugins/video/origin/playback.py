@@ -1,0 +1,151 @@
+"""The routes that players, and the CDNs before them, use."""
+
+import re
+import time
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+from urllib.parse import urlencode
+
+from hubbub import Caller, Refusal, Route, read_limit
+
+from .health import describe
+from .origin import Origin
+from .playlists import master_playlist, media_playlist
+from .rooms import Stop
+from .show import Show
+from .storage import segment_key
+from .stream import Stream
+
+PLAYLIST = "application/vnd.apple.mpegurl"
+CHUNK_BYTES = 256 << 10
+REPLAY_MAX_AGE = 60
+SEGMENT_MAX_AGE = 86_400
+_SEGMENT = re.compile(r"(?:live|kept)-[0-9a-f]{16}-[0-9]{1,13}-([0-9]{1,5}p)\.ts")
+
+
+class Playback:
+    def __init__(self, origin: Origin, note_request: Callable[[str, Caller, str], None]) -> None:
+        self._origin = origin
+        self._note_request = note_request
+
+    def routes(self) -> list[Route]:
+        views: dict[str, Any] = {
+            "health": self.health,
+            "master.m3u8": self.live,
+            "<int:size>p.m3u8": self.live,
+            "segments/<name>": self.segment,
+            "replays": self.replays,
+            "replays/<id>": self.replay,
+            "replays/<id>/master.m3u8": self.recorded,
+            "replays/<id>/<int:size>p.m3u8": self.recorded,
+        }
+        return [Route("GET", f"/v1/video/<room:room>/{path}", view, "viewer") for path, view in views.items()]
+
+    async def health(self, room: str, caller: Caller) -> dict[str, Any]:
+        stream, stop = await self._origin.streams.get(room), await self._origin.rooms.get(room, Stop)
+        if not (stream or stop):
+            raise Refusal("not_found", "the room has had no video")
+        stream = stream or Stream(room, sequence=0, state="stopped")
+        if not caller.may_moderate(room):
+            return describe(stream, time.time(), to_staff=False)
+        return describe(stream, time.time(), to_staff=True) | {"stop_reason": stop and stop.reason}
+
+    async def live(self, room: str, caller: Caller, size: int | None = None) -> Any:
+        await self._origin.rooms.require_open(room)
+        stream = await self._origin.streams.get(room)
+        if not (stream and (show := stream.show)):
+            raise Refusal("not_found", "the room has no video now")
+        # Half a segment's length at most, so that a cache adds little delay.
+        return await self._playlist(room, show, size, self._origin.settings.window, show.take.seconds // 2)
+
+    async def recorded(self, room: str, caller: Caller, id: str, size: int | None = None) -> Any:
+        return await self._playlist(room, await self._finished(room, id), size, None, REPLAY_MAX_AGE)
+
+    async def replay(self, room: str, caller: Caller, id: str) -> dict[str, Any]:
+        return self._origin.replays.describe(room, await self._finished(room, id))
+
+    async def replays(self, room: str, caller: Caller) -> dict[str, Any]:
+        import quart
+
+        if not caller.may_moderate(room):
+            await self._origin.rooms.require_open(room)
+        replays, limit, after = self._origin.replays, read_limit(100), quart.request.args.get("after")
+        airing = await self._airing_id(room)
+        ids = [id for id in await replays.ids(room) if id != airing and (not after or id < after)]
+        page = [replays.describe(room, await replays.get(room, id)) for id in ids[:limit]]
+        return {"replays": page, "next": ids[limit - 1] if len(ids) > limit else None}
+
+    async def segment(self, room: str, caller: Caller, name: str) -> Any:
+        import quart
+
+        await self._origin.rooms.require_open(room)
+        if not (named := _SEGMENT.fullmatch(name)):
+            raise Refusal("not_found", "there is no such segment")
+        if (content := await self._origin.cache.read(segment_key(room, name))) is None:
+            await self._note_if_listed(room, name)
+            raise Refusal("not_found", "there is no such segment")
+        self._note_request(room, caller, named[1])
+        headers = {
+            "Content-Type": "video/mp2t",
+            "Cache-Control": f"{await self._audience(room)}, max-age={SEGMENT_MAX_AGE}, immutable",
+            "ETag": f'"{name}"',
+            "Accept-Ranges": "bytes",
+            "Access-Control-Expose-Headers": "Accept-Ranges, Content-Range, Date, ETag",
+        }
+        request = quart.request
+        if request.if_none_match.contains_weak(name):
+            return b"", 304, headers
+        status, wanted = 200, request.range
+        unchanged = request.headers.get("If-Range", headers["ETag"]) == headers["ETag"]
+        part = memoryview(content)
+        if wanted and unchanged and wanted.units == "bytes" and len(wanted.ranges) == 1:
+            span = range(len(content))[slice(*wanted.ranges[0])]
+            if not span:
+                error = {"error": "bad_range", "message": f"the segment has {len(content)} bytes"}
+                return error, 416, {"Content-Range": f"bytes */{len(content)}"}
+            status, part = 206, part[span.start : span.stop]
+            headers["Content-Range"] = f"bytes {span.start}-{span.stop - 1}/{len(content)}"
+        return _in_chunks(part), status, headers | {"Content-Length": str(len(part))}
+
+    async def _playlist(
+        self, room: str, show: Show, size: int | None, window: int | None, max_age: int
+    ) -> Any:
+        import quart
+
+        audience, given = await self._audience(room), quart.request.args
+        # A native player cannot add a header, so a credential in the query is handed on.
+        handed_on = {name: given[name] for name in ("token", "session") if name in given}
+        query = f"?{urlencode(handed_on)}" if handed_on and audience == "private" else ""
+        if size is None:
+            text = master_playlist(show, query, replay=window is None)
+        elif size in show.sizes:
+            text = media_playlist(show, size, query, window)
+        else:
+            raise Refusal("not_found", "there is no such rendition")
+        return text, 200, {"Content-Type": PLAYLIST, "Cache-Control": f"{audience}, max-age={max_age}"}
+
+    async def _audience(self, room: str) -> str:
+        """A shared cache knows nothing of tokens, so it may keep only what anyone may have."""
+        return "public" if await self._origin.node.admits_guests(room) else "private"
+
+    async def _finished(self, room: str, id: str) -> Show:
+        await self._origin.rooms.require_open(room)
+        if id == await self._airing_id(room):
+            raise Refusal("not_found", "the show is still on air")
+        return await self._origin.replays.get(room, id)
+
+    async def _airing_id(self, room: str) -> str | None:
+        stream = await self._origin.streams.get(room)
+        return stream.airing.id if stream and stream.airing else None
+
+    async def _note_if_listed(self, room: str, name: str) -> None:
+        stream = await self._origin.streams.get(room)
+        listed = stream.airing.segments(self._origin.settings.window) if stream and stream.airing else ()
+        if any(name in segment.names() for segment in listed):
+            self._origin.meters.missing.inc()
+
+
+async def _in_chunks(content: memoryview) -> AsyncIterator[bytes]:
+    """A slow reader then holds one chunk of its own, and not the segment."""
+    for start in range(0, len(content), CHUNK_BYTES):
+        yield bytes(content[start : start + CHUNK_BYTES])

@@ -1,0 +1,65 @@
+"""Shows that are kept. Each is a record beside its segments, so a replay needs neither store nor database."""
+
+import re
+from typing import Any
+from urllib.parse import urlencode
+
+import msgspec
+
+from hubbub import Node, Refusal
+
+from ..settings import Settings
+from ..wire import room_path
+from .show import Show
+from .storage import Storage, room_folder, segment_key
+
+FEED = "hb1:{feed:replays}:items"
+FEED_LENGTH = 10_000
+_ID = re.compile(r"[0-9]{1,15}-[0-9a-f]{6}")
+
+
+class Replays:
+    def __init__(self, node: Node, settings: Settings, storage: Storage) -> None:
+        self._node = node
+        self._storage = storage
+        self._site = str(settings.public_url or "").rstrip("/")
+
+    async def save(self, room: str, show: Show) -> None:
+        await self._storage.write({_key(room, show.id): msgspec.json.encode(show)})
+
+    async def announce(self, room: str, show: Show) -> None:
+        item = msgspec.json.encode(self.describe(room, show))
+        await self._node.store.call("XADD", FEED, "MAXLEN", "~", FEED_LENGTH, "*", "j", item)
+
+    async def ids(self, room: str) -> list[str]:
+        """Newest first."""
+        names = (key.rpartition("/")[2] for key in await self._storage.walk(room_folder("replays", room)))
+        return sorted(filter(_ID.fullmatch, (name.removesuffix(".json") for name in names)), reverse=True)
+
+    async def get(self, room: str, id: str) -> Show:
+        if not (stored := _ID.fullmatch(id) and await self._storage.read(_key(room, id))):
+            raise Refusal("not_found", "the room has no such replay")
+        return msgspec.json.decode(stored, type=Show)
+
+    async def remove(self, room: str, show: Show) -> None:
+        await self._storage.remove(
+            segment_key(room, name) for each in show.segments() for name in each.names()
+        )
+        await self._storage.remove([_key(room, show.id)])
+
+    def describe(self, room: str, show: Show) -> dict[str, Any]:
+        return {
+            "room": room,
+            "id": show.id,
+            "title": show.title,
+            "user": show.user,
+            "started_at": int(show.started_at * 1000),
+            "ended_at": int(show.ends_at * 1000),
+            "seconds": round(show.seconds, 3),
+            "url": f"{self._site}/?{urlencode({'room': room, 'replay': show.id})}",
+            "playlist": f"{self._site}{room_path(room)}/replays/{show.id}/master.m3u8",
+        }
+
+
+def _key(room: str, id: str) -> str:
+    return f"{room_folder('replays', room)}{id}.json"

@@ -1,0 +1,1 @@
+"""Watches any HLS stream from the outside, as a player would."""

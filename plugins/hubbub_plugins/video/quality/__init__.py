@@ -1,0 +1,1 @@
+"""What viewers say of their playback, summed up by group."""

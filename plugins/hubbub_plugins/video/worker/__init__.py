@@ -1,0 +1,1 @@
+"""What runs apart from the nodes: ffmpeg, MediaMTX and the scoring of frames."""

@@ -1,0 +1,141 @@
+"""Opens what a show is made from, and learns its shape."""
+
+import fcntl
+import os
+import re
+import subprocess
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import trio
+
+from ..programs import Failure, complaint_in, ending_of, ffmpeg, lines_of, open_program, open_tasks
+
+OPEN_SECONDS = 30
+SILENCE_SECONDS = 15
+MAX_SIDE = 8192
+LIVE_SCHEMES = ("rtmp", "rtmps", "rtsp", "rtsps", "srt", "rist", "udp", "tcp", "rtp")
+STORED_SCHEMES = ("http", "https", "ftp")
+_NETWORK = ",".join([*LIVE_SCHEMES, *STORED_SCHEMES, "tls", "httpproxy", "crypto", "data"])
+_FIRST_FRAME = ["-map", "0:V:0", "-frames:v", 1, "-flush_packets", 1, "-f", "framecrc", "pipe:2"]
+
+
+class Shape(NamedTuple):
+    """The picture as it is shown: upright, and with square pixels."""
+
+    width: int
+    height: int
+    fps: float | None
+    audio: bool
+    seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    address: str
+    live: bool
+    """It comes at its own pace, and may come back after it ends."""
+    loop: bool = False
+
+    @classmethod
+    def named(cls, name: str, *, loop: bool = False) -> "Source":
+        """All but a URL is a path, so no name is taken for an option, or a protocol such as `concat:`."""
+        scheme, is_url, rest = name.partition("://")
+        if is_url and (scheme := scheme.lower()) in (*LIVE_SCHEMES, *STORED_SCHEMES):
+            return cls(f"{scheme}://{rest}", scheme in LIVE_SCHEMES, loop)
+        path = Path(rest if is_url and scheme == "file" else name).absolute()
+        if not os.path.exists(path):  # noqa: PTH110, which raises for a name that is too long
+            schemes = ", ".join([*STORED_SCHEMES, *LIVE_SCHEMES])
+            raise Failure(
+                f"a source's URL starts with one of {schemes}" if is_url else f"{name}: no such file"
+            )
+        return cls(f"file:{path}", path.is_fifo(), loop)
+
+    def arguments(self) -> list[str]:
+        """A playlist from the network must not name a local file, nor a local one a host."""
+        if self.address.startswith("file:"):
+            return ["-protocol_whitelist", "file,crypto,data", "-i", self.address]
+        patience = "-timeout" if self.address.startswith("rtsp") else "-rw_timeout"
+        return [patience, f"{SILENCE_SECONDS}000000", "-protocol_whitelist", _NETWORK, "-i", self.address]
+
+
+class Opened(NamedTuple):
+    shape: Shape
+    arguments: list[str]
+    """With `stdin`, the transcoder's input."""
+    stdin: IO[bytes] | int
+
+
+def open_source(source: Source, position: float) -> AbstractAsyncContextManager[Opened]:
+    return _open_live(source) if source.live else _open_stored(source, position)
+
+
+@asynccontextmanager
+async def _open_stored(source: Source, position: float) -> AsyncIterator[Opened]:
+    """It is read once for its shape, and then again from `position` on."""
+    command = ffmpeg(*source.arguments(), *_FIRST_FRAME, log_level="info")
+    async with open_program(command, stderr=subprocess.PIPE) as process:
+        shape, _ = await _read_shape(process, lines_of(process.stderr))
+    start = ["-ss", f"{position:.3f}"] if position and shape.seconds and not source.loop else []
+    loop = ["-stream_loop", "-1"] if source.loop else []
+    yield Opened(shape, ["-re", *loop, *start, *source.arguments()], subprocess.DEVNULL)
+
+
+@asynccontextmanager
+async def _open_live(source: Source) -> AsyncIterator[Opened]:
+    """It may not be there twice, so one ffmpeg tells its shape and pipes its packets to the transcoder."""
+    streams = ["-map", "0:V:0", "-map", "0:a:0?", "-c", "copy", "-max_interleave_delta", 500_000]
+    outputs = ["-c", "copy", *_FIRST_FRAME, *streams, "-flush_packets", 1, "-f", "nut", "pipe:1"]
+    command = ffmpeg("-probesize", "50M", *source.arguments(), *outputs, log_level="info")
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb") as packets, os.fdopen(writing, "wb") as inlet:
+        with suppress(AttributeError, OSError):  # room for the sound that comes before the first keyframe
+            fcntl.fcntl(inlet, fcntl.F_SETPIPE_SZ, 1 << 20)
+        async with open_program(command, stdout=inlet, stderr=subprocess.PIPE) as reader, open_tasks() as tasks:
+            inlet.close()
+            shape, first_time = await _read_shape(reader, lines := lines_of(reader.stderr))
+            # Or the wait for a keyframe would go on air, as seconds of a still picture.
+            start = ["-copyts", "-itsoffset", f"{-first_time:.3f}"]
+            tasks.start_soon(_drain, lines)
+            yield Opened(shape, [*start, "-fpsprobesize", "0", "-f", "nut", "-i", "pipe:0"], packets)
+
+
+async def _drain(lines: AsyncIterator[str]) -> None:
+    async for _ in lines:
+        pass
+
+
+async def _read_shape(process: trio.Process, lines: AsyncIterator[str]) -> tuple[Shape, float]:
+    """And the first frame's time. Both are from ffmpeg's log, so that ffprobe is not needed."""
+    audio, seconds, picture, unit, complaint = False, None, "", 0.0, None
+    with trio.move_on_after(OPEN_SECONDS):
+        async for line in lines:
+            if "matches no streams" in line:
+                raise Failure("the source has no video")
+            complaint = complaint_in(line) or complaint
+            if length := re.match(r"\[info\] {3}Duration: (\d+):(\d+):([\d.]+)", line):
+                seconds = int(length[1]) * 3600 + int(length[2]) * 60 + float(length[3]) or None
+            elif stream := re.match(r"\[info\] {3}Stream #0:\d+\S*: (Video|Audio): (.*)", line):
+                audio |= stream[1] == "Audio"
+                picture = stream[2] if stream[1] == "Video" else picture  # the output's, last, is upright
+            elif fraction := re.fullmatch(r"#tb 0: (\d+)/([1-9]\d*)", line):
+                unit = int(fraction[1]) / int(fraction[2])
+            elif frame := re.match(r"0, +-?\d+, +(-?\d+),", line):
+                return shape_of(picture, audio, seconds), int(frame[1]) * unit
+        why = ending_of("ffmpeg", await process.wait(), complaint or "it has no picture")
+        raise Failure(f"the source cannot be read: {why}")
+    raise Failure(f"the source gave no picture in {OPEN_SECONDS} s")
+
+
+def shape_of(description: str, audio: bool, seconds: float | None) -> Shape:
+    size = re.search(r", (\d+)x(\d+)(?: \[SAR (\d+):(\d+))?", description)
+    width, height, across, down = (int(each or 1) or 1 for each in size.groups()) if size else (1, 1, 1, 1)
+    # Squeezed rather than stretched, so that no rendition has more pixels than the source.
+    width, height = round(width * min(1, across / down)), round(height * min(1, down / across))
+    if not (2 <= min(width, height) <= max(width, height) <= MAX_SIDE):
+        raise Failure(f"the picture is {width}x{height}, and each side must be 2-{MAX_SIDE}")
+    rate = re.search(r", ([\d.]+) (?:fps|tbr)", description)
+    return Shape(width, height, float(rate[1]) if rate else None, audio, seconds)
