@@ -94,7 +94,10 @@ async def _open_live(source: Source) -> AsyncIterator[Opened]:
     with os.fdopen(reading, "rb") as packets, os.fdopen(writing, "wb") as inlet:
         with suppress(AttributeError, OSError):  # room for the sound that comes before the first keyframe
             fcntl.fcntl(inlet, fcntl.F_SETPIPE_SZ, 1 << 20)
-        async with open_program(command, stdout=inlet, stderr=subprocess.PIPE) as reader, open_tasks() as tasks:
+        async with (
+            open_program(command, stdout=inlet, stderr=subprocess.PIPE) as reader,
+            open_tasks() as tasks,
+        ):
             inlet.close()
             shape, first_time = await _read_shape(reader, lines := lines_of(reader.stderr))
             # Or the wait for a keyframe would go on air, as seconds of a still picture.

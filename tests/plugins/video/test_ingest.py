@@ -1,0 +1,155 @@
+"""`hubbub video ingest`, with real ffmpeg."""
+
+import os
+import signal
+import subprocess
+import time
+from functools import partial
+from http.server import SimpleHTTPRequestHandler
+
+import pytest
+
+from tests.harness import children_of, is_running, wait_until
+
+from .tools import MOVING, Channel, Site, Worker, ffmpeg, inspect, make_clip
+
+
+def test_a_file_becomes_an_aligned_ladder_with_a_true_master_playlist(start, origin, channel, tmp_path):
+    source = make_clip(
+        tmp_path / "-odd $(name).mkv",
+        3.5,
+        "testsrc=s=215x121:r=30000/1001",
+        "-pix_fmt",
+        "yuv444p",
+        sound=True,
+    )
+    worker = start(Worker, origin, "ingest", channel.room, source, "--title", "<b>Hi</b>")
+    assert worker.wait() == 0, worker.log
+    assert (channel.health()["show"]["title"], channel.notices()) == ("<b>Hi</b>", ["live", "ended"])
+    variants, keyframes = channel.playlist("master").playlists, []
+    assert [each.stream_info.resolution for each in variants] == [(214, 120), (170, 96), (86, 48)]
+    for variant in variants:
+        playlist, info = channel.playlist(variant.uri.removesuffix(".m3u8")), variant.stream_info
+        assert (playlist.is_endlist, [each.duration for each in playlist.segments]) == (True, [1, 1, 1, 0.5])
+        contents = [channel.get(segment.uri).content for segment in playlist.segments]
+        assert info.average_bandwidth / 2 < max(map(len, contents)) * 8 <= info.bandwidth
+        probed = inspect(b"".join(contents))
+        picture, sound = probed["streams"]
+        assert ((picture["width"], picture["height"]), sound["profile"]) == (info.resolution, "LC")
+        assert (picture["profile"], info.codecs[5:7]) in [("Main", "4d"), ("Constrained Baseline", "42")]
+        assert info.codecs[9:] == f"{picture['level']:02x},mp4a.40.2"
+        frames = [each for each in probed["packets"] if each["codec_type"] == "video"]
+        keyframes.append(
+            [(number, each["pts"]) for number, each in enumerate(frames) if "K" in each["flags"]]
+        )
+    assert keyframes[0] == keyframes[1] == keyframes[2]
+    assert [number for number, _ in keyframes[0]] == [0, 30, 60, 90]
+    assert inspect(contents[2])["packets"][0]["flags"].startswith("K")  # a segment plays alone
+
+
+def test_a_silent_portrait_video_from_a_phone_over_http(start, origin, channel, tmp_path):
+    lying = make_clip(tmp_path / "lying.mp4", 2)
+    turning = ["-c", "copy", "-metadata:s:v", "rotate=90", "-movflags", "faststart"]
+    subprocess.run(ffmpeg("-i", lying, *turning, tmp_path / "phone.mp4"), check=True)
+    with Site(partial(SimpleHTTPRequestHandler, directory=tmp_path)) as site:
+        worker = start(Worker, origin, "ingest", channel.room, f"{site.url}/phone.mp4")
+        assert worker.wait() == 0, worker.log
+    infos = [each.stream_info for each in channel.playlist("master").playlists]
+    assert [(info.resolution, "mp4a" in info.codecs) for info in infos] == [
+        ((96, 160), False),
+        ((48, 80), False),
+    ]
+    (picture,) = inspect(channel.get(channel.playlist("96p").segments[0].uri).content)["streams"]
+    assert (picture["width"], picture["height"]) == (96, 160)
+
+
+def test_the_show_outlives_a_killed_ffmpeg_and_a_killed_worker(start, origin, channel, clip):
+    def edge():
+        playlist = channel.playlist("96p")
+        sequences.append(playlist.media_sequence)
+        return playlist.discontinuity_sequence + sum(each.discontinuity for each in playlist.segments)
+
+    sequences = []
+    worker = start(Worker, origin, "ingest", channel.room, clip)
+    channel.wait_for("live")
+    show = channel.health()["show"]["id"]
+    os.kill(*children_of(worker.process.pid), signal.SIGKILL)
+    wait_until(lambda: edge() == 1)
+    assert channel.health()["counts"]["restarts"] == 1
+    assert "ffmpeg was killed" in worker.log
+
+    children = children_of(worker.process.pid)
+    worker.kill()
+    killed_at = time.time()
+    channel.wait_for("stalled")
+    assert channel.health()["since"] / 1000 - killed_at < 3
+    wait_until(lambda: not any(map(is_running, children)))
+    worker = start(Worker, origin, "ingest", channel.room, clip)
+    wait_until(lambda: edge() == 2)
+    assert (channel.health()["show"]["id"], channel.playlist("96p").is_endlist) == (show, False)
+    assert sequences == sorted(sequences)
+
+    worker.signal(signal.SIGINT)
+    assert (worker.wait(), channel.health()["state"]) == (0, "ended")
+
+
+def test_a_black_and_then_a_frozen_picture(start, origin, channel, tmp_path):
+    covers = "drawbox=c=black:t=fill:enable='between(t,1,5)',drawbox=c=gray:t=fill:enable='between(t,5,11.9)'"
+    source = make_clip(tmp_path / "faults.mp4", 14, f"{MOVING},{covers}")
+    worker = start(Worker, origin, "ingest", channel.room, source)
+    channel.wait_for("black")
+    assert channel.fault("picture") == "it is black"
+    health = channel.health()
+    assert 3 <= (health["since"] - health["show"]["started_at"]) / 1000 < 11
+    assert worker.wait() == 0
+    states = [state for state in channel.notices() if state != "stalled"]  # as a busy machine may be
+    assert [*dict.fromkeys(states)] == ["live", "black", "frozen", "ended"]
+    assert states[-2] == "live"
+    assert "delivery" not in worker.log
+
+
+def test_damage_and_lost_segments_show_in_their_stages(start, origin, channel, tmp_path):
+    source = make_clip(tmp_path / "damaged.ts", 30)
+    content = bytearray(source.read_bytes())
+    for offset in range(188 * 150 + 100, len(content), 188 * 7):
+        content[offset : offset + 40] = b"\xff" * 40
+    source.write_bytes(content)
+    start(Worker, origin, "ingest", channel.room, source)
+    assert "decode errors" in wait_until(lambda: channel.fault("transcode"))
+    assert channel.health()["counts"]["decode_errors"] > 0
+    take = channel.playlist("96p").segments[0].uri.split("-")[1]
+    (folder,) = {file.parent for file in origin.folder.rglob(f"*{take}*.ts")}
+
+    def lose():
+        for file in folder.glob("*-48p.ts"):
+            file.unlink()
+        return channel.fault("delivery")
+
+    assert "is missing: HTTP 404" in wait_until(lose)
+    assert origin.metric("hubbub_video_missing_segments_total") > 0
+
+
+@pytest.mark.parametrize(
+    ("room", "source", "programs", "words"),
+    [
+        ("show", "junk.mp4", ["ffmpeg"], "the source cannot be read"),
+        ("show", "sound.wav", ["ffmpeg"], "the source has no video"),
+        ("../up", "junk.mp4", ["ffmpeg"], "a room name is"),
+        ("show", "junk.mp4", [], "ffmpeg is not on PATH; install it with apt install ffmpeg"),
+    ],
+)
+def test_what_cannot_go_on_air_gets_one_line(start, origin, tmp_path, room, source, programs, words):
+    (tmp_path / "junk.mp4").write_bytes(bytes(range(256)) * 100)
+    if source == "sound.wav":
+        subprocess.run(ffmpeg("-f", "lavfi", "-i", "sine=d=1", tmp_path / source), check=True)
+    worker = start(Worker, origin, "ingest", room, tmp_path / source, programs=programs)
+    assert worker.wait() == 1
+    (line,) = worker.log.splitlines()
+    assert words in line
+    assert Channel(origin, "show").get("health").status_code == 404
+
+
+def test_the_local_node_is_found_through_its_data_folder(origin, channel, tmp_path):
+    origin.cli("video", "ingest", channel.room, make_clip(tmp_path / "short.mp4", 0.6), "--keep")
+    assert f"?room={channel.room}&replay=" in origin.cli("video", "replays", channel.room)
+    assert origin.cli("video", "status", channel.room) == f"{channel.room}: ended 96p 48p\n"

@@ -1,0 +1,106 @@
+"""`hubbub video serve`, with real MediaMTX."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.harness import children_of, free_port, is_listening, is_running, make_token, wait_until
+
+from .tools import Channel, Program, Worker, ffmpeg
+
+
+class Studio(Worker):
+    def __init__(self, folder, node, *, rtsp=False):
+        self.rtmp, self.rtsp = f"127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
+        flags = ["--rtmp", self.rtmp, *(["--rtsp", self.rtsp] * rtsp)]
+        super().__init__(folder, node, "serve", *flags, programs=["ffmpeg", "mediamtx"])
+
+    def start(self):
+        super().start()
+        wait_until(lambda: "listening" in self.log or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log
+        return self
+
+    def url_for(self, channel):
+        return f"rtmp://{self.rtmp}/live/{channel.call('POST', 'key')['stream_key']}"
+
+
+class Publisher(Program):
+    def __init__(self, folder, clip, url):
+        super().__init__(
+            folder, ffmpeg("-re", "-stream_loop", -1, "-i", clip, "-c", "copy", "-f", "flv", url)
+        )
+
+
+def can_read(url):
+    options = ["-rtsp_transport", "tcp"] * url.startswith("rtsp")
+    command = ffmpeg(*options, "-fpsprobesize", 0, "-i", url, "-frames:v", 1, "-f", "null", "-")
+    return subprocess.run(command, capture_output=True, timeout=30).returncode == 0
+
+
+def listeners_of(pid):
+    """Each socket of the process that is bound and has no peer, as the kernel writes its address."""
+    inodes = {str(link.readlink())[8:-1] for link in Path(f"/proc/{pid}/fd").iterdir() if link.exists()}
+    tables = [Path("/proc/net", name) for name in ("tcp", "tcp6", "udp", "udp6")]
+    rows = [line.split() for table in tables if table.exists() for line in table.read_text().splitlines()[1:]]
+    return [row[1] for row in rows if row[9] in inodes and row[2].endswith(":0000")]
+
+
+def test_keys_and_room_rules_guard_both_directions(start, origin, clip, room):
+    studio, channel = start(Studio, origin, rtsp=True), Channel(origin, f"直播:{room}")
+    (server,) = children_of(studio.process.pid)
+    assert [address.partition(":")[0] for address in listeners_of(server)] == ["0100007F"] * 3
+    url = studio.url_for(channel)
+    path, _, key = url.partition(studio.rtmp)[2].partition("?key=")
+    publisher = start(Publisher, clip, url)
+    channel.wait_for("live")
+
+    intruders = [start(Publisher, clip, wrong) for wrong in (url[:-4], url.partition("?")[0])]
+    token = make_token("ana")
+    assert can_read(f"rtmp://{studio.rtmp}{path}?token={token}")
+    assert can_read(f"rtsp://{studio.rtsp}{path}?token={token}")
+    assert not can_read(f"rtmp://{studio.rtmp}{path}")
+    assert all(intruder.wait() for intruder in intruders)
+    assert (publisher.process.poll(), "the stream key is wrong" in studio.log) == (None, True)
+
+    channel.call("DELETE", "key")
+    assert publisher.wait() != 0
+    assert "put off" in studio.log
+    assert not any(secret in studio.log + origin.log for secret in (key[:-4], token, "pass="))
+
+    studio.kill()
+    wait_until(lambda: not is_running(server))
+
+
+def test_a_relay_reaches_another_server_again_after_that_is_killed(start, origin, channel, clip):
+    studio, far = start(Studio, origin), Channel(origin, f"{channel.room}-far")
+    (server,) = children_of(studio.process.pid)
+    assert len(listeners_of(server)) == 2
+    worker = start(Worker, origin, "ingest", channel.room, clip, "--relay", url := studio.url_for(far))
+    far.wait_for("live")
+    assert [each["name"] for each in far.health()["show"]["renditions"]] == ["96p", "48p"]
+
+    os.kill(server, signal.SIGKILL)
+    assert "the relay failed" in wait_until(lambda: channel.fault("relay"))
+    wait_until(lambda: any(segment.discontinuity for segment in far.playlist("96p").segments))
+    assert not any(segment.discontinuity for segment in channel.playlist("96p").segments)
+    assert url[-32:] not in worker.log + str(channel.health())
+    assert studio.stop() == 0
+    assert not is_listening(int(studio.rtmp.partition(":")[2]))
+
+
+@pytest.mark.parametrize(
+    ("programs", "words"),
+    [
+        (["ffmpeg"], "mediamtx is not on PATH; install it with conda"),
+        (["ffmpeg", "mediamtx"], "already in use"),
+    ],
+)
+def test_a_server_that_cannot_start_says_why(start, origin, programs, words):
+    worker = start(Worker, origin, "serve", "--rtmp", f"127.0.0.1:{origin.port}", programs=programs)
+    assert worker.wait() == 1
+    (line,) = worker.log.splitlines()
+    assert words in line
