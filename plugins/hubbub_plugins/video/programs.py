@@ -83,5 +83,7 @@ async def open_tasks() -> AsyncIterator[trio.Nursery]:
         async with trio.open_nursery() as nursery:
             yield nursery
             nursery.cancel_scope.cancel()
-    except ExceptionGroup as group:
-        raise group.exceptions[0] from group.exceptions[0].__cause__
+    except BaseExceptionGroup as group:
+        if not (errors := group.split(trio.Cancelled)[1]):
+            raise
+        raise errors.exceptions[0] from errors.exceptions[0].__cause__

@@ -13,8 +13,7 @@ from tests.browser.console import ConsoleTab
 from tests.browser.pages import PATIENCE, DemoTab
 from tests.harness import API_KEY, ROOT, require, wait_until
 
-from .test_rtmp import Publisher, Studio
-from .tools import Channel, Feeder, node_settings
+from .tools import Channel, Feeder, Publisher, Studio, node_settings
 
 expect.set_options(timeout=PATIENCE * 1000)
 
@@ -51,8 +50,12 @@ def test_rtmp_plays_switches_rendition_survives_a_reconnect_and_replays_with_its
     tab.wait_live()
     publisher = start(Publisher, clip, url := studio.url_for(channel))
     expect(page.locator("#video-state")).to_have_text("Live")
+    for viewer in "abc":
+        beacon = {"rendition": "96p", "stalls": 1, "device": "desktop", "session": viewer}
+        channel.call("POST", "quality", beacon)
     plays_on()
-    for name, height in [("48p", 48), ("96p", 96)]:
+    wait_until(lambda: channel.call("GET", "quality")["advice"])
+    for name, height in [("48p", 48), ("96p", 96), ("Auto", 48)]:  # left to itself, it takes the advice
         page.get_by_label("Quality").select_option(name)
         tab.eventually(lambda: video("video.videoHeight"), height)
     tab.say("look at that")
@@ -77,13 +80,13 @@ def test_rtmp_plays_switches_rendition_survives_a_reconnect_and_replays_with_its
     moment = line["data"]["time"] - replay["started_at"] / 1000
     assert 0 < moment < line["at"] / 1000 - replay["started_at"] / 1000
     tab.eventually(lambda: video("video.readyState") > 1)
-    page.evaluate("""() => new MutationObserver(() => (window.shownAt ??= document.querySelector("video").currentTime))
+    video("""new MutationObserver(() => (window.shownAt ??= video.currentTime))
         .observe(document.getElementById("bullets"), { childList: true })""")
     video(f"video.currentTime = {max(0, moment - 2)}")
     expect(tab.bullets).to_have_text(["look at that"])
     assert moment - 0.1 < page.evaluate("shownAt") < moment + 2
 
-    total = wait_until(lambda: (total := channel.call("GET", "quality")["total"])["stalls"] and total)
+    total = wait_until(lambda: (total := channel.call("GET", "quality")["total"])["stalled_share"] and total)
     assert (total["startup_ms"] > 0, total["load_ms"] is not None, total["minutes_played"] > 0) == (True,) * 3
     assert {"96p", "48p"} <= {row["value"] for row in channel.call("GET", "quality")["rows"]}
 

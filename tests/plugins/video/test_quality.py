@@ -146,7 +146,8 @@ def test_a_group_that_keeps_stalling_is_advised_to_go_lower_but_one_viewer_is_no
 
 
 def test_a_table_of_networks_as_a_spreadsheet_saves_it(tmp_path):
-    text = "Our networks;;\r\n ISP ;Network;Region\r\n电信;198.51.100.0/24;浙江\r\n\r\n联通;198.51.100.128/25\r\nv6;2001:db8::/32;x\r\n"
+    text = "Our networks;;\r\n ISP ;Network;Region\r\n电信;198.51.100.0/24;浙江\r\n\r\n"
+    text += "联通;198.51.100.128/25\r\nv6;2001:db8::/32;x\r\n"
     (path := tmp_path / "networks.csv").write_bytes(text.encode("utf-16"))
     networks = Networks(path)
     found = [

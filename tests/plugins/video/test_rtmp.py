@@ -2,43 +2,13 @@
 
 import os
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.harness import children_of, free_port, is_listening, is_running, make_token, wait_until
+from tests.harness import children_of, is_listening, is_running, make_token, wait_until
 
-from .tools import Channel, Program, Worker, ffmpeg
-
-
-class Studio(Worker):
-    def __init__(self, folder, node, *, rtsp=False):
-        self.rtmp, self.rtsp = f"127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
-        flags = ["--rtmp", self.rtmp, *(["--rtsp", self.rtsp] * rtsp)]
-        super().__init__(folder, node, "serve", *flags, programs=["ffmpeg", "mediamtx"])
-
-    def start(self):
-        super().start()
-        wait_until(lambda: "listening" in self.log or self.process.poll() is not None)
-        assert self.process.poll() is None, self.log
-        return self
-
-    def url_for(self, channel):
-        return f"rtmp://{self.rtmp}/live/{channel.call('POST', 'key')['stream_key']}"
-
-
-class Publisher(Program):
-    def __init__(self, folder, clip, url):
-        super().__init__(
-            folder, ffmpeg("-re", "-stream_loop", -1, "-i", clip, "-c", "copy", "-f", "flv", url)
-        )
-
-
-def can_read(url):
-    options = ["-rtsp_transport", "tcp"] * url.startswith("rtsp")
-    command = ffmpeg(*options, "-fpsprobesize", 0, "-i", url, "-frames:v", 1, "-f", "null", "-")
-    return subprocess.run(command, capture_output=True, timeout=30).returncode == 0
+from .tools import Channel, Publisher, Studio, Worker, can_read
 
 
 def listeners_of(pid):

@@ -13,7 +13,7 @@ import m3u8
 import msgspec
 
 from hubbub_plugins.video.wire import Counts, Rendition, Report, Take, Upload
-from tests.harness import API_KEY, HUBBUB, Node, Process, environment, require, wait_until
+from tests.harness import API_KEY, HUBBUB, Node, Process, environment, free_port, require, wait_until
 
 SCORERS = Path(__file__).with_name("site")
 LADDER = [{"size": size, "video_kbps": size, "audio_kbps": 24} for size in (360, 96, 48)]
@@ -79,6 +79,35 @@ class Worker(Program):
         env = environment({"url": node.url, "auth__api_key": API_KEY})
         env |= {"PATH": str(path), "PYTHONPATH": str(SCORERS), "TMPDIR": str(folder)}
         super().__init__(folder, [*HUBBUB, "video", *map(str, arguments)], env)
+
+
+class Studio(Worker):
+    def __init__(self, folder, node, *, rtsp=False):
+        self.rtmp, self.rtsp = f"127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
+        flags = ["--rtmp", self.rtmp, *(["--rtsp", self.rtsp] * rtsp)]
+        super().__init__(folder, node, "serve", *flags, programs=["ffmpeg", "mediamtx"])
+
+    def start(self):
+        super().start()
+        wait_until(lambda: "listening" in self.log or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log
+        return self
+
+    def url_for(self, channel):
+        return f"rtmp://{self.rtmp}/live/{channel.call('POST', 'key')['stream_key']}"
+
+
+class Publisher(Program):
+    def __init__(self, folder, clip, url):
+        super().__init__(
+            folder, ffmpeg("-re", "-stream_loop", -1, "-i", clip, "-c", "copy", "-f", "flv", url)
+        )
+
+
+def can_read(url):
+    options = ["-rtsp_transport", "tcp"] * url.startswith("rtsp")
+    command = ffmpeg(*options, "-fpsprobesize", 0, "-i", url, "-frames:v", 1, "-f", "null", "-")
+    return subprocess.run(command, capture_output=True, timeout=30).returncode == 0
 
 
 class Channel:

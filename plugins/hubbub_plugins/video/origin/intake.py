@@ -96,7 +96,9 @@ class Intake:
             displaced = stored_segments(self._settings.window) + 1
             if (oldest := next(show.segments(displaced))).sequence == stream.sequence - displaced:
                 await self._origin.discard(stream.room, oldest.names())
-        elif stream.sequence % CHECKPOINT_SEGMENTS == 0:
+        elif (
+            past_window := show.count - self._settings.window
+        ) > 0 and past_window % CHECKPOINT_SEGMENTS == 1:
             # Should the store lose the show, this much of it is still a replay.
             await self._origin.save_replay(stream.room, show)
 

@@ -78,6 +78,10 @@ class Show(Struct):
         return self.runs[-1].sequence + self.runs[-1].count
 
     @property
+    def count(self) -> int:
+        return self.next_sequence - self.runs[0].sequence
+
+    @property
     def resumed_at(self) -> float:
         """When it last went on after a break, or 0."""
         return self.runs[-1].at if self.runs[-1].at > self.started_at else 0

@@ -99,6 +99,8 @@ async def _tell(link: Link, room: str, finding: Finding) -> None:
 def _in_words(playlist: dict[str, Any]) -> str:
     facts = [playlist["state"], playlist["resolution"], playlist["codecs"]]
     facts.append(playlist["bandwidth"] and f"{playlist['bandwidth'] // 1000} kb/s")
+    if playlist["picture"] not in (None, playlist["state"]):
+        facts.append(f"the last picture is {playlist['picture']}")
     if "segments" in playlist:
         counted = ("segments", "skipped", "open_parts", "gaps", "discontinuities", "advert_segments")
         facts += [f"{name.replace('_', ' ')} {playlist[name]}" for name in counted if playlist[name]]

@@ -8,7 +8,7 @@ from urllib.parse import urljoin
 import trio
 
 from ..picture import PictureWatch
-from ..programs import Failure
+from ..programs import Failure, open_tasks
 from ..settings import Plan
 from ..wire import STALL_TARGETS
 from .decoding import decode
@@ -68,8 +68,8 @@ class Track:
     async def follow(self) -> NoReturn:
         """Segments are looked at apart from the playlist, or a slow one would delay the news of a stall."""
         await self.reload()
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._keep_inspecting)
+        async with open_tasks() as tasks:
+            tasks.start_soon(self._keep_inspecting)
             while True:
                 await trio.sleep(min(self._media.target / 4 if self._media else 1, MAX_POLL_SECONDS))
                 await self.reload()

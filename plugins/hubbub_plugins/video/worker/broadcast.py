@@ -1,5 +1,6 @@
 """One source on air in one room: it is transcoded, scored, published, relayed and checked."""
 
+import math
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NoReturn
@@ -23,6 +24,7 @@ from .transcoder import Segment, Transcoder
 RESTART_SECONDS = 0.5
 MAX_FRUITLESS_RESTARTS = 3
 DECODE_FAULT_SECONDS = 10
+PROGRESS_SECONDS = 60
 
 
 class Broadcast:
@@ -80,6 +82,8 @@ class Broadcast:
             stage: Stage = "ingest"
             try:
                 async with open_source(source, position) as opened:
+                    if position and not source.loop and position >= (opened.shape.seconds or math.inf) - 1:
+                        return  # ffmpeg died with nothing left to do
                     stage = "transcode"
                     await transcoder.run(opened)
                 if not source.live:
@@ -91,10 +95,11 @@ class Broadcast:
             fruitless = 0 if transcoder.seconds else fruitless + 1
             if is_there and not await is_there():
                 return
-            if not position or (fruitless >= MAX_FRUITLESS_RESTARTS and (is_there or not source.live)):
+            if source.live and position and not is_there:
+                if trio.current_time() > self._made_at + self._plan.reconnect_seconds:
+                    return
+            elif fruitless >= MAX_FRUITLESS_RESTARTS or (stage == "ingest" and not position):
                 raise failure
-            if source.live and trio.current_time() > self._made_at + self._plan.reconnect_seconds:
-                return
             self.status.fail(stage, failure.message)
             self.status.counts.restarts += 1
             await trio.sleep(RESTART_SECONDS * min(1 + fruitless, 4))
@@ -113,9 +118,9 @@ class Broadcast:
             )
 
     def _note_published(self, segment: Segment) -> None:
-        if not self.seconds:
+        if self.seconds % PROGRESS_SECONDS < segment.seconds:
             names = " ".join(f"{each.size}p" for each in segment.take.renditions)
-            self.status.log.info("on air", renditions=names)
+            self.status.log.info("on air", renditions=names, seconds=round(self.seconds))
         self.seconds += segment.seconds
         self._on_air.set()
         if self._relay:

@@ -13,7 +13,7 @@ from .source import Shape
 SAMPLE_SIZE = 224
 WORTH_A_RUNG = 1.2
 BUFFERED_SEGMENTS = 0.5
-_PACKET_BITS = 188 * 8
+PACKET_BYTES = 188
 _SEQUENCE_HEADER = b"\x00\x00\x01\x67"
 
 
@@ -69,6 +69,8 @@ class Ladder:
             outputs += ["-map", f"[out{number}]", *self.encoding(step), "-max_interleave_delta", 500_000]
             # Every keyframe is at least `segment_time` on, so each begins a segment.
             outputs += ["-f", "segment", "-segment_time", 0.5, "-segment_format", "mpegts"]
+            # A segment is listed before its file is closed, so nothing may be left in a buffer.
+            outputs += ["-segment_format_options", "flush_packets=1"]
             outputs += ["-individual_header_trailer", 0, "-segment_list_type", "csv"]
             outputs += ["-segment_list", f"pipe:{listing}", f"file:{folder}/%d-{number}.ts"]
         width, height = self.sample_size
@@ -106,7 +108,7 @@ class Ladder:
             )
             video, audio = 1000 * step.video_kbps, 1000 * step.audio_kbps
             # MPEG-TS pads each frame to whole packets, and repeats its tables about ten times a second.
-            padding = (self.fps + 2 * min(self.fps, 10) + 10) * _PACKET_BITS
+            padding = (self.fps + 2 * min(self.fps, 10) + 10) * PACKET_BYTES * 8
             average = round(1.03 * (video + 1.1 * audio) + padding)
             peak = round(average + 1.03 * BUFFERED_SEGMENTS * video)
             renditions.append(Rendition(step.width, step.height, self.fps, peak, average, codecs))

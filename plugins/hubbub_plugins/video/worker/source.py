@@ -103,6 +103,7 @@ async def _open_live(source: Source) -> AsyncIterator[Opened]:
             # Or the wait for a keyframe would go on air, as seconds of a still picture.
             start = ["-copyts", "-itsoffset", f"{-first_time:.3f}"]
             tasks.start_soon(_drain, lines)
+            shape = shape._replace(seconds=None)  # whatever the host's own file said
             yield Opened(shape, [*start, "-fpsprobesize", "0", "-f", "nut", "-i", "pipe:0"], packets)
 
 

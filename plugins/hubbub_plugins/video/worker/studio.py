@@ -52,15 +52,18 @@ async def ingest(link: Link, billing: Billing, source: Source, changes: dict[str
     studio = Studio(link)
     broadcast = await studio.prepare(billing, msgspec.structs.replace(await studio.order(billing), **changes))
 
+    received = []
+
     async def obey_signals(scope: trio.CancelScope) -> None:
-        if await _next_signal() == signal.SIGINT:
-            with trio.move_on_after(GOODBYE_SECONDS):
-                await broadcast.end_show()
+        received.append(await _next_signal())
         scope.cancel()
 
     async with open_tasks() as tasks:
         tasks.start_soon(obey_signals, tasks.cancel_scope)
         await broadcast.run(source)
+    if signal.SIGINT in received:
+        with trio.move_on_after(GOODBYE_SECONDS):
+            await broadcast.end_show()
     broadcast.status.log.info("off air", seconds=round(broadcast.seconds, 1))
 
 

@@ -18,7 +18,7 @@ from ..picture import FRAMES_A_SECOND, PictureWatch
 from ..programs import Failure, complaint_in, ending_of, ffmpeg, lines_of, open_program, open_tasks
 from ..settings import Plan
 from ..wire import Picture, Take
-from .ladder import Ladder
+from .ladder import PACKET_BYTES, Ladder
 from .source import SILENCE_SECONDS, Opened
 
 MAX_LEAD_SECONDS = 30
@@ -100,6 +100,8 @@ class Transcoder:
             files = [path.read_bytes() for path in paths]
             for path in paths:
                 path.unlink()
+            if any(len(file) % PACKET_BYTES for file in files):
+                raise Failure(f"ffmpeg could not write a whole segment to {folder.parent}; is it full?")
             if frames > 0 and all(files):
                 self._pass_on(index, frames / ladder.fps, files, ladder)
                 watchdog.deadline = trio.current_time() + self._patience
