@@ -63,6 +63,7 @@ class Track:
 
     def summary(self) -> dict[str, Any]:
         facts = self._media.summary() if self._media else {}
+        facts["picture"] = None if self._picture.state == "live" else self._picture.state
         return {**self._variant._asdict(), "uri": self._name(self._variant.uri), "state": self.state, **facts}
 
     async def follow(self) -> NoReturn:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
-import h11
+import httptools
 import msgspec
 import trio
 
@@ -37,21 +37,32 @@ async def keep_door(admits: Admits, task_status: trio.TaskStatus[str]) -> None:
     await trio.serve_listeners(partial(_answer, admits, path.encode()), listeners)
 
 
+class _Question:
+    """The parser's callbacks."""
+
+    url = body = b""
+    is_whole = False
+
+    def on_url(self, part: bytes) -> None:
+        self.url += part
+
+    def on_body(self, part: bytes) -> None:
+        self.body += part
+
+    def on_message_complete(self) -> None:
+        self.is_whole = True
+
+
 async def _answer(admits: Admits, path: bytes, stream: trio.SocketStream) -> None:
-    faults = h11.ProtocolError, ValueError, trio.BrokenResourceError
+    faults = httptools.HttpParserError, httptools.HttpParserUpgrade, ValueError, trio.BrokenResourceError
     with trio.move_on_after(ANSWER_SECONDS), suppress(*faults):
-        connection, target, body = h11.Connection(h11.SERVER), b"", b""
-        while not isinstance(event := connection.next_event(), h11.EndOfMessage):
-            if event is h11.NEED_DATA:
-                connection.receive_data(await stream.receive_some())
-            elif isinstance(event, h11.Request):
-                target = event.target
-            elif isinstance(event, h11.Data) and len(body) < MAX_QUESTION:
-                body += event.data
-            else:
+        parser, allowance = httptools.HttpRequestParser(question := _Question()), MAX_QUESTION
+        while not question.is_whole:
+            if not (allowance and (chunk := await stream.receive_some(allowance))):
                 return
-        admitted = hmac.compare_digest(target, path) and await admits(msgspec.json.decode(body, type=Visitor))
-        headers = [("Content-Length", "0"), ("Connection", "close")]
-        await stream.send_all(
-            connection.send(h11.Response(status_code=200 if admitted else 401, headers=headers))
-        )
+            allowance -= len(chunk)
+            parser.feed_data(chunk)
+        is_ours = hmac.compare_digest(question.url, path)
+        admitted = is_ours and await admits(msgspec.json.decode(question.body, type=Visitor))
+        status = b"200 OK" if admitted else b"401 Unauthorized"
+        await stream.send_all(b"HTTP/1.1 %s\r\nContent-Length: 0\r\nConnection: close\r\n\r\n" % status)
