@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 from xml.parsers import expat
 
-from .files import TOO_LONG, UNKNOWN_USER, BadLine, Found
+from .files import TOO_LONG, UNKNOWN_USER, BadLine, Found, milliseconds_of
 from .lines import LATEST, MAX_LINE_BYTES, Line, is_user_id
 from .looks import SPECIAL, WHITE, read_color, read_mode, read_time
 
@@ -51,8 +51,8 @@ class XmlReader:
 
     def read(self, chunks: Iterable[str]) -> Iterator[Found]:
         fed = 0
-        for chunk in chunks:
-            data = (_REPAIRABLE.sub("\ufffd", chunk) if self._repair else chunk).encode()
+        for chunk in filter(None, _repaired(chunks)) if self._repair else chunks:
+            data = chunk.encode()
             self._parse(data, fed)
             if (fed := fed + len(data)) - self._settled > MAX_LINE_BYTES:
                 raise self._fault(TOO_LONG)
@@ -113,6 +113,17 @@ class XmlReader:
             self._text.clear()
 
 
+def _repaired(chunks: Iterable[str]) -> Iterator[str]:
+    rest = ""
+    for chunk in chunks:
+        text = _REPAIRABLE.sub("\ufffd", rest + chunk)
+        # A reference such as `&#8;` may go on in the next chunk.
+        cut = text.rfind("&", -8) if "&" in text[-8:] else len(text)
+        yield text[:cut]
+        rest = text[cut:]
+    yield rest
+
+
 def _found(attributes: dict[str, str]) -> Found:
     """Without its text."""
     fields = attributes.get("p", "").split(",")
@@ -126,7 +137,7 @@ def _found(attributes: dict[str, str]) -> Found:
     )
     line = Line(
         id=attributes.get(OWN_ID, ""),
-        at=at if at > 10**11 else at * 1000,  # videos have seconds, and live recordings milliseconds
+        at=milliseconds_of(at),
         user=user,
         name=attributes.get("user") or user,
         text="",

@@ -1,13 +1,13 @@
 """`hubbub danmaku`. Every node loads this, so what only a command needs is imported on use."""
 
+import gc
 import sys
 from collections import Counter
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
-from io import BufferedReader
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import click
@@ -29,6 +29,7 @@ def danmaku() -> None:
 
 
 def _request(backend: Backend, method: str, path: str, **options: Any) -> Any:
+    gc.collect()  # httpx leaves each request and answer in a cycle, and these are megabytes
     try:
         return backend.request(method, path, **options)
     except click.ClickException as error:
@@ -94,7 +95,7 @@ def import_(backend: Backend, room: str, file: Path, repair: bool) -> None:
             with click.open_file(file, "rb") as source:
                 size = file.stat().st_size if file.is_file() else None
                 advance = partial(progress.advance, progress.add_task("Reading", total=size))
-                staged.add(read_comments(cast(BufferedReader, source), left_out, advance, repair=repair))
+                staged.add(read_comments(source, left_out, advance, repair=repair))
             importing = progress.add_task("Importing", total=staged.count)
             for batch in staged.batches():
                 added += _request(backend, "POST", path, content=b'{"events":[%s]}' % b",".join(batch))[

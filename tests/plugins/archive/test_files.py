@@ -26,7 +26,7 @@ def d(text="hi", p=P):
 
 
 def read(content, left_out=None, repair=False):
-    file = io.BufferedReader(io.BytesIO(content.encode() if isinstance(content, str) else content))
+    file = io.BytesIO(content.encode() if isinstance(content, str) else content)
     with closing(staging.Staged()) as staged:
         staged.add(
             staging.read_comments(file, Counter() if left_out is None else left_out, id, repair=repair)
@@ -96,7 +96,7 @@ def test_encodings_and_line_ends(declared, encoding):
 BOMB = '<!DOCTYPE i [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;&a;&a;">]>'
 BROKEN = {
     "line 1: the file is empty": "",
-    "line 4: broken XML at column 47": xml(d(), d("you & me")),
+    "line 4: broken XML at column 46": xml(d(), d("you & me")),
     "line 3: broken XML.*undefined entity": xml(d("&nbsp;")),
     "line 4: a tag inside a comment": xml(d()[:-4], d()),
     "line 4: the file ends inside <i>": xml(d()).removesuffix(TAIL),
@@ -113,7 +113,8 @@ BROKEN = {
     "line 2004: this is not UTF-8": xml(*[d()] * 2001, d("弹幕")).encode("gbk"),
     "line 1: nonesuch is no known encoding": xml().replace("UTF-8", "nonesuch"),
     "line 3: expected Bilibili's XML, or a JSON object": '{"text":"a"}\n\n{"text":',
-    "line 1: expected Bilibili's XML.*no object": '[{"text":"a"}]',
+    "line 1: expected Bilibili's XML.*no object": '"a"',
+    "line 1: this is a JSON array": '[{"text":"a"}]',
     "line 2: .*missing required field `text`": '{"text":"a"}\n{"message":"b"}',
     "line 1: 'soon' is no `time`": '{"text":"a","time":"soon"}',
     "line 1: `user` is 1-128": '{"text":"a","user":"\\u0000"}',
@@ -137,13 +138,21 @@ def test_repair_replaces_only_what_xml_forbids(chunk, monkeypatch):
 
 def test_json_lines_as_people_write_them():
     lines = [
-        {"Text": "a", "Time": "1.5", "Colour": "red", "mode": "top", "id": 1},
-        {"text": "b", "time": 2, "color": 255, "type": 2, "author": 42, "id": 1},
+        {"Text": "a", "Time": "1.5", "Colour": "red", "mode": " top", "id": 1},
+        {
+            "text": "b",
+            "data": {"time": "2"},
+            "at": 1_600_000_000,
+            "color": 255,
+            "type": 2,
+            "author": 42,
+            "id": 1,
+        },
         {"kind": "notice", "text": "not a comment"},
     ]
     a, b = read(("\r\n\r\n".join(map(json.dumps, lines))).encode("utf-16"))
     assert (a.text, a.user, a.data) == ("a", "unknown", {"time": 1.5, "mode": "top", "color": "red"})
-    assert write_comment(b, 0).startswith('<d p="2,4,25,255,0,0,')
+    assert write_comment(b, 0).startswith('<d p="2.0,4,25,255,1600000000,0,')
     assert b.user == "42"
 
 
