@@ -63,6 +63,11 @@ class Plan(_Table):
     verify_seconds: Seconds = 60
     moderation: Moderation | None = None
 
+    @classmethod
+    def as_told(cls, told: dict[str, Any]) -> Self:
+        """A node of a later release may tell more."""
+        return cls(**{name: value for name, value in told.items() if name in cls.model_fields})
+
     @model_validator(mode="after")
     def _rungs_differ(self) -> Self:
         if len({rung.size for rung in self.ladder}) < len(self.ladder):

@@ -6,12 +6,13 @@ import subprocess
 import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
+from pathlib import Path
 
 import pytest
 
-from tests.harness import children_of, is_running, wait_until
+from tests.harness import children_of, free_port, is_running, wait_until
 
-from .tools import MOVING, Channel, Site, Worker, ffmpeg, inspect, make_clip
+from .tools import MOVING, Channel, Program, Site, Worker, ffmpeg, inspect, make_clip
 
 
 def test_a_file_becomes_an_aligned_ladder_with_a_true_master_playlist(start, origin, channel, tmp_path):
@@ -63,6 +64,17 @@ def test_a_silent_portrait_video_from_a_phone_over_http(start, origin, channel, 
     assert (picture["width"], picture["height"]) == (96, 160)
 
 
+def test_a_live_source_that_can_be_opened_only_once(start, origin, channel, clip):
+    url = f"tcp://127.0.0.1:{free_port()}"
+    start(Program, ffmpeg("-re", "-i", clip, "-c", "copy", "-f", "flv", f"{url}?listen"))
+    wait_until(
+        lambda: f":{int(url.rpartition(':')[2]):04X} 00000000:0000 0A" in Path("/proc/net/tcp").read_text()
+    )
+    start(Worker, origin, "ingest", channel.room, url)
+    channel.wait_for("live")
+    assert "mp4a" in channel.playlist("master").playlists[0].stream_info.codecs
+
+
 def test_the_show_outlives_a_killed_ffmpeg_and_a_killed_worker(start, origin, channel, clip):
     def edge():
         playlist = channel.playlist("96p")
@@ -98,8 +110,9 @@ def test_a_black_and_then_a_frozen_picture(start, origin, channel, tmp_path):
     source = make_clip(tmp_path / "faults.mp4", 14, f"{MOVING},{covers}")
     worker = start(Worker, origin, "ingest", channel.room, source)
     channel.wait_for("black")
-    assert channel.fault("picture") == "it is black"
     health = channel.health()
+    assert channel.fault("picture") == "it is black"
+    wait_until(lambda: {"name": "delivery", "ok": True, "fault": None} in channel.health()["stages"])
     assert 3 <= (health["since"] - health["show"]["started_at"]) / 1000 < 11
     assert worker.wait() == 0
     states = [state for state in channel.notices() if state != "stalled"]  # as a busy machine may be

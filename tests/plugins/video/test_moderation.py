@@ -151,7 +151,7 @@ def moderate(monkeypatch, nursery):
     def moderate(**settings):
         scorer, status = (
             Scorer(Moderation(scorer="redness", settings=settings, hold=True)),
-            Status("show", ["moderation"]),
+            Status("show"),
         )
         moderator = Moderator(scorer, Link(None), "show", status)
         nursery.start_soon(moderator.run)

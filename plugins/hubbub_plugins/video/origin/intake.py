@@ -13,6 +13,7 @@ from ..settings import Plan
 from ..wire import Finding, Flagged, Id, Order, Report, Text, Upload
 from .flags import Flag
 from .origin import Origin
+from .rooms import Key
 from .show import segment_name
 from .storage import segment_key
 from .stream import Stream, stored_segments
@@ -65,7 +66,10 @@ class Intake:
             raise Refusal("bad_request", "a segment has one file for each rendition")
         received_at = time.time()
         await origin.rooms.require_open(room)
-        user = None if upload.key is None else (await origin.rooms.check_key(room, upload.key)).user
+        key = await (
+            origin.rooms.get(room, Key) if upload.key is None else origin.rooms.check_key(room, upload.key)
+        )
+        user = key.user if key else None
         title = upload.title or (await origin.rooms.options(room)).title or room
         if before := await self._streams.get(room):
             before.admit(upload.report.worker, upload.claim)

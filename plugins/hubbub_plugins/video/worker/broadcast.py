@@ -32,14 +32,8 @@ class Broadcast:
         self._link = link
         self._room = billing.room
         self._order = order
-        self._plan = Plan(**order.plan)
-        used: dict[Stage, object] = {
-            "moderation": scorer,
-            "storage": True,
-            "relay": order.relay,
-            "delivery": True,
-        }
-        self.status = status = Status(self._room, ["ingest", "transcode", *filter(used.get, used)])
+        self._plan = Plan.as_told(order.plan)
+        self.status = status = Status(self._room)
         self._moderator = Moderator(scorer, link, self._room, status) if scorer else None
         self._relay = Relay(order.relay, status) if order.relay else None
         self._outbox = Outbox(link, billing, status, self._moderator, self._note_published)

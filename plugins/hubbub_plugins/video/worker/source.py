@@ -58,8 +58,9 @@ class Source:
         """A playlist from the network must not name a local file, nor a local one a host."""
         if self.address.startswith("file:"):
             return ["-protocol_whitelist", "file,crypto,data", "-i", self.address]
-        patience = "-timeout" if self.address.startswith("rtsp") else "-rw_timeout"
-        return [patience, f"{SILENCE_SECONDS}000000", "-protocol_whitelist", _NETWORK, "-i", self.address]
+        option = "-timeout" if self.address.startswith("rtsp") else "-rw_timeout"
+        patience = [] if self.address.startswith("rtp:") else [option, f"{SILENCE_SECONDS}000000"]
+        return [*patience, "-protocol_whitelist", _NETWORK, "-i", self.address]
 
 
 class Opened(NamedTuple):

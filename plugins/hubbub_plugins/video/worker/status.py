@@ -2,6 +2,7 @@
 
 import math
 import secrets
+from typing import get_args
 
 import structlog
 import trio
@@ -12,13 +13,13 @@ log = structlog.get_logger()
 
 
 class Status:
-    def __init__(self, room: str, stages: list[Stage]) -> None:
+    def __init__(self, room: str) -> None:
         self.worker = secrets.token_hex(8)
         self.log = log.bind(room=room)
         self.counts = Counts()
         self.picture: Picture = "live"
-        self._stages = stages
-        self._faults: dict[Stage, tuple[str, float]] = {}
+        # Only the stages that have been tried, each with its last fault and until when that stands.
+        self._faults: dict[Stage, tuple[str, float]] = {"storage": ("", 0)}
 
     def fault(self, stage: Stage) -> str | None:
         fault, until = self._faults.get(stage, ("", 0))
@@ -31,11 +32,10 @@ class Status:
         self._faults[stage] = fault[:300], trio.current_time() + seconds
 
     def works(self, stage: Stage) -> None:
-        if self._faults.get(stage, ("", 0))[1] == math.inf:
-            del self._faults[stage]
+        if self._faults.setdefault(stage, ("", 0))[1] == math.inf:
+            self._faults[stage] = "", 0
             self.log.info("working again", stage=stage)
 
     def report(self) -> Report:
-        return Report(
-            self.worker, {stage: self.fault(stage) for stage in self._stages}, self.counts, self.picture
-        )
+        stages = {stage: self.fault(stage) for stage in get_args(Stage) if stage in self._faults}
+        return Report(self.worker, stages, self.counts, self.picture)

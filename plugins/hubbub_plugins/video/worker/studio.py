@@ -44,7 +44,7 @@ class Studio:
             return self._scorer
 
     async def prepare(self, billing: Billing, order: Order) -> Broadcast:
-        return Broadcast(self.link, billing, order, await self.scorer(Plan(**order.plan)))
+        return Broadcast(self.link, billing, order, await self.scorer(Plan.as_told(order.plan)))
 
 
 async def ingest(link: Link, billing: Billing, source: Source, changes: dict[str, object]) -> None:
@@ -69,7 +69,7 @@ async def ingest(link: Link, billing: Billing, source: Source, changes: dict[str
 
 async def serve(link: Link, listeners: Listeners, max_streams: int) -> None:
     server, studio = MediaMtx(listeners), Studio(link)
-    plan = Plan(**await link.plan())
+    plan = Plan.as_told(await link.plan())
     await studio.scorer(plan)
     async with open_tasks() as tasks:
         desk = _Desk(studio, server, tasks, max_streams)
@@ -122,7 +122,7 @@ class _Desk:
             earlier.cancel()
         elif len(self._on_air) >= self._max_streams:
             raise Failure(f"this worker has its {self._max_streams} streams")
-        moderation = Plan(**order.plan).moderation
+        moderation = Plan.as_told(order.plan).moderation
         self._holds = bool(moderation and moderation.hold)
         scope = self._on_air[billing.room] = trio.CancelScope()
         self._tasks.start_soon(self._attend, visitor, billing, order, scope)
