@@ -15,6 +15,8 @@ from tests.harness import API_KEY, ROOT, require, wait_until
 
 from .tools import Channel, Feeder, Publisher, Studio, node_settings
 
+pytestmark = pytest.mark.xdist_group("video-rtmp")
+
 expect.set_options(timeout=PATIENCE * 1000)
 
 

@@ -14,6 +14,8 @@ from tests.harness import children_of, free_port, is_running, wait_until
 
 from .tools import MOVING, Channel, Program, Site, Worker, ffmpeg, inspect, make_clip
 
+pytestmark = pytest.mark.xdist_group("video-origin")
+
 
 def test_a_file_becomes_an_aligned_ladder_with_a_true_master_playlist(start, origin, channel, tmp_path):
     source = make_clip(

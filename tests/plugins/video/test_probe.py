@@ -18,6 +18,8 @@ from tests.harness import run_cli, wait_until
 
 from .tools import MOVING, Site, Worker, make_clip
 
+pytestmark = pytest.mark.xdist_group("video-origin")
+
 
 class Files(SimpleHTTPRequestHandler):
     def do_GET(self):

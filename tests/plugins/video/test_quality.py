@@ -14,6 +14,8 @@ from tests.harness import wait_until
 
 from .tools import Channel, Feeder
 
+pytestmark = pytest.mark.xdist_group("video-origin")
+
 IPHONE = "Mozilla/5.0 (iPhone; CPU iPhone OS 18_0 like Mac OS X) Mobile/15E148 Safari/604.1"
 
 

@@ -10,6 +10,8 @@ from tests.harness import children_of, is_listening, is_running, make_token, wai
 
 from .tools import Channel, Publisher, Studio, Worker, can_read
 
+pytestmark = pytest.mark.xdist_group("video-rtmp")
+
 
 def listeners_of(pid):
     """Each socket of the process that is bound and has no peer, as the kernel writes its address."""

@@ -12,6 +12,8 @@ from tests.harness import API_KEY, make_token, wait_until
 from .conftest import WEBHOOK_SECRET
 from .tools import Channel, Feeder, make_upload
 
+pytestmark = pytest.mark.xdist_group("video-origin")
+
 
 def stored(origin, take):
     return list(origin.folder.rglob(f"*-{take.id}-*"))

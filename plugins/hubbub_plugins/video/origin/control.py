@@ -132,7 +132,7 @@ class Control:
 
     async def delete_replay(self, room: str, id: str) -> dict[str, Any]:
         stream = await self._origin.streams.get(room)
-        if stream and stream.airing and stream.airing.id == id:
+        if stream and id in stream.unsaved:
             raise Refusal("on_air", "end the show first", status=409)
         await self._origin.replays.remove(room, await self._origin.replays.get(room, id))
         if stream and stream.show and stream.show.id == id:

@@ -49,6 +49,7 @@ class Origin:
         await self.herald.set_chat_closed(room, True)
         await self.node.audit("video.stop", room=room, reason=reason)
         await self.discard(room, withdrawn)
+        await self.attend(room)
 
     async def discard(self, room: str, names: list[str]) -> None:
         keys = [segment_key(room, name) for name in names]

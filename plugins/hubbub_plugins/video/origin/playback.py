@@ -70,8 +70,8 @@ class Playback:
         if not caller.may_moderate(room):
             await self._origin.rooms.require_open(room)
         replays, limit, after = self._origin.replays, read_limit(100), quart.request.args.get("after")
-        airing = await self._airing_id(room)
-        ids = [id for id in await replays.ids(room) if id != airing and (not after or id < after)]
+        unsaved = await self._unsaved(room)
+        ids = [id for id in await replays.ids(room) if id not in unsaved and (not after or id < after)]
         page = [replays.describe(room, await replays.get(room, id)) for id in ids[:limit]]
         return {"replays": page, "next": ids[limit - 1] if len(ids) > limit else None}
 
@@ -130,13 +130,13 @@ class Playback:
 
     async def _finished(self, room: str, id: str) -> Show:
         await self._origin.rooms.require_open(room)
-        if id == await self._airing_id(room):
-            raise Refusal("not_found", "the show is still on air")
+        if id in await self._unsaved(room):
+            raise Refusal("not_found", "the show is not a replay yet")
         return await self._origin.replays.get(room, id)
 
-    async def _airing_id(self, room: str) -> str | None:
+    async def _unsaved(self, room: str) -> set[str]:
         stream = await self._origin.streams.get(room)
-        return stream.airing.id if stream and stream.airing else None
+        return stream.unsaved if stream else set()
 
     async def _note_if_listed(self, room: str, name: str) -> None:
         stream = await self._origin.streams.get(room)

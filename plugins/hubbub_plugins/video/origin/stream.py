@@ -56,6 +56,11 @@ class Stream(Struct):
     def airing(self) -> Show | None:
         return self.show if self.show and not self.show.ended else None
 
+    @property
+    def unsaved(self) -> set[str]:
+        """The ids of shows whose replays, if they have any yet, are only checkpoints."""
+        return {show.id for show in (self.airing, *self.finished) if show}
+
     def admit(self, worker: str, claim: bool = False) -> None:
         if self.stopped:
             raise stopped()
