@@ -1,0 +1,52 @@
+"""`timeline`: followers' inboxes, authors' outboxes, and the fan-out between them."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from hubbub import Node, Route, Service, hookimpl
+
+from .commands import timeline
+from .settings import Settings
+from .sql import open_database
+
+# The rest needs SQLAlchemy and Quart, which are slow to import, and commands do without.
+if TYPE_CHECKING:
+    from .timelines import Timelines
+
+_of_nodes: dict[Node, "Timelines"] = {}
+
+
+def _timelines(settings: Mapping[str, Any], node: Node) -> "Timelines":
+    """The same for each hook."""
+    from .timelines import Timelines
+
+    if node not in _of_nodes:
+        _of_nodes[node] = Timelines(node, Settings(**settings))
+    return _of_nodes[node]
+
+
+@hookimpl
+def routes(settings: Mapping[str, Any], node: Node) -> list[Route]:
+    from .web import routes_of
+
+    return routes_of(_timelines(settings, node))
+
+
+@hookimpl
+def services(settings: Mapping[str, Any], node: Node) -> list[Service]:
+    return _timelines(settings, node).services()
+
+
+@hookimpl
+def background(settings: Mapping[str, Any], node: Node) -> list[Service]:
+    from .worker import Worker
+
+    options = Settings(**settings)
+    return [Worker(node, open_database(node), options).run] if options.fan_out else []
+
+
+@hookimpl
+def commands() -> list[click.Command]:
+    return [timeline]

@@ -1,0 +1,64 @@
+"""`hubbub timeline`."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hubbub import Backend, Node, backend_command, node_command
+
+from .follow_files import read_follows
+from .settings import Settings
+from .sql import open_database
+
+BATCH = 5000
+
+
+@click.group()
+def timeline() -> None:
+    """Follows, and the fan-out of posts."""
+
+
+@timeline.command("import-follows")
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--mutual", is_flag=True, help="Each row's users follow each other.")
+@click.option("--header/--no-header", default=None, help="Whether row 1 is a heading. Default: by its words.")
+@backend_command
+def import_follows(backend: Backend, file: Path, mutual: bool, header: bool | None) -> None:
+    """Add the follows in FILE, a table of two columns: follower, followed. It is safe to run again."""
+    rows = read_follows(file, header)
+    pairs, added = [pair for pair in rows if pair[0] != pair[1]], 0
+    starts = range(0, len(pairs), BATCH)
+    with click.progressbar(starts, file=sys.stderr, hidden=len(starts) < 2) as progress:
+        for start in progress:
+            batch = {"follows": pairs[start : start + BATCH], "mutual": mutual}
+            added += backend.request("POST", "/v1/timelines/follows", json=batch)["added"]
+    follower, followed = rows[0]
+    click.echo(
+        f"Added {added:,} follows from {len(rows):,} rows. In the first, {follower!r} follows {followed!r}."
+    )
+    if skipped := len(rows) - len(pairs):
+        click.echo(f"Left out {skipped:,} in which a user follows themselves.")
+
+
+@timeline.command()
+@backend_command
+def status(backend: Backend) -> None:
+    """Show what the workers have yet to do."""
+    state = backend.request("GET", "/v1/timelines")
+    click.echo("Mode: {mode}. Queued: {queued_posts:,} posts, {queued_inboxes:,} inboxes.".format(**state))
+
+
+@timeline.command()
+@node_command("timeline")
+async def worker(node: Node, settings: Mapping[str, Any]) -> None:
+    """Fan posts out until stopped. Any number may run, with the nodes' store, database and settings."""
+    from .sql import clock
+    from .worker import Worker
+
+    options, database = Settings(**settings), open_database(node)
+    await database.read(clock.latest)  # a wrong URL ends it now, while an outage later is waited out
+    node.log.info("the worker has started")
+    await Worker(node, database, options).run()

@@ -1,0 +1,72 @@
+"""Reads a table of follows."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from hubbub import Refusal, TableRow, UnreadableFile, check_user_id, read_table
+
+HEADINGS = (
+    "follower from source src fan subscriber viewer 粉丝 关注者 user",
+    "followed followee following follows to target dst destination friend streamer channel 被关注者 主播 user",
+)
+"""For the follower's column and the other, the likeliest first."""
+HEADING_SEARCH = 10
+NUMBERED_ROWS = 20
+
+
+def read_follows(path: Path, header: bool | None = None) -> list[tuple[str, str]]:
+    """Follower and followed. `header` says whether the first row is one, whatever its words."""
+    rows = read_table(path).rows
+    heading = None if header is False else _find_heading(rows)
+    if heading:
+        index, columns = heading
+        width, rows = (
+            len(rows[index].cells),
+            [row for row in rows[index + 1 :] if row.cells != rows[index].cells],
+        )
+    else:
+        width, columns = 2, (0, 1)
+        rows = rows[1:] if header or (header is None and _heads_numbers(rows)) else rows
+    if not rows:
+        raise UnreadableFile(path, "it has no follows")
+    return [_read_pair(path, row, columns, width) for row in rows]
+
+
+def _find_heading(rows: Sequence[TableRow]) -> tuple[int, tuple[int, int]] | None:
+    """Its row, and the two columns. Only a title may be above it."""
+    for index, (_, cells) in enumerate(rows[:HEADING_SEARCH]):
+        words = list(map(_gist, cells))
+        one, other = (_first_of(headings.split(), words) for headings in HEADINGS)
+        if one is not None and other is not None and one != other:
+            return index, (one, other)
+        if len(cells) > 1 and not any(" " in cell.strip() or cell.endswith(":") for cell in cells):
+            break
+    return None
+
+
+def _gist(heading: str) -> str:
+    """`Follower ID` is `follower`, and `user_name` is `user`."""
+    letters = re.sub(r"[\W_]", "", heading.lower())
+    return re.sub("(?<=.)(user)?(id|name|login)?$", "", letters, count=1)
+
+
+def _first_of(wanted: list[str], words: list[str]) -> int | None:
+    return next((words.index(word) for word in wanted if word in words), None)
+
+
+def _heads_numbers(rows: Sequence[TableRow]) -> bool:
+    numeric = [[cell.strip().isdigit() for cell in row.cells] for row in rows[:NUMBERED_ROWS]]
+    return len(numeric) > 1 and not any(numeric[0]) and all(map(all, numeric[1:]))
+
+
+def _read_pair(path: Path, row: TableRow, columns: tuple[int, int], width: int) -> tuple[str, str]:
+    if not max(columns) < len(row.cells) <= width:
+        advice = "; head two columns `follower` and `followed`" * (len(row.cells) > width)
+        raise UnreadableFile(
+            path, f"line {row.number} does not hold one follower and one followed user{advice}"
+        )
+    try:
+        return check_user_id(row.cells[columns[0]].strip()), check_user_id(row.cells[columns[1]].strip())
+    except Refusal as refusal:
+        raise UnreadableFile(path, f"line {row.number}: {refusal.message}") from None

@@ -1,0 +1,14 @@
+"""Users are spread over shards. A shard's keys share a hash tag, and one worker at a time serves it."""
+
+from zlib import crc32
+
+SHARDS = 32
+"""Part of the stored formats."""
+
+
+def shard_of(user: str) -> int:
+    return crc32(user.encode()) % SHARDS
+
+
+def key_of(shard: int, name: str) -> str:
+    return f"hb1:{{timeline:{shard}}}:{name}"

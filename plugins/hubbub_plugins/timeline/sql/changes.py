@@ -1,0 +1,94 @@
+"""The tables, read as a log of changes: by workers as their queue, and by nodes for what is recent."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Select, func, select, tuple_
+
+from .clock import latest
+from .tables import follows, posts, users
+
+POSTS_AT_ONCE = 500
+FOLLOWERS_AT_ONCE = 20_000
+
+
+class Position(NamedTuple):
+    """How far a shard is in a queue: all changes up to `done`, and the next for the users up to `user`."""
+
+    done: int
+    user: str = ""
+
+
+class Deliveries(NamedTuple):
+    followers: dict[int, Sequence[str]]
+    """By post. Both are in order."""
+    end: Position
+
+
+def deliveries(connection: Connection, shard: int, start: Position, head: int) -> Deliveries:
+    """The next batch of a shard's fan-out: all of several small authors' posts, or part of a large one's."""
+    queued = connection.execute(
+        select(posts.c.seq, posts.c.author, users.c.followers)
+        .join(users, users.c.name == posts.c.author)
+        .where(posts.c.pushed, posts.c.seq > start.done, posts.c.seq <= head)
+        .order_by(posts.c.seq)
+        .limit(POSTS_AT_ONCE)
+    ).all()
+    if not queued:
+        return Deliveries({}, Position(head))
+    in_shard = select(follows.c.follower).where(follows.c.shard == shard).order_by(follows.c.follower)
+    fitting = sum(total <= FOLLOWERS_AT_ONCE for total in accumulate(post.followers for post in queued))
+    if start.user or not fitting:
+        seq, author, _ = queued[0]
+        onwards = in_shard.where(follows.c.followed == author, follows.c.follower > start.user)
+        part = connection.scalars(onwards.limit(FOLLOWERS_AT_ONCE)).all()
+        end = Position(seq - 1, part[-1]) if len(part) == FOLLOWERS_AT_ONCE else Position(seq)
+        return Deliveries({seq: part}, end)
+    audiences: dict[str, list[str]] = {post.author: [] for post in queued[:fitting]}
+    theirs = in_shard.add_columns(follows.c.followed).where(follows.c.followed.in_(audiences))
+    for follower, author in connection.execute(theirs).all():
+        audiences[author].append(follower)
+    batch: dict[int, Sequence[str]] = {post.seq: audiences[post.author] for post in queued[:fitting]}
+    return Deliveries(batch, Position(max(batch)))
+
+
+def changed_users(
+    connection: Connection, shard: int, start: Position, head: int, limit: int
+) -> list[Position]:
+    """The next users of a shard whose follows have changed, each as the position behind them."""
+    order = users.c.changed, users.c.name
+    query = select(*order).where(_changed_after(shard, start), users.c.changed <= head)
+    rows = connection.execute(query.order_by(*order).limit(limit))
+    return [Position(changed - 1, name) for changed, name in rows]
+
+
+def _changed_after(shard: int, start: Position) -> ColumnElement[bool]:
+    return (users.c.shard == shard) & (tuple_(users.c.changed, users.c.name) > (start.done + 1, start.user))
+
+
+def backlog(connection: Connection, posts_done: int, follows_done: Sequence[Position]) -> tuple[int, int]:
+    """How many posts some shard has yet to deliver, and how many inboxes wait to be built."""
+    count = select(func.count())
+    queued = connection.execute(count.where(posts.c.pushed, posts.c.seq > posts_done)).scalar_one()
+    changed = (count.where(_changed_after(*shard)) for shard in enumerate(follows_done))
+    return queued, sum(connection.execute(query).scalar_one() for query in changed)
+
+
+_KINDS: dict[str, Select[Any, Any]] = {
+    "pushed": select(posts.c.seq, posts.c.author).where(posts.c.pushed),
+    "pulled": select(posts.c.seq, posts.c.author).where(~posts.c.pushed),
+    "deleted": select(posts.c.deleted, posts.c.seq),
+    "changed": select(users.c.changed, users.c.name),
+}
+
+
+def since(connection: Connection, after: int, limits: dict[str, int]) -> tuple[bytes, int, dict[str, Any]]:
+    """The clock's origin and number, and the newest changes of each kind: a number and a subject each."""
+    origin, head, _ = latest(connection)
+    found = {}
+    for kind, limit in limits.items() if head > after else ():
+        seq = _KINDS[kind].selected_columns[0]
+        query = _KINDS[kind].where(seq > after).order_by(seq.desc()).limit(limit)
+        found[kind] = connection.execute(query).all()[::-1]
+    return origin, head, found

@@ -1,0 +1,78 @@
+"""Following, unfollowing, and the lists."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Annotated, Any
+
+import msgspec
+import quart
+
+from hubbub import Caller, Refusal, Route, check_user_id, read_body, read_limit
+
+from ..sql import graph
+from ..sql.graph import Pair
+from ..timelines import Timelines
+from .common import SITE, USER, Pace, require_key
+
+MAX_AT_ONCE = 10_000
+MAX_FOLLOWING_BY_TOKEN = 10_000
+
+
+class _Terms(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    mutual: bool = False
+
+
+class _Many(_Terms):
+    follows: Annotated[list[Pair], msgspec.Meta(min_length=1, max_length=MAX_AT_ONCE)]
+
+
+class FollowRoutes:
+    def __init__(self, timelines: Timelines, pace: Pace) -> None:
+        self._timelines = timelines
+        self._pace = pace
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("PUT", f"{USER}/following/<user:other>", self.follow, "self"),
+            Route("DELETE", f"{USER}/following/<user:other>", self.unfollow, "self"),
+            Route("GET", f"{USER}/following", partial(self.listing, "following"), "self"),
+            Route("GET", f"{USER}/followers", partial(self.listing, "followers"), "self"),
+            Route("POST", f"{SITE}/follows", self.follow_many, "staff"),
+        ]
+
+    async def follow(self, user: str, other: str, caller: Caller) -> dict[str, Any]:
+        limit = MAX_FOLLOWING_BY_TOKEN if caller.identity else None
+        return {"added": await self._timelines.follow(await self._read_pairs(user, other, caller), limit)}
+
+    async def unfollow(self, user: str, other: str, caller: Caller) -> dict[str, Any]:
+        return {"removed": await self._timelines.unfollow(await self._read_pairs(user, other, caller))}
+
+    async def follow_many(self, caller: Caller) -> dict[str, Any]:
+        require_key(caller, "following for others")
+        many = await read_body(_Many)
+        added = await self._timelines.follow(_checked(many.follows, many.mutual))
+        await self._timelines.node.audit("timeline.import", added=added, mutual=many.mutual)
+        return {"added": added}
+
+    async def listing(self, side: str, user: str, caller: Caller) -> dict[str, Any]:
+        after, limit = quart.request.args.get("after"), read_limit()
+        page, total = await self._timelines.database.read(
+            graph.neighbours, user, side, after and check_user_id(after), limit + 1
+        )
+        return {side: page[:limit], "total": total, "next": page[limit - 1]["user"] if page[limit:] else None}
+
+    async def _read_pairs(self, user: str, other: str, caller: Caller) -> list[Pair]:
+        self._pace.admit(caller)
+        # The query may say it too, since some clients cannot give a DELETE a body.
+        if mutual := (await read_body(_Terms)).mutual or quart.request.args.get("mutual") in ("1", "true"):
+            require_key(caller, "`mutual` acts for both users, so it")
+        return _checked([(user, other)], mutual)
+
+
+def _checked(pairs: Iterable[Pair], mutual: bool) -> list[Pair]:
+    checked = []
+    for follower, followed in pairs:
+        if check_user_id(follower) == check_user_id(followed):
+            raise Refusal("bad_request", f"{follower!r} cannot follow themselves")
+        checked += [(follower, followed), (followed, follower)] if mutual else [(follower, followed)]
+    return list(dict.fromkeys(checked))
