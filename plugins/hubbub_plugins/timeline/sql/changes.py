@@ -42,7 +42,7 @@ def deliveries(connection: Connection, shard: int, start: Position, head: int) -
     if start.user or not fitting:
         seq, author, _ = queued[0]
         onwards = in_shard.where(follows.c.followed == author, follows.c.follower > start.user)
-        part = connection.scalars(onwards.limit(FOLLOWERS_AT_ONCE)).all()
+        part = _names(connection, onwards.limit(FOLLOWERS_AT_ONCE))
         end = Position(seq - 1, part[-1]) if len(part) == FOLLOWERS_AT_ONCE else Position(seq)
         return Deliveries({seq: part}, end)
     audiences: dict[str, list[str]] = {post.author: [] for post in queued[:fitting]}
@@ -51,6 +51,12 @@ def deliveries(connection: Connection, shard: int, start: Position, head: int) -
         audiences[author].append(follower)
     batch: dict[int, Sequence[str]] = {post.seq: audiences[post.author] for post in queued[:fitting]}
     return Deliveries(batch, Position(max(batch)))
+
+
+def _names(connection: Connection, query: Select[Any]) -> list[str]:
+    """Fetched as one string, since a row costs more than all the rest of a delivery."""
+    joined = connection.scalar(select(func.aggregate_strings(query.subquery().c[0], "\n")))
+    return sorted(joined.split("\n")) if joined else []
 
 
 def changed_users(
