@@ -16,7 +16,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import ExitStack, contextmanager
+from contextlib import AsyncExitStack, ExitStack, contextmanager
 from pathlib import Path
 
 import trio
@@ -33,11 +33,12 @@ from hubbub_plugins.timeline.worker import INBOXES_AT_ONCE
 from tests.harness import SECRET, Node, Redis, children_of, free_port, is_listening, make_token, wait_until
 from tests.plugins.timeline import helpers
 from tests.plugins.timeline.model import Model
-from tests.viewers import get, line
+from tests.viewers import batches_until, get, line
 
 THRESHOLD = 200
 ROUNDS = 5
 LINES_A_SECOND = 200
+ONLINE = 200
 READERS = 32
 PAGE = 20
 EMPTY_APP = """
@@ -139,6 +140,18 @@ def plain_rate(store, count, *command):
     return float(re.findall(rb'^".*?","([0-9.]+)"', report.stdout, re.MULTILINE)[0])
 
 
+async def time_notices(node, fans):
+    """From posting until the last of these followers has been told."""
+    async with AsyncExitStack() as links:
+        opened = [open_link(node.url, "websocket", rooms=[f"@{fan}"], token=make_token(fan)) for fan in fans]
+        online = [await links.enter_async_context(link) for link in opened]
+        started = time.monotonic()
+        await trio.to_thread.run_sync(helpers.post, node, "star", "Live now!")
+        for link in online:
+            await batches_until(link, "Live now!")
+        return time.monotonic() - started
+
+
 def fan_out(count=1_000_000):
     count = int(count)
     with site(mode="write") as (store, node):
@@ -147,16 +160,17 @@ def fan_out(count=1_000_000):
         print(f"{count:,} follows were imported in {time.monotonic() - started:.0f} s", end=", ")
         drain(node)
         print(f"and their inboxes built after {time.monotonic() - started:.0f} s")
-        pids = store.process.pid, node.process.pid, *children_of(node.process.pid)
+        pids = store.process.pid, *children_of(node.process.pid)
+        usual, during, costs, posts = [], [], [], []
 
         def post_to_all():
-            before, cpu = helpers.appends(store), cpu_seconds(pids[0], *pids[2:])
-            posts.append(helpers.post(node, "star", "Live now!"))
+            before, cpu = helpers.appends(store), cpu_seconds(*pids)
+            posts.append(helpers.post(node, "star", "Hello, all"))
             started = time.monotonic()
-            wait_until(lambda: helpers.appends(store) - before == count, 300)
-            return time.monotonic() - started, cpu_seconds(pids[0], *pids[2:]) - cpu
+            while helpers.appends(store) - before < count:
+                time.sleep(0.1)
+            return time.monotonic() - started, cpu_seconds(*pids) - cpu
 
-        usual, during, costs, posts = [], [], [], []
         for _ in range(ROUNDS):
             usual += trio.run(chat_delays, node, lambda: time.sleep(4))[0]
             delays, cost = trio.run(chat_delays, node, post_to_all)
@@ -170,14 +184,18 @@ def fan_out(count=1_000_000):
         for name, delays in (("usually", usual), ("meanwhile", during)):
             shares = statistics.quantiles(delays, n=100)
             print(f"Chat {name}: p50 {shares[49] * 1000:.2f} ms, p99 {shares[98] * 1000:.2f} ms")
+
         key = "hb1:{timeline:00}:plain:__rand_int__"
         plain_rate(store, count, "SET", key, "x" * 44)
-        rates = [
-            plain_rate(store, count, *each) for each in (["GETRANGE", key, 8, 19], ["APPEND", key, "x" * 8])
-        ]
-        both = 1 / sum(1 / rate for rate in rates)
-        print(f"redis-benchmark: GETRANGE {rates[0]:,.0f} and APPEND {rates[1]:,.0f} a second,", end=" ")
+        gets, adds = (
+            plain_rate(store, count, "GETRANGE", key, 8, 19),
+            plain_rate(store, count, "APPEND", key, "x" * 8),
+        )
+        both = 1 / (1 / gets + 1 / adds)
+        print(f"redis-benchmark: GETRANGE {gets:,.0f} and APPEND {adds:,.0f} a second,", end=" ")
         print(f"so {both:,.0f} of both; ours is {count / seconds / both:.0%} of that")
+        seconds = trio.run(time_notices, node, [f"fan{number}" for number in range(ONLINE)])
+        print(f"{ONLINE} followers who were online had all been told after {seconds * 1000:.0f} ms")
 
 
 async def rates_of(read, pids, seconds=4):

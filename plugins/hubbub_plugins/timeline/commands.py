@@ -34,7 +34,7 @@ def import_follows(backend: Backend, file: Path, mutual: bool, header: bool | No
     with click.progressbar(starts, file=sys.stderr, hidden=len(starts) < 2) as progress:
         for start in progress:
             batch = {"follows": pairs[start : start + BATCH], "mutual": mutual}
-            added += backend.request("POST", "/v1/timelines/follows", json=batch)["added"]
+            added += _request(backend, "POST", "/follows", json=batch)["added"]
     follower, followed = rows[0]
     click.echo(
         f"Added {added:,} follows from {len(rows):,} rows. In the first, {follower!r} follows {followed!r}."
@@ -47,7 +47,7 @@ def import_follows(backend: Backend, file: Path, mutual: bool, header: bool | No
 @backend_command
 def status(backend: Backend) -> None:
     """Show what the workers have yet to do."""
-    state = backend.request("GET", "/v1/timelines")
+    state = _request(backend, "GET", "")
     click.echo("Mode: {mode}. Queued: {queued_posts:,} posts, {queued_inboxes:,} inboxes.".format(**state))
 
 
@@ -62,3 +62,14 @@ async def worker(node: Node, settings: Mapping[str, Any]) -> None:
     await database.read(clock.latest)  # a wrong URL ends it now, while an outage later is waited out
     node.log.info("the worker has started")
     await Worker(node, database, options).run()
+
+
+def _request(backend: Backend, method: str, path: str, **options: Any) -> Any:
+    try:
+        return backend.request(method, f"/v1/timelines{path}", **options)
+    except click.ClickException as error:
+        if error.message.startswith("not_found"):
+            raise click.ClickException(
+                "this node has no timelines: add `timeline` to plugins.enable"
+            ) from None
+        raise

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import dropwhile
 from pathlib import Path
 
 from hubbub import Refusal, TableRow, UnreadableFile, check_user_id, read_table
@@ -13,20 +14,21 @@ HEADINGS = (
 """For the follower's column and the other, the likeliest first."""
 HEADING_SEARCH = 10
 NUMBERED_ROWS = 20
+_RULE = re.compile(r"[-= ]+|```\w*")
+_REFORMATTED = re.compile(r"\d+\.0+|\d([.,]\d+)?[eE]\+\d+|\d{1,3}([.,]\d{3})+")
 
 
 def read_follows(path: Path, header: bool | None = None) -> list[tuple[str, str]]:
     """Follower and followed. `header` says whether the first row is one, whatever its words."""
-    rows = read_table(path).rows
+    rows = [row for row in read_table(path).rows if not _RULE.fullmatch("".join(row.cells))]
     heading = None if header is False else _find_heading(rows)
     if heading:
         index, columns = heading
-        width, rows = (
-            len(rows[index].cells),
-            [row for row in rows[index + 1 :] if row.cells != rows[index].cells],
-        )
+        headings = rows[index].cells
+        width, rows = len(headings), [row for row in rows[index + 1 :] if row.cells != headings]
     else:
         width, columns = 2, (0, 1)
+        rows = list(dropwhile(lambda row: len(row.cells) == 1 and " " in row.cells[0].strip(), rows))
         rows = rows[1:] if header or (header is None and _heads_numbers(rows)) else rows
     if not rows:
         raise UnreadableFile(path, "it has no follows")
@@ -66,7 +68,13 @@ def _read_pair(path: Path, row: TableRow, columns: tuple[int, int], width: int) 
         raise UnreadableFile(
             path, f"line {row.number} does not hold one follower and one followed user{advice}"
         )
+    return _read_user(path, row, columns[0]), _read_user(path, row, columns[1])
+
+
+def _read_user(path: Path, row: TableRow, column: int) -> str:
+    if _REFORMATTED.fullmatch(user := row.cells[column].strip()):
+        raise UnreadableFile(path, f"line {row.number}: {user} is a formatted number; save the ids as text")
     try:
-        return check_user_id(row.cells[columns[0]].strip()), check_user_id(row.cells[columns[1]].strip())
+        return check_user_id(user)
     except Refusal as refusal:
         raise UnreadableFile(path, f"line {row.number}: {refusal.message}") from None

@@ -1,6 +1,6 @@
 """Tells followers who are online here of each new post, through their private rooms."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Set
 from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn
@@ -45,7 +45,7 @@ class Teller:
     async def _tell_next(self, after: int, through: int) -> None:
         news = []
         if self._online and through > after:
-            news = await self._database.read(_audiences, after, through, frozenset(self._online))
+            news = await self._database.read(_audiences, after, through, self._online)
         for post, audience in news:
             for users in graph.in_batches(audience, USERS_AT_ONCE):
                 await self._tell(post, users)
@@ -76,8 +76,9 @@ class Teller:
 
 
 def _audiences(
-    connection: Connection, after: int, through: int, online: frozenset[str]
+    connection: Connection, after: int, through: int, online: Set[str]
 ) -> list[tuple[Post, list[str]]]:
+    """`online` changes meanwhile, but a copy for each post would cost more than most posts do."""
     posts = outboxes.between(connection, after, through, POSTS_AT_ONCE)
     authors = {post.user for post in posts}
     audiences = {author: graph.followers_among(connection, author, online) for author in authors}

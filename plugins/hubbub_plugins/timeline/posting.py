@@ -50,5 +50,8 @@ class Posting:
 def _refusal(verdict: Reject) -> Refusal:
     status = 403 if verdict.reason == "banned" else 422 if verdict.retry_after is None else 429
     return Refusal(
-        verdict.reason, f"the post was rejected: {verdict.reason.replace('_', ' ')}", status=status, retry_after=verdict.retry_after
+        verdict.reason,
+        f"the post was rejected: {verdict.reason.replace('_', ' ')}",
+        status=status,
+        retry_after=verdict.retry_after,
     )

@@ -22,14 +22,18 @@ def nodes(tmp_path_factory, store):
     folder = tmp_path_factory.mktemp("timeline")
     shared = {"store__url": store.url, "database__url": f"sqlite:///{folder}/shared.sqlite3"}
     pair = [
-        Node(folder / name, **shared, **timeline_settings(threshold=2, cap=12, backfill=2, fan_out=name == "a"))
+        Node(
+            folder / name, **shared, **timeline_settings(threshold=2, cap=12, backfill=2, fan_out=name == "a")
+        )
         for name in "ab"
     ]
     try:
         for each in pair:
             each.start()
         for action, word in {"mask": "darn", "hold": "doubtful", "reject": "vile"}.items():
-            pair[0].api.put(f"/v1/words/{action}", json={"words": [word], "action": action}).raise_for_status()
+            pair[0].api.put(
+                f"/v1/words/{action}", json={"words": [word], "action": action}
+            ).raise_for_status()
         yield pair
     finally:
         for each in pair:

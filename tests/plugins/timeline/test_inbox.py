@@ -70,6 +70,15 @@ def test_a_lost_inbox_is_rebuilt_with_its_lifetime_and_its_cursors_hold(site, st
     assert 182 < store.client.ttl(key_for(bo)) / 86_400 <= 183
 
 
+def test_a_shard_that_is_ahead_of_a_restored_database_starts_again(site, store, people):
+    ana, bo, *_ = people
+    follow(site, (bo, ana))
+    wait_until(lambda: is_drained(site))
+    store.client.hset(key_of(shard_of(bo), "state"), "posts", "999999 ")
+    post(site, ana, "after the restore")
+    wait_until(lambda: texts(inbox(site, bo)) == ["after the restore"])
+
+
 def test_a_full_inbox_says_where_it_was_cut_in_both_directions(site, store, people):
     ana, bo, *_ = people
     follow(site, (bo, ana))

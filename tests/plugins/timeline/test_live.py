@@ -27,8 +27,16 @@ async def test_an_online_follower_is_told_once_and_no_one_else_is(nodes, people,
         wait_until(lambda: len(site.history(f"@{bo}")) >= 2)
         last = post(site, cy, "last")
         notice = (await batches_until(link, "last"))[-1]["events"][-1]
-    assert (notice["kind"], notice["data"]["post"]["id"], notice["data"]["post"]["user"]) == ("notice", last, cy)
-    assert sorted(event["text"] for event in site.history(f"@{bo}")) == ["from a friend", "from a star", "last"]
+    assert (notice["kind"], notice["data"]["post"]["id"], notice["data"]["post"]["user"]) == (
+        "notice",
+        last,
+        cy,
+    )
+    assert sorted(event["text"] for event in site.history(f"@{bo}")) == [
+        "from a friend",
+        "from a star",
+        "last",
+    ]
     assert site.history(f"@{cy}") == site.history(f"@{stranger}") == []
 
 
@@ -55,4 +63,7 @@ def test_going_live_posts_once_for_a_broadcast(site, store, people, room):
     wait_until(lambda: cy in [each["user"] for each in inbox(site, bo)["posts"]])
     page = inbox(site, bo)
     assert texts(page) == [f"Live now in {room}"] * 2
-    assert [(each["user"], each["data"]) for each in page["posts"]] == [(ana, {"live": room}), (cy, {"live": room})]
+    assert [(each["user"], each["data"]) for each in page["posts"]] == [
+        (ana, {"live": room}),
+        (cy, {"live": room}),
+    ]

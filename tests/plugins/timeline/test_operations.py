@@ -11,7 +11,9 @@ from tests.stores import ClusterStore
 from .helpers import WorkerProcess, appends, follow, inbox, is_drained, post, texts, timeline_settings
 
 
-def test_a_killed_workers_fan_out_is_finished_by_others_with_no_write_repeated(start, start_node, start_redis, tmp_path):
+def test_a_killed_workers_fan_out_is_finished_by_others_with_no_write_repeated(
+    start, start_node, start_redis, tmp_path
+):
     store, fans = start_redis(), [f"fan{number}" for number in range(10_000)]
     settings = timeline_settings(mode="write", fan_out=False)
     node = start_node(store__url=store.url, database__url=f"sqlite:///{tmp_path}/db", **settings)
@@ -32,6 +34,13 @@ def test_a_killed_workers_fan_out_is_finished_by_others_with_no_write_repeated(s
     assert appends(store) == len(ids) * len(fans)
     assert [each["id"] for each in inbox(node, "fan1", after=early["cursor"])["posts"]] == ids[5:]
     assert others[0].stop() == 0
+
+    store.kill()
+    post(node, "star", "with no store")
+    assert node.api.get("/v1/timeline/fan1/inbox").status_code == 503
+    store.start()
+    wait_until(lambda: node.api.get("/readyz").is_success)
+    assert texts(inbox(node, "fan1", after=early["cursor"]))[-2:] == ["14", "with no store"]
 
 
 def test_on_a_cluster_and_postgresql_through_the_loss_of_the_store(start, start_node, postgres_url):

@@ -13,7 +13,11 @@ expect.set_options(timeout=30_000)
 @pytest.fixture
 def context():
     with sync_playwright() as playwright:
-        flags = ["--disable-gpu", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        flags = [
+            "--disable-gpu",
+            "--no-proxy-server",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        ]
         context = playwright.chromium.launch(executable_path=require("chromium"), args=flags).new_context()
         uncaught = []
         context.on("weberror", lambda failure: uncaught.append(failure.error))

@@ -20,7 +20,7 @@ PAIRS = [("bo", "ana"), ("cy", "小明")]
     [
         "bo,ana\ncy,小明".encode(),
         "\ufefffrom,to\r\nbo,ana\r\n\r\ncy,小明\r\n,\r\n".encode(),
-        "My follows\nExported:;1 May\n\nFollower ID;Followed ID\n bo ; ana \n\"cy\";\"小明\"".encode(),
+        'My follows\nExported:;1 May\n\nFollower ID;Followed ID\n bo ; ana \n"cy";"小明"'.encode(),
         "followee\tsince\tfollower\nana\t2024\tbo\n小明\t\tcy".encode("utf-16"),
         "user_id,follower_id\nana,bo\nuser_id,follower_id\n小明,cy".encode(),
         ",source,target\n0,bo,ana\n1,cy,小明".encode(),
@@ -34,7 +34,7 @@ def test_a_file_gives_the_same_follows_however_it_was_saved(tmp_path, content):
 @pytest.mark.parametrize(
     ("content", "header", "first"),
     [
-        ("id_1,id_2\n007,1", None, ("007", "1")),
+        ("My follows\nid_1,id_2\n--,--\n007,1", None, ("007", "1")),
         ("user1,user2\nuser2,user3", None, ("user1", "user2")),
         ("bo,ana\nfan,streamer", None, ("bo", "ana")),
         ("fan,streamer\nbo,ana", False, ("fan", "streamer")),
@@ -53,6 +53,7 @@ def test_a_heading_is_told_from_a_follow(tmp_path, content, header, first):
         ("from,to", "no follows"),
         ("bo,ana\ncy", "line 2 does not hold"),
         ("bo,ana,cy", "head two columns"),
+        ("from,to\n7,1.23457E+17", "line 2: 1.23457E.17 is a formatted number"),
         ("bo,ana\n,cy", "line 2: a user's id"),
     ],
 )

@@ -92,7 +92,9 @@ def test_a_token_acts_only_for_its_own_user(site, people):
             if operation["tags"] == ["timeline"]:
                 path = template.format(user=ana, id=hers, other=bo, device="phone")
                 roles = [] if operation["x-callers"] == "global" else ["moderator"]
-                assert site.api.request(method, path, headers=bearer(bo, roles=roles)).status_code == 403, path
+                assert site.api.request(method, path, headers=bearer(bo, roles=roles)).status_code == 403, (
+                    path
+                )
                 assert site.api.request(method, path, headers={"Authorization": ""}).status_code == 401, path
                 checked += 1
     assert checked == 19

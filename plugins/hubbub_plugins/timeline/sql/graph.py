@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import Connection, delete, exists, select, tuple_
+from sqlalchemy import Connection, delete, select, tuple_
 
 from hubbub import Refusal, upsert
 
@@ -104,7 +104,9 @@ def neighbours(
 ) -> tuple[list[dict[str, Any]], int]:
     """A page of the user's `followers` or `following`, in their index's order, and how many there are."""
     back = follows.alias()
-    mutual = exists().where(back.c.follower == follows.c.followed, back.c.followed == follows.c.follower)
+    reverse = (back.c.follower == follows.c.followed) & (back.c.followed == follows.c.follower)
+    # For EXISTS, PostgreSQL may hash the whole table.
+    mutual = select(back.c.seq).where(reverse).scalar_subquery().is_not(None)
     if side == "following":
         other = follows.c.followed
         page = select(other, mutual).where(follows.c.follower == user, other > (after or "")).order_by(other)
@@ -122,7 +124,7 @@ def followers_among(connection: Connection, author: str, candidates: Collection[
     query = select(follows.c.follower).where(follows.c.followed == author)
     if counts(connection, author).followers <= len(candidates):
         return [user for user in connection.scalars(query) if user in candidates]
-    # Asking for a column that only the primary key's rows have keeps a planner off the author's followers.
+    # With a column that the followers' index lacks, a planner looks each one up instead of scanning that.
     probe = query.where(follows.c.seq > 0)
     return [
         user

@@ -20,6 +20,7 @@ from .posts import describe
 
 MAX_USERS_AT_ONCE = 10_000
 MAX_ITEM_BYTES = 16_000
+_Scalar = str | int | float | bool | None
 
 
 class _Item(msgspec.Struct, forbid_unknown_fields=True):
@@ -28,7 +29,7 @@ class _Item(msgspec.Struct, forbid_unknown_fields=True):
     score: Annotated[float, msgspec.Meta(ge=-1e300, le=1e300)]
     seconds: Annotated[float, msgspec.Meta(gt=0, le=366 * DAY)]
     user: Annotated[str, msgspec.Meta(max_length=128)] = ""
-    data: dict[str, Any] | None = None
+    data: dict[str, _Scalar | list[_Scalar]] | None = None
 
 
 class SiteRoutes:
