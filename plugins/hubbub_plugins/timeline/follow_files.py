@@ -9,7 +9,7 @@ from hubbub import Refusal, TableRow, UnreadableFile, check_user_id, read_table
 
 HEADINGS = (
     "follower from source src fan subscriber viewer 粉丝 关注者 user",
-    "followed followee following follows to target dst destination friend streamer channel 被关注者 主播 user",
+    "followed followee following follows to target dst friend streamer channel 被关注者 主播 user",
 )
 """For the follower's column and the other, the likeliest first."""
 HEADING_SEARCH = 10

@@ -128,7 +128,7 @@ class History:
 
     async def fail_over(self):
         """To a replica that stopped following at the last failover."""
-        behind, self.replica = self.replica, {key: self.redis.dump(key) for key in self.redis.keys()}
+        behind, self.replica = self.replica, {key: self.redis.dump(key) for key in self.redis.scan_iter()}
         self.redis.flushall()
         for key, value in behind.items():
             if value:
