@@ -21,7 +21,7 @@ from .store.inboxes import Inboxes, Overtaken, Progress
 # Readers merge in what is still queued, so nothing waits for a round, and a pause makes fuller batches.
 PAUSE = 0.5
 # Chat shares the store, which does nothing else while it runs one script.
-INBOXES_AT_ONCE = 250
+INBOXES_AT_ONCE = 150
 ENTRIES_AT_ONCE = 20_000
 REBUILDS_AT_ONCE = 200
 

@@ -9,11 +9,11 @@ const MAX_ROWS = 500;
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag @param {Partial<HTMLElementTagNameMap[Tag]>} fields @param {(Node | string)[]} children
+ * @param {Tag} tag @param {object} fields @param {(Node | string)[]} children
  */
 function h(tag, fields, ...children) {
-  const element = Object.assign(document.createElement(tag), fields);
-  element.append(...children);
+  const element = document.createElement(tag);
+  Object.assign(element, fields).append(...children);
   return element;
 }
 
@@ -111,13 +111,14 @@ function show(panel, client, user, token) {
   /** @param {string} label @param {string} placeholder @param {(value: string) => Promise<void>} submit */
   function form(label, placeholder, submit) {
     const input = h("input", { placeholder, ariaLabel: placeholder, dir: "auto", required: true });
-    const onsubmit = (/** @type {Event} */ event) => {
+    const element = h("form", { autocomplete: "off" }, input, h("button", {}, label));
+    element.onsubmit = (event) => {
       event.preventDefault();
       const value = input.value.trim();
       input.value = "";
       inTurn(() => submit(value).catch((error) => ((input.value ||= value), Promise.reject(error))));
     };
-    return h("form", { onsubmit, autocomplete: "off" }, input, h("button", {}, label));
+    return element;
   }
 
   const followForm = form("Follow", "A user's id", (other) => changeFollow("PUT", other));
