@@ -77,7 +77,6 @@ class Ranking:
                     await places if inspect.isawaitable(places) else places, dict[str, int]
                 )
         except (Exception, SystemExit):
-            if not self._complaints.wait_for(None):
-                self._complaints.use(None)
+            if not self._complaints.take(None):
                 self._log.exception("the ranker failed")
             return {}

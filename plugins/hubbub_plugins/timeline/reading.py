@@ -95,7 +95,9 @@ class Reading:
             _, inboxes = await self._database.read(merge, [user], self._cap, cursor.steps)
             inbox, after = inboxes[user], 0
         posts = inbox.posts[bisect_right(inbox.posts, after) :]
-        cut = posts[-self._cap - 1] if len(posts) > self._cap else inbox.cut if inbox.cut > after else 0
+        cut = inbox.cut if inbox.cut > after else 0
+        if len(posts) > self._cap:
+            cut = posts[-self._cap - 1]
         return Unseen(cursor, inbox.follows, posts[-self._cap :], cut, unexpired(offers))
 
     def _brought_up_to_date(

@@ -48,9 +48,5 @@ class Pace:
         self._changes = RateLimit(CHANGES_A_SECOND, burst=CHANGES_AT_ONCE)
 
     def admit(self, caller: Caller) -> None:
-        if caller.identity:
-            if wait := self._changes.wait_for(caller.identity.user):
-                raise Refusal(
-                    "rate_limited", "too many changes", status=429, retry_after=round(wait + 0.001, 3)
-                )
-            self._changes.use(caller.identity.user)
+        if caller.identity and (wait := self._changes.take(caller.identity.user)):
+            raise Refusal("rate_limited", "too many changes", status=429, retry_after=round(wait + 0.001, 3))
