@@ -1,0 +1,135 @@
+"""What one site says about one video, and files of such records."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from hubbub import UnreadableFile
+
+MAX_LINE = 1 << 20
+MAX_URL_BYTES = 2000  # with the site, it must fit an entry of a PostgreSQL index
+MAX_ITEMS = 1000
+LISTS = ("aliases", "directors", "actors", "tags")
+NUMBERS = ("year", "season", "episodes", "seconds")
+STATISTICS = ("views", "likes", "comments", "rating")
+
+Text = Annotated[str, msgspec.Meta(max_length=2000)]
+Texts = Annotated[tuple[Text, ...], msgspec.Meta(max_length=MAX_ITEMS)]
+Count = Annotated[int, msgspec.Meta(ge=0, le=10**9)]
+Amount = Annotated[float, msgspec.Meta(ge=0, le=1e15)]
+Key = tuple[str, str]
+"""A site, and a URL or id there."""
+
+_CONTROL = re.compile("[\x00-\x1f\x7f\x85\u2028\u2029]")
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+class Record(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The descriptive data. An empty field is unknown."""
+
+    title: Text
+    aliases: Texts = ()
+    description: Annotated[str, msgspec.Meta(max_length=100_000)] = ""
+    channel: Text = ""
+    region: Text = ""
+    language: Text = ""
+    year: Annotated[int, msgspec.Meta(ge=0, le=9999)] = 0
+    season: Count = 0
+    episodes: Count = 0
+    seconds: Count = 0
+    directors: Texts = ()
+    actors: Texts = ()
+    tags: Texts = ()
+    uploader: Text = ""
+    uploader_url: Text = ""
+    image: Text = ""
+
+
+FIELDS: tuple[str, ...] = Record.__struct_fields__
+
+
+def to_record(fields: Mapping[str, Any]) -> Record:
+    """Takes null for unknown, numbers as text, and one value for a list. Raises ValueError."""
+    known = {name: _tidy(fields.get(name)) for name in FIELDS}
+    for name, value in known.items():
+        if name in LISTS:
+            known[name] = [value] if value and isinstance(value, str) else value
+        elif name not in NUMBERS and type(value) is int:
+            known[name] = str(value)
+    if not known["title"]:
+        raise ValueError("it has no title")
+    return _convert({name: value for name, value in known.items() if value not in (None, "")}, Record)
+
+
+def to_statistics(fields: Mapping[str, Any]) -> dict[str, float]:
+    given = {name: fields[name] for name in STATISTICS if fields.get(name) not in (None, "")}
+    amounts: dict[str, float] = _convert(given, dict[str, Amount])
+    return {name: amount if name == "rating" else round(amount) for name, amount in amounts.items()}
+
+
+def to_key(fields: Mapping[str, Any], *names: str) -> Key:
+    """The site, and the first of `names` that is given."""
+    name = next((name for name in names if fields.get(name) not in (None, "")), names[0])
+    return _identifier(fields, "site", 200), _identifier(fields, name, MAX_URL_BYTES)
+
+
+def _identifier(fields: Mapping[str, Any], name: str, longest: int) -> str:
+    value = fields.get(name)
+    text = str(value).strip() if type(value) in (str, int) else ""
+    if not text:
+        raise ValueError(f"it has no {name}")
+    if _CONTROL.search(text) or _UNSTORABLE.search(text) or len(text.encode()) > longest:
+        raise ValueError(f"its {name} is over {longest} bytes, or holds a control character")
+    return text
+
+
+def _tidy(value: Any, inner: bool = False) -> Any:
+    if isinstance(value, list | tuple) and not inner:
+        items = (_tidy(str(item) if type(item) is int else item, inner=True) for item in value)
+        return [item for item in items if item not in (None, "")]
+    return _UNSTORABLE.sub("", value).strip() if isinstance(value, str) else value
+
+
+def _convert(fields: dict[str, Any], shape: Any) -> Any:
+    try:
+        return msgspec.convert(fields, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error).replace("`$.", "`")) from None
+
+
+def read_objects(path: Path, report: Callable[[int, str], None]) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object of a JSON Lines file, with its line's number. Other lines go to `report`."""
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise UnreadableFile(path, str(error.strerror)) from None
+    # Not `read_text_file`, which would refuse the whole file for one damaged line.
+    encoding = json.detect_encoding(content)
+    text = content.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
+    del content
+    for number, line in enumerate(re.finditer(r"([^\r\n]*)(?:\r\n?|\n|$)", text), 1):
+        if stripped := line[1].strip().strip("\ufeff\x1a"):
+            try:
+                yield number, _parse(stripped)
+            except ValueError as error:
+                report(number, str(error))
+
+
+def _parse(line: str) -> dict[str, Any]:
+    if len(line) > MAX_LINE:
+        raise ValueError(f"it is over {MAX_LINE:,} characters")
+    try:
+        fields = json.loads(line.encode(), parse_constant=lambda _: None)  # pandas writes NaN for unknown
+    except UnicodeEncodeError:
+        raise ValueError("it is not UTF-8") from None
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not one JSON object: {error.msg} (column {error.colno})") from None
+    if not isinstance(fields, dict):
+        raise ValueError("it is not a JSON object; put one record on each line")
+    return {name.strip().lower(): value for name, value in fields.items()}
