@@ -1,0 +1,43 @@
+"""`catalog`: one record for each film, series or clip, with every site that carries it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import click
+
+from hubbub import Node, Route, Service, hookimpl
+
+from .extensions import Action, Change, Page, catalog_hook
+from .records import Record
+from .settings import Settings
+
+__all__ = ["Action", "Change", "Page", "Record", "catalog_hook"]
+
+
+@hookimpl
+def routes(settings: Mapping[str, Any], node: Node) -> list[Route]:
+    # Here and below, imports wait until they are needed: `hubbub catalog match` does without most.
+    from .context import Catalog
+    from .routes import all_routes
+
+    return all_routes(Catalog(node, Settings(**settings)))
+
+
+@hookimpl
+def background(settings: Mapping[str, Any], node: Node) -> list[Service]:
+    checked = Settings(**settings)
+
+    async def work() -> None:
+        from .context import Catalog
+        from .worker import run_worker
+
+        await run_worker(Catalog(node, checked))
+
+    return [work] if checked.worker else []
+
+
+@hookimpl
+def commands() -> list[click.Command]:
+    from .cli import catalog
+
+    return [catalog]

@@ -2,9 +2,10 @@
 
 import json
 import re
+import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -13,11 +14,14 @@ from hubbub import UnreadableFile
 MAX_LINE = 1 << 20
 MAX_URL_BYTES = 2000  # with the site, it must fit an entry of a PostgreSQL index
 MAX_ITEMS = 1000
+MAX_CLOCK_LEAD = 60
+MAX_TEXT = 2000
+MAX_DESCRIPTION = 100_000
 LISTS = ("aliases", "directors", "actors", "tags")
 NUMBERS = ("year", "season", "episodes", "seconds")
 STATISTICS = ("views", "likes", "comments", "rating")
 
-Text = Annotated[str, msgspec.Meta(max_length=2000)]
+Text = Annotated[str, msgspec.Meta(max_length=MAX_TEXT)]
 Texts = Annotated[tuple[Text, ...], msgspec.Meta(max_length=MAX_ITEMS)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=10**9)]
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e15)]
@@ -33,7 +37,7 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
 
     title: Text
     aliases: Texts = ()
-    description: Annotated[str, msgspec.Meta(max_length=100_000)] = ""
+    description: Annotated[str, msgspec.Meta(max_length=MAX_DESCRIPTION)] = ""
     channel: Text = ""
     region: Text = ""
     language: Text = ""
@@ -52,6 +56,29 @@ class Record(msgspec.Struct, frozen=True, omit_defaults=True):
 FIELDS: tuple[str, ...] = Record.__struct_fields__
 
 
+class Write(NamedTuple):
+    """`version` is when its data was true, in Unix milliseconds."""
+
+    key: Key
+    version: int
+    record: Record | None = None
+    statistics: dict[str, float] | None = None
+    removed: bool = False
+
+
+def to_write(fields: Mapping[str, Any], default_version: int) -> Write:
+    """A whole record, statistics alone, or a removal. Raises ValueError."""
+    key, version = to_key(fields, "url", "id"), fields.get("version")
+    version = default_version if version is None else version
+    if type(version) is not int or not 0 <= version <= (time.time() + MAX_CLOCK_LEAD) * 1000:
+        raise ValueError("its version is not a past time in Unix milliseconds")
+    if fields.get("removed") is True:
+        return Write(key, version, removed=True)
+    statistics = to_statistics(fields)
+    only_counts = statistics and fields.keys().isdisjoint(FIELDS)
+    return Write(key, version, None if only_counts else to_record(fields), statistics)
+
+
 def to_record(fields: Mapping[str, Any]) -> Record:
     """Takes null for unknown, numbers as text, and one value for a list. Raises ValueError."""
     known = {name: _tidy(fields.get(name)) for name in FIELDS}
@@ -62,7 +89,10 @@ def to_record(fields: Mapping[str, Any]) -> Record:
             known[name] = str(value)
     if not known["title"]:
         raise ValueError("it has no title")
-    return _convert({name: value for name, value in known.items() if value not in (None, "")}, Record)
+    record: Record = _convert(
+        {name: value for name, value in known.items() if value not in (None, "")}, Record
+    )
+    return record
 
 
 def to_statistics(fields: Mapping[str, Any]) -> dict[str, float]:

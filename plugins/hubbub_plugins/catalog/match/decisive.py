@@ -19,19 +19,21 @@ def conflict(a: Profile, b: Profile) -> str | None:
 def _versions_differ(a: Profile, b: Profile) -> bool:
     if a.versions and b.versions and a.versions.isdisjoint(b.versions):
         return True
-    # "X OVA" is not plain "X", unless something else says that it is.
+    # "X OVA" is not plain "X", unless that is marked so too, or is a single episode.
     marked = a.titles[0].versions - {"series"}
     if not marked or b.names[0] != a.names[0]:
         return False
     said = b.versions.union(*(title.versions for title in b.titles))
-    return not (marked <= said or ("trailer" not in marked and 0 < a.episodes == b.episodes))
+    return not (marked <= said or ("trailer" not in marked and a.episodes == b.episodes == 1))
 
 
 def _seasons_differ(a: Profile, b: Profile) -> bool:
     ours, theirs = a.titles[0], b.titles[0]
     if ours.season and theirs.season:
         return ours.season != theirs.season
-    if a.names[0] == b.names[0] and (ours.season or ours.number or 1) == (theirs.season or theirs.number or 1):
+    if a.names[0] == b.names[0] and (ours.season or ours.number or 1) == (
+        theirs.season or theirs.number or 1
+    ):
         return False
     if a.seasons and b.seasons:
         return a.seasons.isdisjoint(b.seasons)
@@ -42,7 +44,10 @@ def _seasons_differ(a: Profile, b: Profile) -> bool:
     # Plain "X" is the first season of "X 2". "X: Subtitle" could be any.
     if ours.season or ours.number:
         return 1 not in a.seasons and (b.names[0] in a.names or b.names[0] == ours.head)
-    return any((title.season or title.number or 1) > 1 and name == b.names[0] for title, name in zip(a.titles, a.names, strict=True))
+    return any(
+        (title.season or title.number or 1) > 1 and name == b.names[0]
+        for title, name in zip(a.titles, a.names, strict=True)
+    )
 
 
 def _parts_differ(a: Profile, b: Profile) -> bool:

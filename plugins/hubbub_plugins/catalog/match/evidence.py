@@ -1,4 +1,4 @@
-"""What each field says about two records: from -1, it differs, to 1, it agrees. A missing field is left out."""
+"""What each field says of two records, from -1 (it differs) to 1 (it agrees). A missing one is left out."""
 
 import re
 
@@ -37,7 +37,9 @@ def compare(a: Profile, b: Profile) -> dict[str, float]:
 
 def _compare_titles(a: Profile, b: Profile) -> dict[str, float]:
     ours, theirs = a.titles[0], b.titles[0]
-    main = best = 100 if _is_damaged_copy(ours.spelling, theirs.spelling) else fuzz.ratio(a.names[0], b.names[0])
+    main = best = (
+        100 if _is_damaged_copy(ours.spelling, theirs.spelling) else fuzz.ratio(a.names[0], b.names[0])
+    )
     for name in a.names:
         if found := process.extractOne(name, b.names, scorer=fuzz.ratio, score_cutoff=best):
             best = found[1]
@@ -70,7 +72,9 @@ def _found_in(a: Profile, b: Profile) -> float:
     if not (tokens := set(tokens_of(a.titles[0].words))):
         return 0
     everything = " ".join(title.words for title in b.titles)
-    found = sum(f" {token} " in f" {everything} " if token.isascii() else token in everything for token in tokens)
+    found = sum(
+        f" {token} " in f" {everything} " if token.isascii() else token in everything for token in tokens
+    )
     return (found / (len(tokens) + 1)) ** 2
 
 

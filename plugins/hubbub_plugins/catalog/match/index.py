@@ -1,4 +1,4 @@
-"""The inverted index that picks a record's few candidates, in a time that does not grow with the catalogue."""
+"""The inverted index that picks a record's few candidates, in a time that stays the same as it grows."""
 
 import heapq
 import math
@@ -19,7 +19,9 @@ def keys_of(profile: Profile) -> list[str]:
     main = profile.titles[0]
     keys = [f"{_WHOLE}{name}" for name in (*profile.names, main.head) if name]
     # These stay rare when a title, or a director, is common.
-    keys += [f"{_WHOLE}{profile.names[0]} {mark}" for mark in (profile.year, *profile.seasons, main.part) if mark]
+    keys += [
+        f"{_WHOLE}{profile.names[0]} {mark}" for mark in (profile.year, *profile.seasons, main.part) if mark
+    ]
     keys += [f"@{person} {profile.year}" for person in profile.directors[:3]]
     keys += [f"@{person}" for person in profile.directors[:3] + profile.actors[:3]]
     keys += [token for title in profile.titles for token in tokens_of(title.words)]

@@ -1,6 +1,6 @@
 """Weights from labelled pairs: logistic regression, drawn towards the weights that it starts from."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 import numpy as np
@@ -39,7 +39,9 @@ def learn(start: Model, profiles: Sequence[Profile], labels: Mapping[Pair, bool]
     return msgspec.structs.replace(start, bias=bias, weights=weights)
 
 
-def _examples(profiles: Sequence[Profile], labels: Mapping[Pair, bool]) -> Iterator[tuple[list[float], bool, float]]:
+def _examples(
+    profiles: Sequence[Profile], labels: Mapping[Pair, bool]
+) -> Iterator[tuple[list[float], bool, float]]:
     right = [pair for pair, is_same in labels.items() if is_same]
     taken = {(one, profiles[other].site) for a, b in right for one, other in ((a, b), (b, a))}
     for (a, b), is_same in labels.items():

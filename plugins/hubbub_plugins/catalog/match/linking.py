@@ -101,8 +101,16 @@ class Linker:
     def _gather(self, whole: int, parts: list[int]) -> None:
         """One site lists as a whole what another lists in parts, and neither has a better match."""
         work = self._work_of[whole]
-        parts = [part for part in parts if set(self._work_of[part]) <= {part, whole} and not self._is_apart(part, whole)]
+        parts = [
+            part
+            for part in parts
+            if set(self._work_of[part]) <= {part, whole} and not self._is_apart(part, whole)
+        ]
         episodes = sum(self._profiles[part].episodes for part in parts)
-        if len(parts) > 1 and set(work) <= {whole, *parts} and episodes <= (self._profiles[whole].episodes or episodes):
+        if (
+            len(parts) > 1
+            and set(work) <= {whole, *parts}
+            and episodes <= (self._profiles[whole].episodes or episodes)
+        ):
             for part in parts:
                 self._join(whole, part)

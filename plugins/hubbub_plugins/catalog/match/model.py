@@ -37,7 +37,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     format: Literal[1] = 1
     threshold: float = 0.5
     year_decay: float = 0.1
-    bias: float = -5.7
+    bias: float = -5.4
     weights: dict[str, Weight] = msgspec.field(default_factory=lambda: dict(WEIGHTS))
 
     def __post_init__(self) -> None:

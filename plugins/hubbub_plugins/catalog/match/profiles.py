@@ -99,7 +99,9 @@ def _named(spellings: dict[str, str], field: str) -> frozenset[str]:
 
 def _people(people: Iterable[str]) -> tuple[str, ...]:
     """ "Cleese, John (I)" and "John Cleese" become the same."""
-    names = (words_of(_ASIDE.sub("", fold(person[:100])).replace("?", "")) for person in list(people)[:MAX_PEOPLE])
+    names = (
+        words_of(_ASIDE.sub("", fold(person[:100])).replace("?", "")) for person in list(people)[:MAX_PEOPLE]
+    )
     return tuple(
         " ".join(sorted(name.split())) if name.isascii() else name.replace(" ", "")
         for name in names

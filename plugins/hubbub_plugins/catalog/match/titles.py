@@ -8,6 +8,7 @@ from typing import NamedTuple
 from hubbub import PLAIN, Folding
 
 MAX_TITLE = 300
+NOTHING: frozenset[str] = frozenset()  # shared, since even an empty one takes 216 bytes
 CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 
 LANGUAGES = {
@@ -62,10 +63,15 @@ _NUMBER = re.compile(
     f"|{_START}({'|'.join(numeral for numeral in _ROMAN if len(numeral) > 1)})|(?<= )([iv])(?=$|:))"
     f"(?=\\W*$| *[:~(-]\\D| \\W*[{CJK}])"
 )
-_VERSION = {name: re.compile(f"(?:{_START}|(?![a-z]))(?:{words})(?<![a-z](?=[a-z]))") for name, words in VERSIONS.items()}
+_VERSION = {
+    name: re.compile(f"(?:{_START}|(?![a-z]))(?:{words})(?<![a-z](?=[a-z]))")
+    for name, words in VERSIONS.items()
+}
+# In brackets, or called a dub, or at the end in Chinese: "The English Patient" has no mark.
+_DUB = "版|配音版?| dub(?:bed)?\\b"
 _LANGUAGE = {
     name: re.compile(
-        "[(\\[【](?:{0})(?:版|配音版?| dub(?:bed)?| version)?[)\\]】]|(?:{0})(?:版|配音版?| dub(?:bed)?\\b)|(?<= )(?![a-z])(?:{0})$".format(words)
+        f"[(\\[【](?:{words})(?:{_DUB}| version)?[)\\]】]|(?:{words})(?:{_DUB})|(?<= )(?![a-z])(?:{words})$"
     )
     for name, words in LANGUAGES.items()
 }
@@ -146,6 +152,3 @@ def _value(numeral: str) -> int:
         else:
             digit = digit * 10 + _HAN_DIGITS[character]
     return total + digit
-
-
-NOTHING: frozenset[str] = frozenset()

@@ -1,0 +1,215 @@
+"""`/v1/catalog`."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+import msgspec
+import quart
+import sqlalchemy as sa
+import trio
+
+from hubbub import Caller, Refusal, Route, read_body, read_limit
+
+from .context import Catalog
+from .crawl.crawler import open_frontier
+from .crawl.reports import make_report
+from .crawl.sites import check_site
+from .records import MAX_TEXT, Key, to_key, to_write
+from .store import crawls, marks, rows, works
+
+MAX_AT_ONCE = 1000
+MAX_ID = 2**63 - 1
+CONSOLE_PAGE = Path(__file__).with_name("static") / "catalog.js"
+
+Json = dict[str, Any]
+
+
+@dataclass
+class _Merge:
+    work: int
+
+
+def all_routes(catalog: Catalog) -> list[Route]:
+    sites, records, actions = _Sites(catalog), _Records(catalog), _Actions(catalog)
+    return [
+        Route("GET", "/v1/catalog", sites.overview, console_page=CONSOLE_PAGE),
+        Route("PUT", "/v1/catalog/sites/<site>", sites.define, "staff"),
+        Route("GET", "/v1/catalog/sites/<site>", sites.report),
+        Route("DELETE", "/v1/catalog/sites/<site>", sites.forget),
+        Route("POST", "/v1/catalog/sites/<site>/crawl", sites.start),
+        Route("DELETE", "/v1/catalog/sites/<site>/crawl", sites.stop),
+        Route("POST", "/v1/catalog/rows", records.write),
+        Route("GET", "/v1/catalog/rows", records.scan),
+        Route("GET", "/v1/catalog/row", records.row),
+        Route("POST", "/v1/catalog/split", records.split),
+        Route("GET", "/v1/catalog/explain", records.explain),
+        Route("GET", "/v1/catalog/works", records.find),
+        Route("GET", "/v1/catalog/works/<int:work>", records.work),
+        Route("POST", "/v1/catalog/works/<int:work>/merge", records.merge),
+        Route("POST", "/v1/catalog/actions/<action>/retry", actions.retry),
+        Route("POST", "/v1/catalog/actions/<action>/rerun", actions.rerun),
+        Route("DELETE", "/v1/catalog/actions/<action>/marks", actions.discard),
+    ]
+
+
+class _Routes:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._database = catalog.database
+        self._audit = catalog.node.audit
+
+
+class _Sites(_Routes):
+    async def overview(self) -> Json:
+        counts = await self._database.read(rows.count_by_site)
+        reports: Json = {
+            name: await self.report(name) | {"errors": []}
+            for name in await self._database.read(crawls.revisions)
+        }
+        return {
+            "sites": [
+                {"name": name, "rows": counts.get(name, 0), "crawl": reports.get(name)}
+                for name in sorted(counts | reports)
+            ],
+            "actions": await self._database.read(marks.backlog, self._catalog.actions),
+        }
+
+    async def define(self, site: str, caller: Caller) -> Json:
+        if caller.identity:
+            raise Refusal("forbidden", "only the API key may say which hosts are crawled")
+        try:
+            checked = await trio.to_thread.run_sync(check_site, await read_body(Json) | {"name": site})
+        except ValueError as error:
+            raise Refusal("bad_request", str(error)) from None
+        await self._database.write(crawls.save_site, site, checked.model_dump_json(exclude_defaults=True))
+        await self._audit("catalog.define", site=site, start=checked.start[0])
+        return await self.start(site)
+
+    async def report(self, site: str) -> Json:
+        return make_report(site, await (await open_frontier(self._catalog, _named(site))).look())
+
+    async def start(self, site: str) -> Json:
+        await (await open_frontier(self._catalog, _named(site))).start()
+        await self._audit("catalog.crawl", site=site)
+        return await self.report(site)
+
+    async def stop(self, site: str) -> Json:
+        if await (await open_frontier(self._catalog, _named(site))).close():
+            await self._audit("catalog.stop", site=site)
+        return await self.report(site)
+
+    async def forget(self, site: str) -> Json:
+        report = await self.stop(site)
+        await self._database.write(crawls.forget_site, site)
+        await self._audit("catalog.forget", site=site)
+        return report
+
+
+class _Records(_Routes):
+    async def write(self) -> Json:
+        items = await read_body(list[Any])
+        if len(items) > MAX_AT_ONCE:
+            raise Refusal("too_large", f"send at most {MAX_AT_ONCE:,} rows at once")
+        return await self._database.write(self._write, items, marks.now())
+
+    def _write(self, connection: sa.Connection, items: list[Any], now: int) -> Json:
+        writes, errors = [], []
+        for index, item in enumerate(items):
+            try:
+                if not isinstance(item, dict):
+                    raise ValueError("it is not a JSON object")
+                writes.append(to_write(item, now))
+            except ValueError as error:
+                errors.append({"index": index, "problem": str(error)})
+        effects = self._catalog.rows.write_all(connection, writes)
+        return {effect: effects[effect] for effect in get_args(rows.Effect)} | {"errors": errors}
+
+    async def scan(self) -> Json:
+        site, after = (quart.request.args.get(name, "") for name in ("site", "after"))
+        if not site or "\0" in site + after:
+            raise Refusal("bad_request", "give the `site` to scan, and as `after` only an earlier `next`")
+        limit = read_limit()
+        page = await self._database.read(rows.scan, site, after, limit)
+        return {"rows": list(map(_show_row, page)), "next": page[-1].url if len(page) == limit else None}
+
+    async def row(self) -> Json:
+        return _show_row(await self._database.read(works.require_row, _key(quart.request.args)))
+
+    async def explain(self) -> Json:
+        query = quart.request.args
+        other = _key({"site": query.get("other_site"), "url": query.get("other_url")})
+        return await self._database.read(self._catalog.works.explain, _key(query), other)
+
+    async def find(self) -> Json:
+        if not (title := quart.request.args.get("title", "").strip()[:MAX_TEXT]):
+            raise Refusal("bad_request", "give a `title` to look for")
+        return {"works": [_show_work(*work) for work in await self._database.read(works.find_works, title)]}
+
+    async def work(self, work: int) -> Json:
+        return _show_work(*await self._database.read(works.read_work, _id(work)))
+
+    async def merge(self, work: int) -> Json:
+        other = (await read_body(_Merge)).work
+        merged = await self._database.write(self._catalog.works.merge, _id(work), _id(other))
+        await self._audit("catalog.merge", works=[work, other])
+        return await self.work(merged)
+
+    async def split(self) -> Json:
+        site, url = _key(await read_body(Json))
+        work = await self._database.write(self._catalog.works.split, (site, url))
+        await self._audit("catalog.split", site=site, url=url)
+        return await self.work(work)
+
+
+class _Actions(_Routes):
+    async def retry(self, action: str) -> Json:
+        return {"marks": await self._database.write(marks.retry_now, self._known(action))}
+
+    async def rerun(self, action: str) -> Json:
+        after, limit = _id(quart.request.args.get("after", 0, type=int)), read_limit()
+        page = await self._database.write(self._catalog.rows.mark_again, self._known(action), after, limit)
+        return {"rows": len(page), "next": str(page[-1]) if len(page) == limit else None}
+
+    async def discard(self, action: str) -> Json:
+        count = await self._database.write(marks.discard, _named(action))
+        await self._audit("catalog.discard", name=action, marks=count)
+        return {"marks": count}
+
+    def _known(self, action: str) -> str:
+        if action not in self._catalog.actions:
+            raise Refusal("not_found", f"the actions are {', '.join(self._catalog.actions)}")
+        return action
+
+
+def _key(fields: Any) -> Key:
+    try:
+        return to_key(fields, "url")
+    except ValueError as error:
+        raise Refusal("bad_request", f"a row is named by its site and url, and {error}") from None
+
+
+def _named(name: str) -> str:
+    if not re.fullmatch(r"[\w.-]{1,64}", name):
+        raise Refusal("not_found", "nothing has such a name")
+    return name
+
+
+def _id(number: int) -> int:
+    if not 0 <= number <= MAX_ID:
+        raise Refusal("not_found", "no id is that large")
+    return number
+
+
+def _show_row(row: rows.Row) -> Json:
+    shown: Json = msgspec.to_builtins(row)
+    del shown["id"]
+    return shown
+
+
+def _show_work(work: int, members: list[rows.Row]) -> Json:
+    """Its record takes each field from the earliest row that has it."""
+    shown = list(map(_show_row, members))
+    record = {name: value for row in reversed(shown) for name, value in row["record"].items()}
+    return {"id": work, "record": record, "rows": shown}

@@ -1,0 +1,19 @@
+"""A worker: it crawls, runs actions and takes in replays. Any number may run."""
+
+from functools import partial
+
+import trio
+
+from .context import Catalog
+from .crawl.crawler import crawl_sites
+from .dispatch import Dispatcher
+from .leases import repeat
+from .replays import take_replays
+
+
+async def run_worker(catalog: Catalog) -> None:
+    catalog.node.log.info("a catalogue worker has started", actions=list(catalog.actions))
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(crawl_sites, catalog)
+        nursery.start_soon(Dispatcher(catalog).run)
+        nursery.start_soon(repeat, catalog.node, partial(take_replays, catalog))
