@@ -10,7 +10,7 @@ from redis.crc import key_slot
 from redis.exceptions import ResponseError
 
 from ..api.node import StoreError
-from .lane import Lane
+from .lane import Lane, pack
 from .urls import Address, StoreUrl
 
 ASKING_SECONDS = 1
@@ -56,14 +56,14 @@ class Topology:
             self._lanes[informant] = Lane(self._url.dial_seed(informant), ASKING_SECONDS)
         service = self._url.service
         question = ("SENTINEL", "GET-MASTER-ADDR-BY-NAME", service) if service else ("CLUSTER", "SLOTS")
-        [answer] = await self._lanes[informant].exchange([question])
+        [answer] = await self._lanes[informant].exchange([pack(question)])
         if service:
             if not isinstance(answer, list):
                 raise StoreError(f"Sentinel knows no master called {service!r}: {answer}")
             return [(0, _address(answer, informant))]
         if isinstance(answer, ResponseError):
             self.alone = True
-            await self._lanes[informant].aclose()
+            self._lanes[informant].close()
             return [(0, informant)]
         if not answer:
             raise StoreError("the cluster has no slots assigned")
@@ -71,9 +71,9 @@ class Topology:
         self._informants += known.difference(self._informants)
         return sorted((first, _address(master, informant)) for first, _, master, *_ in answer)
 
-    async def aclose(self) -> None:
+    def close(self) -> None:
         for lane in self._lanes.values():
-            await lane.aclose()
+            lane.close()
 
 
 def _address(server: list[Any], informant: Address) -> Address:
