@@ -9,13 +9,14 @@ from hubbub import Node, Route, Service, hookimpl
 
 from .extensions import Action, Change, Page, catalog_hook
 from .records import Record
-from .settings import Settings
+from .settings import Settings, require_extra
 
 __all__ = ["Action", "Change", "Page", "Record", "catalog_hook"]
 
 
 @hookimpl
 def routes(settings: Mapping[str, Any], node: Node) -> list[Route]:
+    require_extra()
     # Here and below, imports wait until they are needed: `hubbub catalog match` does without most.
     from .context import Catalog
     from .routes import all_routes

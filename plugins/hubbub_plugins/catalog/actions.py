@@ -8,6 +8,7 @@ from hubbub import Database, Node
 
 from .extensions import Change
 from .leases import store_time
+from .records import FIELDS
 from .store.rows import read_row
 
 FEED = "hb1:{feed:directory}:items"
@@ -31,7 +32,8 @@ class DirectoryFeed:
             item["deleted"] = True
         else:
             record = msgspec.structs.replace(row.record, description=row.record.description[:MAX_DESCRIPTION])
-            place = {"site": row.site, "url": row.url} | ({"work": row.work} if row.work else {})
-            item["fields"] = place | msgspec.to_builtins(record) | row.statistics
+            place = {"site": row.site, "url": row.url, "work": row.work}
+            # The directory keeps a field that an update leaves out, so an empty one is sent as null.
+            item["fields"] = place | dict.fromkeys(FIELDS) | msgspec.to_builtins(record) | row.statistics
         encoded = msgspec.json.encode(item)
         await self._node.store.call("XADD", FEED, "MAXLEN", "~", FEED_LENGTH, "*", "j", encoded)

@@ -8,7 +8,7 @@ from hubbub import Node
 
 from .actions import DirectoryFeed
 from .extensions import Action, Change, load_extensions
-from .settings import Settings, load_model, require_extra
+from .settings import Settings, load_model
 from .store.marks import Marks
 from .store.rows import Rows
 from .store.works import Works
@@ -18,7 +18,6 @@ MIGRATIONS = Path(__file__).with_name("store") / "migrations"
 
 class Catalog:
     def __init__(self, node: Node, settings: Settings) -> None:
-        require_extra()
         if (database := node.database(MIGRATIONS)) is None:
             raise click.ClickException(
                 "the catalogue needs a database that all nodes share: set database.url"

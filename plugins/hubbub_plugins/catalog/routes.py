@@ -20,6 +20,7 @@ from .records import MAX_TEXT, Key, to_key, to_write
 from .store import crawls, marks, rows, works
 
 MAX_AT_ONCE = 1000
+MAX_DEFINITION = 1_000_000
 MAX_ID = 2**63 - 1
 CONSOLE_PAGE = Path(__file__).with_name("static") / "catalog.js"
 
@@ -83,7 +84,9 @@ class _Sites(_Routes):
             checked = await trio.to_thread.run_sync(check_site, await read_body(Json) | {"name": site})
         except ValueError as error:
             raise Refusal("bad_request", str(error)) from None
-        await self._database.write(crawls.save_site, site, checked.model_dump_json(exclude_defaults=True))
+        if len(definition := checked.model_dump_json(exclude_defaults=True)) > MAX_DEFINITION:
+            raise Refusal("too_large", f"a site's definition has at most {MAX_DEFINITION:,} characters")
+        await self._database.write(crawls.save_site, site, definition)
         await self._audit("catalog.define", site=site, start=checked.start[0])
         return await self.start(site)
 

@@ -32,5 +32,5 @@ def load_model(path: Path | None) -> Model:
 
 
 def require_extra() -> None:
-    if not all(map(find_spec, ("numpy", "protego", "selectolax"))):
+    if not all(map(find_spec, ("defusedxml", "numpy", "protego", "selectolax"))):
         raise click.ClickException("the catalogue needs `pip install 'hubbub[catalog]'`")

@@ -44,6 +44,7 @@ def in_turn(*answers):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         site, at = self.server, time.monotonic()
+        site.latest_agent = self.headers["User-Agent"]
         answer = site.pages.get(self.path, site.otherwise)
         answer = answer(self.path) if callable(answer) else answer
         status, headers, body = answer if isinstance(answer, tuple) else (200, {}, answer)

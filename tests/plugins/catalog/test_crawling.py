@@ -139,7 +139,6 @@ async def test_robots_txt_and_its_crawl_delay(open_catalog, web):
 async def test_nothing_is_fetched_without_robots_txts_leave(
     open_catalog, web, elsewhere, status, monkeypatch
 ):
-    monkeypatch.setattr(visits.TryLater.__init__, "__defaults__", (1,))
     monkeypatch.setattr(visits, "TRIES", 1)
     web.pages = shelf(1) | {"/robots.txt": redirect(f"{elsewhere.url}/robots.txt", status)}
     async with open_catalog() as catalog:
@@ -172,7 +171,7 @@ async def test_a_block_slows_the_crawl_and_is_not_tried_again(open_catalog, web)
 )
 def test_retry_after(stated, seconds):
     headers = httpx.Headers({"Retry-After": stated, "Date": formatdate(0, usegmt=True)})
-    assert Answer(503, headers, None, None).retry_after == seconds
+    assert Answer(None, 503, headers).retry_after == seconds
 
 
 async def test_bad_pages_are_reported_by_url_and_the_rest_go_on(open_catalog, web, elsewhere, monkeypatch):
@@ -203,7 +202,7 @@ async def test_bad_pages_are_reported_by_url_and_the_rest_go_on(open_catalog, we
         "/film/damaged": "its compression is damaged",
         "/film/deep": "it has over 100,000 tags",
         "/film/away": f"it leads to {elsewhere.url}/film/1, but it is not on the site's hosts",
-        "/film/loop": f"it leads to {web.url}/film/loop, but it is one redirect too many",
+        "/film/loop": "its redirects do not end",
         "/film/absent": "it answered 404",
     }
 

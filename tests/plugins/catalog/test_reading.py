@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from hubbub_plugins.catalog.cli import catalog
 from hubbub_plugins.catalog.crawl.cleaning import convert
+from hubbub_plugins.catalog.crawl.fetching import Answer
 from hubbub_plugins.catalog.crawl.links import read_sitemap
 from hubbub_plugins.catalog.crawl.reading import read_page
 from hubbub_plugins.catalog.crawl.sites import check_site
@@ -22,7 +23,7 @@ HOME = "http://127.0.0.1:1"  # nothing here fetches it
 def read(body, path="/film/1", charset=None, **rules):
     site = check_site({"name": "films", "start": HOME, **rules})
     body = body.encode() if isinstance(body, str) else body
-    return read_page(site, HOME + path, body, load_extensions([]), charset)
+    return read_page(site, HOME + path, Answer(body, charset=charset), load_extensions([]))
 
 
 def fields(reading):
@@ -85,12 +86,12 @@ def test_open_graph_stands_in_for_malformed_json_ld():
 
 def test_selectors_come_first_and_rules_clean_any_source():
     page = film("Long Tide - Watch online", datePublished="1999")
-    page += '<p class=facts>Made in 2015, 日本</p><p class=cast>Ana / Ben / Ana</p><i data-n="1.2万"></i>'
+    page += '<p class=facts>Made in 2015, 日本</p><p class=cast>Ana / Ben、Ana</p><i data-n="1.2万"></i>'
     rules = {
         "title": {"remove": " - Watch online$"},
         "year": ".facts",
         "region": {"select": ".facts", "pattern": ", (.+)", "replace": {"日本": "Japan"}},
-        "actors": {"select": ".cast", "split": "/"},
+        "actors": {"select": ".cast", "split": "[/、]"},
         "views": {"select": "i", "attribute": "data-n"},
         "language": {"select": ".absent", "default": "ja"},
         "episodes": ".cast",
@@ -105,7 +106,7 @@ def test_selectors_come_first_and_rules_clean_any_source():
         "actors": ["Ana", "Ben"],
         "views": 12_000,
     }
-    assert reading.problems == ["'Ana / Ben / Ana' is not a number for episodes"]
+    assert reading.problems == ["'Ana / Ben、Ana' is not a number for episodes"]
 
 
 @pytest.mark.parametrize(
@@ -125,7 +126,7 @@ def test_selectors_come_first_and_rules_clean_any_source():
     ],
 )
 def test_numbers_as_sites_write_them(name, text, number):
-    assert convert(name, [text]) == number
+    assert convert(name, [text], HOME) == number
 
 
 @pytest.mark.parametrize(
@@ -142,6 +143,10 @@ def test_a_pages_encoding(head, charset):
 def test_a_page_that_asks_is_neither_kept_nor_followed():
     reading = read(film("Long Tide", "/next") + '<meta name="ROBOTS" content="noindex, nofollow">')
     assert (reading.record, reading.links) == (None, [])
+
+
+def test_other_directives_are_not_taken_for_those():
+    assert read(film("Long Tide") + '<meta name="robots" content="index, max-image-preview: none">').record
 
 
 def test_a_copy_leads_to_its_original():

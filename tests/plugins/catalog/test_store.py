@@ -123,6 +123,12 @@ def test_a_row_that_joins_two_works_leaves_both_ids_working(shelf):
     assert (work, len(rows)) == (first, 3)
 
 
+def test_a_mended_row_does_not_bring_its_older_id_to_a_larger_work(shelf):
+    shelf.put(A, "Untitled")
+    work = shelf.put(B, "Long Tide")
+    assert shelf.put(C, "Long Tide") == shelf.put(A, "Long Tide") == work
+
+
 def test_works_come_out_the_same_in_whatever_order_rows_arrive(shelf):
     records = [
         ("a", "Long Tide", {"year": 1950, "actors": ("Ana Bell",)}),
@@ -277,7 +283,8 @@ async def test_rows_that_arrive_together_are_matched_and_published(open_catalog,
         await catalog.database.write(catalog.rows.write_all, writes)
         await drain(catalog)
         work = (await catalog.database.read(read_row, A)).work
-        assert sorted((item["fields"] for item in latest()), key=str) == [
+        filled = [{name: value for name, value in item["fields"].items() if value} for item in latest()]
+        assert sorted(filled, key=str) == [
             {"site": site, "url": "/1", "work": work, "title": "Long Tide", "views": 7} for site in "abcdef"
         ]
         await catalog.database.write(catalog.rows.write, Write(A, 2, removed=True))

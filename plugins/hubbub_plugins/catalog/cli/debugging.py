@@ -31,14 +31,12 @@ def show_page(file: Path, page: str, address: str | None, extensions: Sequence[s
     try:
         if "://" in page:
             url, answer = trio.run(_download, site, site.resolve(page))
-            directives = answer.headers.get("x-robots-tag", "")
-            reading = read_page(site, url, answer.body or b"", hooks, answer.charset, directives)
         else:
-            url = site.resolve(address or site.start[0])
+            url, answer = site.resolve(address or site.start[0]), Answer(Path(page).read_bytes())
             if site.urls.videos and not address:
                 site.urls.videos.append(f"^{re.escape(target_of(url))}$")
                 say("With no --as URL, it is read as a video's page.")
-            reading = read_page(site, url, Path(page).read_bytes(), hooks)
+        reading = read_page(site, url, answer, hooks)
     except OSError as error:
         raise click.ClickException(f"{page}: {error.strerror}") from None
     except Exception as error:  # an extension's, too
@@ -79,7 +77,7 @@ def _show_fields(reading: Reading) -> None:
     say(f"{'A record' if reading.record else 'No record'}: {reading.verdict}.")
     say(*(f"Problem: {problem}" for problem in reading.problems), "")
     empty = defaultdict(list)
-    for name, (value, why) in reading.findings.items():
+    for name, (value, why, _) in reading.findings.items():
         if value is None:
             empty[why].append(name)
         else:

@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -22,10 +23,21 @@ LABELS = dict.fromkeys(["", "1", "true", "yes"], True) | dict.fromkeys(["0", "fa
 _weights = click.option("--weights", type=FILE, help="From `hubbub catalog learn`.")
 
 
+@contextmanager
+def _without_collector() -> Iterator[None]:
+    """It would go through all that has been read, again and again, and free nothing."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
 @click.command()
 @click.argument("file", type=FILE)
 @_weights
 @click.option("--why", nargs=4, metavar="SITE ID SITE ID", help="Explain this one pair instead.")
+@_without_collector()
 def match(file: Path, weights: Path | None, why: tuple[str, str, str, str] | None) -> None:
     """Print each cross-site pair of the same work in FILE, which is JSON Lines."""
     model = load_model(weights)
@@ -49,6 +61,7 @@ def match(file: Path, weights: Path | None, why: tuple[str, str, str, str] | Non
 @click.argument("pairs", type=FILE)
 @click.option("--out", type=FILE, required=True, help="The weights file to write.")
 @_weights
+@_without_collector()
 def learn(file: Path, pairs: Path, out: Path, weights: Path | None) -> None:
     """Learn weights from PAIRS of FILE's records: site, id, site, id, and 0 if they are not the same work.
 
@@ -76,7 +89,6 @@ def learn(file: Path, pairs: Path, out: Path, weights: Path | None) -> None:
 
 def read_profiles(file: Path) -> tuple[dict[Key, int], list[Profile]]:
     """Each record's place, and the profiles in that order. Malformed lines are reported and left out."""
-    gc.disable()  # it would go through all that is read, again and again, and free nothing
     places: dict[Key, int] = {}
     profiles = []
     with open_progress() as progress:

@@ -112,11 +112,11 @@ def merge(backend: Backend, work: int, other: int) -> None:
 
 @click.command()
 @click.argument("site")
-@click.argument("url")
+@click.argument("page", metavar="URL")
 @backend_command
-def split(backend: Backend, site: str, url: str) -> None:
+def split(backend: Backend, site: str, page: str) -> None:
     """Take a row out of its work, for good."""
-    show_work(backend.request("POST", "/v1/catalog/split", json={"site": site, "url": url}))
+    show_work(backend.request("POST", "/v1/catalog/split", json={"site": site, "url": page}))
 
 
 @click.command()

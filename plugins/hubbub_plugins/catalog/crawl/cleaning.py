@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import re2
 
 from ..match.titles import parse_title
 from ..records import LISTS, MAX_DESCRIPTION, MAX_ITEMS, MAX_TEXT, NUMBERS, STATISTICS
-from .sites import Rule
+from .sites import Rule, parse_url
 
 _SCALES = {
     "k": 1e3,
@@ -47,10 +48,14 @@ def clean(texts: Iterable[str], rule: Rule) -> list[str]:
     return list(dict.fromkeys(filter(None, values)))
 
 
-def convert(name: str, values: list[str]) -> Any:
+def convert(name: str, values: list[str], page: str) -> Any:
     """Raises ValueError if a number is wanted and there is none."""
     if name in LISTS:
         return [value[:MAX_TEXT] for value in values[:MAX_ITEMS]]
+    if name in ("image", "uploader_url"):
+        with suppress(ValueError):
+            return str(parse_url(values[0], page))[:MAX_TEXT]
+        return None  # such as a placeholder in a `data:` URL
     if name == "description":
         return values[0]
     if name not in NUMBERS + STATISTICS:

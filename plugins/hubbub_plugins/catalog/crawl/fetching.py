@@ -26,11 +26,11 @@ class Unanswered(Exception):
 
 
 class Answer(NamedTuple):
-    status: int
-    headers: httpx.Headers
-    charset: str | None
     body: bytes | None
     """None unless it is a success, and of a kind worth reading."""
+    status: int = 200
+    headers: httpx.Headers = httpx.Headers()
+    charset: str | None = None
 
     @property
     def retry_after(self) -> float:
@@ -73,7 +73,7 @@ async def fetch(
         raise Unanswered(f"it took more than {DEADLINE} s") from None
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise Unanswered(str(error) or type(error).__name__) from None
-    return Answer(response.status_code, response.headers, response.charset_encoding, body)
+    return Answer(body, response.status_code, response.headers, response.charset_encoding)
 
 
 async def _download(response: httpx.Response, limit: int) -> bytes:

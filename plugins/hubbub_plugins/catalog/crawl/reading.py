@@ -3,26 +3,21 @@
 import copy
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
 
 import pluggy
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborHTMLParser
 
 from ..extensions import Page
-from ..records import FIELDS, MAX_ITEMS, STATISTICS, Record, to_record, to_statistics
-from .cleaning import clean, convert
+from ..records import FIELDS, STATISTICS, Record, to_record, to_statistics
+from .fetching import AGENT, Answer
+from .fields import Finding, find_field
 from .links import Link, find_links, judge_link
-from .sites import Rule, Site, parse_url
-from .structured import Found, read_open_graph, read_schema
+from .sites import Rule, Site
+from .structured import read_open_graph, read_schema
 
 MAX_TAGS = 100_000
 """Parsing takes a time that grows with the square of how deeply they nest."""
 _NO_RULE = Rule()
-
-
-class Finding(NamedTuple):
-    value: Any
-    why: str
 
 
 @dataclass
@@ -38,36 +33,17 @@ class Reading:
 
 
 def read_page(
-    site: Site,
-    url: str,
-    body: bytes,
-    hooks: pluggy.HookRelay,
-    charset: str | None = None,
-    directives: str = "",
-    was_video: bool = False,
+    site: Site, url: str, answer: Answer, hooks: pluggy.HookRelay, was_video: bool = False
 ) -> Reading:
-    """`charset` and `directives` are from the headers. Raises ValueError if it cannot be read at all."""
-    reading, document = Reading(), _parse(body, charset)
-    directives = (
-        " ".join(
-            [
-                directives,
-                *(meta.attributes.get("content") or "" for meta in document.css('meta[name="robots" i]')),
-            ]
-        )
-        .lower()
-        .replace("none", "noindex nofollow")
-    )
-    (schema, videos), (open_graph, is_tagged) = (
-        read_schema(document, reading.problems),
-        read_open_graph(document),
-    )
-    document.strip_tags(["style", "template"])
+    """Raises ValueError if it cannot be read at all."""
+    reading, body = Reading(), answer.body or b""
+    document = _parse(body, answer.charset)
+    schema, videos = read_schema(document, reading.problems)
+    open_graph, is_tagged = read_open_graph(document)
+    sources = {"schema.org": schema, "OpenGraph": open_graph}
     for name in FIELDS + STATISTICS:
-        sources = {"schema.org": schema, "OpenGraph": open_graph}
-        reading.findings[name] = _find(
-            name, site.fields.get(name, _NO_RULE), document, sources, reading.problems
-        )
+        reading.findings[name] = find_field(name, site.fields.get(name, _NO_RULE), url, document, sources)
+    reading.problems += filter(None, (finding.problem for finding in reading.findings.values()))
     if site.urls.videos:
         is_video = site.kind_of(url) == "video"
         reading.verdict = f"its URL {'matches' if is_video else 'does not match'} urls.videos"
@@ -75,87 +51,57 @@ def read_page(
         is_video = videos == 1 or is_tagged or was_video
         reading.verdict = f"its markup describes {'one video' if is_video else 'no single video'}"
 
-    fields = {name: finding.value for name, finding in reading.findings.items() if finding.value is not None}
-    for name in fields.keys() & {"image", "uploader_url"}:
-        with suppress(ValueError):
-            fields[name] = str(parse_url(fields.pop(name), url))
-            reading.findings[name] = reading.findings[name]._replace(value=fields[name])
-    page = Page(site.name, url, body, document, site.options, copy.deepcopy(fields), is_video=is_video)
-    hooks.read_page(page=page)
-    for name in reading.findings:
-        if page.fields.get(name) != fields.get(name):
-            reading.findings[name] = Finding(page.fields.get(name), "an extension's read_page")
-    if page.is_video != is_video:
-        reading.verdict = "an extension's read_page says so"
-
-    reading.links = [] if "nofollow" in directives else find_links(site, page)
-    if page.is_video:
-        _keep(reading, site, page, "noindex" in directives)
-    return reading
-
-
-def _keep(reading: Reading, site: Site, page: Page, is_noindex: bool) -> None:
-    canonical = page.html.css_first("link[rel=canonical][href]")
-    original = canonical and judge_link(site, canonical.attributes["href"] or "", page.url, "redirect")
-    if is_noindex:
+    page = Page(site.name, url, body, document, site.options, is_video=is_video)
+    _ask_extensions(reading, page, hooks)
+    directives = _directives(answer, document)
+    if directives.isdisjoint({"nofollow", "none"}):
+        reading.links = find_links(site, page)
+    if not directives.isdisjoint({"noindex", "none"}):
         reading.verdict = "it asks not to be indexed"
-    elif (
-        original
-        and not original.refusal
-        and original.url != page.url
-        and site.kind_of(original.url) == "video"
-    ):
+    elif page.is_video and (original := _original(site, page)):
         reading.verdict = f"it says that it is a copy of {original.url}"
         reading.links.append(original)
-    else:
+    elif page.is_video:
         reading.is_video = True
         try:
             reading.record, reading.statistics = to_record(page.fields), to_statistics(page.fields)
         except ValueError as error:
             reading.problems.insert(0, str(error))
+    return reading
 
 
 def _parse(body: bytes, charset: str | None) -> LexborHTMLParser:
     if body.count(b"<") > MAX_TAGS:
         raise ValueError(f"it has over {MAX_TAGS:,} tags")
     with suppress(LookupError, UnicodeError):
-        if charset:
+        if charset:  # browsers read GB2312 as the larger set that sites really use
             return LexborHTMLParser(body.decode(charset.lower().replace("gb2312", "gb18030"), "replace"))
     return LexborHTMLParser(body, encoding=True)
 
 
-def _find(
-    name: str, rule: Rule, document: LexborHTMLParser, sources: dict[str, Found], problems: list[str]
-) -> Finding:
-    """From the first source that gives a value."""
-    offers = {source: found.get(name, []) for source, found in sources.items()}
-    if rule.select:
-        nodes = document.css(rule.select)[:MAX_ITEMS]
-        offers = {f"selector {rule.select!r}": [_text_of(node, name, rule) for node in nodes]} | offers
-    misses = []
-    for source, texts in offers.items():
-        if not (values := clean(texts[:MAX_ITEMS], rule)):
-            misses.append(
-                f"cleaning left nothing of {texts[0][:50]!r} from {source}"
-                if any(texts)
-                else f"nothing from {source}"
-            )
-            continue
-        try:
-            value = convert(name, values)
-        except ValueError as error:
-            problems.append(str(error))
-            misses.append(f"{error}, from {source}")
-        else:
-            origin = source if value in (texts, texts[0]) else f"{source}, which gave {texts[0][:50]!r}"
-            return Finding(value, "; ".join([*misses[: bool(rule.select)], origin]))
-    if rule.default is not None:
-        return Finding(convert(name, [str(rule.default)]), "the rule's default")
-    return Finding(None, "; ".join(misses))
+def _ask_extensions(reading: Reading, page: Page, hooks: pluggy.HookRelay) -> None:
+    found = {name: finding.value for name, finding in reading.findings.items() if finding.value is not None}
+    page.fields, was_video = copy.deepcopy(found), page.is_video
+    hooks.read_page(page=page)
+    for name in reading.findings:
+        if page.fields.get(name) != found.get(name):
+            reading.findings[name] = Finding(page.fields.get(name), "an extension's read_page")
+    if page.is_video != was_video:
+        reading.verdict = "an extension's read_page says so"
 
 
-def _text_of(node: LexborNode, name: str, rule: Rule) -> str:
-    usual = "content" if node.tag == "meta" else {"image": "src", "uploader_url": "href"}.get(name)
-    if attribute := rule.attribute or usual:
-        return node.attributes.get(attribute) or ""
-    return node.text(separator=" " if name == "description" else "")
+def _directives(answer: Answer, document: LexborHTMLParser) -> set[str]:
+    """For all robots, or for this one. One with a colon is for another, or has a value."""
+    tags = document.css(f'meta[name="robots" i], meta[name="{AGENT}" i]')
+    stated = [answer.headers.get("x-robots-tag", ""), *(tag.attributes.get("content") or "" for tag in tags)]
+    pieces = ",".join(stated).lower().replace(f"{AGENT.lower()}:", "").split(",")
+    return {word for piece in pieces if ":" not in piece for word in piece.split()}
+
+
+def _original(site: Site, page: Page) -> Link | None:
+    """Some sites call their home page every page's original, so only another video's page is believed."""
+    if tag := page.html.css_first("link[rel=canonical][href]"):
+        link = judge_link(site, tag.attributes["href"] or "", page.url, "redirect")
+        if not link.refusal and link.url != page.url and site.kind_of(link.url) == "video":
+            return link
+    return None

@@ -3,9 +3,12 @@
 import html
 import json
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from ..records import MAX_DESCRIPTION, MAX_ITEMS
 
 MAX_NESTING = 40
 Found = dict[str, list[str]]
@@ -62,18 +65,22 @@ OPEN_GRAPH_CHANNELS = {"video.movie": "movie", "video.tv_show": "series"}
 
 def read_schema(document: LexborHTMLParser, notes: list[str]) -> tuple[Found, int]:
     """The fields of the page's main video, and how many videos of that kind it describes."""
-    counted: Found = {}
     for items in list(_json_ld(document, notes)), _microdata(document):
         by_id = {item["@id"]: item for item in items if isinstance(item.get("@id"), str)}
         for kind, channel in TYPES.items():
             if videos := [item for item in items if kind in _kinds(item.get("@type"))]:
-                for counter in _children([videos[0]], "interactionStatistic", by_id):
-                    for action in _kinds(counter.get("interactionType")) if isinstance(counter, dict) else ():
-                        counted[INTERACTIONS.get(action, "")] = _texts(counter, "userInteractionCount", by_id)
-                found = {name: _texts(videos[0], paths, by_id) for name, paths in PROPERTIES.items()}
-                found["tags"] = [tag for tags in found["tags"] for tag in tags.split(",")]
-                return found | counted | {"channel": [channel]}, len(videos)
+                return _read_video(videos[0], by_id) | {"channel": [channel]}, len(videos)
     return {}, 0
+
+
+def _read_video(video: Item, by_id: dict[str, Item]) -> Found:
+    found = {name: _texts(video, paths, by_id) for name, paths in PROPERTIES.items()}
+    found["tags"] = [tag for tags in found["tags"] for tag in tags.split(",", MAX_ITEMS)]
+    for counter in _children([video], "interactionStatistic", by_id):
+        for action in _kinds(_children([counter], "interactionType", by_id)):
+            if action in INTERACTIONS:
+                found[INTERACTIONS[action]] = _texts(counter, "userInteractionCount", by_id)
+    return found
 
 
 def read_open_graph(document: LexborHTMLParser) -> tuple[Found, bool]:
@@ -113,18 +120,7 @@ def _read_item(scope: LexborNode, depth: int) -> Item:
         for node in parent.iter() if depth < MAX_NESTING else ():
             attributes = node.attributes if node.is_element_node else {}
             if names := (attributes.get("itemprop") or "").split():
-                # A link's text is its value, unless what is wanted is an address.
-                keys = (
-                    "content",
-                    "datetime",
-                    "src",
-                    *(["href"] if node.tag == "link" or names == ["url"] else []),
-                )
-                value = (
-                    _read_item(node, depth + 1)
-                    if "itemscope" in attributes
-                    else next(filter(None, map(attributes.get, keys)), None) or node.text()
-                )
+                value = _read_item(node, depth + 1) if "itemscope" in attributes else _value_of(node)
                 for name in names:
                     item.setdefault(name.lstrip("@"), []).append(value)
             if "itemscope" not in attributes:
@@ -134,21 +130,30 @@ def _read_item(scope: LexborNode, depth: int) -> Item:
     return item
 
 
+def _value_of(node: LexborNode) -> str:
+    """A link's text is its value, unless what is wanted is an address."""
+    is_address = node.tag == "link" or node.attributes["itemprop"] == "url"
+    stated = map(node.attributes.get, ["content", "href"] if is_address else ["content", "datetime", "src"])
+    return next(filter(None, stated), None) or node.text()[:MAX_DESCRIPTION]
+
+
 def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list) else [] if value is None else [value]
+    return value[:MAX_ITEMS] if isinstance(value, list) else [] if value is None else [value]
 
 
 def _kinds(value: Any) -> list[str]:
-    """ "Movie" of "https://schema.org/Movie", or of an item of that type."""
+    """The short names, such as `Movie`, of types or of items."""
     names = (each.get("@type") if isinstance(each, dict) else each for each in _listed(value))
-    return [name.rpartition("/")[2].rpartition(":")[2] for name in names if isinstance(name, str)]
+    plain = (name for each in names for name in _listed(each) if isinstance(name, str))
+    return [name.rpartition("/")[2].rpartition(":")[2] for name in plain]
 
 
 def _children(items: list[Any], name: str, by_id: dict[str, Item]) -> list[Any]:
+    """A reference is replaced by the item that it names."""
     children = (child for item in items if isinstance(item, dict) for child in _listed(item.get(name)))
     return [
-        by_id.get(str(child.get("@id")), {}) | child if isinstance(child, dict) else child
-        for child in children
+        by_id.get(str(child.get("@id")), child) if isinstance(child, dict) else child
+        for child in islice(children, MAX_ITEMS)
     ]
 
 
@@ -163,6 +168,6 @@ def _texts(item: Item, paths: str, by_id: dict[str, Item]) -> list[str]:
             for value in values
             for name in (value, *_children([value], "name", {}), *_children([value], "@value", {}))
         )
-        if texts := [html.unescape(str(value)) for value in named if type(value) in (str, int, float)]:
-            return texts
+        if plain := [value for value in islice(named, MAX_ITEMS) if type(value) in (str, int, float)]:
+            return [html.unescape(str(value)[:MAX_DESCRIPTION]) for value in plain]
     return []

@@ -1,23 +1,18 @@
 """One turn: ask robots.txt, fetch a URL, store what it gave and queue its links."""
 
 from collections.abc import Awaitable
-from functools import partial
 from typing import NamedTuple
 
 import httpx
-import msgspec
-import sqlalchemy as sa
 import trio
 
 from ..context import Catalog
-from ..records import Write
 from ..store import crawls
 from ..store.crawls import Visit
-from ..store.rows import confirm
-from .fetching import MAX_PAGE, MAX_SITEMAP, REDIRECTS, Answer, Unanswered, fetch
+from .answers import Fetched
+from .fetching import MAX_PAGE, MAX_SITEMAP, Answer, Unanswered, fetch
 from .frontier import Frontier, Job, Turn
-from .links import Link, judge_link, read_sitemap
-from .reading import read_page
+from .links import judge_link
 from .robots import Robots, fetch_robots, robots_url, rules_in
 
 TRIES = 4
@@ -35,7 +30,7 @@ class Result(NamedTuple):
 
 
 class TryLater(Exception):
-    def __init__(self, problem: str, tries: int = TRIES) -> None:
+    def __init__(self, problem: str, tries: int) -> None:
         super().__init__(problem)
         self.tries = tries
 
@@ -80,12 +75,10 @@ class Visitor:
             answer = await fetch_robots(self._client, site, url)
             # Before the turn ends, so that the next one knows the rules and keeps their delay.
             if robots := rules_in(answer):
-                links = (
-                    judge_link(site, link, url, "sitemap") for link in robots.sitemaps if site.read_sitemaps
-                )
-                await self._frontier.add(
-                    turn, [Job("sitemap", url=link.url) for link in links if not link.refusal]
-                )
+                listed = robots.sitemaps if site.read_sitemaps else []
+                links = (judge_link(site, link, url, "sitemap") for link in listed)
+                jobs = [Job("sitemap", url=link.url) for link in links if not link.refusal]
+                await self._frontier.add(turn, jobs)
                 await self._frontier.keep_robots(turn, url, robots.text, robots.delay)
             elif answer.status < 400:
                 raise ValueError(f"it answered {answer.status}")
@@ -106,7 +99,7 @@ class Visitor:
             answer = await asking
         except Unanswered as error:
             await self._frontier.release(turn, harder)
-            raise TryLater(str(error)) from None
+            raise TryLater(str(error), TRIES) from None
         except ValueError:
             await self._frontier.release(turn, 1)
             raise
@@ -118,84 +111,14 @@ class Visitor:
         return answer
 
     async def _fetch(self, turn: Turn, last: Visit | None) -> Result:
-        url, is_sitemap = turn.job.url, turn.job.kind == "sitemap"
-        visit = Visit(revision=self._frontier.revision, crawl=turn.crawl)
-        # Under new rules, an unchanged page may give something else.
-        same = last if last and last.revision == visit.revision else visit
-        conditions = {"If-None-Match": same.etag, "If-Modified-Since": same.modified}
-        headers = {name: value for name, value in conditions.items() if value and value.isascii()}
+        fetched = Fetched(self._site, self._frontier.revision, turn, last)
+        is_sitemap = turn.job.kind == "sitemap"
         limit = MAX_SITEMAP if is_sitemap else MAX_PAGE
-        answer = await self._request(
-            turn, fetch(self._client, url, headers, limit=limit, any_type=is_sitemap)
-        )
-        was_video = bool(last and last.fields is not None)
-        write = Write((self._site.name, url), turn.at, removed=was_video)
-        if answer.status == 304 and headers:
-            outcome, visit, write = (
-                "not_modified",
-                msgspec.structs.replace(same, crawl=turn.crawl),
-                write._replace(removed=False),
-            )
-        elif answer.status in (404, 410):
-            outcome, visit.problem = "gone", f"it answered {answer.status}"
-        elif answer.status in REDIRECTS:
-            outcome, target = (
-                "redirected",
-                judge_link(self._site, answer.headers.get("location", ""), url, "redirect"),
-            )
-            refusal = target.refusal or (
-                None
-                if target.url != url and turn.job.follow(target.url, "redirect", self._site)
-                else "it is one redirect too many"
-            )
-            visit.links, visit.problem = (
-                ([], f"it leads to {target.url}, but {refusal}") if refusal else (_followed([target]), "")
-            )
-            if answer.status not in (301, 308) and last and was_video:
-                visit.fields, write = [], write._replace(removed=False)
-        elif answer.body is not None:
-            outcome, write = "read", await trio.to_thread.run_sync(self._read, turn.job, answer, visit, write)
-        elif 200 <= answer.status < 300:
-            return Result("skipped")
-        else:
-            raise ValueError(f"it answered {answer.status}")
-        await self._catalog.database.write(
-            partial(self._save, is_current=outcome == "not_modified"), visit, write
-        )
-        return await self._go_on(turn, outcome, visit)
-
-    def _read(self, job: Job, answer: Answer, visit: Visit, write: Write) -> Write:
-        """Fills in `visit`."""
-        body, headers = answer.body or b"", answer.headers
-        visit.etag, visit.modified = headers.get("etag", ""), headers.get("last-modified", "")
-        if job.kind == "sitemap":
-            links, visit.problem = read_sitemap(self._site, job.url, body)
-            visit.links = _followed(links)
-            return write
-        directives = headers.get("x-robots-tag", "")
-        reading = read_page(
-            self._site,
-            job.url,
-            body,
-            self._catalog.hooks,
-            answer.charset,
-            directives,
-            was_video=write.removed,
-        )
-        visit.links = _followed(reading.links)
-        if not reading.is_video:
-            return write
-        visit.problem = "; ".join(reading.problems)
-        visit.fields = [*msgspec.to_builtins(reading.record or {}), *reading.statistics]
-        # A page that can no longer be read leaves its row as it was.
-        return Write(write.key, write.version, reading.record, reading.statistics)
-
-    def _save(self, connection: sa.Connection, visit: Visit, write: Write, *, is_current: bool) -> None:
-        if is_current and visit.fields:
-            confirm(connection, write.key, write.version)
-        elif write.record or write.removed:
-            self._catalog.rows.write(connection, write)
-        crawls.save_visit(connection, *write.key, visit)
+        asking = fetch(self._client, turn.job.url, fetched.conditions, limit=limit, any_type=is_sitemap)
+        answer = await self._request(turn, asking)
+        outcome = await trio.to_thread.run_sync(fetched.take, answer, self._catalog.hooks)
+        await self._catalog.database.write(fetched.save, self._catalog.rows)
+        return await self._go_on(turn, outcome, fetched.visit)
 
     async def _go_on(self, turn: Turn, outcome: str, visit: Visit) -> Result:
         jobs = (turn.job.follow(url, step, self._site) for url, step in visit.links)
@@ -203,16 +126,9 @@ class Visitor:
         return Result(outcome, visit.problem, visit.fields)
 
     async def _queue_known_videos(self, turn: Turn) -> Result:
-        site, after = self._site, ""
-        while urls := await self._catalog.database.read(
-            crawls.known_videos, site.name, after, RECHECKED_AT_ONCE
-        ):
-            await self._frontier.add(
-                turn, [Job("page", site.depth, url=url) for url in urls if not site.refuses(url)]
-            )
+        site, database, after = self._site, self._catalog.database, ""
+        while urls := await database.read(crawls.known_videos, site.name, after, RECHECKED_AT_ONCE):
+            jobs = [Job("page", site.depth, url=url) for url in urls if not site.refuses(url)]
+            await self._frontier.add(turn, jobs)
             after = urls[-1]
         return Result("read")
-
-
-def _followed(links: list[Link]) -> list[tuple[str, str]]:
-    return [(link.url, link.step) for link in links if not link.refusal]

@@ -98,7 +98,7 @@ def _named(spellings: dict[str, str], field: str) -> frozenset[str]:
 
 
 def _people(people: Iterable[str]) -> tuple[str, ...]:
-    """ "Cleese, John (I)" and "John Cleese" become the same."""
+    """So that `Bell, Ana (II)` and `Ana Bell` are the same."""
     names = (
         words_of(_ASIDE.sub("", fold(person[:100])).replace("?", "")) for person in list(people)[:MAX_PEOPLE]
     )

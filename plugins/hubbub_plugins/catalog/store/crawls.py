@@ -43,7 +43,9 @@ def save_site(connection: sa.Connection, name: str, definition: str) -> int:
 
 
 def revisions(connection: sa.Connection) -> dict[str, int]:
-    return {site.name: site.revision for site in connection.execute(sa.select(SITES.c.name, SITES.c.revision))}
+    return {
+        site.name: site.revision for site in connection.execute(sa.select(SITES.c.name, SITES.c.revision))
+    }
 
 
 def read_site(connection: sa.Connection, name: str) -> tuple[int, str]:

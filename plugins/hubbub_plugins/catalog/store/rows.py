@@ -127,7 +127,12 @@ def scan(connection: sa.Connection, site: str, after: str, limit: int) -> list[R
 
 
 def count_by_site(connection: sa.Connection) -> dict[str, int]:
-    query = sa.select(ROWS.c.site, sa.func.count().label("rows")).where(IS_LIVE).group_by(ROWS.c.site).order_by(ROWS.c.site)
+    query = (
+        sa.select(ROWS.c.site, sa.func.count().label("rows"))
+        .where(IS_LIVE)
+        .group_by(ROWS.c.site)
+        .order_by(ROWS.c.site)
+    )
     return {row.site: row.rows for row in connection.execute(query)}
 
 

@@ -44,7 +44,7 @@ class Works:
                 raise Refusal("too_large", f"a work has at most {MAX_MEMBERS} rows")
             _rule(connection, product(ours, theirs), same=True)
             self._settle(connection, [ours + theirs])
-        return min(work, second)
+        return read_work(connection, work)[0]
 
     def split(self, connection: sa.Connection, key: Key) -> int:
         """Takes a row out of its work for good, and returns its new work. The others keep the id."""
@@ -101,7 +101,7 @@ class Works:
                 yield from (each.work for each in (other, *siblings))
 
     def _settle(self, connection: sa.Connection, groups: list[list[Row]], changed: int = 0) -> None:
-        """An id stays with most of its rows. Where several meet, the others come to lead to the oldest."""
+        """An id stays with most of its rows. Where several meet, the others come to lead to the largest."""
         heirs: dict[int, list[Row]] = {}
         for work in {row.work for group in groups for row in group if row.work}:
             # On a tie, the row that has changed is the one that leaves.
@@ -109,7 +109,9 @@ class Works:
                 groups, key=lambda group: sum(2 - (row.id == changed) for row in group if row.work == work)
             )
         for group in groups:
-            work, *retired = sorted(work for work in heirs if heirs[work] is group) or [_new_work(connection)]
+            sizes = Counter(row.work for row in group)
+            ids = sorted((work for work in heirs if heirs[work] is group), key=lambda id: (-sizes[id], id))
+            work, *retired = ids or [_new_work(connection)]
             if retired:
                 leading_there = WORKS.c.id.in_(retired) | WORKS.c.merged_into.in_(retired)
                 connection.execute(sa.update(WORKS).where(leading_there).values(merged_into=work))

@@ -1,0 +1,287 @@
+"""A real node and real workers."""
+
+import json
+import re
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+from click.testing import CliRunner
+from openapi_spec_validator import validate
+from playwright.sync_api import expect, sync_playwright
+
+from hubbub_plugins.catalog.cli import catalog
+from hubbub_plugins.catalog.extensions import load_extensions
+from tests.authors.manual import write_files
+from tests.browser.console import ConsoleTab
+from tests.harness import API_KEY, DEFAULTS, HUBBUB, Node, environment, require, run_cli, wait_until
+
+from .sites import film, listing
+
+pytestmark = pytest.mark.xdist_group("catalog")
+
+
+@pytest.fixture(scope="module")
+def node(tmp_path_factory):
+    """It has the manual's extension, and a worker of its own."""
+    folder = write_files(tmp_path_factory.mktemp("catalog"), "catalog")
+    settings = {"catalog": {"extensions": ["studio.py"]}}
+    shared = Node(folder, plugins__enable=["catalog"], plugins__settings=settings).start()
+    yield shared
+    shared.kill()
+    assert '"level": "error"' not in shared.log, shared.log
+
+
+@pytest.fixture
+def command(node, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments, code=0):
+        env = {"HUBBUB_URL": node.url, "HUBBUB_AUTH__API_KEY": API_KEY}
+        result = CliRunner().invoke(catalog, list(map(str, arguments)), env=env, catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return result.output
+
+    return command
+
+
+def settle(node):
+    wait_until(lambda: not any(each["waiting"] for each in node.api.get("/v1/catalog").json()["actions"]))
+
+
+def write(node, *rows):
+    answer = node.api.post("/v1/catalog/rows", json=rows).raise_for_status().json()
+    settle(node)
+    return answer
+
+
+def test_three_workers_one_killed_midway_crawl_all_and_keep_the_rate(
+    start_node, shared_redis, postgres_url, web
+):
+    settings = {
+        "store__url": shared_redis.url,
+        "database__url": postgres_url,
+        "plugins__enable": ["catalog"],
+        "plugins__settings": {"catalog": {"worker": False}},
+    }
+    node, asked, killed = start_node(**settings), threading.Event(), threading.Event()
+
+    def hold_the_first_request(_):
+        asked.set()
+        killed.wait(60)
+        return film("Film 15")
+
+    def start_worker(number):
+        own = {"plugins__settings": {"catalog": {"lease": 2, "contact": f"worker{number}"}}}
+        with (node.folder / f"worker{number}").open("w") as log:
+            env = environment(DEFAULTS | settings | own)
+            return subprocess.Popen([*HUBBUB, "catalog", "worker"], cwd=node.folder, env=env, stderr=log)
+
+    pages = {f"/film/{number}": film(f"Film {number}") for number in range(10, 40)}
+    web.pages = pages | {"/": listing(*pages), "/film/15": hold_the_first_request}
+    workers = [start_worker(number) for number in range(3)]
+    try:
+        wait_until(lambda: all("started" in log.read_text() for log in node.folder.glob("worker*")), 90)
+        node.api.put("/v1/catalog/sites/three", json={"start": web.url, "rate": 20}).raise_for_status()
+        assert asked.wait(60)
+        victim = workers[int(web.latest_agent.rstrip(")")[-1])]
+        victim.kill()
+        victim.wait()
+        killed.set()
+        wait_until(lambda: node.api.get("/v1/catalog/sites/three").json()["state"] == "finished", 90)
+        settle(node)
+    finally:
+        for worker in workers:
+            worker.kill()
+            worker.wait()
+    rows = node.api.get("/v1/catalog/rows", params={"site": "three"}).json()["rows"]
+    assert [row["url"] for row in rows if row["work"]] == [web.url + path for path in pages]
+    assert sorted(web.paths) == sorted(["/robots.txt", "/film/15", *web.pages])
+    assert min(web.gaps) >= 1 / 20
+
+
+def test_the_manuals_first_crawl(node, command, web, tmp_path):
+    web.pages = {
+        "/": listing("/film/1.html", "/film/2.html"),
+        "/film/1.html": '<h1>The Long Tide - Watch now</h1><p class="cast">Ana Bell / Ben Okoro</p>',
+    }
+    rules = (node.folder / "films.toml").read_text().replace("http://127.0.0.1:8100", web.url)
+    (tmp_path / "films.toml").write_text(f"rate = 100\n{rules}")
+    said = command("crawl", "films.toml")
+    assert "films: finished, 3 of 3 URLs, 1 records, 1 problems" in said
+    assert f"{web.url}/film/2.html: it answered 404" in said
+    assert "2 not modified" in command("crawl", "films")
+
+    (tmp_path / "shop.jsonl").write_text('{"site": "shop", "url": "dvd-7", "title": "Long Tide, The (1987)"}')
+    assert command("import", "shop.jsonl") == "1 changed.\n"
+    settle(node)
+    assert re.fullmatch(
+        r"work \d+: The Long Tide\n  films .*\n  shop  dvd-7 .*\n", command("find", "long tide")
+    )
+    assert "They are the same work." in command("why", "shop", "dvd-7", "films", f"{web.url}/film/1.html")
+    assert "films: 1 rows; crawl finished" in command("report")
+
+    command("stop", "films", "--forget")
+    assert "there is no site called films" in command("crawl", "films", code=1)
+    assert json.loads(command("export", "films"))["actors"] == ["Ana Bell", "Ben Okoro"]
+
+
+def test_the_manuals_extension(node, command, web, tmp_path):
+    def page(caption, *related):
+        return f'<script id="state">{json.dumps({"caption": caption, "related": related})}</script>'
+
+    web.pages = {
+        "/": page("Reel one", "/2", "/3"),
+        "/2": page("Reel two"),
+        "/3": '<script id="state">{}</script>',
+    }
+    (tmp_path / "studio.toml").write_text(f'start = "{web.url}"\nrate = 100')
+    assert f"{web.url}/3: KeyError('caption')" in command("crawl", "studio.toml")
+    settle(node)
+    assert {"Now showing: Reel one", "Now showing: Reel two"} <= {
+        event["text"] for event in node.history("lobby")
+    }
+    assert "from an extension's read_page" in command(
+        "debug", "studio.toml", web.url, "--extension", node.folder / "studio.py"
+    )
+
+    before = len(node.history("lobby"))
+    marked = int(command("action", "announce", "rerun").split()[1])
+    settle(node)
+    assert len(node.history("lobby")) == before + marked > before
+
+
+def test_an_import_reports_malformed_lines_and_never_overwrites_what_is_newer(node, command, tmp_path):
+    write(node, {"site": "batch", "url": "1", "title": "Live"})
+    lines = [
+        '{"site": "batch", "id": 1, "title": "Old"}',
+        "{",
+        '{"site": "batch", "id": 2, "title": "a\\u0000b\\ud800"}',
+    ]
+    (tmp_path / "old.jsonl").write_text("\n".join([*lines, '{"site": "batch", "id": 3, "views": -1}']))
+    said = command("import", "old.jsonl", "--as-of", "2020-01-01T00:00Z")
+    assert re.findall(r"line (\d)", said) == ["2", "4"]
+    assert said.endswith("1 changed, 1 stale.\n")
+    assert [json.loads(line)["title"] for line in command("export", "batch").splitlines()] == ["Live", "ab"]
+
+
+def test_merging_and_splitting(node, command):
+    write(
+        node,
+        {"site": "x", "url": "1", "title": "Winter Orchard"},
+        {"site": "y", "url": "1", "title": "冬日果园"},
+    )
+    works = [
+        node.api.get("/v1/catalog/row", params={"site": site, "url": "1"}).json()["work"] for site in "xy"
+    ]
+    assert command("merge", *works).count("\n") == 3
+    assert node.api.get(f"/v1/catalog/works/{max(works)}").json()["id"] == min(works)
+    assert "they were merged by hand" in command("why", "x", "1", "y", "1")
+    assert command("split", "y", "1").count("\n") == 2
+    assert "shares its work with no other" in command("split", "y", "1", code=1)
+
+
+def test_bad_writes_are_refused_one_by_one(node):
+    row = {"site": "z", "url": "1", "title": "Salt"}
+    answer = write(node, 7, row | {"version": int(time.time() * 1e6)}, row | {"url": "é" * 1001}, row)
+    assert ([error["index"] for error in answer["errors"]], answer["changed"]) == ([0, 1, 2], 1)
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "status"),
+    [
+        ("PUT", "sites/x", {"start": "ftp://127.0.0.1"}, 400),
+        ("GET", "sites/a%00", None, 404),
+        ("GET", "rows", None, 400),
+        ("GET", "row?site=a&url=absent", None, 404),
+        ("GET", "works", None, 400),
+        ("GET", f"works/{10**30}", None, 404),
+        ("POST", "rows", [{}] * 1001, 413),
+        ("POST", "actions/absent/rerun", None, 404),
+    ],
+)
+def test_bad_requests(node, method, path, body, status):
+    assert node.api.request(method, f"/v1/catalog/{path}", json=body).status_code == status
+
+
+def test_every_route_is_described_and_guarded(node, web):
+    description = node.api.get("/v1/openapi.json").json()
+    validate(description)
+    routes = [
+        (method, re.sub("{.*?}", "1", path))
+        for path, methods in description["paths"].items()
+        if "catalog" in path
+        for method in methods
+    ]
+    host, moderator = (node.token("ana", roles=["moderator"], **claims) for claims in ({"rooms": ["a"]}, {}))
+    statuses = {
+        node.api.request(*route, headers={"Authorization": f"Bearer {host}"}).status_code for route in routes
+    }
+    assert (len(routes), statuses) == (17, {403})
+    defined = node.api.put(
+        "/v1/catalog/sites/x", json={"start": web.url}, headers={"Authorization": f"Bearer {moderator}"}
+    )
+    assert defined.status_code == 403
+
+
+def test_the_console_page(node, web):
+    markup = "<img src=x onerror=alert(1)> Harbour"
+    web.pages = {"/": listing("/1", "/absent"), "/1": film(markup)}
+    write(node, {"site": "other", "url": "1", "title": markup})
+    node.api.put("/v1/catalog/sites/shown", json={"start": web.url, "rate": 100}).raise_for_status()
+    wait_until(lambda: node.api.get("/v1/catalog/sites/shown").json()["state"] == "finished")
+    settle(node)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=require("chromium"), args=["--disable-gpu"])
+        tab = ConsoleTab(page := browser.new_page(), node.url)
+        tab.sign_in(API_KEY)
+        page.get_by_role("link", name="Catalogue").click()
+        page.get_by_role("row", name="shown").get_by_role("button", name="Report").click()
+        expect(page.get_by_role("row", name=f"{web.url}/absent")).to_contain_text("it answered 404")
+        page.get_by_label("Title").fill("onerror harbour")
+        page.get_by_role("button", name="Find").click()
+        expect(page.get_by_role("cell", name=markup)).to_have_count(2)
+        page.get_by_role("button", name="Split").last.click()
+        page.get_by_role("button", name="Merge into").click()
+        page.get_by_role("button", name="Why?").click()
+        expect(page.get_by_text("merged by hand")).to_be_visible()
+        assert tab.complaints() == []
+
+
+def test_it_refuses_to_start_without_a_database(tmp_path, shared_redis):
+    result = run_cli(
+        "check", cwd=tmp_path, store__url=shared_redis.url, plugins__enable=["catalog"], **DEFAULTS
+    )
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+    assert "set database.url" in result.stderr
+
+
+def test_without_the_extra_a_command_says_what_to_install(command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "protego", None)
+    assert "pip install 'hubbub[catalog]'" in command("debug", "films.toml", "page.html", code=1)
+
+
+@pytest.mark.parametrize(
+    ("source", "complaint"),
+    [
+        ("@catalog_hook\ndef read_pgae(page): ...", "unknown hook 'read_pgae'"),
+        ("@catalog_hook\nasync def read_page(page): ...", "needs a plain function"),
+        ("def read_page(page): ...", "needs a plain function"),
+    ],
+)
+def test_a_mistaken_extension_is_refused(tmp_path, source, complaint):
+    (tmp_path / "hook.py").write_text(f"from hubbub_plugins.catalog import catalog_hook\n{source}")
+    with pytest.raises(Exception, match=complaint):
+        load_extensions([str(tmp_path / "hook.py")])
+
+
+def test_an_extension_is_found_by_its_entry_point(tmp_path, monkeypatch):
+    (tmp_path / "shop_rules.py").write_text(
+        "from hubbub_plugins.catalog import catalog_hook\n@catalog_hook\ndef actions(): return ['found']"
+    )
+    (package := tmp_path / "shop-1.dist-info").mkdir()
+    (package / "entry_points.txt").write_text("[hubbub_catalog]\nshop = shop_rules")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert load_extensions(["shop"]).actions(node=None) == [["found"]]
