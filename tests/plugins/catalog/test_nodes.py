@@ -110,7 +110,7 @@ def test_the_manuals_first_crawl(node, command, web, tmp_path):
     rules = (node.folder / "films.toml").read_text().replace("http://127.0.0.1:8100", web.url)
     (tmp_path / "films.toml").write_text(f"rate = 100\n{rules}")
     said = command("crawl", "films.toml")
-    assert "films: finished, 3 of 3 URLs, 1 records, 1 problems" in said
+    assert "films: finished, 3 of 3 URLs, 1 record, 1 problem" in said
     assert f"{web.url}/film/2.html: it answered 404" in said
     assert "2 not modified" in command("crawl", "films")
 
@@ -121,7 +121,7 @@ def test_the_manuals_first_crawl(node, command, web, tmp_path):
         r"work \d+: The Long Tide\n  films .*\n  shop  dvd-7 .*\n", command("find", "long tide")
     )
     assert "They are the same work." in command("why", "shop", "dvd-7", "films", f"{web.url}/film/1.html")
-    assert "films: 1 rows; crawl finished" in command("report")
+    assert "films: 1 row; crawl finished" in command("report")
 
     command("stop", "films", "--forget")
     assert "there is no site called films" in command("crawl", "films", code=1)

@@ -46,7 +46,7 @@ def show_explanation(why: Json) -> None:
     say(
         *(
             f"{name:<12}{each['evidence']:>+9.2f}{each['points']:>+8.2f}"
-            for name, each in why["fields"].items()
+            for name, each in sorted(why["fields"].items(), key=lambda field: -abs(field[1]["points"]))
         )
     )
     say(f"{'bias':<21}{why['bias']:>+8.2f}")
@@ -76,7 +76,12 @@ def _titled(record: Json) -> str:
 
 
 def summarise(report: Json) -> str:
-    return "{done:,} of {found:,} URLs, {records:,} records, {problems:,} problems".format(**report)
+    counts = ((report["found"], "URL"), (report["records"], "record"), (report["problems"], "problem"))
+    return f"{report['done']:,} of " + ", ".join(counted(*each) for each in counts)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def show_report(report: Json) -> None:

@@ -39,7 +39,7 @@ def _without_collector() -> Iterator[None]:
 @click.option("--why", nargs=4, metavar="SITE ID SITE ID", help="Explain this one pair instead.")
 @_without_collector()
 def match(file: Path, weights: Path | None, why: tuple[str, str, str, str] | None) -> None:
-    """Print each cross-site pair of the same work in FILE, which is JSON Lines."""
+    """Print each cross-site pair of the same work. FILE is JSON Lines."""
     model = load_model(weights)
     places, profiles = read_profiles(file)
     keys = list(places)
@@ -63,9 +63,10 @@ def match(file: Path, weights: Path | None, why: tuple[str, str, str, str] | Non
 @_weights
 @_without_collector()
 def learn(file: Path, pairs: Path, out: Path, weights: Path | None) -> None:
-    """Learn weights from PAIRS of FILE's records: site, id, site, id, and 0 if they are not the same work.
+    """Learn weights from labelled pairs of FILE's records.
 
-    If no pair is marked 0, PAIRS is taken to list every right pair in FILE.
+    PAIRS has site, id, site, id, and then 0 if they are not the same work. If no pair is marked 0, it is
+    taken to list every right pair.
     """
     require_extra()
     from ..match import learning

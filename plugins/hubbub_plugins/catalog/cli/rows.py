@@ -14,7 +14,7 @@ import msgspec
 from hubbub import Backend, UnreadableFile, backend_command
 
 from ..records import read_objects, to_write
-from .display import FILE, Json, complain, open_progress, say, show_explanation, show_work
+from .display import FILE, Json, complain, counted, open_progress, say, show_explanation, show_work
 
 BATCH_ROWS = 200
 BATCH_BYTES = 500_000
@@ -30,7 +30,7 @@ BATCH_BYTES = 500_000
 )
 @backend_command
 def import_(backend: Backend, file: Path, as_of: datetime | None) -> None:
-    """Store the records in FILE, which is JSON Lines, except where a row is newer."""
+    """Store the records in a JSON Lines file. A row that is newer is left alone."""
     totals: Counter[str] = Counter()
     with open_progress() as progress:
         task = progress.add_task("Importing", total=None)
@@ -74,7 +74,7 @@ def _batches(file: Path, as_of: datetime | None) -> Iterator[dict[int, Json]]:
 @click.argument("site")
 @backend_command
 def export(backend: Backend, site: str) -> None:
-    """Print the rows of SITE as JSON Lines, which `import` and `match` read."""
+    """Print a site's rows as JSON Lines. `import` and `match` can read them."""
     for page in _pages(backend, "GET", "/v1/catalog/rows", site=site):
         for row in page["rows"]:
             record, statistics = row.pop("record"), row.pop("statistics")
@@ -124,17 +124,17 @@ def split(backend: Backend, site: str, page: str) -> None:
 @click.argument("verb", type=click.Choice(["retry", "rerun", "discard"]))
 @backend_command
 def action(backend: Backend, name: str, verb: str) -> None:
-    """Have an action retry its failures now, rerun on every row, or discard what it has waiting."""
+    """Steer an action. It can retry its failures now, rerun on every row, or discard what waits."""
     path = f"/v1/catalog/actions/{quote(name, safe='')}"
     if verb == "retry":
-        say(f"Retrying {backend.request('POST', f'{path}/retry')['marks']:,} changes.")
+        say(f"Retrying {counted(backend.request('POST', f'{path}/retry')['marks'], 'change')}.")
     elif verb == "discard":
-        say(f"Discarded {backend.request('DELETE', f'{path}/marks')['marks']:,} changes.")
+        say(f"Discarded {counted(backend.request('DELETE', f'{path}/marks')['marks'], 'change')}.")
     else:
         with open_progress() as progress:
             pages = progress.track(_pages(backend, "POST", f"{path}/rerun"), description="Marking")
             count = sum(page["rows"] for page in pages)
-        say(f"Marked {count:,} rows for {name}.")
+        say(f"Marked {counted(count, 'row')} for {name}.")
 
 
 def _pages(backend: Backend, method: str, path: str, **query: Any) -> Iterator[Json]:

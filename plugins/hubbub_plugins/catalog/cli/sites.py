@@ -12,7 +12,7 @@ import msgspec
 from hubbub import Backend, Node, backend_command, node_command
 
 from ..settings import Settings, require_extra
-from .display import FILE, Json, open_progress, say, show_report, summarise
+from .display import FILE, Json, counted, open_progress, say, show_report, summarise
 
 POLL_SECONDS = 0.5
 LINE_SECONDS = 10
@@ -27,7 +27,7 @@ LINE_SECONDS = 10
 )
 @click.option("--links", "all_links", is_flag=True, help="List every link, not just the first of each kind.")
 def debug(site: Path, page: str, address: str | None, extensions: tuple[str, ...], all_links: bool) -> None:
-    """Show what PAGE, a URL or a saved file, yields under the file SITE, and why. It needs no node."""
+    """Show what a page yields, and why. SITE is a TOML file, and PAGE a URL or a saved file."""
     require_extra()
     from .debugging import show_page
 
@@ -39,7 +39,7 @@ def debug(site: Path, page: str, address: str | None, extensions: tuple[str, ...
 @click.option("--wait/--no-wait", default=True, help="Follow it to its end, and report. Default: wait.")
 @backend_command
 def crawl(backend: Backend, site: str, wait: bool) -> None:
-    """Have the workers crawl SITE: a TOML file, which is added or updated, or a known site's name."""
+    """Have the workers crawl a site. SITE is a TOML file, to add or update it, or a known name."""
     if site.lower().endswith(".toml") or "/" in site:
         require_extra()
         from ..crawl.sites import read_site_file
@@ -102,7 +102,7 @@ def report(backend: Backend, site: str | None, as_json: bool) -> None:
         for each in answer["sites"]:
             last = each["crawl"]
             say(
-                f"{each['name']}: {each['rows']:,} rows"
+                f"{each['name']}: {counted(each['rows'], 'row')}"
                 + (f"; crawl {last['state']}, {summarise(last)}" if last else "")
             )
             say(*(f"  ALERT: {alert}" for alert in (last["alerts"] if last else ())))

@@ -26,7 +26,7 @@ function make(tag, children = [], style = {}) {
 function table(headings, rows) {
   /** @param {Child | number} value */
   const cell = (value) =>
-    make("td", [typeof value === "number" ? value.toLocaleString() : value], { overflowWrap: "break-word", maxWidth: "32rem" });
+    make("td", [value instanceof Node ? value : value.toLocaleString()], { overflowWrap: "break-word", maxWidth: "32rem" });
   const head = make("thead", [make("tr", headings.map((heading) => make("th", [heading])))]);
   const body = make("tbody", rows.map((row) => make("tr", row.map(cell))));
   return make("div", [make("table", [head, body])], { overflowX: "auto" });

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from itertools import combinations, product
 from typing import Any
 
@@ -20,6 +21,7 @@ from .rows import Row, read_row, read_rows
 from .tables import MEMBERS, ROWS, RULINGS, WORKS
 
 _LOCK = 0x63617461
+_remembered_profile = lru_cache(maxsize=1000)(profile_of)
 
 
 class Works:
@@ -163,7 +165,7 @@ def _take_turn(connection: sa.Connection) -> None:
 
 def _profile(row: Row) -> Profile:
     assert row.record
-    return profile_of(row.site, row.record)
+    return _remembered_profile(row.site, row.record)
 
 
 def _new_work(connection: sa.Connection) -> int:
