@@ -60,7 +60,8 @@ def as_pair(cells):
 def describe(found, gold):
     right = len(found & gold)
     precision, recall = right / len(found), right / len(gold)
-    return f"F1 {statistics.harmonic_mean([precision, recall]):.3f} (P {precision:.3f}, R {recall:.3f})"
+    f1 = statistics.harmonic_mean([precision, recall])
+    return f"F1 {f1:.3f} (P {precision:.3f}, R {recall:.3f}, {len(found):,} pairs)"
 
 
 def quality(records_file, gold_file):

@@ -130,9 +130,17 @@ def test_a_missing_field_is_no_evidence(field):
     assert score("Long Tide", "Long Tides", *[{field: ALIKE[field]}] * 2) > score("Long Tide", "Long Tides")
 
 
-def test_a_shared_cast_and_year_do_not_make_different_titles_one():
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("Winter Signal", "Winter Orchard"),
+        ("Alpha Show Season 2", "Beta Show Season 2"),
+        ("北海少女小圆", "北海少女奈叶"),
+    ],
+)
+def test_a_shared_word_year_and_director_do_not_make_a_match(one, other):
     crew = {name: ALIKE[name] for name in ("year", "directors", "episodes")}
-    assert score("Long Tide", "Winter Orchard", crew, crew) < 0.5
+    assert score(one, other, crew, crew) < 0.5
 
 
 def test_clips_of_one_title_and_different_lengths_differ():

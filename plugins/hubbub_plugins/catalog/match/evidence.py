@@ -79,8 +79,8 @@ def _found_in(a: Profile, b: Profile) -> float:
 
 
 def _likeness(ratio: float) -> float:
-    """Unrelated titles share a third of their letters, so only the top of the range counts for much."""
-    return (ratio / 100) ** 2
+    """Unrelated titles reach a ratio of 40 by chance, and only the top of the range counts for much."""
+    return (max(0, ratio - 40) / 60) ** 2
 
 
 def _compare_amounts(ours: int, theirs: int, slack: float) -> float:

@@ -11,6 +11,8 @@ CANDIDATES = 10
 MAX_KEYS = 150
 MAX_POSTINGS = 60
 """A key that more records have says too little to be worth reading."""
+MIN_RELEVANCE = 3
+"""One common word in common is not worth scoring."""
 _WHOLE = "="
 
 
@@ -28,7 +30,7 @@ def keys_of(profile: Profile) -> list[str]:
     return list(dict.fromkeys(key[:100] for key in keys))[:MAX_KEYS]
 
 
-def rank(postings: Iterable[tuple[str, Sequence[int]]]) -> list[int]:
+def rank(postings: Iterable[tuple[str, Sequence[int]]], least: float = MIN_RELEVANCE) -> list[int]:
     """The records that share the most, and the rarest, keys."""
     relevance: dict[int, float] = defaultdict(float)
     for key, records in postings:
@@ -37,7 +39,8 @@ def rank(postings: Iterable[tuple[str, Sequence[int]]]) -> list[int]:
             weight = math.log(1 + MAX_POSTINGS / len(records)) * (5 if is_whole else 1)
             for record in records[:MAX_POSTINGS]:
                 relevance[record] += weight
-    return heapq.nlargest(CANDIDATES, relevance, key=relevance.__getitem__)
+    best = heapq.nlargest(CANDIDATES, relevance, key=relevance.__getitem__)
+    return [record for record in best if relevance[record] >= least]
 
 
 class Index:

@@ -14,20 +14,20 @@ Weight = tuple[float, float]
 """What full agreement adds, and what full disagreement takes away."""
 
 WEIGHTS: dict[str, Weight] = {
-    "title": (6.5, 0),
-    "aliases": (7, 0),
+    "title": (6, 0),
+    "aliases": (6.5, 0),
     "spelling": (0.5, 0),
     "subtitle": (2, 0),
-    "words": (2.5, 0),
-    "numbers": (2, 2.5),
-    "year": (3, 3),
+    "words": (3, 0),
+    "numbers": (0.7, 2.5),
+    "year": (2, 3),
     "region": (0.3, 1.5),
-    "episodes": (1, 2.5),
+    "episodes": (0.7, 2.5),
     "duration": (1, 12),
     "directors": (0.5, 2.5),
     "actors": (4, 2.5),
     "tags": (0.5, 0),
-    "description": (2.5, 0.5),
+    "description": (4, 0.5),
 }
 
 
@@ -37,7 +37,7 @@ class Model(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     format: Literal[1] = 1
     threshold: float = 0.5
     year_decay: float = 0.1
-    bias: float = -5.4
+    bias: float = -5
     weights: dict[str, Weight] = msgspec.field(default_factory=lambda: dict(WEIGHTS))
 
     def __post_init__(self) -> None:

@@ -4,14 +4,16 @@ from collections import defaultdict
 
 import sqlalchemy as sa
 
-from ..match.index import MAX_POSTINGS, keys_of, rank
+from ..match.index import MAX_POSTINGS, MIN_RELEVANCE, keys_of, rank
 from ..match.profiles import Profile
 from .tables import KEYS
 
 _LOOK_UP = sa.select(KEYS).where(KEYS.c.key.in_(sa.bindparam("keys"))).order_by(KEYS.c.key, KEYS.c.row_id)
 
 
-def candidates(connection: sa.Connection, profile: Profile, index_as: int | None = None) -> list[int]:
+def candidates(
+    connection: sa.Connection, profile: Profile, index_as: int | None = None, least: float = MIN_RELEVANCE
+) -> list[int]:
     """Rows of other sites. With `index_as`, the profile also takes that row's place in the index."""
     if index_as:
         unindex(connection, index_as)
@@ -25,7 +27,7 @@ def candidates(connection: sa.Connection, profile: Profile, index_as: int | None
         connection.execute(
             sa.insert(KEYS), [{"key": key, "row_id": index_as, "site": profile.site} for key in roomy]
         )
-    return rank((key, theirs[key]) for key in keys)
+    return rank(((key, theirs[key]) for key in keys), least)
 
 
 def unindex(connection: sa.Connection, row: int) -> None:

@@ -146,7 +146,7 @@ def read_work(connection: sa.Connection, work: int) -> tuple[int, list[Row]]:
 
 def find_works(connection: sa.Connection, title: str) -> list[tuple[int, list[Row]]]:
     """The likeliest first."""
-    found = postings.candidates(connection, profile_of("", Record(title)))
+    found = postings.candidates(connection, profile_of("", Record(title)), least=0)
     rows = sorted(read_rows(connection, ROWS.c.id.in_(found)), key=lambda row: found.index(row.id))
     return [read_work(connection, work) for work in dict.fromkeys(row.work for row in rows) if work]
 
