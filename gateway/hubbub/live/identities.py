@@ -47,10 +47,14 @@ class Identities:
 
     async def from_token(self, token: str | None, address: str) -> Identity:
         """Without a token, a new guest."""
+        identity = await self._authenticate(token, address)
+        await self._revocations.check(identity)
+        return identity
+
+    async def _authenticate(self, token: str | None, address: str) -> Identity:
         identity = await authenticate(self._authenticators, Credentials(token, address))
         if identity.expires_at <= time.time():
             raise Refusal("token_expired", "the token has expired")
-        await self._revocations.check(identity)
         return identity
 
     async def identify(
@@ -62,7 +66,7 @@ class Identities:
         kept, opened_at = self._read(session)
         alive = kept.expires_at > time.time()
         if token is not None:
-            identity = await self.from_token(token, address)
+            identity = await self._authenticate(token, address)
             opened_at = opened_at if identity.user == kept.user else time.time()
             await self._revocations.check(identity, opened_at)
             return identity, alive and identity == kept, opened_at
@@ -70,6 +74,14 @@ class Identities:
             raise Refusal("session_expired", "the session has expired; come back with a token")
         await self._revocations.check(kept, opened_at)
         return kept, True, opened_at
+
+    async def recover(self, token: str | None, session: str, address: str) -> tuple[Identity, float]:
+        """Who takes up an old session, and since when. Only a guest may without a token of the same user."""
+        kept, opened_at = self._read(session)
+        identity, *_ = await self.identify(token, session, address)
+        if identity.user != kept.user or (token is None and not kept.guest):
+            raise Refusal("bad_session", "the session is another user's")
+        return identity, opened_at
 
     async def admits_guests(self, room: str) -> bool:
         try:

@@ -1,7 +1,7 @@
 """One viewer: an identity, its rooms, and somewhere to write."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import trio
 
@@ -45,7 +45,9 @@ class Session:
         "beat",
         "channel",
         "ended",
+        "farewell",
         "identity",
+        "moving",
         "opened_at",
         "scope",
     )
@@ -67,6 +69,9 @@ class Session:
         self.scope = trio.CancelScope()
         """Round the transport's work; cancelled when the session ends."""
         self.ended = False
+        self.moving = False
+        """Whether it is about to go on elsewhere, from its cursors."""
+        self.farewell: Bye | None = None
         self.beat: Callable[[], None] | None = None
         """What the transport does at each heartbeat."""
         self._rooms = rooms
@@ -86,9 +91,10 @@ class Session:
         if not self.ended:
             self.channel.sink.write(self.channel.wire.pack(frame))
 
-    def refuse(self, refusal: Refusal, **details: str) -> None:
+    def refused(self, refusal: Refusal, **details: str) -> dict[str, Any]:
+        """Counts it, and gives its frame."""
         self._shared.metrics.refusals.labels(refusal.code).inc()
-        self.tell(refusal.frame() | details)
+        return refusal.frame() | details
 
     def end(self, reason: str | None = None, *, reconnect: bool = True) -> None:
         """With a reason, the viewer is told it and whether to come back. Nothing is written after this."""
@@ -97,7 +103,8 @@ class Session:
         self.channel.sink.on_overflow = self.beat = None
         if reason:
             self._shared.metrics.byes.labels(reason).inc()
-            self.tell(Bye(reason, reconnect))
+            self.farewell = Bye(reason, reconnect)
+            self.tell(self.farewell)
         self.ended = True
         for name in self.rooms:
             self.leave(name, linger=True)
@@ -139,4 +146,4 @@ class Session:
         """Wait for the viewer to read a page of catch-up. A poll takes one, and comes back for the next."""
         await trio.lowlevel.checkpoint()
         await self.channel.sink.drained()
-        return not (self.channel.brief or self.ended)
+        return not (self.channel.brief or self.ended or self.moving)
