@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from unittest import mock
 
 import httpx
 from click.testing import CliRunner
@@ -63,8 +64,9 @@ class ArchivingNode(Node):
     def danmaku(self, *arguments, fails=False, **options):
         """The command, in this process."""
         env = {"HUBBUB_URL": self.url, "HUBBUB_AUTH__API_KEY": API_KEY}
-        result = CliRunner().invoke(
-            danmaku, list(map(str, arguments)), env=env, catch_exceptions=False, **options
-        )
+        with mock.patch("gc.collect"):  # slow, with all that pytest holds
+            result = CliRunner().invoke(
+                danmaku, list(map(str, arguments)), env=env, catch_exceptions=False, **options
+            )
         assert bool(result.exit_code) == fails, result.output
         return result
