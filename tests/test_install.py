@@ -64,15 +64,21 @@ async def check_demo(node):
         assert (await client.send("lobby", "hi"))["status"] == "accepted"
 
 
+def check_missing_extras(programs, folder):
+    for extra in ("video", "directory", "catalog"):
+        env = environment({"plugins__enable": [extra]})
+        check = subprocess.run(
+            [programs / "hubbub", "check"], cwd=folder, env=env, capture_output=True, text=True
+        )
+        assert (check.returncode, check.stderr.count("\n")) == (1, 1), check.stderr
+        assert f"[{extra}]" in check.stderr
+
+
 @pytest.mark.timeout(600)
 async def test_a_node_from_git_serves_the_demo_and_names_the_extras_that_it_lacks(start_node, tmp_path):
     programs = install(tmp_path, git_url())
     await check_demo(start_node([programs / "hubbub"], **dict.fromkeys(DEFAULTS)))
-    for extra in ("video", "directory", "catalog"):
-        env = environment({"plugins__enable": [extra]})
-        check = subprocess.run([programs / "hubbub", "check"], cwd=tmp_path, env=env, capture_output=True, text=True)
-        assert (check.returncode, check.stderr.count("\n")) == (1, 1), check.stderr
-        assert f"[{extra}]" in check.stderr
+    check_missing_extras(programs, tmp_path)
 
 
 @pytest.mark.timeout(600)

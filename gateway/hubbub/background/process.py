@@ -21,7 +21,7 @@ from .node import open_facilities
 START_SECONDS = 20
 STOP_SECONDS = 10
 MAX_RESTART_DELAY = 30
-NICENESS = 5
+NICENESS = 10
 _ENTRY = f"from {__name__} import work; work()"
 
 

@@ -13,7 +13,7 @@ from .register import Register, key_of
 BACKLOG = 10_000
 MEMORY_SECONDS = 86_400
 _VERDICTS = {"reject": Reject, "hold": Hold, "flag": Flag, "mask": Rewrite}
-_NO_OFFENCE = {"bans", "modes", "send_limit"}
+_NO_OFFENCE = {"bans", "danmaku", "modes", "send_limit"}
 # Returns which timeout this is, or 0 if the strike does not earn one.
 _STRIKE = """
 local strikes, timeouts, limit, within = KEYS[1], KEYS[2], tonumber(ARGV[1]), ARGV[2] * 1000
