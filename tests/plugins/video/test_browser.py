@@ -107,7 +107,7 @@ def test_the_console_shows_health_thumbnails_and_charts(start_node, page, room):
     page.get_by_role("link", name="Video").click()
     card = page.get_by_role("region", name=room)
     expect(card).to_contain_text(re.compile("<img src=x>.*picture: it is black"))
-    expect(card.get_by_alt_text("A frame that scored 0.8")).to_have_js_property("naturalWidth", 32)
+    expect(card.get_by_label("A frame that scored 0.8")).to_have_js_property("width", 32)
     page.on("dialog", lambda dialog: dialog.accept())
     card.get_by_role("button", name="Stop").click()
     card.get_by_role("button", name="Allow again").click()

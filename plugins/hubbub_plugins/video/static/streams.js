@@ -101,7 +101,11 @@ function stage({ name, fault }) {
 /** @param {{at: number, score: number, action: string, thumbnail: string}} flag */
 function thumbnail({ at, score, action, thumbnail }) {
   const colour = action === "stop" ? COLOURS.bad : COLOURS.warn;
-  const picture = element("img", `display: block; height: 108px; border: 2px solid ${colour}; border-radius: 8px`);
-  Object.assign(picture, { src: `data:image/jpeg;base64,${thumbnail}`, alt: `A frame that scored ${score}` });
+  const picture = element("canvas", `display: block; height: 108px; border: 2px solid ${colour}; border-radius: 8px`);
+  const canvas = Object.assign(/** @type {HTMLCanvasElement} */ (picture), { role: "img", ariaLabel: `A frame that scored ${score}` });
+  // Drawn, because the console's policy lets no <img> have a data: address.
+  createImageBitmap(new Blob([Uint8Array.from(atob(thumbnail), (byte) => byte.charCodeAt(0))])).then((frame) => {
+    Object.assign(canvas, { width: frame.width, height: frame.height }).getContext("2d")?.drawImage(frame, 0, 0);
+  });
   return element("figure", "", picture, element("small", "", `${action} · ${score} · ${clock(at)}`));
 }
