@@ -135,7 +135,7 @@ def test_a_missing_field_is_no_evidence(field):
     [
         ("Winter Signal", "Winter Orchard"),
         ("Alpha Show Season 2", "Beta Show Season 2"),
-        ("北海少女小圆", "北海少女奈叶"),
+        ("北海灯塔", "北海渔歌"),
     ],
 )
 def test_a_shared_word_year_and_director_do_not_make_a_match(one, other):

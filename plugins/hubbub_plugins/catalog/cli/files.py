@@ -104,7 +104,7 @@ def read_profiles(file: Path) -> tuple[dict[Key, int], list[Profile]]:
             except ValueError as error:
                 complain(file, line, str(error))
     if not profiles:
-        raise UnreadableFile(file, "it has no usable records")
+        raise UnreadableFile(file, "it has no usable records; each is one JSON object on a line of its own")
     return places, profiles
 
 

@@ -41,7 +41,7 @@ def import_(backend: Backend, file: Path, as_of: datetime | None) -> None:
             totals.update(answer)
             progress.advance(task, len(batch))
     if not totals.total():
-        raise UnreadableFile(file, "it has no usable records")
+        raise UnreadableFile(file, "it has no usable records; each is one JSON object on a line of its own")
     say(", ".join(f"{count:,} {effect}" for effect, count in totals.items() if count) + ".")
 
 
