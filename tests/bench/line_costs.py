@@ -87,9 +87,7 @@ def main():
     for name, room_rate in (("accepted", 0), ("shed", 10)):
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, ExitStack() as cleanup:
             taker, store, follower = measure(Path(folder), cleanup, room_rate)
-        print(
-            f"CPU µs a line {name}: its node {taker:.0f}, the store {store:.1f}, a following node {follower:.1f}"
-        )
+        print(f"CPU µs a line {name}: its node {taker:.0f}, the store {store:.1f}, a follower {follower:.1f}")
 
 
 if __name__ == "__main__":
