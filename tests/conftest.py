@@ -91,3 +91,11 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"CI skips nothing: {report.longrepr}"
     return report
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests stay on one worker, or each worker would start the servers that they share."""
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(item.nodeid.partition("::")[0]))

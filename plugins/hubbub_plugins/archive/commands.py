@@ -198,10 +198,10 @@ def erase(backend: Backend, user: str | None, room: str | None) -> None:
 @danmaku.command()
 @backend_command
 def status(backend: Backend) -> None:
-    """Show whether the archive is keeping up, and what it has missed."""
+    """Show the rooms that wait to be archived, and what was missed."""
     state = _request(backend, "GET", "/v1/archive")
     waiting = f"{_count(state['waiting_rooms'], 'room')} waiting, for up to {state['waiting_seconds']:.1f} s."
-    click.echo(waiting if state["waiting_rooms"] else "Up to date.")
+    click.echo(waiting if state["waiting_rooms"] else "No room is waiting for its turn.")
     for gap in state["gaps"]:
         start, end = (f"{datetime.fromtimestamp(gap[key] / 1000, UTC):%F %T}" for key in ("from", "to"))
         missed = _count(gap["missed"], "event") if gap["missed"] else "perhaps some events"

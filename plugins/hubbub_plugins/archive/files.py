@@ -39,6 +39,8 @@ def open_text(source: IO[bytes]) -> io.TextIOWrapper:
     """As both formats have it: in UTF-8, unless a byte order mark or an XML declaration says otherwise."""
     file = io.BufferedReader(cast(io.RawIOBase, source))
     head = file.peek()
+    if head.startswith((b"\x1f\x8b", b"PK\x03\x04")):
+        raise BadLine(1, "the file is compressed; unpack it first")
     declared = _DECLARED.match(head)
     encoding = declared[1].decode().lower() if declared else "utf-8-sig"
     encoding = _MEANT.get(encoding, encoding)

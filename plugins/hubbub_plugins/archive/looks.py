@@ -14,7 +14,7 @@ SPECIAL = "special"
 _HEX = re.compile("#?[0-9a-fA-F]{6}")
 # Where they disagree, on 1 and 2, a number is DPlayer's and ArtPlayer's and not Bilibili's.
 _MODES = {
-    **dict.fromkeys(["scroll", "right", "rtl", "0", "3"], "scroll"),
+    **dict.fromkeys(["scroll", "normal", "right", "rtl", "0", "3"], "scroll"),
     **dict.fromkeys(["top", "1", "5"], "top"),
     **dict.fromkeys(["bottom", "2", "4"], "bottom"),
     **dict.fromkeys(["ltr", "6"], "ltr"),
@@ -24,8 +24,9 @@ _MODES = {
 
 def read_color(value: object) -> int | None:
     """As 0xRRGGBB, or None if it is no colour."""
-    if type(value) is int:
-        return value if 0 <= value <= WHITE else None
+    if type(value) in (int, float) and isinstance(value, int | float):
+        # Android's have an alpha byte, and so a sign.
+        return int(value) & WHITE if -(2**31) <= value < 2**32 and value == int(value) else None
     if not isinstance(value, str) or len(value) > MAX_COLOR_LENGTH:
         return None
     return int(value[-6:], 16) if _HEX.fullmatch(value) else _read_css_color(value)
@@ -47,7 +48,7 @@ def _read_css_color(text: str) -> int | None:
 
 def read_mode(value: object) -> str | None:
     """`scroll`, `top`, `bottom`, `ltr` or `special`, or None if it is no mode."""
-    return _MODES.get(str(value).lower()) if type(value) in (str, int) else None
+    return _MODES.get(str(value).lower().removesuffix(".0")) if type(value) in (str, int, float) else None
 
 
 def read_time(value: object) -> float | None:

@@ -4,12 +4,23 @@ import html
 import re
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 import trio
 
-from hubbub import Caller, Database, Node, Refusal, Route, check_room_name, check_user_id, read_limit
+from hubbub import (
+    Caller,
+    Database,
+    Node,
+    Refusal,
+    Route,
+    StoreError,
+    check_room_name,
+    check_user_id,
+    read_limit,
+)
 
 from . import sql
 from .due import DueRooms, is_archived
@@ -24,6 +35,7 @@ MAX_PAGE = 5000
 DPLAYER_LINES = 5000
 MAX_DPLAYER_LINES = 20_000
 DELETING_SECONDS = 20
+CATCH_UP_SECONDS = 20
 _CURSOR = re.compile(r"1\.(at|time)\.(-?[0-9]{1,17})\.([0-9]{1,18})")
 _JSON = {"Content-Type": "application/json"}
 
@@ -62,6 +74,8 @@ class ArchiveRoutes:
     async def export(self, room: str) -> Any:
         span = _read_span("time")
         arguments = check_room_name(room), span, _read_cursor(span), read_limit(MAX_PAGE), True
+        if not _query().get("after"):
+            await self._wait_for_log(room)
         return await self._database.read(_page, *arguments), _JSON
 
     async def dplayer(self, room: str, caller: Caller) -> Any:
@@ -84,7 +98,8 @@ class ArchiveRoutes:
         return {"added": added, "known": len(rows) - added}
 
     async def clear(self, room: str) -> Any:
-        deleted, more = await self._delete({"room": check_room_name(room)})
+        await self._wait_for_log(check_room_name(room))
+        deleted, more = await self._delete({"room": room})
         await self._database.write(sql.forget_gaps, room, -LATEST)
         await self._node.audit("archive.clear", room=room, lines=deleted)
         return {"deleted": deleted, "more": more}
@@ -101,6 +116,19 @@ class ArchiveRoutes:
             deleted += latest
         await self._node.audit("archive.erase", room=room, user=user, lines=deleted)
         return {"deleted": deleted, "more": more}
+
+    async def _wait_for_log(self, room: str) -> None:
+        """Until what has been said so far is in the database. With the store away, there is no telling."""
+        now = time.time_ns() // 1000
+        with trio.move_on_after(CATCH_UP_SECONDS) as patience, suppress(StoreError):
+            while is_archived(room):
+                reached = (await self._database.read(sql.positions, [room])).get(room, sql.Position())
+                unread = (await self._node.logs.read(room, reached.position or None, 10)).events
+                if not unread or unread[0].stamp > now:
+                    break
+                await trio.sleep(0.1)
+        if patience.cancelled_caught:
+            raise Refusal("overloaded", "the archive is behind this room's chat; try again", retry_after=5)
 
     async def _read(self, caller: Caller, work: Callable[..., bytes], *arguments: object) -> Any:
         reader = self._paced if caller.identity else self._database

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 MAX_PAGE_CHARACTERS = 4 << 20
 MAX_SAMPLED = 16_000
+MAX_DELAY_MS = 120_000
 DELETED_AT_ONCE = 2000
 WRITERS_TURN = 0.02
 """Seconds between long writes. SQLite keeps no queue, so other processes get in only then."""
@@ -135,8 +136,13 @@ def origin(connection: "Connection", room: str, span: Span) -> int:
     """Where a recording of the span starts, in Unix milliseconds: as asked, or at the first dated line."""
     if span.start >= DATED * 1000:
         return span.start
-    statement = "SELECT min(video_at) FROM archive_lines WHERE room = :room AND video_at >= :dated"
-    return connection.scalar(_sql(statement), {"room": room, "dated": int(DATED * 1000)}) or 0
+    dated = "SELECT video_at FROM archive_lines WHERE room = :room AND video_at >= :dated"
+    # Senders choose their times, so the first look is among those that fit when they were sent.
+    for test in (f"AND abs(video_at - sent_at) < {MAX_DELAY_MS}", ""):
+        statement = _sql(f"{dated} {test} ORDER BY video_at LIMIT 1")
+        if first := connection.scalar(statement, {"room": room, "dated": int(DATED * 1000)}):
+            return int(first)
+    return 0
 
 
 def page(

@@ -1,4 +1,5 @@
 import json
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -6,7 +7,7 @@ import pytest
 from hubbub_plugins.archive import commands, staging
 from tests.harness import API_KEY, run_cli
 
-from .archived import line
+from .archived import chat, line
 from .test_files import d, xml
 
 pytestmark = pytest.mark.xdist_group("archive")
@@ -74,8 +75,8 @@ def test_a_live_streams_times_count_from_the_start_of_its_recording(node, room):
     start = 1_772_366_400  # 2026-03-01T20:00+08:00
     node.add(
         room,
-        line("early", time=start - 5),
-        line("timed", time=start + 2.5),
+        line("early", start * 1000, time=start - 5),
+        line("timed", start * 1000, time=start + 2.5),
         line("plain", (start + 9) * 1000),
     )
 
@@ -118,3 +119,19 @@ def test_the_commands_find_the_node_by_its_folder_or_by_its_address(node, room, 
     node.cli("danmaku", "import", room, file)
     exported = run_cli("danmaku", "export", room, cwd=tmp_path, url=node.url, auth__api_key=API_KEY)
     assert comments_in(exported.stdout) == comments_in(file.read_text())
+
+
+def test_an_export_and_an_erasure_take_in_what_was_only_just_said(node, room):
+    node.post(room, chat("just now"))
+    assert ">just now</d>" in node.danmaku("export", room).stdout
+    node.post(room, chat("and this"))
+    assert node.danmaku("erase", "--room", room).stdout == "Erased 2 lines.\n"
+
+
+def test_one_senders_odd_time_does_not_move_the_others(node, room):
+    now = 1_790_000_000
+    node.add(room, line("odd", now * 1000, time=1e9), *(line(f"+{n}", (now + n) * 1000) for n in (0, 5)))
+    assert re.findall(r'p="([\d.]+),.*>(\+.)<', node.danmaku("export", room).stdout) == [
+        ("0", "+0"),
+        ("5.0", "+5"),
+    ]

@@ -17,11 +17,14 @@ COLORS = {
     "rgba(255 128 0 / 20%)": 0xFF8000,
     "hsl(120, 100%, 50%)": 0x00FF00,
     0: 0,
+    -65536: 0xFF0000,
+    0xFFFF8000: 0xFF8000,
+    255.0: 0x0000FF,
     16777215: 0xFFFFFF,
 }
 MODES = {
     "scroll": ["scroll", "right", "RTL", 0, 3],
-    "top": ["top", "Top", 1, "1", 5],
+    "top": ["top", "Top", 1, 1.0, "1", 5],
     "bottom": ["bottom", 2, 4],
     "ltr": ["ltr", 6],
 }
@@ -49,7 +52,7 @@ def test_so_does_a_mode(meant):
             "color",
             ["", "#12", "#gggggg", "#ffffff\n;", "red;top:0", "url(x)", "<b>", "(" * 64, "currentcolor"],
         ),
-        ("color", [-1, 1 << 24, 1.5, True, ["red"], "rgb(0,0,0" + " " * 64 + ")"]),
+        ("color", [-(1 << 32), 1 << 32, 1.5, True, ["red"], "rgb(0,0,0" + " " * 64 + ")"]),
         ("mode", ["", "sideways", "special", 7, 8, 99, -1, 1.5, True, ["top"], {}]),
         ("time", [-0.001, 1e13, 1e308, "12", "soon", True, [1]]),
     ],

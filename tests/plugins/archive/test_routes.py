@@ -78,7 +78,7 @@ def test_a_page_of_long_lines_is_cut_short(node, room):
 def test_dplayers_format(node, room):
     node.add(
         room,
-        line("<img src=x> &amp;", user="<a>", time=START / 1000 + 1.5, mode="top", color="#ff0000"),
+        line("<img src=x> &amp;", START, user="<a>", time=START / 1000 + 1.5, mode="top", color="#ff0000"),
         line("[0,0]", time=START / 1000 + 2, mode="special"),
         line("plain", START + 3000),
     )
@@ -143,7 +143,9 @@ def test_bad_requests_are_refused_clearly(node, room):
 
 def test_it_reports_that_it_keeps_up(node, room):
     node.post(room, chat("a"))
-    wait_until(lambda: node.danmaku("status").stdout == "Up to date.\n" and node.texts(room))
+    wait_until(
+        lambda: node.danmaku("status").stdout == "No room is waiting for its turn.\n" and node.texts(room)
+    )
 
 
 def test_its_routes_are_described(node):
