@@ -1,15 +1,16 @@
-"""What one line costs each part of a cluster, for sizing.
+"""What a line and a seat cost each part of a cluster, for sizing.
 
 python -m tests.bench.line_costs
 
 1,000 senders on one node speak again as soon as they are answered. Another node follows the room for one
-viewer, sampling to 50 lines a second. The second figure is for a room that sheds nearly all.
+viewer, sampling to 50 lines a second. Then the room sheds nearly all; and then 1,000 viewers only sit.
 """
 
 import itertools
 import statistics
 import tempfile
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import msgspec
@@ -24,7 +25,7 @@ from tests.bench.peers.servers import Usage
 from tests.bench.peers.trial import MARK
 from tests.harness import Node, Redis, make_token
 
-SENDERS, SECONDS, RUNS = 1000, 3, 3
+CROWD, SECONDS, RUNS = 1000, 2, 3
 
 
 class Sender(HubbubSocket):
@@ -39,56 +40,65 @@ class Sender(HubbubSocket):
 
     def speak_again(self):
         number = next(self.numbers)
-        line = {
-            "op": "send",
-            "room": "show",
-            "ref": str(number),
-            "text": f"{CHAT[number % len(CHAT)]} {number}",
-        }
-        self.speak(msgspec.json.encode(line))
+        text = f"{CHAT[number % len(CHAT)]} {number}"
+        self.speak(msgspec.json.encode({"op": "send", "room": "show", "ref": str(number), "text": text}))
 
 
-def measure(folder, cleanup, room_rate):
+@contextmanager
+def open_crowd(room, **settings):
+    """Yields the crowd, which is on the first node, and a function that gives CPU µs for each of a count."""
+
     def start(process):
         cleanup.callback(process.kill)
         return process.start()
 
-    def connect(kind, node, room, user):
-        endpoint = Endpoint(("127.0.0.1", node.port), "localhost")
-        cleanup.callback((client := kind(reactor, endpoint, meter, room, make_token(user))).disconnect)
+    def connect(node, room, user):
+        client = Sender(
+            reactor, Endpoint(("127.0.0.1", node.port), "localhost"), meter, room, make_token(user)
+        )
+        cleanup.callback(client.disconnect)
         return client
 
-    store = start(Redis(folder / "store", "--appendonly", "yes"))
-    settings = {"store__url": store.url, "rooms__viewer_rate": 50, "limits__room_lines_per_second": room_rate}
-    taker, follower = (start(Node(folder / name, **settings)) for name in "ab")
-    reactor, meter = Reactor(), Meter(Schedule(MARK, 1))
-    reactor.after_turn.append(meter.settle)
-    senders = [connect(Sender, taker, "", f"s{number}") for number in range(SENDERS)]
-    arrivals = Arrivals(reactor)
-    arrivals.add([*senders, connect(HubbubSocket, follower, "show", "viewer")])
-    reactor.run(60, until=lambda: not arrivals.waiting)
-    for sender in senders:
-        sender.speak_again()
-
-    usages = [Usage([each.process.pid]) for each in (taker, store, follower)]
-    costs = []
-    for _ in range(RUNS):
-        before, lines = [each.cpu_seconds() for each in usages], -sum(each.answered for each in senders)
+    def run_once(count):
+        before, counted = [usage.cpu_seconds() for usage in usages], count()
         reactor.run(SECONDS)
-        lines += sum(each.answered for each in senders)
-        costs.append(
-            [(each.cpu_seconds() - was) / lines * 1e6 for each, was in zip(usages, before, strict=True)]
-        )
-    return map(statistics.median, zip(*costs, strict=True))
+        counted = count() - counted
+        return [
+            (usage.cpu_seconds() - was) / counted * 1e6 for usage, was in zip(usages, before, strict=True)
+        ]
+
+    def costs(count):
+        node, store, other = map(statistics.median, zip(*(run_once(count) for _ in range(RUNS)), strict=True))
+        return f"CPU µs: its node {node:.1f}, the store {store:.1f}, the other node {other:.1f}"
+
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, ExitStack() as cleanup:
+        store = start(Redis(Path(folder, "store"), "--appendonly", "yes"))
+        settings |= {"store__url": store.url, "rooms__viewer_rate": 50}
+        near, far = (start(Node(Path(folder, name), **settings)) for name in "ab")
+        usages = [Usage([each.process.pid]) for each in (near, store, far)]
+        reactor, meter = Reactor(), Meter(Schedule(MARK, 1))
+        reactor.after_turn.append(meter.settle)
+        crowd, arrivals = [connect(near, room, f"u{number}") for number in range(CROWD)], Arrivals(reactor)
+        arrivals.add([*crowd, connect(far, "show", "viewer")])
+        reactor.run(60, until=lambda: not arrivals.waiting)
+        yield crowd, costs
 
 
-def main():
-    raise_file_limit()
-    for name, room_rate in (("accepted", 0), ("shed", 10)):
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, ExitStack() as cleanup:
-            taker, store, follower = measure(Path(folder), cleanup, room_rate)
-        print(f"CPU µs a line {name}: its node {taker:.0f}, the store {store:.1f}, a follower {follower:.1f}")
+def measure_lines(room_rate):
+    with open_crowd("", limits__room_lines_per_second=room_rate) as (senders, costs):
+        for sender in senders:
+            sender.speak_again()
+        return costs(lambda: sum(sender.answered for sender in senders))
+
+
+def measure_seats():
+    """With this lease, each seat is renewed once a second."""
+    with open_crowd("show", rooms__lease=3) as (_, costs):
+        return costs(lambda: time.monotonic() * CROWD)
 
 
 if __name__ == "__main__":
-    main()
+    raise_file_limit()
+    print("A line accepted.", measure_lines(0))
+    print("A line shed.", measure_lines(10))
+    print("A seat renewed.", measure_seats())
