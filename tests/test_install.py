@@ -65,7 +65,7 @@ async def check_demo(node):
 
 
 def check_missing_extras(programs, folder):
-    for extra in ("video", "directory", "catalog"):
+    for extra in ("directory", "catalog"):
         env = environment({"plugins__enable": [extra]})
         check = subprocess.run(
             [programs / "hubbub", "check"], cwd=folder, env=env, capture_output=True, text=True

@@ -41,7 +41,7 @@ def make_line(offset, padding=0, **audience):
 
 
 async def play(script, rate, padding):
-    sweeper = Sweeper()
+    sweeper = Sweeper(lambda: False)
     switches = SimpleNamespace(viewer_rate=rate)
     shared = FanOut(RoomsConfig(log_size=100), CursorCodec("s"), sweeper, Metrics(), switches)
     feed = Feed("show", 0, Position(0, 1000), shared)

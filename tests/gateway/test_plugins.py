@@ -154,7 +154,7 @@ def test_a_missing_or_broken_plugin_is_named(monkeypatch, settings, problem):
     monkeypatch.syspath_prepend(ROOT / "tests" / "site")
     [(path, value)] = settings.items()
     section, _, key = path.partition("__")
-    config = Config(**{section: {key: value} if key else value})
+    config = Config(**{section: {key: value} if key else value}, store={"url": "unix:///nowhere"})
     with open_detached() as facilities, pytest.raises(ConfigError, match=re.escape(problem)):
         Plugins(config, SECRET, facilities)
 
