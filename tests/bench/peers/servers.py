@@ -80,7 +80,8 @@ def open_server(server, core):
 
 def _start(server, folder, cleanup):
     if server == "hubbub":
-        node = Node(folder, rooms__archive=True)  # as by default, but with the rate limits off
+        # As by default, but with one bucket and the rate limits off.
+        node = Node(folder, rooms__archive=True, rooms__bucket_size=100_000)
         cleanup.callback(node.kill)
         return node.start().port, [node.process.pid]
     port, pids = free_port(), []
