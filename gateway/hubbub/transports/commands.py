@@ -13,6 +13,7 @@ from ..live.hub import Hub
 from ..live.identities import check_access
 from ..live.session import Session
 from .gate import Gate
+from .http import store_refusal
 
 MAX_WAITING = 256
 MAX_WAITING_BYTES = 256 << 10
@@ -136,9 +137,7 @@ class CommandQueue:
                 raise Refusal("bad_cursor", "the cursor belongs to another room")
             await session.join(room, cursor)
         except StoreError:
-            raise Refusal(
-                "store_unavailable", "the store does not answer", room=room, retry_after=1
-            ) from None
+            raise store_refusal(room) from None
         except Refusal as refusal:
             refusal.details["room"] = room
             raise

@@ -67,8 +67,8 @@ def retry_header(refusal: Refusal) -> dict[str, str]:
     return {} if delay is None else {"Retry-After": str(math.ceil(delay))}
 
 
-def store_refusal() -> Refusal:
-    return Refusal("store_unavailable", "the store does not answer", retry_after=1)
+def store_refusal(room: str | None = None) -> Refusal:
+    return Refusal("store_unavailable", "the store does not answer", room=room, retry_after=1)
 
 
 def common_headers(origin: str | None) -> dict[str, str]:
