@@ -2,17 +2,18 @@
 
 import os
 import signal
+import socket
 import subprocess
 import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
-from pathlib import Path
 
 import pytest
 
-from tests.harness import children_of, free_port, is_running, wait_until
+from tests.harness import children_of, is_running, wait_until
+from tests.viewers import PATIENCE
 
-from .tools import MOVING, Channel, Program, Site, Worker, ffmpeg, inspect, make_clip
+from .tools import MOVING, Channel, Site, Worker, ffmpeg, inspect, make_clip
 
 pytestmark = pytest.mark.xdist_group("video-origin")
 
@@ -66,14 +67,33 @@ def test_a_silent_portrait_video_from_a_phone_over_http(start, origin, channel, 
     assert (picture["width"], picture["height"]) == (96, 160)
 
 
-def test_a_live_source_that_can_be_opened_only_once(start, origin, channel, clip):
-    url = f"tcp://127.0.0.1:{free_port()}"
-    start(Program, ffmpeg("-re", "-i", clip, "-c", "copy", "-f", "flv", f"{url}?listen"))
-    wait_until(
-        lambda: f":{int(url.rpartition(':')[2]):04X} 00000000:0000 0A" in Path("/proc/net/tcp").read_text()
+def test_a_live_source_is_opened_once_and_its_opening_burst_is_not_dated_into_the_future(
+    start, origin, channel, tmp_path
+):
+    burst = make_clip(
+        tmp_path / "burst.flv",
+        20,
+        MOVING,
+        "-c:v",
+        "libx264",
+        "-crf",
+        51,
+        "-c:a",
+        "aac",
+        "-b:a",
+        "8k",
+        sound=True,
     )
-    start(Worker, origin, "ingest", channel.room, url)
-    channel.wait_for("live")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(PATIENCE)
+        start(Worker, origin, "ingest", channel.room, f"tcp://127.0.0.1:{server.getsockname()[1]}")
+        connection, _ = server.accept()
+    with connection:
+        connection.sendall(burst.read_bytes())
+        wait_until(lambda: "show" in channel.health())
+        wait_until(lambda: int(channel.playlist("96p").segments[-1].uri.split("-")[2]) >= 15)
+    newest = channel.playlist("96p").segments[-1]
+    assert newest.program_date_time.timestamp() < time.time()
     assert "mp4a" in channel.playlist("master").playlists[0].stream_info.codecs
 
 

@@ -161,7 +161,7 @@ def moderate(monkeypatch, nursery):
 
 
 def segment(index, colour="green"):
-    return Segment(make_take(), index, 1, index, [], "live", Image.new("RGB", (8, 8), colour))
+    return Segment(make_take(), index, 1, index - 1, index, [], "live", Image.new("RGB", (8, 8), colour))
 
 
 async def test_frames_are_skipped_and_counted_when_scoring_is_behind(moderate):

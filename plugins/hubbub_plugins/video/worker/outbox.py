@@ -99,7 +99,7 @@ class Outbox:
     async def _upload(self, segment: Segment) -> bool:
         room, key, title = self._billing
         self._status.picture = segment.picture
-        age = trio.current_time() - segment.made_at + segment.seconds
+        age = trio.current_time() - segment.taken_at
         content = segment.take, segment.index, segment.seconds, age, segment.files
         try:
             await self._link.upload(

@@ -4,7 +4,7 @@ import fcntl
 import os
 import re
 import subprocess
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +20,9 @@ MAX_SIDE = 8192
 LIVE_SCHEMES = ("rtmp", "rtmps", "rtsp", "rtsps", "srt", "rist", "udp", "tcp", "rtp")
 STORED_SCHEMES = ("http", "https", "ftp")
 _NETWORK = ",".join([*LIVE_SCHEMES, *STORED_SCHEMES, "tls", "httpproxy", "crypto", "data"])
-_FIRST_FRAME = ["-map", "0:V:0", "-frames:v", 1, "-flush_packets", 1, "-f", "framecrc", "pipe:2"]
+TIMED_FRAMES = 1000
+_LIST_FRAMES = ["-map", "0:V:0", "-flush_packets", 1, "-f", "framecrc", "pipe:2"]
+_LISTED_FRAME = re.compile(r"0, +-?\d+, +(-?\d+),")
 
 
 class Shape(NamedTuple):
@@ -68,6 +70,8 @@ class Opened(NamedTuple):
     arguments: list[str]
     """With `stdin`, the transcoder's input."""
     stdin: IO[bytes] | int
+    began_at: Callable[[], float]
+    """When its first frame came in, on Trio's clock, as far as is known yet."""
 
 
 def open_source(source: Source, position: float) -> AbstractAsyncContextManager[Opened]:
@@ -77,19 +81,21 @@ def open_source(source: Source, position: float) -> AbstractAsyncContextManager[
 @asynccontextmanager
 async def _open_stored(source: Source, position: float) -> AsyncIterator[Opened]:
     """It is read once for its shape, and then again from `position` on."""
-    command = ffmpeg(*source.arguments(), *_FIRST_FRAME, log_level="info")
+    command = ffmpeg(*source.arguments(), "-frames:v", 1, *_LIST_FRAMES, log_level="info")
     async with open_program(command, stderr=subprocess.PIPE) as process:
-        shape, _ = await _read_shape(process, lines_of(process.stderr))
+        shape, *_ = await _read_shape(process, lines_of(process.stderr))
     start = ["-ss", f"{position:.3f}"] if position and shape.seconds and not source.loop else []
     loop = ["-stream_loop", "-1"] if source.loop else []
-    yield Opened(shape, ["-re", *loop, *start, *source.arguments()], subprocess.DEVNULL)
+    now = trio.current_time()
+    yield Opened(shape, ["-re", *loop, *start, *source.arguments()], subprocess.DEVNULL, lambda: now)
 
 
 @asynccontextmanager
 async def _open_live(source: Source) -> AsyncIterator[Opened]:
     """It may not be there twice, so one ffmpeg tells its shape and pipes its packets to the transcoder."""
     streams = ["-map", "0:V:0", "-map", "0:a:0?", "-c", "copy", "-max_interleave_delta", 500_000]
-    outputs = ["-c", "copy", *_FIRST_FRAME, *streams, "-flush_packets", 1, "-f", "nut", "pipe:1"]
+    listing = ["-c", "copy", "-frames:v", TIMED_FRAMES, *_LIST_FRAMES]
+    outputs = [*listing, *streams, "-flush_packets", 1, "-f", "nut", "pipe:1"]
     command = ffmpeg("-probesize", "50M", *source.arguments(), *outputs, log_level="info")
     reading, writing = os.pipe()
     with os.fdopen(reading, "rb") as packets, os.fdopen(writing, "wb") as inlet:
@@ -100,21 +106,34 @@ async def _open_live(source: Source) -> AsyncIterator[Opened]:
             open_tasks() as tasks,
         ):
             inlet.close()
-            shape, first_time = await _read_shape(reader, lines := lines_of(reader.stderr))
+            shape, first_time, unit = await _read_shape(reader, lines := lines_of(reader.stderr))
+            tasks.start_soon((clock := _Clock(first_time, unit)).follow, lines)
             # Or the wait for a keyframe would go on air, as seconds of a still picture.
             start = ["-copyts", "-itsoffset", f"{-first_time:.3f}"]
-            tasks.start_soon(_drain, lines)
             shape = shape._replace(seconds=None)  # whatever the host's own file said
-            yield Opened(shape, [*start, "-fpsprobesize", "0", "-f", "nut", "-i", "pipe:0"], packets)
+            arguments = [*start, "-fpsprobesize", "0", "-f", "nut", "-i", "pipe:0"]
+            yield Opened(shape, arguments, packets, lambda: clock.began_at)
 
 
-async def _drain(lines: AsyncIterator[str]) -> None:
-    async for _ in lines:
-        pass
+class _Clock:
+    """A live source starts with a burst: what ffmpeg has been studying, or what a server had in store.
+
+    So its first frame is older than it seems, and the frame that was delayed least tells by how much.
+    """
+
+    def __init__(self, first_time: float, unit: float) -> None:
+        self._first_time, self._unit = first_time, unit
+        self.began_at = trio.current_time()
+
+    async def follow(self, lines: AsyncIterator[str]) -> None:
+        async for line in lines:
+            if frame := _LISTED_FRAME.match(line):
+                position = int(frame[1]) * self._unit - self._first_time
+                self.began_at = min(self.began_at, trio.current_time() - position)
 
 
-async def _read_shape(process: trio.Process, lines: AsyncIterator[str]) -> tuple[Shape, float]:
-    """And the first frame's time. Both are from ffmpeg's log, so that ffprobe is not needed."""
+async def _read_shape(process: trio.Process, lines: AsyncIterator[str]) -> tuple[Shape, float, float]:
+    """With the first frame's time and its unit. All are from ffmpeg's log, so that ffprobe is not needed."""
     audio, seconds, picture, unit, complaint = False, None, "", 0.0, None
     with trio.move_on_after(OPEN_SECONDS):
         async for line in lines:
@@ -128,8 +147,8 @@ async def _read_shape(process: trio.Process, lines: AsyncIterator[str]) -> tuple
                 picture = stream[2] if stream[1] == "Video" else picture  # the output's, last, is upright
             elif fraction := re.fullmatch(r"#tb 0: (\d+)/([1-9]\d*)", line):
                 unit = int(fraction[1]) / int(fraction[2])
-            elif frame := re.match(r"0, +-?\d+, +(-?\d+),", line):
-                return shape_of(picture, audio, seconds), int(frame[1]) * unit
+            elif frame := _LISTED_FRAME.match(line):
+                return shape_of(picture, audio, seconds), int(frame[1]) * unit, unit
         why = ending_of("ffmpeg", await process.wait(), complaint or "it has no picture")
         raise Failure(f"the source cannot be read: {why}")
     raise Failure(f"the source gave no picture in {OPEN_SECONDS} s")

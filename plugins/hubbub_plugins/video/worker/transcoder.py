@@ -13,6 +13,7 @@ from pathlib import Path
 
 import trio
 from PIL import Image
+from trio.lowlevel import FdStream
 
 from ..picture import FRAMES_A_SECOND, PictureWatch
 from ..programs import Failure, complaint_in, ending_of, ffmpeg, lines_of, open_program, open_tasks
@@ -29,8 +30,9 @@ class Segment:
     take: Take
     index: int
     seconds: float
+    taken_at: float
+    """When its first frame came in. This and `made_at` are on Trio's clock."""
     made_at: float
-    """On Trio's clock."""
     files: list[bytes]
     picture: Picture
     frame: Image.Image | None
@@ -66,7 +68,7 @@ class Transcoder:
         reading, writing = os.pipe()
         with os.fdopen(writing, "wb") as inlet, trio.move_on_after(self._patience) as watchdog:
             async with (
-                trio.lowlevel.FdStream(reading) as listing,
+                FdStream(reading) as listing,
                 open_program(
                     ffmpeg(*source.arguments, *ladder.arguments(folder, writing)),
                     stdin=source.stdin,
@@ -79,7 +81,7 @@ class Transcoder:
                 inlet.close()
                 tasks.start_soon(self._read_frames, process, ladder.sample_size)
                 tasks.start_soon(self._read_log, process, log_read := trio.Event())
-                await self._read_segments(listing, ladder, folder, watchdog)
+                await self._read_segments(listing, source, ladder, folder, watchdog)
                 await log_read.wait()
                 if (status := await process.wait()) or not self.seconds:
                     raise Failure(ending_of("ffmpeg", status, self._complaint or "the source has no picture"))
@@ -87,7 +89,7 @@ class Transcoder:
             raise Failure(f"ffmpeg made no segment in {self._patience} s")
 
     async def _read_segments(
-        self, listing: trio.lowlevel.FdStream, ladder: Ladder, folder: Path, watchdog: trio.CancelScope
+        self, listing: FdStream, source: Opened, ladder: Ladder, folder: Path, watchdog: trio.CancelScope
     ) -> None:
         lengths: dict[int, list[float]] = defaultdict(list)
         async for line in lines_of(listing):
@@ -103,19 +105,24 @@ class Transcoder:
             if any(len(file) % PACKET_BYTES for file in files):
                 raise Failure(f"ffmpeg could not write a whole segment to {folder.parent}; is it full?")
             if frames > 0 and all(files):
-                self._pass_on(index, frames / ladder.fps, files, ladder)
+                self._pass_on(index, frames / ladder.fps, files, source, ladder)
                 watchdog.deadline = trio.current_time() + self._patience
 
-    def _pass_on(self, index: int, seconds: float, files: list[bytes], ladder: Ladder) -> None:
+    def _pass_on(
+        self, index: int, seconds: float, files: list[bytes], source: Opened, ladder: Ladder
+    ) -> None:
         self._take = self._take or Take(
             secrets.token_hex(8), self._plan.segment_seconds, ladder.describe(files), self._keep
         )
+        now = trio.current_time()
+        # The first segment dates all that follow, so were it dated by when it was made, they would run ahead.
+        taken_at = max(min(source.began_at() + self.seconds, now - seconds), now - MAX_LEAD_SECONDS)
         self.seconds += seconds
-        if self.seconds > trio.current_time() - self._began_at + MAX_LEAD_SECONDS:
+        if self.seconds > now - self._began_at + MAX_LEAD_SECONDS:
             raise Failure("the source runs faster than real time; give its ffmpeg -re")
         own = list(self._frames)[-math.ceil(seconds * FRAMES_A_SECOND) :]
         frame = secrets.choice(own) if own else None
-        self._emit(Segment(self._take, index, seconds, trio.current_time(), files, self._watch.state, frame))
+        self._emit(Segment(self._take, index, seconds, taken_at, now, files, self._watch.state, frame))
 
     async def _read_frames(self, process: trio.Process, size: tuple[int, int]) -> None:
         assert process.stdout
