@@ -137,6 +137,16 @@ def test_a_kept_show_becomes_a_replay(origin, channel):
     assert (stored(origin, feeder.take), channel.get(f"replays/{replay['id']}").status_code) == ([], 404)
 
 
+def test_a_replay_can_be_played_before_its_record_is_in_storage(origin, channel):
+    feeder = Feeder(channel, keep=True).feed(2)
+    folder = stored(origin, feeder.take)[0].parent
+    record = folder.parents[1] / "replays" / folder.name / f"{channel.health()['show']['id']}.json"
+    record.mkdir(parents=True)  # so that it cannot be written
+    feeder.finish()
+    (replay,) = channel.call("GET", "replays")["replays"]
+    assert len(channel.playlist(f"replays/{replay['id']}/48p").segments) == 2
+
+
 def test_changes_reach_the_room_the_metrics_and_the_webhook(origin, webhook, room):
     channel = Channel(origin, f"{room}-flaky")
     stalls = origin.metric('hubbub_video_state_changes_total{state="stalled"}')

@@ -71,8 +71,9 @@ class Playback:
             await self._origin.rooms.require_open(room)
         replays, limit, after = self._origin.replays, read_limit(100), quart.request.args.get("after")
         unsaved = await self._unsaved(room)
-        ids = [id for id in await replays.ids(room) if id not in unsaved and (not after or id < after)]
-        page = [replays.describe(room, await replays.get(room, id)) for id in ids[:limit]]
+        known = {*await replays.ids(room), *unsaved} - {id for id, show in unsaved.items() if not show.ended}
+        ids = sorted((id for id in known if not after or id < after), reverse=True)
+        page = [replays.describe(room, unsaved.get(id) or await replays.get(room, id)) for id in ids[:limit]]
         return {"replays": page, "next": ids[limit - 1] if len(ids) > limit else None}
 
     async def segment(self, room: str, caller: Caller, name: str) -> Any:
@@ -130,13 +131,14 @@ class Playback:
 
     async def _finished(self, room: str, id: str) -> Show:
         await self._origin.rooms.require_open(room)
-        if id in await self._unsaved(room):
+        if (show := (await self._unsaved(room)).get(id)) and not show.ended:
             raise Refusal("not_found", "the show is not a replay yet")
-        return await self._origin.replays.get(room, id)
+        return show or await self._origin.replays.get(room, id)
 
-    async def _unsaved(self, room: str) -> set[str]:
+    async def _unsaved(self, room: str) -> dict[str, Show]:
+        """Viewers hear that a show has ended, and ask for its replay, before that is in storage."""
         stream = await self._origin.streams.get(room)
-        return stream.unsaved if stream else set()
+        return stream.unsaved if stream else {}
 
     async def _note_if_listed(self, room: str, name: str) -> None:
         stream = await self._origin.streams.get(room)

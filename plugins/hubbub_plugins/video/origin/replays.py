@@ -32,9 +32,8 @@ class Replays:
         await self._node.store.call("XADD", FEED, "MAXLEN", "~", FEED_LENGTH, "*", "j", item)
 
     async def ids(self, room: str) -> list[str]:
-        """Newest first."""
         names = (key.rpartition("/")[2] for key in await self._storage.walk(room_folder("replays", room)))
-        return sorted(filter(_ID.fullmatch, (name.removesuffix(".json") for name in names)), reverse=True)
+        return list(filter(_ID.fullmatch, (name.removesuffix(".json") for name in names)))
 
     async def get(self, room: str, id: str) -> Show:
         if not (stored := _ID.fullmatch(id) and await self._storage.read(_key(room, id))):

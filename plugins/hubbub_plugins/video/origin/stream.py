@@ -57,9 +57,9 @@ class Stream(Struct):
         return self.show if self.show and not self.show.ended else None
 
     @property
-    def unsaved(self) -> set[str]:
-        """The ids of shows whose replays, if they have any yet, are only checkpoints."""
-        return {show.id for show in (self.airing, *self.finished) if show}
+    def unsaved(self) -> dict[str, Show]:
+        """By id, the shows whose records in storage, if they have any yet, are only checkpoints."""
+        return {show.id: show for show in (self.airing, *self.finished) if show}
 
     def admit(self, worker: str, claim: bool = False) -> None:
         if self.stopped:
