@@ -1,4 +1,4 @@
-"""All that a plugin imports. `docs/plugins.md` describes each name."""
+"""All that a plugin imports. `docs/plugin-api.md` describes each name."""
 
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.names import check_room_name, check_user_id
@@ -21,6 +21,7 @@ from .api.rules import Edition, Rulebook
 from .api.tables import Table, TableRow, read_table
 from .api.text import LATIN, PLAIN, Folding, Span, map_strings, mask
 from .background.command import node_command
+from .tasks import Backoff, open_helpers
 
 __all__ = [
     "LATIN",
@@ -28,6 +29,7 @@ __all__ = [
     "Audience",
     "Authenticator",
     "Backend",
+    "Backoff",
     "Bucketer",
     "Buckets",
     "Caller",
@@ -78,6 +80,7 @@ __all__ = [
     "map_strings",
     "mask",
     "node_command",
+    "open_helpers",
     "read_body",
     "read_limit",
     "read_table",

@@ -66,6 +66,22 @@ async def open_helpers() -> AsyncIterator[trio.Nursery]:
         raise error from error.__cause__
 
 
+class Backoff:
+    """Delays before a restart. They double while runs are short, and begin afresh after a long one."""
+
+    def __init__(self, first: float = 0.5, longest: float = 30) -> None:
+        self._first = self._next = first
+        self._longest = longest
+        self._run_began = trio.current_time()
+
+    def next_delay(self) -> float:
+        """Ask when a run has ended."""
+        now = trio.current_time()
+        delay = self._first if now - self._run_began > self._longest else self._next
+        self._next, self._run_began = min(2 * delay, self._longest), now + delay
+        return delay
+
+
 class Tasks:
     """Background tasks whose failure is logged and goes no further.
 

@@ -249,6 +249,20 @@ def test_a_plugins_routes_are_closed_unless_they_say_otherwise(custom):
     assert custom.api.get("/sample/greeting", headers=nobody).json() == {"greeting": "hello"}
 
 
+@pytest.mark.parametrize(
+    ("route", "size", "status"),
+    [
+        ("public", 65536, 200),
+        ("public", 65537, 413),
+        ("backend", 65537, 200),
+        ("own", 10, 200),
+        ("own", 11, 413),
+    ],
+)
+def test_a_routes_body_is_bounded_by_who_may_call_it(custom, route, size, status):
+    assert custom.api.post(f"/sample/weigh/{route}", content=bytes(size)).status_code == status
+
+
 def test_commands_come_from_named_plugins_only(custom, tmp_path):
     assert custom.cli("wave") == "o/\n"
     assert "No such command" in run_cli("wave", cwd=tmp_path).stderr

@@ -24,18 +24,23 @@ class Backend:
     certificate: str | None = None
     """The local node's own certificate, which is trusted whatever host it names."""
 
-    def request(self, method: str, path: str, **options: Any) -> Any:
-        """The decoded answer. `options` go to httpx. A failure ends the command with one line."""
-        import httpx  # a node loads its plugins' commands too, and has no use for it
-
+    def tls_context(self) -> ssl.SSLContext:
+        """For a client of one's own."""
         context = ssl.create_default_context(cafile=self.certificate)
         if self.certificate:
             context.check_hostname = False
             context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+        return context
+
+    def request(self, method: str, path: str, **options: Any) -> Any:
+        """The decoded answer. `options` go to httpx. A failure ends the command with one line."""
+        import httpx  # a node loads its plugins' commands too, and has no use for it
+
         headers = {b"Authorization": f"Bearer {self.api_key}".encode()}
+        url = self.url.rstrip("/") + path
         try:
             response = httpx.request(
-                method, self.url.rstrip("/") + path, headers=headers, verify=context, timeout=60, **options
+                method, url, headers=headers, verify=self.tls_context(), timeout=60, **options
             )
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise click.ClickException(f"cannot reach a node at {self.url}: {error}") from None

@@ -178,3 +178,5 @@ class Route:
     console_page: Path | None = None
     demo: bool = False
     """Whether it serves a module for the demo page to import."""
+    max_bytes: int | None = None
+    """The largest body. By default `limits.upload_bytes` for staff's routes, and 64 KiB for viewers'."""

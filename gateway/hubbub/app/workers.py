@@ -13,11 +13,10 @@ import trio
 from ..config import Config
 from ..datafolder import Secrets
 from ..logs import configure_logging, log
-from ..tasks import open_helpers
+from ..tasks import Backoff, open_helpers
 from ..transports.door import bind
 from .gateway import Gateway
 
-MAX_RESTART_DELAY = 10
 _ENTRY = f"from {__name__} import work; work()"
 
 
@@ -52,19 +51,13 @@ class Supervisor:
                 process.send_signal(number)
 
     async def _keep_running(self, number: int, listener: socket.socket) -> None:
-        delay = 0.1
+        backoff = Backoff(first=0.2, longest=10)
         while not self._stopping.is_set():
-            started = trio.current_time()
             status = await self._run_once(number, listener)
             if self._stopping.is_set():
                 break
-            delay = (
-                0.1
-                if trio.current_time() - started > MAX_RESTART_DELAY
-                else min(2 * delay, MAX_RESTART_DELAY)
-            )
             log.error("a worker ended; starting another", worker=number, status=status)
-            with trio.move_on_after(delay):
+            with trio.move_on_after(backoff.next_delay()):
                 await self._stopping.wait()
         listener.close()
 

@@ -15,12 +15,11 @@ from ..config import Config
 from ..exposition import share_background
 from ..host.plugins import Factories, supervise
 from ..logs import configure_logging, log
-from ..tasks import open_helpers
+from ..tasks import Backoff, open_helpers
 from .node import open_facilities
 
 START_SECONDS = 20
 STOP_SECONDS = 10
-MAX_RESTART_DELAY = 30
 NICENESS = 10
 _ENTRY = f"from {__name__} import work; work()"
 
@@ -43,11 +42,10 @@ async def open_background(
 
 
 async def _keep_running(plugin: str, orders: bytes, started: trio.Event) -> None:
-    delay = 0.25
+    backoff = Backoff()
     while True:
-        began = trio.current_time()
         status = await _run_once(plugin, orders, started)
-        delay = 0.5 if trio.current_time() - began > MAX_RESTART_DELAY else min(2 * delay, MAX_RESTART_DELAY)
+        delay = backoff.next_delay()
         log.error("a background process ended", plugin=plugin, status=status, restart_in=delay)
         await trio.sleep(delay)
 

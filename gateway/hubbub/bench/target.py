@@ -1,7 +1,6 @@
 """The node under load: where it is, and what its `/metrics` say."""
 
 import socket
-import ssl
 import time
 from collections import defaultdict
 from typing import NamedTuple
@@ -29,11 +28,7 @@ class Usage(NamedTuple):
 
 def find_endpoint(backend: Backend) -> Endpoint:
     url = urlsplit(backend.url)
-    tls = None
-    if url.scheme == "https":
-        tls = ssl.create_default_context(cafile=backend.certificate)
-        tls.check_hostname = not backend.certificate
-        tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    tls = backend.tls_context() if url.scheme == "https" else None
     try:
         # A name may have several addresses, and the node listen on only one.
         with socket.create_connection((url.hostname, url.port or (443 if tls else 80)), 10) as probe:

@@ -13,7 +13,7 @@ from ..config import Config, ConfigError, FilterConfig
 from ..database import database_url
 from ..logs import log
 from ..metrics import Metrics
-from ..tasks import Boundary
+from ..tasks import Backoff, Boundary
 from .chain import ON_ERROR, Chain, Stage
 from .context import Facilities, PluginNode
 from .guard import Guard
@@ -26,7 +26,6 @@ BUILTIN = "builtin"
 # Those that mask come last, or the others would judge stars.
 BUILTIN_CHAIN = ("bans", "send_limit", "modes", "danmaku", "floods", "spam", "patterns", "words")
 AUTHENTICATOR_DEADLINE = 5
-MAX_RESTART_DELAY = 30
 
 
 def filter_listings(config: Config) -> Iterator[tuple[str, FilterConfig]]:
@@ -192,15 +191,12 @@ class Plugins:
 
 
 async def supervise(name: str, service: Service, metrics: Metrics) -> None:
-    delay = 0.5
+    backoff = Backoff()
     while True:
-        started = trio.current_time()
         with Boundary() as boundary:
             await service()
             return
         metrics.plugin_errors.labels(name).inc()
-        if trio.current_time() - started > MAX_RESTART_DELAY:
-            delay = 0.5
+        delay = backoff.next_delay()
         log.error("a service failed", plugin=name, restart_in=delay, exc_info=boundary.error)
         await trio.sleep(delay)
-        delay = min(2 * delay, MAX_RESTART_DELAY)

@@ -14,7 +14,7 @@ from ..api.filters import Message
 from ..api.rates import RateLimit
 from ..config import Config, ConfigError, FilterConfig
 from ..logs import log
-from ..tasks import Promise, open_helpers
+from ..tasks import Backoff, Promise, open_helpers
 from .apart import run_apart
 from .context import Facilities
 from .guard import plugin_counter
@@ -24,7 +24,6 @@ from .worker_wire import Answer, Failure, Orders, Question, Reply, frame
 
 MAX_WAITING = 1000
 MAX_WAIT_SECONDS = 10
-MAX_RESTART_DELAY = 30
 LOSSES_AT_ONCE = 3
 SECONDS_PER_LOSS = 20
 
@@ -97,7 +96,7 @@ class WorkerPool:
             await trio.sleep(0.01)
 
     async def _keep_one_running(self) -> NoReturn:
-        delay = 0.0
+        backoff = Backoff()
         while True:
             served = False
             try:
@@ -107,10 +106,11 @@ class WorkerPool:
             except WorkerLost as error:
                 self._restarts.inc()
                 log.error("a filter's worker is replaced", plugin=self.name, problem=str(error))
-            delay = 0 if served else min(2 * delay or 0.5, MAX_RESTART_DELAY)
-            if delay:
+            if served:
+                backoff = Backoff()
+            else:
                 with self._not_starting():
-                    await trio.sleep(delay)
+                    await trio.sleep(backoff.next_delay())
 
     @contextmanager
     def _not_starting(self) -> Iterator[None]:

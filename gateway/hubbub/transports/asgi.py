@@ -22,8 +22,8 @@ from quart_trio import QuartTrio
 from ..config import Config
 from ..live.outbox import Outbox
 from ..tasks import open_helpers
+from .body_limits import BodyLimits
 from .heads import MAX_HEAD
-from .http import body_limit
 
 BODY_GRACE = 0.25
 
@@ -71,7 +71,7 @@ class HttpServer:
     def __init__(self, app: QuartTrio, config: Config) -> None:
         self._app = app
         self._wrapped = ASGIWrapper(self._call)
-        self._limits = config.limits
+        self._body_limits: BodyLimits = app.extensions["body_limits"]
         self._send_timeout = config.server.send_timeout
         self._config = settings = HypercornConfig()
         settings.errorlog = logging.getLogger("hypercorn")
@@ -98,7 +98,7 @@ class HttpServer:
 
     async def _call(self, scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] == "http":
-            limit = body_limit(self._limits, scope["method"], scope["path"])
+            scope["body_limit"] = limit = self._body_limits.limit_for(scope["method"], scope["path"])
             exchange = _Exchange(scope, receive, send, limit, self._send_timeout)
             scope["state"]["send_body"] = exchange.send_body
             receive, send = exchange.receive, exchange.send

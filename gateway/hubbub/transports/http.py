@@ -8,19 +8,10 @@ import quart
 from quart.wrappers.base import BaseRequestWebsocket
 
 from hubbub_protocols.codecs import JSON, MSGPACK, Codec
-from hubbub_protocols.engineio import MAX_PAYLOAD
 from hubbub_protocols.errors import Refusal
 
-from ..config import LimitsConfig
 from ..live.outbox import Outbox
 from .gate import Asking
-
-
-def body_limit(limits: LimitsConfig, method: str, path: str) -> int:
-    """A body is buffered as it comes, before any view can refuse it, so only the backend's may be large."""
-    if method not in ("POST", "PUT", "PATCH") or path == "/v1/send":
-        return limits.frame_bytes
-    return MAX_PAYLOAD if path.rstrip("/") == "/socket.io" else limits.upload_bytes
 
 
 def state_of(request: BaseRequestWebsocket) -> dict[str, Any]:

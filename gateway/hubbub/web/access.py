@@ -19,6 +19,7 @@ from ..live.identities import check_access
 from ..logs import log
 from ..store.audit import ACTOR
 from ..tasks import Boundary
+from ..transports.body_limits import BodyLimits
 from ..transports.gate import Gate
 from ..transports.http import asking_of
 
@@ -41,8 +42,9 @@ def caller() -> Caller:
 
 
 class Access:
-    def __init__(self, app: quart.Quart, hub: Hub, gate: Gate) -> None:
+    def __init__(self, app: quart.Quart, hub: Hub, gate: Gate, body_limits: BodyLimits) -> None:
         self._app = app
+        self._body_limits = body_limits
         self._hub = hub
         self._gate = gate
         self._changes = RateLimit(CHANGES_A_SECOND, burst=CHANGES_AT_ONCE)
@@ -77,7 +79,8 @@ class Access:
             log.error("a route failed", route=route.path, exc_info=boundary.error)
             return quart.abort(500)
 
-        self._app.add_url_rule(route.path, f"{method} {route.path}", view, methods=[method])
+        self._app.add_url_rule(route.path, endpoint := f"{method} {route.path}", view, methods=[method])
+        self._body_limits.allow_route(endpoint, route)
 
     async def _identify(self, access: str) -> Caller:
         asking = asking_of(quart.request)

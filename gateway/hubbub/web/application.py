@@ -11,6 +11,7 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.routing import BaseConverter
 
 from hubbub_protocols.codecs import JSON
+from hubbub_protocols.engineio import MAX_PAYLOAD
 from hubbub_protocols.errors import Refusal
 
 from ..api.database import DatabaseError
@@ -18,9 +19,10 @@ from ..api.node import StoreError
 from ..live.hub import Hub
 from ..logs import log
 from ..transports import poll, stream, websocket
+from ..transports.body_limits import BodyLimits
 from ..transports.engineio.server import METHODS
 from ..transports.gate import Gate
-from ..transports.http import asking_of, body_limit, common_headers, respond, retry_header, store_refusal
+from ..transports.http import asking_of, common_headers, respond, retry_header, store_refusal
 from ..transports.send import Sends
 from ..transports.transports import Transports
 from .access import Access
@@ -50,16 +52,17 @@ def build_app(hub: Hub, transports: Transports, exposition: Callable[[], bytes])
     limits, gate = hub.config.limits, transports.gate
 
     class Request(TrioRequest):
-        def __init__(self, method: str, scheme: str, path: str, *others: Any, **options: Any) -> None:
-            options["max_content_length"] = limit = body_limit(limits, method, path)
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            options["max_content_length"] = limit = options["scope"]["body_limit"]
             large = limit > limits.frame_bytes
             options["body_timeout"] = hub.config.server.request_timeout * (6 if large else 1)
-            super().__init__(method, scheme, path, *others, **options)
+            super().__init__(*arguments, **options)
 
     app = QuartTrio("hubbub.web", static_folder=None)
     app.request_class = Request
     app.url_map.converters["room"] = _RoomConverter
     app.url_map.merge_slashes = False
+    app.extensions["body_limits"] = body_limits = BodyLimits(app.url_map, limits)
     _add_errors(app, hub)
     _add_cors(app, gate)
 
@@ -71,8 +74,9 @@ def build_app(hub: Hub, transports: Transports, exposition: Callable[[], bytes])
         for path in engine.paths:
             app.add_websocket(path, f"websocket {path}", engine.serve_asgi)
             app.add_url_rule(path, path, engine.view, methods=METHODS)
+            body_limits.allow(path, MAX_PAYLOAD)
 
-    access = Access(app, hub, gate)
+    access = Access(app, hub, gate, body_limits)
     console = Console(hub)
     own = [
         *console.routes(),

@@ -4,6 +4,7 @@ import sys
 import time
 
 import click
+import quart
 from prometheus_client import Counter
 
 from hubbub import Audience, Bucketer, Identity, Refusal, Route, hookimpl
@@ -77,7 +78,13 @@ def routes(settings, node):
     async def leave():
         sys.exit(1)
 
+    async def weigh():
+        return {"bytes": len(await quart.request.get_data())}
+
     return [
+        Route("POST", "/sample/weigh/public", weigh, "public"),
+        Route("POST", "/sample/weigh/backend", weigh),
+        Route("POST", "/sample/weigh/own", weigh, "public", max_bytes=10),
         Route("POST", "/sample/shout/<text>", shout),
         Route("GET", "/sample/greeting", greet, "public"),
         Route("GET", "/sample/me", whoami, "user"),
