@@ -1,6 +1,5 @@
 """A worker's or probe's line to a node."""
 
-import ssl
 from typing import Any
 
 import httpx
@@ -24,11 +23,7 @@ class Refused(Failure):
 
 def open_client(backend: Backend) -> httpx.AsyncClient:
     """It sends the API key with every request."""
-    context = ssl.create_default_context(cafile=backend.certificate)
-    if backend.certificate:
-        context.check_hostname = False
-        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    headers = {b"Authorization": f"Bearer {backend.api_key}".encode()}
+    context, headers = backend.tls_context(), {b"Authorization": f"Bearer {backend.api_key}".encode()}
     try:
         return httpx.AsyncClient(base_url=backend.url, headers=headers, verify=context, timeout=TIMEOUT)
     except httpx.InvalidURL as error:

@@ -74,16 +74,3 @@ async def lines_of(pipe: trio.abc.ReceiveStream | None) -> AsyncIterator[str]:
         *lines, rest = (rest[:MAX_LINE] + chunk).split(b"\n")
         for line in lines:
             yield line.decode(errors="replace")
-
-
-@asynccontextmanager
-async def open_tasks() -> AsyncIterator[trio.Nursery]:
-    """A nursery that is cancelled on leaving. It raises the first of its errors, with no group round it."""
-    try:
-        async with trio.open_nursery() as nursery:
-            yield nursery
-            nursery.cancel_scope.cancel()
-    except BaseExceptionGroup as group:
-        if not (errors := group.split(trio.Cancelled)[1]):
-            raise
-        raise errors.exceptions[0] from errors.exceptions[0].__cause__

@@ -15,6 +15,7 @@ from .origin import Origin
 from .rooms import Key, Options, Stop
 
 CONSOLE_PAGE = Path(__file__).parent.with_name("static") / "streams.js"
+MAX_BODY = 16 << 10
 
 
 class _KeyRequest(msgspec.Struct, forbid_unknown_fields=True):
@@ -41,12 +42,12 @@ class Control:
         room = "/v1/video/<room:room>"
         return [
             Route("GET", "/v1/video", self.list_streams, "staff", console_page=CONSOLE_PAGE),
-            Route("POST", f"{room}/key", self.issue_key, "staff"),
+            Route("POST", f"{room}/key", self.issue_key, "staff", max_bytes=MAX_BODY),
             Route("DELETE", f"{room}/key", self.revoke_key, "room"),
             Route("GET", f"{room}/options", self.options, "room"),
-            Route("PATCH", f"{room}/options", self.change_options, "staff"),
+            Route("PATCH", f"{room}/options", self.change_options, "staff", max_bytes=MAX_BODY),
             Route("POST", f"{room}/end", self.end, "room"),
-            Route("PUT", f"{room}/stop", self.stop, "staff"),
+            Route("PUT", f"{room}/stop", self.stop, "staff", max_bytes=MAX_BODY),
             Route("DELETE", f"{room}/stop", self.allow, "staff"),
             Route("GET", f"{room}/flags", self.flags, "room"),
             Route("DELETE", f"{room}/flags", self.dismiss_flags, "staff"),

@@ -19,6 +19,7 @@ from .storage import segment_key
 from .stream import Stream, stored_segments
 
 CHECKPOINT_SEGMENTS = 30
+MAX_MESSAGE = 64 << 10
 Body = TypeVar("Body")
 
 
@@ -39,12 +40,13 @@ class Intake:
         self._streams = origin.streams
 
     def routes(self) -> list[Route]:
-        steps = (self.order, self.segment, self.report, self.flag, self.finish, self.finding)
+        worker = "/v1/video/<room:room>/worker"
         return [
             Route("GET", "/v1/video/plan", _for_key(self.plan), "staff"),
+            Route("POST", f"{worker}/segment", _for_key(self.segment), "staff"),
             *(
-                Route("POST", f"/v1/video/<room:room>/worker/{step.__name__}", _for_key(step), "staff")
-                for step in steps
+                Route("POST", f"{worker}/{step.__name__}", _for_key(step), "staff", max_bytes=MAX_MESSAGE)
+                for step in (self.order, self.report, self.flag, self.finish, self.finding)
             ),
         ]
 

@@ -10,10 +10,10 @@ import click
 import httpx
 import trio
 
-from hubbub import Backend
+from hubbub import Backend, open_helpers
 
 from ..link import Link, Refused, open_client
-from ..programs import Failure, open_tasks
+from ..programs import Failure
 from ..settings import Plan
 from ..wire import Finding
 from .fetching import Fetcher
@@ -32,7 +32,7 @@ class Probe:
 
     async def judge(self, seconds: float | None) -> dict[str, Any]:
         """Watches for `seconds`, or else until every playlist has moved, stalled or ended."""
-        async with httpx.AsyncClient() as client, open_tasks() as tasks:
+        async with httpx.AsyncClient() as client, open_helpers() as tasks:
             tracks = await self._start(client, tasks)
             if seconds is None:
                 while not all(track.is_judged for track in tracks):
@@ -50,7 +50,7 @@ class Probe:
         async with AsyncExitStack() as stack:
             client = await stack.enter_async_context(httpx.AsyncClient())
             link = backend and Link(await stack.enter_async_context(open_client(backend)))
-            tracks = await self._start(client, await stack.enter_async_context(open_tasks()))
+            tracks = await self._start(client, await stack.enter_async_context(open_helpers()))
             shown, told_at = None, -math.inf
             while shown is None or shown.state != "ended":
                 await trio.sleep(LOOK_SECONDS)

@@ -7,8 +7,10 @@ from urllib.parse import urljoin
 
 import trio
 
+from hubbub import open_helpers
+
 from ..picture import PictureWatch
-from ..programs import Failure, open_tasks
+from ..programs import Failure
 from ..settings import Plan
 from ..wire import STALL_TARGETS
 from .decoding import decode
@@ -69,7 +71,7 @@ class Track:
     async def follow(self) -> NoReturn:
         """Segments are looked at apart from the playlist, or a slow one would delay the news of a stall."""
         await self.reload()
-        async with open_tasks() as tasks:
+        async with open_helpers() as tasks:
             tasks.start_soon(self._keep_inspecting)
             while True:
                 await trio.sleep(min(self._media.target / 4 if self._media else 1, MAX_POLL_SECONDS))

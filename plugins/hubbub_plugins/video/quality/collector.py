@@ -43,7 +43,7 @@ class Collector:
 
     def routes(self) -> list[Route]:
         return [
-            Route("POST", "/v1/video/<room:room>/quality", self.report, "viewer"),
+            Route("POST", "/v1/video/<room:room>/quality", self.report, "viewer", max_bytes=MAX_BODY),
             Route("GET", "/v1/video/<room:room>/quality", self.summary, "room", console_page=CONSOLE_PAGE),
             Route("GET", "/v1/video/quality", self.summary),
         ]
@@ -53,8 +53,7 @@ class Collector:
 
         if not self._admits(caller):
             raise Refusal("rate_limited", "too many reports from this address", status=429, retry_after=1)
-        if len(body := await quart.request.body) > MAX_BODY:
-            raise Refusal("too_large", f"a report has at most {MAX_BODY} bytes")
+        body = await quart.request.body
         stream = await self._origin.streams.get(room)
         replay = quart.request.args.get("replay")
         show = await self._origin.replays.get(room, replay) if replay else stream and stream.show

@@ -8,10 +8,12 @@ from typing import NoReturn
 import httpx
 import trio
 
+from hubbub import open_helpers
+
 from ..link import Link, Refused
 from ..probe.fetching import Fetcher
 from ..probe.watching import spot_check
-from ..programs import Failure, open_tasks
+from ..programs import Failure
 from ..settings import Plan
 from ..wire import STALL_TARGETS, Order, Stage, room_path
 from .moderation import Moderator, Scorer
@@ -42,9 +44,9 @@ class Broadcast:
         self.seconds = 0.0
         """Published so far."""
 
-    async def run(self, source: Source, is_there: Callable[[], Awaitable[bool]] | None = None) -> None:
+    async def run(self, source: Source, is_there: Callable[[], Awaitable[object]] | None = None) -> None:
         """Until the source is over, or `is_there` denies it. Raises Failure, as when the node ends it."""
-        async with open_tasks() as tasks:
+        async with open_helpers() as tasks:
             tasks.start_soon(self._outbox.send)
             tasks.start_soon(self._outbox.keep_reporting, 1.5 * self._plan.segment_seconds)
             tasks.start_soon(self._notice_silence)
@@ -69,7 +71,7 @@ class Broadcast:
             with suppress(Refused):
                 await self._link.tell(self._room, "finish", {"worker": self.status.worker})
 
-    async def _transcode(self, source: Source, is_there: Callable[[], Awaitable[bool]] | None) -> None:
+    async def _transcode(self, source: Source, is_there: Callable[[], Awaitable[object]] | None) -> None:
         position, fruitless = 0.0, 0
         while True:
             transcoder = Transcoder(self._plan, self._order.keep, self._note_made, self._note_decode_error)

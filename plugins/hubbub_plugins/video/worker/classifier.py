@@ -95,7 +95,9 @@ def _locate(settings: Settings) -> tuple[Path, Path]:
     files = (
         [path / settings.file] if settings.file else [*path.rglob("model.onnx")] or [*path.rglob("*.onnx")]
     )
-    if len(files) != 1:
+    if not files:
+        raise ValueError(f"{settings.model} has no model.onnx; name an ONNX export, or set `file`")
+    if len(files) > 1:
         raise ValueError(f"{settings.model} has {len(files)} ONNX files; set `file` to the one to use")
     return path, files[0]
 

@@ -13,7 +13,9 @@ from typing import Any, NamedTuple, NoReturn
 import httpx
 import trio
 
-from ..programs import Failure, ending_of, find_program, lines_of, open_program, open_tasks
+from hubbub import open_helpers
+
+from ..programs import Failure, ending_of, find_program, lines_of, open_program
 from ..wire import RTMP_APP, without_secrets
 from .status import log
 
@@ -70,12 +72,13 @@ class MediaMtx:
         host = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}.get(host, host)
         return f"rtmp://{host}:{port}/{path}?user=worker&pass={self.password}"
 
-    async def publisher_of(self, path: str) -> str | None:
-        """The id of its connection."""
+    async def tracks_of(self, path: str, connection: str | None) -> int:
+        """How many that connection is publishing there."""
         with suppress(httpx.HTTPError):
             state = (await self._api.get(f"/v3/paths/get/{path}")).raise_for_status().json()
-            return str(state["source"]["id"]) if state.get("ready") and state.get("source") else None
-        return None
+            if state.get("ready") and (state.get("source") or {}).get("id") == connection:
+                return len(state["tracks"])
+        return 0
 
     async def kick(self, connection: str) -> None:
         with suppress(httpx.HTTPError):
@@ -110,7 +113,7 @@ class MediaMtx:
             # With no environment, so that no MTX_ variable opens another listener.
             async with (
                 open_program(command, cwd=folder, env={}, start_new_session=True, **pipes) as process,
-                open_tasks() as tasks,
+                open_helpers() as tasks,
             ):
                 tasks.start_soon(self._await_api, process, note_up)
                 last_words = None

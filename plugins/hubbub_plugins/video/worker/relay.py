@@ -9,7 +9,9 @@ from typing import NoReturn
 
 import trio
 
-from ..programs import Failure, complaint_in, ending_of, ffmpeg, lines_of, open_program, open_tasks
+from hubbub import open_helpers
+
+from ..programs import Failure, complaint_in, ending_of, ffmpeg, lines_of, open_program
 from .status import Status
 from .transcoder import Segment
 
@@ -56,7 +58,7 @@ class Relay:
         )
         async with open_program(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
             assert process.stdin
-            async with open_tasks() as tasks:
+            async with open_helpers() as tasks:
                 tasks.start_soon(self._fail_with, process)
                 segment: Segment | None = first
                 while segment and segment.take == first.take:

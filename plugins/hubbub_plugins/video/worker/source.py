@@ -12,7 +12,9 @@ from typing import IO, NamedTuple
 
 import trio
 
-from ..programs import Failure, complaint_in, ending_of, ffmpeg, lines_of, open_program, open_tasks
+from hubbub import open_helpers
+
+from ..programs import Failure, complaint_in, ending_of, ffmpeg, lines_of, open_program
 
 OPEN_SECONDS = 30
 SILENCE_SECONDS = 15
@@ -41,6 +43,8 @@ class Source:
     live: bool
     """It comes at its own pace, and may come back after it ends."""
     loop: bool = False
+    silent: bool = False
+    """It is known to have no sound, for which ffmpeg would otherwise wait 5 s."""
 
     @classmethod
     def named(cls, name: str, *, loop: bool = False) -> "Source":
@@ -60,9 +64,12 @@ class Source:
         """A playlist from the network must not name a local file, nor a local one a host."""
         if self.address.startswith("file:"):
             return ["-protocol_whitelist", "file,crypto,data", "-i", self.address]
-        option = "-timeout" if self.address.startswith("rtsp") else "-rw_timeout"
-        patience = [] if self.address.startswith("rtp:") else [option, f"{SILENCE_SECONDS}000000"]
-        return [*patience, "-protocol_whitelist", _NETWORK, "-i", self.address]
+        options = ["-analyzeduration", "1000000"] * self.silent
+        if self.address.startswith("rtsp"):  # over UDP, each lost packet would damage the picture
+            options += ["-rtsp_flags", "prefer_tcp", "-timeout", f"{SILENCE_SECONDS}000000"]
+        elif not self.address.startswith("rtp:"):
+            options += ["-rw_timeout", f"{SILENCE_SECONDS}000000"]
+        return [*options, "-protocol_whitelist", _NETWORK, "-i", self.address]
 
 
 class Opened(NamedTuple):
@@ -103,7 +110,7 @@ async def _open_live(source: Source) -> AsyncIterator[Opened]:
             fcntl.fcntl(inlet, fcntl.F_SETPIPE_SZ, 1 << 20)
         async with (
             open_program(command, stdout=inlet, stderr=subprocess.PIPE) as reader,
-            open_tasks() as tasks,
+            open_helpers() as tasks,
         ):
             inlet.close()
             shape, first_time, unit = await _read_shape(reader, lines := lines_of(reader.stderr))

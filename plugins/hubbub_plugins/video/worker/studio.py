@@ -2,15 +2,16 @@
 
 import hmac
 import signal
+from functools import partial
 from urllib.parse import parse_qsl
 
 import msgspec
 import trio
 
-from hubbub import Refusal, check_room_name
+from hubbub import Refusal, check_room_name, open_helpers
 
 from ..link import Link
-from ..programs import Failure, open_tasks
+from ..programs import Failure
 from ..settings import Plan
 from ..wire import Order, room_of_rtmp_path
 from .broadcast import Broadcast
@@ -58,7 +59,7 @@ async def ingest(link: Link, billing: Billing, source: Source, changes: dict[str
         received.append(await _next_signal())
         scope.cancel()
 
-    async with open_tasks() as tasks:
+    async with open_helpers() as tasks:
         tasks.start_soon(obey_signals, tasks.cancel_scope)
         await broadcast.run(source)
     if signal.SIGINT in received:
@@ -71,7 +72,7 @@ async def serve(link: Link, listeners: Listeners, max_streams: int) -> None:
     server, studio = MediaMtx(listeners), Studio(link)
     plan = Plan.as_told(await link.plan())
     await studio.scorer(plan)
-    async with open_tasks() as tasks:
+    async with open_helpers() as tasks:
         desk = _Desk(studio, server, tasks, max_streams)
         await tasks.start(server.run, await tasks.start(keep_door, desk.admits))
         log.info("listening", **{name: address for name, address in listeners._asdict().items() if address})
@@ -130,16 +131,15 @@ class _Desk:
     async def _attend(
         self, publisher: Visitor, billing: Billing, order: Order, scope: trio.CancelScope
     ) -> None:
-        async def is_there() -> bool:
-            return await self._server.publisher_of(publisher.path) == publisher.id
-
+        count_tracks = partial(self._server.tracks_of, publisher.path, publisher.id)
         with scope:
             try:
                 with trio.fail_after(ARRIVAL_SECONDS):
-                    while not await is_there():
+                    while not (tracks := await count_tracks()):
                         await trio.sleep(0.05)
                 broadcast = await self._studio.prepare(billing, order)
-                await broadcast.run(Source(self._server.read_url(publisher.path), live=True), is_there)
+                source = Source(self._server.read_url(publisher.path), live=True, silent=tracks == 1)
+                await broadcast.run(source, is_there=count_tracks)
             except trio.TooSlowError:
                 log.warning("the publisher sent nothing", room=billing.room)
             except Failure as failure:

@@ -15,8 +15,10 @@ import trio
 from PIL import Image
 from trio.lowlevel import FdStream
 
+from hubbub import open_helpers
+
 from ..picture import FRAMES_A_SECOND, PictureWatch
-from ..programs import Failure, complaint_in, ending_of, ffmpeg, lines_of, open_program, open_tasks
+from ..programs import Failure, complaint_in, ending_of, ffmpeg, lines_of, open_program
 from ..settings import Plan
 from ..wire import Picture, Take
 from .ladder import PACKET_BYTES, Ladder
@@ -76,7 +78,7 @@ class Transcoder:
                     stderr=subprocess.PIPE,
                     pass_fds=[writing],
                 ) as process,
-                open_tasks() as tasks,
+                open_helpers() as tasks,
             ):
                 inlet.close()
                 tasks.start_soon(self._read_frames, process, ladder.sample_size)
