@@ -106,6 +106,12 @@ async def test_an_expired_token_ends_the_session_and_is_checked_again_on_resume(
         assert await texts_until(link, "missed") == ["missed"]
 
 
+async def test_a_token_that_outlasts_many_heartbeats_still_expires(start_node):
+    node = start_node(server__heartbeat=0.5)
+    async with open_link(node.url, "stream", rooms=["show"], token=node.token("ana", ttl=4)) as link:
+        assert (await next_frame(link, "bye"))["reason"] == "token_expired"
+
+
 async def test_refresh_keeps_the_session(node, room, transport):
     async with open_link(node.url, transport, rooms=[room], token=node.token("ana", ttl=3)) as link:
         cursor = (await next_frame(link, "batch"))["cursor"]

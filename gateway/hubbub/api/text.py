@@ -54,6 +54,11 @@ def _simplifiers() -> list[opencc.OpenCC]:
     return [opencc.OpenCC(region) for region in ("hk2s", "tw2s")]
 
 
+def load_tables() -> None:
+    """Or the first Chinese line would hold up the node while they are read."""
+    _simplifiers()
+
+
 def _cure(character: str) -> str:
     """The one ASCII letter or digit that it looks like, or else itself."""
     cured = str(decancer_py.parse(character))

@@ -2,28 +2,34 @@
 
 import gc
 import sys
+from collections.abc import Callable
 from typing import NoReturn
 
 import trio
 
-INTERVAL = 0.5
-GROWTH = 1.5
+INTERVAL = 0.25
+GROWTH = 0.5
+BLOCKS_PER_HOLDER = 120
+"""About what each connection and each room holds."""
 
 
-async def run_collector(task_status: trio.TaskStatus[None]) -> NoReturn:
-    """Young objects often, so that they are few. All of them only once the heap has grown by half.
+async def run_collector(count_holders: Callable[[], int], task_status: trio.TaskStatus[None]) -> NoReturn:
+    """Young objects often, so that they are few. All of them once the heap has grown by half for no reason.
 
-    Python's own rule counts the objects that have grown old, which churn does without any growth.
+    Python's own rule counts the objects that have grown old, so a crowd that joins would set it off.
     """
     gc.collect()
     gc.freeze()
-    gc.set_threshold(50_000, 1, 1 << 30)
-    least = sys.getallocatedblocks()
+    gc.set_threshold(100_000, 1, 1 << 30)
+    least, holders_then = sys.getallocatedblocks(), 0
     task_status.started()
     while True:
         await trio.sleep(INTERVAL)
         gc.collect(1)
-        least = min(least, blocks := sys.getallocatedblocks())
-        if blocks > GROWTH * least:
+        blocks, holders = sys.getallocatedblocks(), count_holders()
+        expected = least + BLOCKS_PER_HOLDER * max(0, holders - holders_then)
+        if blocks > (1 + GROWTH) * expected:
             gc.collect()
-            least = sys.getallocatedblocks()
+            least, holders_then = sys.getallocatedblocks(), holders
+        elif blocks < least:
+            least, holders_then = blocks, holders

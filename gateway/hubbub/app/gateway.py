@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import trio
 
+from ..api.text import load_tables
 from ..config import Config, ServerConfig, stray_variables
 from ..database import database_url
 from ..datafolder import Secrets
@@ -58,8 +59,9 @@ class Gateway:
         """Serve until SIGTERM, which drains, or SIGINT, which does not wait."""
         hub = self.hub
         hub.health.url = url_of(self._server, listener, for_peers=True)
+        load_tables()
         async with hub.open(), self._http.open(), open_helpers() as nursery:
-            await nursery.start(run_collector)
+            await nursery.start(run_collector, lambda: self._door.connections + len(hub.rooms))
             with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
                 listener.listen(LISTEN_BACKLOG)
                 log.info("listening", url=url_of(self._server, listener), node=hub.node_id)

@@ -10,6 +10,7 @@ from ..api.audience import Buckets
 from ..api.node import StoreError
 from ..host.policies import MAX_BUCKET, BucketPolicy
 from ..store.seats import NO_BUCKET, TALKATIVE, Change, Kind, Seats
+from ..tally import Tally
 from .batches import Line
 
 CLAIM_ATTEMPTS = 20
@@ -39,8 +40,8 @@ class Seating:
         self._held: dict[str, _Seat] = {}
         self._known: Buckets
         self._known_at = float("-inf")
-        self._claims: dict[int, int] = {}
-        self._talker_claims: dict[int, int] = {}
+        self._claims = Tally[int]()
+        self._talker_claims = Tally[int]()
         self._merges: dict[int, tuple[int, float]] = {}
         self._disputed: dict[str, int] = {}
         self._spoken: Counter[int] = Counter()
@@ -121,13 +122,12 @@ class Seating:
                 break
             tallies = (self._claims, self._talker_claims) if talkative else (self._claims,)
             for tally in tallies:
-                tally[wanted] = tally.get(wanted, 0) + 1
+                tally.up(wanted)
             try:
                 bucket = await self._change("take" if talkative else "claim", user, wanted)
             finally:
                 for tally in tallies:
-                    if left := tally.pop(wanted) - 1:
-                        tally[wanted] = left
+                    tally.down(wanted)
             if bucket >= 0:
                 return bucket
             talkative |= bucket == TALKATIVE

@@ -1,8 +1,8 @@
 """The sessions that are open on this node: their expiry, heartbeats and end."""
 
+import math
 import random
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
@@ -13,12 +13,14 @@ from hubbub_protocols.errors import Refusal
 
 from ..api.identity import Identity
 from ..api.node import StoreError
+from ..tally import Tally
 from .feed import FanOut
 from .rooms import Rooms
 from .session import Channel, Session
 
 HEARTBEAT_SLOTS = 20
 BEATS_PER_TURN = 100
+EXPIRY_HEARTBEATS = 3
 
 
 class Sessions:
@@ -29,7 +31,7 @@ class Sessions:
         # One slot is served at each tick, so a crowd's heartbeats are spread out and need no timers.
         self._slots: list[set[Session]] = [set() for _ in range(HEARTBEAT_SLOTS)]
         self._last_served = 0
-        self.by_address = Counter[str]()
+        self.by_address = Tally[str]()
 
     def __iter__(self) -> Iterator[Session]:
         return iter([session for slot in self._slots for session in slot])
@@ -44,7 +46,7 @@ class Sessions:
         gauge = self._shared.metrics.sessions.labels(channel.transport)
         slot.add(session)
         gauge.inc()
-        self.by_address[address] += 1
+        self.by_address.up(address)
         try:
             with session.scope:
                 yield session
@@ -58,15 +60,18 @@ class Sessions:
             session.end()
             slot.remove(session)
             gauge.dec()
-            self.by_address[address] -= 1
-            if not self.by_address[address]:
-                del self.by_address[address]
+            self.by_address.down(address)
 
-    @staticmethod
-    def adopt(session: Session, identity: Identity) -> None:
+    def adopt(self, session: Session, identity: Identity) -> None:
         """The session lasts for as long as this identity does."""
         session.identity = identity
-        session.scope.deadline = trio.current_time() + identity.expires_at - time.time()
+        self._arm_expiry(session)
+
+    def _arm_expiry(self, session: Session) -> None:
+        """Only when it is near: Trio keeps a deadline, and its scope, long after the session has ended."""
+        left = session.identity.expires_at - time.time()
+        near = left < EXPIRY_HEARTBEATS * self._heartbeat
+        session.scope.deadline = trio.current_time() + left if near else math.inf
 
     async def run_heartbeats(self) -> NoReturn:
         due = trio.current_time()
@@ -75,6 +80,7 @@ class Sessions:
             await trio.sleep_until(due)
             self._last_served = (self._last_served + 1) % HEARTBEAT_SLOTS
             for count, session in enumerate(list(self._slots[self._last_served]), 1):
+                self._arm_expiry(session)
                 if session.beat:
                     session.beat()
                 if count % BEATS_PER_TURN == 0:

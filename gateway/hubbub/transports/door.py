@@ -4,7 +4,6 @@ import errno
 import resource
 import socket
 import ssl
-from collections import Counter
 from contextlib import suppress
 from typing import NoReturn
 
@@ -16,6 +15,7 @@ from ..config import ConfigError, ServerConfig, split_address
 from ..live.hub import Hub
 from ..live.outbox import Outbox, TlsOutbox
 from ..logs import log
+from ..tally import Tally
 from ..tasks import Boundary, Coalescer
 from .asgi import HttpServer
 from .gate import plain_address
@@ -77,7 +77,7 @@ class Door:
         self._transports = transports
         self._http = http
         self._tls = tls_context(hub.config.server)
-        self._by_peer = Counter[str]()
+        self._by_peer = Tally[str]()
         self._outboxes: set[Outbox] = set()
         self._turnstile = Coalescer(hub.tasks, _hold_back, CROWD_GROUP)
         self.connections = 0
@@ -109,7 +109,7 @@ class Door:
     async def _attend(self, raw: socket.socket, peer: str, full: bool) -> None:
         """Whatever goes wrong with one connection ends here."""
         already_open = 0 if self._gate.is_proxy(peer) else self._by_peer[peer]
-        self._by_peer[peer] += 1
+        self._by_peer.up(peer)
         try:
             with Boundary() as boundary:
                 raw.setblocking(False)
@@ -130,9 +130,7 @@ class Door:
             trio.lowlevel.notify_closing(raw)
             raw.close()
             self.connections -= 1
-            self._by_peer[peer] -= 1
-            if not self._by_peer[peer]:
-                del self._by_peer[peer]
+            self._by_peer.down(peer)
 
     def _wrap(self, raw: socket.socket) -> Outbox:
         if self._tls is None:

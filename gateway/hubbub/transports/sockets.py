@@ -44,7 +44,7 @@ class Sockets:
         self._doorbell = doorbell
 
     async def serve_direct(self, outbox: Outbox, converse: Conversation) -> None:
-        """The usual path, on a connection that Hypercorn has not been given. The 101 has been written."""
+        """The usual path, on a connection that Hypercorn has not been given. The 101 is not its job."""
         frames = FramesIn(outbox, self._doorbell, self._hub.tasks, self._hub.config.limits.frame_bytes)
         outbox.spoken = True
         try:

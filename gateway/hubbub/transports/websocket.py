@@ -10,7 +10,7 @@ from hubbub_protocols.commands import parse_command
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.frames import Ping
 from hubbub_protocols.handshake import accept
-from hubbub_protocols.wires import WEBSOCKET
+from hubbub_protocols.wires import WEBSOCKET, Wire
 
 from ..live.hub import Hub
 from ..live.outbox import Outbox
@@ -18,7 +18,7 @@ from ..live.session import Channel, Session
 from .commands import CommandQueue
 from .gate import Asking, Gate, Ticket
 from .http import asking_of
-from .sockets import MAX_FRAGMENTS, Socket, Sockets
+from .sockets import MAX_FRAGMENTS, Conversation, Socket, Sockets
 
 PATH = "/v1/ws"
 SILENT_HEARTBEATS = 2.5  # checked at each heartbeat, so it is the third that finds it
@@ -34,24 +34,30 @@ class WebSockets:
         """A refusal is the door's to answer."""
         response, msgpack = accept(asking.headers)
         self._gate.check_origin(asking)
-        converse = partial(self._converse, await self._gate.admit(asking), msgpack, _wants_pings(asking))
-        outbox.write(response)
+        converse = await self._admit(asking, msgpack, response)
         asking.forget()
-        del response
         await self._sockets.serve_direct(outbox, converse)
 
     async def serve_asgi(self) -> None:
         asking = asking_of(quart.websocket)
         self._gate.check_origin(asking)
         msgpack = MSGPACK_SUBPROTOCOL in quart.websocket.requested_subprotocols
-        converse = partial(self._converse, await self._gate.admit(asking), msgpack, _wants_pings(asking))
+        converse = await self._admit(asking, msgpack)
         await self._sockets.serve_asgi(converse, MSGPACK_SUBPROTOCOL if msgpack else None)
 
-    async def _converse(self, ticket: Ticket, msgpack: bool, pings: bool, socket: Socket) -> None:
+    async def _admit(self, asking: Asking, msgpack: bool, response: bytes = b"") -> Conversation:
+        """The handshake's `response` will share a packet with the hello."""
+        ticket = await self._gate.admit(asking)
+        wire = WEBSOCKET[MSGPACK if msgpack else JSON]
+        return partial(self._converse, ticket, wire, asking.query.get("beat") == "1", response)
+
+    async def _converse(
+        self, ticket: Ticket, wire: Wire, pings: bool, response: bytes, socket: Socket
+    ) -> None:
         hub = self._hub
-        channel = Channel("websocket", WEBSOCKET[MSGPACK if msgpack else JSON], socket.sink)
+        channel = Channel("websocket", wire, socket.sink)
+        socket.sink.write(response + wire.pack(hub.identities.hello(ticket.identity)))
         with hub.sessions.open(ticket.identity, ticket.address, channel, ticket.opened_at) as session:
-            session.tell(hub.identities.hello(ticket.identity))
             await session.join_all(ticket.rooms)
             # Nothing was read during the catch-up, however long it took.
             socket.outbox.heard_at = trio.current_time()
@@ -82,7 +88,3 @@ class WebSockets:
         if pings:
             session.tell(Ping())
         return None
-
-
-def _wants_pings(asking: Asking) -> bool:
-    return asking.query.get("beat") == "1"

@@ -1,8 +1,8 @@
 """`jwt`: HS256 tokens that the platform's backend signs with `auth.secret`."""
 
 import time
-from base64 import urlsafe_b64encode
 from collections.abc import Mapping
+from functools import lru_cache, partial
 from typing import Annotated, Any
 
 import jwt
@@ -12,6 +12,8 @@ from hubbub import Authenticator, Credentials, Identity, Refusal, hookimpl
 
 MAX_TOKEN = 16 << 10
 MAX_CLOCK_SKEW = 300
+REMEMBERED_TOKENS = 10_000
+REMEMBERED_LENGTH = 1000
 # With a constraint, pydantic also refuses lone surrogates.
 Text = Annotated[str, Field(max_length=MAX_TOKEN)]
 
@@ -34,37 +36,41 @@ class Claims(BaseModel):
 
 @hookimpl
 def make_authenticator(settings: Mapping[str, Any]) -> Authenticator:
-    options = Settings(**settings)
-    # Given a string, the library would examine it anew for each token.
-    key = jwt.PyJWK({"kty": "oct", "k": urlsafe_b64encode(options.secret.encode()).decode()}, "HS256")
+    identify = partial(_identify, options=Settings(**settings))
+    # Requests repeat their token. A refusal is not remembered, and the node checks the expiry each time.
+    recall = lru_cache(REMEMBERED_TOKENS)(identify)
 
     def authenticate(credentials: Credentials) -> Identity | None:
         token = credentials.token
         if token is None or token.count(".") != 2:
             return None
-        claims = _read(token, key, options)
-        return Identity(
-            user=claims.sub,
-            expires_at=claims.exp,
-            # One far ahead, as in milliseconds, would never be revoked.
-            issued_at=claims.iat if claims.iat and claims.iat < time.time() + MAX_CLOCK_SKEW else None,
-            name=claims.name or "",
-            roles=claims.roles or (),
-            rooms=claims.rooms,
-            room_roles=claims.room_roles or {},
-        )
+        return recall(token) if len(token) <= REMEMBERED_LENGTH else identify(token)
 
     return authenticate
 
 
-def _read(token: str, key: jwt.PyJWK, options: Settings) -> Claims:
+def _identify(token: str, options: Settings) -> Identity:
+    claims = _read(token, options)
+    return Identity(
+        user=claims.sub,
+        expires_at=claims.exp,
+        # One far ahead, as in milliseconds, would never be revoked.
+        issued_at=claims.iat if claims.iat and claims.iat < time.time() + MAX_CLOCK_SKEW else None,
+        name=claims.name or "",
+        roles=claims.roles or (),
+        rooms=claims.rooms,
+        room_roles=claims.room_roles or {},
+    )
+
+
+def _read(token: str, options: Settings) -> Claims:
     if len(token) > MAX_TOKEN or not token.isascii():
         raise Refusal("bad_token", f"a token is at most {MAX_TOKEN} ASCII characters")
     try:
         # `iat` is not checked: a backend whose clock runs ahead would have its newest tokens refused.
         payload = jwt.decode(
             token,
-            key,
+            options.secret,
             algorithms=["HS256"],
             audience=options.audience,
             issuer=options.issuer,

@@ -1,7 +1,6 @@
 """The Engine.IO sessions of this process, and what any node may ask of those that poll."""
 
 import secrets
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Literal, NoReturn
@@ -15,6 +14,7 @@ from hubbub_protocols.signing import BadSignature, Signer
 
 from ...live.hub import Hub
 from ...live.sessions import BEATS_PER_TURN
+from ...tally import Tally
 from ..poll import pause_for
 from .links import Application, Link, PollingLink
 from .relay import Relay
@@ -52,7 +52,7 @@ class Owner:
         self._sids = Signer(hub.keys.secret, "engine.io", mac_bytes=8)
         self._links: set[Link] = set()
         self._polling: dict[str, PollingLink] = {}
-        self.by_address: Counter[str] = Counter()
+        self.by_address = Tally[str]()
 
     def new_sid(self) -> str:
         """Signed, or anyone could have a megabyte relayed."""
@@ -82,7 +82,7 @@ class Owner:
     def keep(self, link: Link) -> Iterator[None]:
         """Round a link's application."""
         self._links.add(link)
-        self.by_address[link.address] += 1
+        self.by_address.up(link.address)
         try:
             with link.scope:
                 yield
@@ -90,9 +90,7 @@ class Owner:
             self._hub.metrics.refusals.labels("bad_packet").inc()
         finally:
             self._links.remove(link)
-            self.by_address[link.address] -= 1
-            if not self.by_address[link.address]:
-                del self.by_address[link.address]
+            self.by_address.down(link.address)
 
     def open_polling(self, address: str) -> str:
         sid = self.new_sid()
