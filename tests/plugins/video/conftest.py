@@ -46,6 +46,13 @@ def origin(tmp_path_factory, webhook):
     yield from start_shared(folder, **settings, **others)
 
 
+@pytest.fixture(scope="package")
+def holding(tmp_path_factory):
+    """A node that holds segments until a slow scorer has seen that they are not red."""
+    moderation = {"scorer": "redness", "settings": {"seconds": 0.3}, "warn": 0.5, "stop": 0.9, "hold": True}
+    yield from start_shared(tmp_path_factory.mktemp("holding"), **node_settings(moderation=moderation))
+
+
 @pytest.fixture
 def channel(origin, room):
     return Channel(origin, room)
@@ -53,5 +60,5 @@ def channel(origin, room):
 
 @pytest.fixture(scope="package")
 def clip(tmp_path_factory):
-    """A minute of moving picture, with sound."""
-    return make_clip(tmp_path_factory.mktemp("clip") / "clip.mp4", 60, sound=True)
+    """Moving picture with sound, to be played in a loop."""
+    return make_clip(tmp_path_factory.mktemp("clip") / "clip.mp4", 20, sound=True)

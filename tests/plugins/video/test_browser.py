@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import time
 
 import pytest
 from PIL import Image
@@ -13,11 +14,29 @@ from tests.browser.console import ConsoleTab
 from tests.browser.pages import PATIENCE, DemoTab
 from tests.harness import API_KEY, ROOT, require, wait_until
 
-from .tools import Channel, Feeder, Publisher, Studio, node_settings
+from .tools import Channel, Feeder, Publisher, Studio
 
 pytestmark = pytest.mark.xdist_group("video-rtmp")
 
 expect.set_options(timeout=PATIENCE * 1000)
+
+# A line that is sent while the stream is stalled has no time.
+SEND_WHILE_LIVE = """() => document.getElementById("video-state").dataset.state === "live"
+  && document.querySelector("video").readyState > 0
+  && (document.getElementById("composer").requestSubmit(), true)"""
+BULLETS_BETWEEN = """async (video, [from, to]) => {
+  async function seek(time) {
+    video.currentTime = time;
+    await new Promise((resolve) => video.addEventListener("seeked", resolve, { once: true }));
+    for (const _ of "12") await new Promise(requestAnimationFrame);
+  }
+  video.pause();
+  await seek(from);
+  const before = new Set(document.querySelectorAll(".bullet"));
+  await seek(to);
+  return [...document.querySelectorAll(".bullet")]
+    .filter((each) => !before.has(each)).map((each) => each.textContent);
+}"""
 
 
 @pytest.fixture
@@ -46,31 +65,34 @@ def test_rtmp_plays_switches_rendition_survives_a_reconnect_and_replays_with_its
         position = video("video.currentTime")
         tab.eventually(lambda: video("video.currentTime") > position + 1)
 
+    def stall_until_advised():  # stalls do not count while a busy machine stalls the stream itself
+        beacon = {"rendition": "96p", "stalls": 1, "device": "desktop"}
+        answers = [channel.call("POST", "quality", beacon | {"session": viewer}) for viewer in "abc"]
+        return answers[-1]["max_rendition"] or time.sleep(0.5)
+
     channel.call("PATCH", "options", {"keep": True})
     studio, tab = start(Studio, origin), DemoTab(page)
     page.goto(f"{origin.url}/?room={channel.room}")
     tab.wait_live()
     publisher = start(Publisher, clip, url := studio.url_for(channel))
     expect(page.locator("#video-state")).to_have_text("Live")
-    for viewer in "abc":
-        beacon = {"rendition": "96p", "stalls": 1, "device": "desktop", "session": viewer}
-        channel.call("POST", "quality", beacon)
+    wait_until(stall_until_advised)
     plays_on()
-    wait_until(lambda: channel.call("GET", "quality")["advice"])
     for name, height in [("48p", 48), ("96p", 96), ("Auto", 48)]:  # left to itself, it takes the advice
         page.get_by_label("Quality").select_option(name)
         tab.eventually(lambda: video("video.videoHeight"), height)
-    tab.say("look at that")
+    tab.input.fill("look at that")
+    page.wait_for_function(SEND_WHILE_LIVE)
     expect(tab.bullets).to_have_text(["look at that"])
     (line,) = [event for event in origin.history(channel.room) if event["kind"] == "chat"]
 
     source = video("video.src")
     publisher.kill()
     expect(page.locator("#video-state")).to_have_attribute("data-state", "stalled")
-    first_part = sum(run.duration for run in channel.playlist("96p").segments)
+    tab.eventually(lambda: video("video.readyState") < 3)
     stuck_at = video("video.buffered.end(video.buffered.length - 1)")
     start(Publisher, clip, url)
-    tab.eventually(lambda: video("video.currentTime") > stuck_at + min(first_part, 2))
+    tab.eventually(lambda: video("video.currentTime") > stuck_at + 2)
     frames = video("video.getVideoPlaybackQuality().totalVideoFrames")
     tab.eventually(lambda: video("video.getVideoPlaybackQuality().totalVideoFrames") > frames + 5)
     assert video("video.src") == source  # the same player, which was not started again
@@ -82,27 +104,23 @@ def test_rtmp_plays_switches_rendition_survives_a_reconnect_and_replays_with_its
     moment = line["data"]["time"] - replay["started_at"] / 1000
     assert 0 < moment < line["at"] / 1000 - replay["started_at"] / 1000
     tab.eventually(lambda: video("video.readyState") > 1)
-    video("""new MutationObserver(() => (window.shownAt ??= video.currentTime))
-        .observe(document.getElementById("bullets"), { childList: true })""")
-    video(f"video.currentTime = {max(0, moment - 2)}")
-    expect(tab.bullets).to_have_text(["look at that"])
-    assert moment - 0.1 < page.evaluate("shownAt") < moment + 2
+    around = [moment - 0.4, moment + 0.4]
+    tab.eventually(lambda: page.locator("video").evaluate(BULLETS_BETWEEN, around), ["look at that"])
 
     total = wait_until(lambda: (total := channel.call("GET", "quality")["total"])["stalled_share"] and total)
     assert (total["startup_ms"] > 0, total["load_ms"] is not None, total["minutes_played"] > 0) == (True,) * 3
     assert {"96p", "48p"} <= {row["value"] for row in channel.call("GET", "quality")["rows"]}
 
 
-def test_the_console_shows_health_thumbnails_and_charts(start_node, page, room):
-    channel = Channel(start_node(**node_settings(moderation={"scorer": "redness"})), room)
+def test_the_console_shows_health_thumbnails_and_charts(holding, page, room):
+    channel, tab = Channel(holding, room), ConsoleTab(page, holding.url, "")
+    tab.sign_in(API_KEY)
     channel.call("PATCH", "options", {"title": "<img src=x>"})
     feeder = Feeder(channel, seconds=6).feed(picture="black")
     Image.new("RGB", (32, 18), "red").save(jpeg := io.BytesIO(), "JPEG")
     assert feeder.post("flag", Flagged(0.8, jpeg.getvalue())).json() == {"action": "warn"}
     channel.call("POST", "quality", {"startup_ms": 640, "isp": "<b>Telecom</b>"})
 
-    tab = ConsoleTab(page, channel.node.url, "")
-    tab.sign_in(API_KEY)
     page.set_viewport_size({"width": 1100, "height": 700})
     page.get_by_role("link", name="Video").click()
     card = page.get_by_role("region", name=room)

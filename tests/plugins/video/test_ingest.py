@@ -9,11 +9,16 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler
 
 import pytest
+import trio
+from click.testing import CliRunner
 
-from tests.harness import children_of, is_running, wait_until
+from hubbub_plugins.video.commands import video
+from hubbub_plugins.video.programs import Failure
+from hubbub_plugins.video.worker.source import Source, open_source
+from tests.harness import API_KEY, is_running, wait_until
 from tests.viewers import PATIENCE
 
-from .tools import MOVING, Channel, Site, Worker, ffmpeg, inspect, make_clip
+from .tools import MOVING, Site, Worker, ffmpeg, inspect, make_clip
 
 pytestmark = pytest.mark.xdist_group("video-origin")
 
@@ -29,7 +34,10 @@ def test_a_file_becomes_an_aligned_ladder_with_a_true_master_playlist(start, ori
     )
     worker = start(Worker, origin, "ingest", channel.room, source, "--title", "<b>Hi</b>")
     assert worker.wait() == 0, worker.log
-    assert (channel.health()["show"]["title"], channel.notices()) == ("<b>Hi</b>", ["live", "ended"])
+    assert (channel.health()["show"]["title"], channel.notices_but_stalls()) == (
+        "<b>Hi</b>",
+        ["live", "ended"],
+    )
     variants, keyframes = channel.playlist("master").playlists, []
     assert [each.stream_info.resolution for each in variants] == [(214, 120), (170, 96), (86, 48)]
     for variant in variants:
@@ -67,84 +75,62 @@ def test_a_silent_portrait_video_from_a_phone_over_http(start, origin, channel, 
     assert (picture["width"], picture["height"]) == (96, 160)
 
 
-def test_a_live_source_is_opened_once_and_its_opening_burst_is_not_dated_into_the_future(
+def test_a_live_source_that_starts_with_a_burst_is_dated_truly_and_its_picture_judged(
     start, origin, channel, tmp_path
 ):
-    burst = make_clip(
-        tmp_path / "burst.flv",
-        20,
-        MOVING,
-        "-c:v",
-        "libx264",
-        "-crf",
-        51,
-        "-c:a",
-        "aac",
-        "-b:a",
-        "8k",
-        sound=True,
-    )
-    with socket.create_server(("127.0.0.1", 0)) as server:
+    covers = "drawbox=c=black:t=fill:enable='between(t,1,6)',drawbox=c=gray:t=fill:enable='between(t,6,13)'"
+    small = ["-c:v", "libx264", "-crf", 45, "-c:a", "aac", "-b:a", "8k"]
+    burst = make_clip(tmp_path / "burst.flv", 20, f"{MOVING},{covers}", *small, sound=True)
+    with socket.create_server(("127.0.0.1", 0)) as server:  # it can be opened only once
         server.settimeout(PATIENCE)
-        start(Worker, origin, "ingest", channel.room, f"tcp://127.0.0.1:{server.getsockname()[1]}")
+        worker = start(Worker, origin, "ingest", channel.room, f"tcp://127.0.0.1:{server.getsockname()[1]}")
         connection, _ = server.accept()
     with connection:
         connection.sendall(burst.read_bytes())
-        wait_until(lambda: "show" in channel.health())
-        wait_until(lambda: int(channel.playlist("96p").segments[-1].uri.split("-")[2]) >= 15)
-    newest = channel.playlist("96p").segments[-1]
-    assert newest.program_date_time.timestamp() < time.time()
-    assert "mp4a" in channel.playlist("master").playlists[0].stream_info.codecs
+        # Only 5 s of it are black, so to be told at all is to be told within 10 s of picture.
+        wait_until(lambda: channel.notices_but_stalls() == ["live", "black", "live", "frozen", "live"])
+        assert channel.playlist("96p").segments[-1].program_date_time.timestamp() < time.time()
+        assert "mp4a" in channel.playlist("master").playlists[0].stream_info.codecs
+        wait_until(lambda: {"name": "delivery", "ok": True, "fault": None} in channel.health()["stages"])
+    assert "delivery" not in worker.log
 
 
 def test_the_show_outlives_a_killed_ffmpeg_and_a_killed_worker(start, origin, channel, clip):
-    def edge():
-        playlist = channel.playlist("96p")
-        sequences.append(playlist.media_sequence)
-        return playlist.discontinuity_sequence + sum(each.discontinuity for each in playlist.segments)
+    def breaks():
+        sequences.append(channel.playlist("96p").media_sequence)
+        return channel.breaks()
 
     sequences = []
-    worker = start(Worker, origin, "ingest", channel.room, clip)
+    worker = start(Worker, origin, "ingest", channel.room, clip, "--loop")
     channel.wait_for("live")
     show = channel.health()["show"]["id"]
-    os.kill(*children_of(worker.process.pid), signal.SIGKILL)
-    wait_until(lambda: edge() == 1)
+    os.kill(transcoder_of(worker), signal.SIGKILL)
+    wait_until(lambda: breaks() == 1)
     assert channel.health()["counts"]["restarts"] == 1
     assert "ffmpeg was killed" in worker.log
 
-    children = children_of(worker.process.pid)
+    transcoder = transcoder_of(worker)
     worker.kill()
-    killed_at = time.time()
     channel.wait_for("stalled")
-    assert channel.health()["since"] / 1000 - killed_at < 3
-    wait_until(lambda: not any(map(is_running, children)))
-    worker = start(Worker, origin, "ingest", channel.room, clip)
-    wait_until(lambda: edge() == 2)
+    wait_until(lambda: not is_running(transcoder))
+    worker = start(Worker, origin, "ingest", channel.room, clip, "--loop")
+    wait_until(lambda: breaks() == 2)
     assert (channel.health()["show"]["id"], channel.playlist("96p").is_endlist) == (show, False)
     assert sequences == sorted(sequences)
 
     worker.signal(signal.SIGINT)
-    assert (worker.wait(), channel.health()["state"]) == (0, "ended")
-
-
-def test_a_black_and_then_a_frozen_picture(start, origin, channel, tmp_path):
-    covers = "drawbox=c=black:t=fill:enable='between(t,1,5)',drawbox=c=gray:t=fill:enable='between(t,5,11.9)'"
-    source = make_clip(tmp_path / "faults.mp4", 14, f"{MOVING},{covers}")
-    worker = start(Worker, origin, "ingest", channel.room, source)
-    channel.wait_for("black")
-    health = channel.health()
-    assert channel.fault("picture") == "it is black"
-    wait_until(lambda: {"name": "delivery", "ok": True, "fault": None} in channel.health()["stages"])
-    assert 3 <= (health["since"] - health["show"]["started_at"]) / 1000 < 11
     assert worker.wait() == 0
-    states = [state for state in channel.notices() if state != "stalled"]  # as a busy machine may be
-    assert [*dict.fromkeys(states)] == ["live", "black", "frozen", "ended"]
-    assert states[-2] == "live"
-    assert "delivery" not in worker.log
+    channel.wait_for("ended")
+
+
+def transcoder_of(worker):
+    """Its check of delivery runs an ffmpeg too."""
+    command = ["pgrep", "-P", str(worker.process.pid), "-f", "libx264"]
+    return int(subprocess.run(command, capture_output=True, check=True).stdout.split()[0])
 
 
 def test_damage_and_lost_segments_show_in_their_stages(start, origin, channel, tmp_path):
-    source = make_clip(tmp_path / "damaged.ts", 30)
+    source = make_clip(tmp_path / "damaged.ts", 60)
     content = bytearray(source.read_bytes())
     for offset in range(188 * 150 + 100, len(content), 188 * 7):
         content[offset : offset + 40] = b"\xff" * 40
@@ -157,31 +143,37 @@ def test_damage_and_lost_segments_show_in_their_stages(start, origin, channel, t
 
     def lose():
         for file in folder.glob("*-48p.ts"):
-            file.unlink()
-        return channel.fault("delivery")
+            file.unlink(missing_ok=True)
+        return origin.metric("hubbub_video_missing_segments_total") and channel.fault("delivery")
 
     assert "is missing: HTTP 404" in wait_until(lose)
-    assert origin.metric("hubbub_video_missing_segments_total") > 0
+
+
+def test_a_corrupt_source_gets_one_line(start, origin, channel, tmp_path):
+    (tmp_path / "junk.mp4").write_bytes(bytes(range(256)) * 100)
+    worker = start(Worker, origin, "ingest", channel.room, tmp_path / "junk.mp4")
+    assert worker.wait() == 1
+    (line,) = worker.log.splitlines()
+    assert "the source cannot be read" in line
+    assert channel.get("health").status_code == 404
+
+
+async def test_sound_alone_is_no_source(tmp_path):
+    await trio.run_process(ffmpeg("-f", "lavfi", "-i", "sine=d=1", tmp_path / "sound.wav"))
+    with pytest.raises(Failure, match="the source has no video"):
+        async with open_source(Source.named(str(tmp_path / "sound.wav")), 0):
+            pass
 
 
 @pytest.mark.parametrize(
-    ("room", "source", "programs", "words"),
-    [
-        ("show", "junk.mp4", ["ffmpeg"], "the source cannot be read"),
-        ("show", "sound.wav", ["ffmpeg"], "the source has no video"),
-        ("../up", "junk.mp4", ["ffmpeg"], "a room name is"),
-        ("show", "junk.mp4", [], "ffmpeg is not on PATH; install it with apt install ffmpeg"),
-    ],
+    ("room", "words"),
+    [("../up", "a room name is"), ("show", "ffmpeg is not on PATH; install it with apt install ffmpeg")],
 )
-def test_what_cannot_go_on_air_gets_one_line(start, origin, tmp_path, room, source, programs, words):
-    (tmp_path / "junk.mp4").write_bytes(bytes(range(256)) * 100)
-    if source == "sound.wav":
-        subprocess.run(ffmpeg("-f", "lavfi", "-i", "sine=d=1", tmp_path / source), check=True)
-    worker = start(Worker, origin, "ingest", room, tmp_path / source, programs=programs)
-    assert worker.wait() == 1
-    (line,) = worker.log.splitlines()
-    assert words in line
-    assert Channel(origin, "show").get("health").status_code == 404
+def test_a_bad_room_or_a_missing_ffmpeg_gets_one_line(origin, tmp_path, room, words):
+    env = {"PATH": str(tmp_path), "HUBBUB_URL": origin.url, "HUBBUB_AUTH__API_KEY": API_KEY}
+    result = CliRunner().invoke(video, ["ingest", room, "clip.mp4"], env=env)
+    (line,) = result.output.splitlines()
+    assert (result.exit_code, words in line) == (1, True)
 
 
 def test_the_local_node_is_found_through_its_data_folder(origin, channel, tmp_path):

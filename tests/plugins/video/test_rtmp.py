@@ -8,14 +8,14 @@ import pytest
 
 from tests.harness import children_of, is_listening, is_running, make_token, wait_until
 
-from .tools import Channel, Publisher, Studio, Worker, can_read
+from .tools import Channel, Publisher, Studio, Worker, can_read, make_clip
 
 pytestmark = pytest.mark.xdist_group("video-rtmp")
 
 
 def listeners_of(pid):
     """Each socket of the process that is bound and has no peer, as the kernel writes its address."""
-    inodes = {str(link.readlink())[8:-1] for link in Path(f"/proc/{pid}/fd").iterdir() if link.exists()}
+    inodes = {os.path.realpath(link).rpartition("[")[2][:-1] for link in Path(f"/proc/{pid}/fd").iterdir()}
     tables = [Path("/proc/net", name) for name in ("tcp", "tcp6", "udp", "udp6")]
     rows = [line.split() for table in tables if table.exists() for line in table.read_text().splitlines()[1:]]
     return [row[1] for row in rows if row[9] in inodes and row[2].endswith(":0000")]
@@ -47,18 +47,37 @@ def test_keys_and_room_rules_guard_both_directions(start, origin, clip, room):
     wait_until(lambda: not is_running(server))
 
 
+def test_a_held_segment_never_gets_out_by_any_way(start, holding, tmp_path, room):
+    channel, studio = Channel(holding, room), start(Studio, holding)
+    green, red = (make_clip(tmp_path / f"{c}.mp4", 2, f"color={c}:s=160x96:r=30") for c in ("green", "red"))
+    publisher = start(Publisher, green, url := studio.url_for(channel))
+    wait_until(lambda: "show" in channel.health())
+    assert not can_read(f"{url.partition('?')[0]}?token={make_token('ana')}")
+    assert "held for moderation" in studio.log
+    publisher.kill()
+    wait_until(lambda: "the publisher has left" in str(channel.health()))
+    published = holding.metric("hubbub_video_segments_total")
+    assert start(Publisher, red, url).wait() != 0
+    assert (channel.health()["state"], holding.metric("hubbub_video_segments_total")) == (
+        "stopped",
+        published,
+    )
+
+
 def test_a_relay_reaches_another_server_again_after_that_is_killed(start, origin, channel, clip):
     studio, far = start(Studio, origin), Channel(origin, f"{channel.room}-far")
     (server,) = children_of(studio.process.pid)
     assert len(listeners_of(server)) == 2
-    worker = start(Worker, origin, "ingest", channel.room, clip, "--relay", url := studio.url_for(far))
+    worker = start(
+        Worker, origin, "ingest", channel.room, clip, "--loop", "--relay", url := studio.url_for(far)
+    )
     far.wait_for("live")
     assert [each["name"] for each in far.health()["show"]["renditions"]] == ["96p", "48p"]
 
     os.kill(server, signal.SIGKILL)
     assert "the relay failed" in wait_until(lambda: channel.fault("relay"))
-    wait_until(lambda: any(segment.discontinuity for segment in far.playlist("96p").segments))
-    assert not any(segment.discontinuity for segment in channel.playlist("96p").segments)
+    wait_until(far.breaks)
+    assert channel.breaks() == 0
     assert url[-32:] not in worker.log + str(channel.health())
     assert studio.stop() == 0
     assert not is_listening(int(studio.rtmp.partition(":")[2]))

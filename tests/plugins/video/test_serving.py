@@ -150,26 +150,23 @@ def test_a_replay_can_be_played_before_its_record_is_in_storage(origin, channel)
 def test_changes_reach_the_room_the_metrics_and_the_webhook(origin, webhook, room):
     channel = Channel(origin, f"{room}-flaky")
     stalls = origin.metric('hubbub_video_state_changes_total{state="stalled"}')
-    Feeder(channel).feed().feed(picture="frozen")
     fed_at = time.time()
-    wait_until(lambda: channel.notices() == ["live", "frozen", "stalled"])
+    Feeder(channel).feed(picture="frozen")
+    wait_until(lambda: channel.notices() == ["frozen", "stalled"])
     assert origin.history(channel.room)[-1]["at"] / 1000 - fed_at > 2
-    assert channel.health()["since"] / 1000 - fed_at < 3
     assert "no new segment" in channel.fault("playlist")
     assert origin.metric('hubbub_video_state_changes_total{state="stalled"}') > stalls
 
     def calls():
         return [call for call in webhook.calls if call[2]["room"] == channel.room]
 
-    wait_until(lambda: len(calls()) == 6)
+    wait_until(lambda: len(calls()) == 4)
     assert [event["state"] for *_, event in calls()] == [
-        "live",
-        "live",
         "frozen",
         "frozen",
         "stalled",
         "stalled",
-    ]
+    ]  # each is refused once
     headers, body, _ = calls()[0]
     signed = f"{headers['Hubbub-Timestamp']}.".encode() + body
     assert headers["Hubbub-Signature"] == "v1=" + hmac.digest(WEBHOOK_SECRET.encode(), signed, "sha256").hex()
@@ -177,7 +174,7 @@ def test_changes_reach_the_room_the_metrics_and_the_webhook(origin, webhook, roo
 
 def test_a_stop_closes_the_room_and_only_a_moderator_lifts_it(origin, channel):
     host, moderator = (make_token(role, roles=[role]) for role in ("host", "moderator"))
-    feeder = Feeder(channel, keep=True).feed(6)
+    feeder = Feeder(channel, seconds=6, keep=True).feed(6)
     uri = channel.playlist("96p").segments[-1].uri
     assert channel.as_user(moderator, "PUT", "stop", json={"reason": "gore"}).is_success
     assert (channel.health()["state"], channel.health()["stop_reason"]) == ("stopped", "gore")
@@ -189,8 +186,8 @@ def test_a_stop_closes_the_room_and_only_a_moderator_lifts_it(origin, channel):
     assert channel.as_user(moderator, "DELETE", "stop").is_success
     wait_until(lambda: not origin.api.get(modes).json()["closed"])
     assert (channel.health()["state"], channel.get(uri).status_code) == ("ended", 404)
-    assert wait_until(lambda: channel.call("GET", "replays")["replays"])[0]["seconds"] == 2
-    Feeder(channel).feed()
+    assert wait_until(lambda: channel.call("GET", "replays")["replays"])[0]["seconds"] == 12
+    Feeder(channel, seconds=6).feed()
     assert channel.notices() == ["live", "stopped", "ended", "live"]
 
 

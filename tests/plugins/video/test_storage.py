@@ -62,10 +62,9 @@ def test_any_node_serves_from_a_bucket_and_tells_other_plugins(start, start_node
     Feeder(there, keep=True).feed(3).finish()
     assert feeder.offer().json()["error"] == "superseded"
     (replay,) = here.call("GET", "replays")["replays"]
-    assert [json.loads(fields[b"j"]) for _, fields in store.client.xrange("hb1:{feed:replays}:items")] == [
-        replay
-    ]
     here.call("DELETE", f"replays/{replay['id']}")
+    feed = [json.loads(fields[b"j"]) for _, fields in store.client.xrange("hb1:{feed:replays}:items")]
+    assert (feed[0], feed[-1]) == (replay, replay | {"deleted": True})
     assert [key for key in bucket.keys() if "/live/" not in key] == []  # noqa: SIM118
 
     messages = iter(lambda: topic.get_sharded_message(timeout=0.5), None)
@@ -95,10 +94,10 @@ def test_a_full_disk_is_named_and_chat_goes_on(start, start_node, clip, room):
 
 @pytest.fixture
 def own_node(start_node, start_redis, tmp_path):
+    (tmp_path / "disk").mkdir()
+    (tmp_path / "video").symlink_to("disk")
     store = start_redis()
-    settings = node_settings(
-        folder=str(tmp_path / "video"), reconnect_seconds=20, linger_seconds=1, max_streams=1
-    )
+    settings = node_settings(folder=str(tmp_path / "video"), linger_seconds=1, max_streams=1)
     return start_node(**settings, store__url=store.url), store
 
 
@@ -107,19 +106,21 @@ def test_a_show_rides_out_failing_storage_and_a_lost_store(start, own_node, clip
     (orphan := tmp_path / "video/v1/live/abc/left-behind.ts").parent.mkdir(parents=True)
     orphan.touch()
     os.utime(orphan, (0, time.time() - 3600))
-    channel, worker = Channel(node, room), start(Worker, node, "ingest", room, clip)
+    channel, worker = Channel(node, room), start(Worker, node, "ingest", room, clip, "--loop")
     channel.wait_for("live")
     assert Feeder(Channel(node, "one-too-many")).offer().json()["error"] == "too_many_streams"
     wait_until(lambda: not orphan.parent.exists())
 
-    (folder := tmp_path / "video").rename(aside := tmp_path / "aside")
-    folder.touch()
+    def mount(target):
+        (tmp_path / "next").symlink_to(target)
+        (tmp_path / "next").replace(tmp_path / "video")
+
+    mount(clip)
     assert "video storage failed" in wait_until(lambda: channel.fault("storage"))
-    folder.unlink()
-    aside.rename(folder)
+    mount("disk")
     wait_until(lambda: channel.health()["state"] == "live" and not channel.fault("storage"))
     before = channel.playlist("96p")
-    assert not any(segment.discontinuity for segment in before.segments)
+    assert channel.breaks() == 0
 
     store.client.flushall()
     channel.wait_for("live")

@@ -87,6 +87,13 @@ def test_a_silent_stream_stalls_and_then_ends():
     assert stream.show is None
 
 
+def test_the_sequence_does_not_go_back_when_the_store_is_lost_after_a_burst():
+    stream, take = Stream.begin("show", EPOCH), make_take()
+    for index in range(10):
+        append(stream, EPOCH + 4, take, index)
+    assert stream.sequence <= Stream.begin("show", EPOCH + 5).sequence < 1 << 31
+
+
 def test_the_latest_claim_wins():
     stream, take = Stream.begin("show", EPOCH), make_take()
     append(stream, EPOCH, take, 0, claim=True)

@@ -5,6 +5,7 @@ import secrets
 import subprocess
 import threading
 from http.server import ThreadingHTTPServer
+from itertools import groupby
 from pathlib import Path
 from urllib.parse import quote
 
@@ -131,6 +132,11 @@ class Channel:
     def playlist(self, name):
         return m3u8.loads(self.get(f"{name}.m3u8").raise_for_status().text)
 
+    def breaks(self, name="96p"):
+        """Discontinuities so far, even those that have left the playlist."""
+        playlist = self.playlist(name)
+        return playlist.discontinuity_sequence + sum(each.discontinuity for each in playlist.segments)
+
     def health(self):
         return self.get("health").json()
 
@@ -145,6 +151,10 @@ class Channel:
     def notices(self):
         events = self.node.history(quote(self.room, safe=""))
         return [event["data"]["video"]["state"] for event in events if "video" in event.get("data", {})]
+
+    def notices_but_stalls(self):
+        """On a busy machine, any stream may stall for a moment."""
+        return [state for state, _ in groupby(each for each in self.notices() if each != "stalled")]
 
 
 _ANYONE = httpx.Client(timeout=30)

@@ -41,7 +41,10 @@ def _work(backend: Backend, job: Callable[..., Awaitable[None]], *arguments: obj
         structlog.make_filtering_bound_logger(logging.INFO),
         logger_factory=structlog.PrintLoggerFactory(sys.stdout),
     )
-    trio.run(main)
+    try:
+        trio.run(main)
+    except ExceptionGroup as group:  # one cause, such as a stop, may fail several parts at once
+        raise group.exceptions[0] from None
 
 
 @click.command()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 import msgspec
+import trio
 
 from hubbub import Caller, Refusal, Route, check_room_name, read_body
 
@@ -20,6 +21,7 @@ from .stream import Stream, stored_segments
 
 CHECKPOINT_SEGMENTS = 30
 MAX_MESSAGE = 64 << 10
+STORING_SECONDS = 30
 Body = TypeVar("Body")
 
 
@@ -79,17 +81,19 @@ class Intake:
             await self._streams.check_capacity()
 
         names = [segment_name(upload.take, upload.index, each) for each in upload.take.renditions]
-        await origin.storage.write(
-            {segment_key(room, name): file for name, file in zip(names, upload.files, strict=True)}
-        )
-        upload.age += time.time() - received_at
-        try:
-            stream, _ = await self._streams.change(
-                room, lambda stream, now: stream.append(upload, now, title=title, user=user, window=window)
-            )
-        except Refusal:
-            await origin.discard(room, names)
-            raise
+        files = {segment_key(room, name): file for name, file in zip(names, upload.files, strict=True)}
+        # A worker that has just been stopped hangs up, and its last segment must not stay behind.
+        with trio.fail_after(STORING_SECONDS, shield=True):
+            await origin.storage.write(files)
+            upload.age += time.time() - received_at
+            try:
+                stream, _ = await self._streams.change(
+                    room,
+                    lambda stream, now: stream.append(upload, now, title=title, user=user, window=window),
+                )
+            except Refusal:
+                await origin.discard(room, names)
+                raise
         origin.meters.segments.inc()
         origin.meters.add_counts(before.report if before else None, upload.report)
         await self._tidy(stream)

@@ -27,8 +27,8 @@ class Replays:
     async def save(self, room: str, show: Show) -> None:
         await self._storage.write({_key(room, show.id): msgspec.json.encode(show)})
 
-    async def announce(self, room: str, show: Show) -> None:
-        item = msgspec.json.encode(self.describe(room, show))
+    async def announce(self, room: str, show: Show, **more: bool) -> None:
+        item = msgspec.json.encode(self.describe(room, show) | more)
         await self._node.store.call("XADD", FEED, "MAXLEN", "~", FEED_LENGTH, "*", "j", item)
 
     async def ids(self, room: str) -> list[str]:
@@ -44,6 +44,7 @@ class Replays:
         await self._storage.remove(
             segment_key(room, name) for each in show.segments() for name in each.names()
         )
+        await self.announce(room, show, deleted=True)  # first, so that a failure can be tried again
         await self._storage.remove([_key(room, show.id)])
 
     def describe(self, room: str, show: Show) -> dict[str, Any]:

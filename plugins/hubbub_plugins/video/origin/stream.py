@@ -19,6 +19,8 @@ FINDING_SECONDS = 30
 SAVE_RETRY_SECONDS = 5
 MAX_RUNS = 200
 MAX_SIZES = 64
+# Faster than segments come, from a date that keeps the sequence within 31 bits until 2042.
+SEQUENCES_A_SECOND, SEQUENCE_EPOCH = 4, 1_735_689_600
 
 
 def stopped() -> Refusal:
@@ -50,7 +52,7 @@ class Stream(Struct):
     @classmethod
     def begin(cls, room: str, now: float) -> "Stream":
         """Counting from the clock keeps the sequence from going back even if the store has lost it."""
-        return cls(room, sequence=int(now), since=now)
+        return cls(room, sequence=max(0, int(SEQUENCES_A_SECOND * (now - SEQUENCE_EPOCH))), since=now)
 
     @property
     def airing(self) -> Show | None:
