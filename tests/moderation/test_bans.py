@@ -1,9 +1,8 @@
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
-from hubbub import TextFile, UnreadableFile
+from hubbub import UnreadableFile
 from hubbub_plugins.filters.bans.commands import read_subjects
 from tests.harness import wait_until
 from tests.moderation.helpers import call, everywhere, fate, get, send, texts, traced
@@ -118,14 +117,16 @@ def test_commands(nodes, user, room):
         "```\nana\nbo b\n```",
     ],
 )
-def test_a_file_of_users_as_people_save_it(content):
-    assert list(read_subjects(TextFile(Path("f"), content.split("\n"), "utf-8"))) == ["ana", "bo b"]
+def test_a_file_of_users_as_people_save_it(content, tmp_path):
+    (file := tmp_path / "bans.csv").write_text(content)
+    assert list(read_subjects(file)) == ["ana", "bo b"]
 
 
 @pytest.mark.parametrize("content", ["ana\nbo,raid", "ana\nbo|cy", "ana\nb\x00o", "user,note\n,empty"])
-def test_a_file_that_is_ambiguous_names_its_line(content):
+def test_a_file_that_is_ambiguous_names_its_line(content, tmp_path):
+    (file := tmp_path / "bans.csv").write_text(content)
     with pytest.raises(UnreadableFile, match="line 2"):
-        list(read_subjects(TextFile(Path("f"), content.split("\n"), "utf-8")))
+        list(read_subjects(file))
 
 
 def test_a_purge_finds_what_the_backend_published(nodes, user, room):

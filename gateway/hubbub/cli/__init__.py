@@ -1,5 +1,6 @@
 """The `hubbub` command."""
 
+import gc
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -29,6 +30,7 @@ class _Commands(click.Group):
         return self.commands.get(cmd_name) or _find_command(cmd_name)
 
     def main(self, *arguments: Any, **options: Any) -> Any:
+        gc.set_threshold(50_000)  # collecting as often as by default takes a tenth of a command's start
         try:
             try:
                 return super().main(*arguments, **options)

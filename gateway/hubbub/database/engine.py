@@ -72,8 +72,8 @@ class SqlEngine:
             if unknown := set(heads) - {script.revision for script in revisions}:
                 raise DatabaseError(f"a newer release has moved the tables of {plugin} to {min(unknown)}")
             done = {script.revision for script in scripts.iterate_revisions(heads or None, "base")}
-            todo = (script for script in revisions if script.revision not in done)
-            return [MigrationStep.upgrade_from_script(scripts.revision_map, script) for script in todo]
+            pending = (script for script in revisions if script.revision not in done)
+            return [MigrationStep.upgrade_from_script(scripts.revision_map, script) for script in pending]
 
         if not self._sqlite:
             connection.execute(sqlalchemy.select(sqlalchemy.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))

@@ -1,6 +1,5 @@
 """`hubbub bans`."""
 
-import csv
 import sys
 from collections.abc import Iterator
 from datetime import datetime
@@ -10,7 +9,7 @@ from urllib.parse import quote
 
 import click
 
-from hubbub import Backend, TextFile, UnreadableFile, backend_command, read_text_file
+from hubbub import Backend, TableRow, UnreadableFile, backend_command, read_table
 
 PATHS = {False: "/v1/bans", True: "/v1/address-bans"}
 BATCH = 10_000
@@ -21,8 +20,6 @@ HEADINGS = {
 """For users and for addresses, the likeliest first."""
 SEPARATORS = "\t,;|"
 HEADING_SEARCH = 10
-
-Row = tuple[int, str]
 
 _room = click.option("--room", help="In this room only. Default: in all.")
 _address = click.option("--address", is_flag=True, help="Of IP addresses, not of users.")
@@ -85,7 +82,7 @@ def list_(backend: Backend, address: bool, room: str | None) -> None:
 @backend_command
 def import_(backend: Backend, file: Path, address: bool, **terms: Any) -> None:
     """Ban everyone in FILE: one on each line, or a table with a column headed `user` or `address`."""
-    subjects = list(dict.fromkeys(read_subjects(read_text_file(file), address)))
+    subjects = list(dict.fromkeys(read_subjects(file, address)))
     if not subjects:
         raise UnreadableFile(file, "it names no one")
     with click.progressbar(range(0, len(subjects), BATCH), file=sys.stderr) as starts:
@@ -96,35 +93,30 @@ def import_(backend: Backend, file: Path, address: bool, **terms: Any) -> None:
     click.echo(f"Banned {len(subjects):,} {_scope(terms['room'])}, from {subjects[0]!r} to {subjects[-1]!r}.")
 
 
-def read_subjects(file: TextFile, address: bool = False) -> Iterator[str]:
-    rows = [(number, line) for number, line in enumerate(file.lines, 1) if line.strip(f' "{SEPARATORS}')]
-    rows = [(number, line) for number, line in rows if not line.startswith(("# ", "sep=", "```"))]
-    separator, column, rows = _find_column(rows, HEADINGS[address])
-    for number, line in rows:
-        if column is None and set(line := line.strip(f" {SEPARATORS}")) & set(SEPARATORS):
-            raise UnreadableFile(
-                file.path, f"line {number} has several cells; head a column `{HEADINGS[address][0]}`"
-            )
-        try:
-            cells = next(csv.reader([line], delimiter=separator))
-        except csv.Error as error:
-            raise UnreadableFile(file.path, f"line {number}: {error}") from None
+def read_subjects(file: Path, address: bool = False) -> Iterator[str]:
+    rows = [row for row in read_table(file).rows if not row.cells[0].startswith(("# ", "```"))]
+    column, rows = _find_column(rows, HEADINGS[address])
+    for number, cells in rows:
+        if column is None:
+            cells = [cell for cell in cells if cell.strip()]
+            if cells[1:] or set(cells[0]) & set(SEPARATORS):
+                problem = f"line {number} has several cells; head a column `{HEADINGS[address][0]}`"
+                raise UnreadableFile(file, problem)
         subject = "".join(cells[column or 0 :][:1]).strip()
         if not (subject.isprintable() and 0 < len(subject) <= 128):
-            raise UnreadableFile(file.path, f"line {number} does not name one user or address")
+            raise UnreadableFile(file, f"line {number} does not name one user or address")
         yield subject
 
 
-def _find_column(rows: list[Row], wanted: list[str]) -> tuple[str, int | None, list[Row]]:
-    """The separator, the column if one is headed, and the rows below."""
-    for index, (_, line) in enumerate(rows[:HEADING_SEARCH]):
-        separator = max(SEPARATORS, key=line.count)
-        headings = [cell.strip(' "').lower() for cell in line.split(separator)]
+def _find_column(rows: list[TableRow], wanted: list[str]) -> tuple[int | None, list[TableRow]]:
+    """The column, if one is headed, and the rows below."""
+    for index, (_, cells) in enumerate(rows[:HEADING_SEARCH]):
+        headings = [cell.strip().lower() for cell in cells]
         # Alone on its line it may be someone's id, unless it is first or under a title.
-        leading = index == 0 or (index == 1 and " " in rows[0][1].strip())
+        leading = index == 0 or (index == 1 and " " in rows[0].cells[0].strip())
         if (found := [heading for heading in wanted if heading in headings]) and (leading or headings[1:]):
-            return separator, headings.index(found[0]), rows[index + 1 :]
-    return "\t", None, rows
+            return headings.index(found[0]), rows[index + 1 :]
+    return None, rows
 
 
 def _scope(room: str | None) -> str:
