@@ -13,6 +13,7 @@ from hubbub.config import RoomsConfig
 from hubbub.live.batches import Line
 from hubbub.live.feed import FanOut, Feed, Member
 from hubbub.live.pacing import BURST_SECONDS, MAX_DELAY, Pacer
+from hubbub.live.sinks import send_nothing
 from hubbub.live.sweeper import Sweeper
 from hubbub.metrics import Metrics
 from hubbub.store.log import Entry, Record
@@ -54,8 +55,9 @@ async def play(script, rate, padding):
                 await trio.sleep(amount)
             elif action == "join":
                 frames = []
+                sink = SimpleNamespace(send_now=send_nothing, write=frames.append)
                 viewers.append((f"u{len(viewers)}", feed.position.offset, frames))
-                feed.attach(Member(viewers[-1][0], BARE[JSON], frames.append), feed.position.offset)
+                feed.attach(Member(viewers[-1][0], BARE[JSON], sink), feed.position.offset)
             else:
                 offsets = range(len(kinds) + 1, len(kinds) + 1 + amount)
                 kinds |= dict.fromkeys(offsets, action)

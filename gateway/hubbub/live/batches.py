@@ -84,13 +84,13 @@ class Batch:
 
     __slots__ = (
         "_fields",
-        "_named",
         "_packed",
         "_place",
         "bucket",
         "end",
         "gap",
         "lines",
+        "named",
         "news",
         "skipped",
     )
@@ -99,7 +99,7 @@ class Batch:
         self.end = end.position
         self.bucket = end.bucket
         self.lines = [line for line in lines if line.reaches(end.bucket) or line.users]
-        self._named = {user for line in self.lines for user in line.users}
+        self.named = {user for line in self.lines for user in line.users}
         self._place = Place(end.room, cursors.encode(end))
         self.skipped = notes.get("skipped", 0)
         self.gap = bool(notes.get("gap")) or any(line.gap for line in lines)
@@ -109,15 +109,8 @@ class Batch:
         self.news = bool(stated) or any(line.reaches(end.bucket) for line in self.lines)
         """Whether it tells the whole bucket more than a new cursor."""
 
-    def names(self, user: str) -> bool:
-        return user in self._named
-
-    @property
-    def personal(self) -> bool:
-        return bool(self._named)
-
-    def pack(self, wire: Wire, user: str) -> bytes:
-        if user in self._named:
+    def pack(self, wire: Wire, user: str | None = None) -> bytes:
+        if user in self.named:
             return self._build(wire, user)
         if wire not in self._packed:
             self._packed[wire] = self._build(wire, None)
@@ -125,7 +118,7 @@ class Batch:
 
     def _build(self, wire: Wire, user: str | None) -> bytes:
         lines = self.lines
-        if self._named:
+        if self.named:
             lines = [line for line in lines if line.reaches(self.bucket) or user in line.users]
         events = [line.encoded(wire.codec) for line in lines]
         return wire.wrap(wire.codec.batch(self._fields, events), self._place)

@@ -107,5 +107,5 @@ class Entrance:
     def _attach(self, feed: Feed, batch: Batch, answer: bool) -> None:
         """Nothing may have awaited since the batch was made, or a line could slip in between."""
         feed.attach(self._member, batch.end.offset)
-        if answer or batch.news or batch.names(self._member.user):
+        if answer or batch.news or self._member.user in batch.named:
             self._viewer.send(batch)

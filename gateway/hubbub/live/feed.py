@@ -3,9 +3,10 @@
 import sys
 import time
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import groupby
 from operator import attrgetter
 
 import trio
@@ -17,6 +18,7 @@ from ..config import RoomsConfig
 from ..metrics import Metrics
 from .batches import Batch, Line, fitting
 from .pacing import Pacer
+from .sinks import Sink, write_to_each
 from .sweeper import Sweeper
 from .switches import Switches
 
@@ -26,6 +28,7 @@ GONE = sys.maxsize
 """The offset of a member that has left, which a sweep under way may still come across."""
 
 _offset = attrgetter("offset")
+_standing = attrgetter("feed", "offset", "wire")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,12 +52,12 @@ class FanOut:
 class Member:
     """One session in one room. It has been sent all that it should get up to `offset`."""
 
-    __slots__ = ("feed", "offset", "user", "wire", "write")
+    __slots__ = ("feed", "offset", "sink", "user", "wire")
 
-    def __init__(self, user: str, wire: Wire, write: Callable[[bytes], None]) -> None:
+    def __init__(self, user: str, wire: Wire, sink: Sink) -> None:
         self.user = user
         self.wire = wire
-        self.write = write
+        self.sink = sink
         self.offset = GONE
         self.feed: Feed | None = None
 
@@ -170,27 +173,27 @@ class Feed:
 
     def serve(self, members: Iterable[Member]) -> None:
         """The hot path. Neighbours are nearly always at one offset and on one wire, and share bytes."""
-        newest = self.position.offset
-        offset, wire, payload, personal = GONE, None, b"", False
-        batch, end, viewers = None, 0, 0
+        groups: dict[tuple[Feed | None, int, Wire], list[Member]] = {}
+        for standing, neighbours in groupby(members, _standing):
+            groups.setdefault(standing, []).extend(neighbours)
+        for (feed, offset, wire), group in groups.items():
+            if feed is self and offset < self.position.offset:
+                self._send(self.batch_after(offset), wire, group)
+
+    def _send(self, batch: Batch, wire: Wire, members: list[Member]) -> None:
+        end = batch.end.offset
+        if end < self.position.offset:
+            # Megabytes at once would make a healthy viewer look like one that has stopped reading.
+            self._shared.sweeper.sweep_later(self)
         for member in members:
-            if member.offset >= newest or member.feed is not self:
-                continue
-            if member.offset != offset or member.wire is not wire or personal:
-                if batch and viewers:
-                    self._shared.count(batch, viewers)
-                offset, wire = member.offset, member.wire
-                batch, viewers = self.batch_after(offset), 0
-                end, personal = batch.end.offset, batch.personal
-                payload = batch.pack(wire, member.user) if batch.news or batch.names(member.user) else b""
-                if end < newest:
-                    # Megabytes at once would make a healthy viewer look like one that has stopped reading.
-                    self._shared.sweeper.sweep_later(self)
             member.offset = end
-            if payload:
-                member.write(payload)
-                viewers += 1
-        if batch and viewers:
+        named = [member for member in members if member.user in batch.named] if batch.named else []
+        for member in named:
+            member.sink.write(batch.pack(wire, member.user))
+        others = [member.sink for member in members if member.user not in batch.named] if batch.news else []
+        if others:
+            write_to_each(others, batch.pack(wire))
+        if viewers := len(named) + len(others):
             self._shared.count(batch, viewers)
             if batch.lines:
                 self._shared.metrics.latency.observe(
@@ -208,4 +211,4 @@ class Announcement:
     def serve(self, members: Iterable[Member]) -> None:
         for member in members:
             if member.feed:
-                member.write(self._pack(member.wire))
+                member.sink.write(self._pack(member.wire))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import trio
 
 from ..tasks import Tasks
+from .sinks import send_nothing
 
 CHUNK = 64 << 10
 _GONE = (trio.BrokenResourceError, trio.ClosedResourceError, trio.TooSlowError)
@@ -39,6 +40,7 @@ class Spool:
         "_tasks",
         "broken",
         "on_overflow",
+        "send_now",
     )
     joins_writes = False
 
@@ -58,13 +60,15 @@ class Spool:
         self._progress: trio.Event | None = None
         self.broken = False
         self.on_overflow: Callable[[], None] | None = None
+        self.send_now: Callable[[bytes], int] = send_nothing
 
     def write(self, data: bytes) -> None:
         if self.broken:
             return
         if self._backlog is None:
             self._backlog = deque()
-            self._tasks.spawn(self._drain, self._backlog)
+            self._tasks.spawn(self._drain, self._backlog, self.send_now)
+            self.send_now = send_nothing
         overflows = self._size > self._patience.backlog_bytes
         self._backlog.append(data)
         self._size += len(data)
@@ -84,7 +88,7 @@ class Spool:
             self._report_progress()
             self._on_broken()
 
-    async def _drain(self, backlog: deque[bytes]) -> None:
+    async def _drain(self, backlog: deque[bytes], send_now: Callable[[bytes], int]) -> None:
         try:
             while backlog and not self.broken:
                 parts = [backlog.popleft()]
@@ -102,6 +106,8 @@ class Spool:
             self._backlog = None
             if self._size:
                 self.abort()
+            else:
+                self.send_now = send_now
 
     def _report_progress(self) -> None:
         if self._progress is not None:
@@ -115,14 +121,14 @@ class Outbox(Spool, trio.abc.Stream):
     Each write is one whole frame or chunk, so theirs and ours never interleave. The door closes the socket.
     """
 
-    __slots__ = ("_closed", "_send_now", "_unread", "heard_at", "scope", "socket", "spoken")
+    __slots__ = ("_closed", "_unread", "heard_at", "scope", "socket", "spoken")
     joins_writes = True
 
     def __init__(self, raw: socket.socket, tasks: Tasks, patience: Patience) -> None:
         self.scope = trio.CancelScope()
         """Round the connection's handler; cancelled when the peer is gone or has stalled."""
         super().__init__(partial(_send_all, raw), self.scope.cancel, tasks, patience)
-        self._send_now: Callable[[bytes], int] | None = raw.send
+        self.send_now = raw.send
         self._unread = b""
         self._closed = False
         self.socket = raw
@@ -130,17 +136,13 @@ class Outbox(Spool, trio.abc.Stream):
         self.spoken = False
 
     def write(self, data: bytes) -> None:
-        if self._backlog is None and self._send_now:
-            try:
-                sent = self._send_now(data)
-            except BlockingIOError:
-                sent = 0
-            except OSError:
-                return self.abort()
-            if sent == len(data):
-                return None
-            data = data[sent:]
-        return Spool.write(self, data)
+        try:
+            sent = self.send_now(data)
+        except BlockingIOError:
+            sent = 0
+        except OSError:
+            return self.abort()
+        return Spool.write(self, data[sent:]) if sent < len(data) else None
 
     async def send_all(self, data: bytes | bytearray | memoryview) -> None:
         if self._closed:
@@ -219,7 +221,7 @@ class TlsOutbox(Outbox):
         super().__init__(raw, tasks, patience)
         plain = trio.SocketStream(trio.socket.from_stdlib_socket(raw))
         self._secure = trio.SSLStream(plain, context, server_side=True, https_compatible=True)
-        self._send, self._send_now = self._secure.send_all, None
+        self._send, self.send_now = self._secure.send_all, send_nothing
         # What Hypercorn looks for on a TLS stream.
         self.do_handshake = self._secure.do_handshake
         self.transport_stream = plain

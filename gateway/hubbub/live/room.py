@@ -86,7 +86,7 @@ class Room:
                 feed.attach(member, head.offset)
                 batch = feed.batch(head, (), gap=True)
                 self._shared.count(batch, 1)
-                member.write(batch.pack(member.wire, member.user))
+                member.sink.write(batch.pack(member.wire, member.user))
 
     def _extend(self, entries: Sequence[Entry]) -> bool:
         """Take in consecutive entries, if they overlap the window. The first only marks the place."""

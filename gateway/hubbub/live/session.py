@@ -1,7 +1,7 @@
 """One viewer: an identity, its rooms, and somewhere to write."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import trio
 
@@ -16,15 +16,7 @@ from .entrance import Entrance
 from .feed import FanOut, Member
 from .room import Room
 from .rooms import Rooms
-
-
-class Sink(Protocol):
-    on_overflow: Callable[[], None] | None
-
-    def write(self, data: bytes) -> None: ...
-
-    async def drained(self) -> None:
-        """Wait until more may be written."""
+from .sinks import Sink
 
 
 class Channel(NamedTuple):
@@ -128,7 +120,7 @@ class Session:
         # Held before any earlier join is undone, so that the seat is not lost in between.
         room = self._rooms.hold(name, user)
         self.leave(name)
-        member = Member(user, channel.wire, channel.sink.write)
+        member = Member(user, channel.wire, channel.sink)
         self._joined[name] = room, member
         try:
             await Entrance(self, room, member, self._shared).run(cursor, answer)

@@ -13,6 +13,7 @@ from hubbub_protocols.wires import BARE
 from ..live.hub import Hub
 from ..live.outbox import Outbox
 from ..live.session import Channel
+from ..live.sinks import send_nothing
 from .gate import Asking, Gate, Ticket
 from .heads import response
 from .http import accepted_codec, asking_of, only_get, respond
@@ -29,6 +30,7 @@ class _Answer:
     """A sink that collects encoded frames."""
 
     __slots__ = ("frames", "on_overflow", "ready")
+    send_now = staticmethod(send_nothing)
 
     def __init__(self) -> None:
         self.frames: list[bytes] = []

@@ -11,7 +11,7 @@ from hubbub_protocols import engineio
 from hubbub_protocols.engineio import Heartbeat, Packet, Polling, State, Timing
 
 from ...live.outbox import CHUNK
-from ...live.session import Sink
+from ...live.sinks import Sink, send_nothing
 from ...tasks import Nudge
 from ..sockets import Socket
 
@@ -91,6 +91,8 @@ class SocketLink(Link):
 
 class Mailbox:
     """A polling session's sink."""
+
+    send_now = staticmethod(send_nothing)
 
     def __init__(self, backlog_bytes: int) -> None:
         self.machine = Polling(deque())

@@ -6,6 +6,7 @@ from functools import cache
 from hubbub_protocols.codecs import JSON
 from hubbub_protocols.wires import Place, Wire
 
+from ...live.sinks import send_nothing
 from ..engineio.links import Link
 
 SEPARATOR = "."
@@ -40,6 +41,7 @@ class OffsetSink:
     """Viewers of one room share their bytes. For one in several, each batch is given all of its cursors."""
 
     __slots__ = ("_link", "_write", "cursors", "drained")
+    send_now = staticmethod(send_nothing)
 
     def __init__(self, link: Link, cursors: dict[str, str]) -> None:
         self._link = link

@@ -1,0 +1,38 @@
+"""Where a session's frames go, and the quickest way to give one frame to many."""
+
+from collections.abc import Callable, Sequence
+from itertools import repeat
+from operator import call
+from typing import Protocol
+
+
+class Sink(Protocol):
+    on_overflow: Callable[[], None] | None
+
+    @property
+    def send_now(self) -> Callable[[bytes], int]:
+        """A socket's own `send`, if nothing has to come before or between. Else `send_nothing`."""
+
+    def write(self, data: bytes) -> None: ...
+
+    async def drained(self) -> None:
+        """Wait until more may be written."""
+
+
+def send_nothing(_: bytes) -> int:
+    return 0
+
+
+def write_to_each(sinks: Sequence[Sink], data: bytes) -> None:
+    """No Python runs between the sends. After a system call it runs cold, and would add a fifth to each."""
+    sends = map(call, [sink.send_now for sink in sinks], repeat(data))
+    counts: list[int] = []
+    while len(counts) < len(sinks):
+        try:
+            counts += sends
+        except OSError:
+            counts.append(0)  # the sink meets the error again, and knows what to do
+    if min(counts, default=0) < len(data):
+        for sink, sent in zip(sinks, counts, strict=True):
+            if sent < len(data):
+                sink.write(data[sent:] if sent else data)  # a slice would lose a subclass
