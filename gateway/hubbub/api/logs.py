@@ -1,6 +1,6 @@
 """Rooms' logs, for a plugin that keeps or forwards all that is said."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -40,3 +40,9 @@ class RoomLogs(Protocol):
 
     async def read(self, room: str, after: str | None = None, limit: int = 500) -> LogPage:
         """A deleted event is still there, with its `delete` later on. Reading keeps no log alive."""
+
+    async def read_many(self, positions: Mapping[str, str | None], limit: int = 500) -> dict[str, LogPage]:
+        """As `read` for each room and its `after`. Except on a Cluster, this is one command.
+
+        There, the rooms of a shard that fails are left out, unless no others remain.
+        """

@@ -1,13 +1,16 @@
 """Plugins' view of rooms' logs. A position of format 1 is `1:OFFSET:STAMP`."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
+from typing import Any
 from urllib.parse import unquote
 
 import msgspec
+import trio
 
 from hubbub_protocols.cursors import Position
 
 from ..api.logs import LoggedEvent, LogPage
+from ..api.node import StoreError
 from .client import StoreClient
 from .keys import room_key
 from .log import Entry, Record, parse_entries
@@ -19,6 +22,7 @@ class LogReader:
     def __init__(self, store: StoreClient, retention: int) -> None:
         self.retention = retention
         self._store = store
+        self._sharded = False
         self._watchers: list[Callable[[str], None]] = []
 
     def watch(self, written: Callable[[str], None]) -> None:
@@ -35,9 +39,52 @@ class LogReader:
             yield unquote(key.decode()[len(before) : -len(after)])
 
     async def read(self, room: str, after: str | None = None, limit: int = 500) -> LogPage:
+        return (await self.read_many({room: after}, limit))[room]
+
+    async def read_many(self, positions: Mapping[str, str | None], limit: int = 500) -> dict[str, LogPage]:
         limit = min(limit, MAX_PAGE)
-        last = _parse(after) if after else Position(0, 0)
-        entries = await self._range(room, str(last.offset), limit + 1)
+        lasts = {room: _parse(after) if after else Position(0, 0) for room, after in positions.items()}
+        replies = await self._ranges(lasts, limit + 1)
+        return {
+            room: await self._page(room, positions[room], lasts[room], parse_entries(reply), limit)
+            for room, reply in replies.items()
+        }
+
+    async def _ranges(self, starts: Mapping[str, Position], count: int) -> dict[str, list[Any]]:
+        if len(starts) > 1 and not self._sharded:
+            keys = {room: room_key(room, "log").encode() for room in starts}
+            ids = (f"{start.offset}-0" for start in starts.values())
+            try:
+                reply = await self._store.call("XREAD", "COUNT", count, "STREAMS", *keys.values(), *ids)
+            except StoreError as error:
+                if "slot" not in str(error):
+                    raise
+                self._sharded = True
+            else:
+                found = dict(reply or ())
+                return {room: found.get(key, []) for room, key in keys.items()}
+        replies: dict[str, list[Any]] = {}
+        failures: list[StoreError] = []
+
+        async def read_one(room: str, first: int) -> None:
+            try:
+                replies[room] = await self._store.call(
+                    "XRANGE", room_key(room, "log"), first, "+", "COUNT", count
+                )
+            except StoreError as error:
+                failures.append(error)
+
+        async with trio.open_nursery() as nursery:
+            for room, start in starts.items():
+                nursery.start_soon(read_one, room, start.offset)
+        if failures and not replies:
+            raise failures[0]
+        return replies
+
+    async def _page(
+        self, room: str, after: str | None, last: Position, entries: list[Entry], limit: int
+    ) -> LogPage:
+        """`entries` are those from the offset of `last` on."""
         if after and not (entries and entries[0].position == last):
             # The log was trimmed, has expired or is of another history, where only stamps compare.
             entries = await self._range(room, "-", limit + 1)

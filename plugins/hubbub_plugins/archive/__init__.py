@@ -1,6 +1,7 @@
 """`archive`: rooms' chat, copied from their logs into SQL, and the routes that replay it."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from hubbub import Database, Node, Route, Service, hookimpl
 from .consumer import Consumer
 from .due import DueRooms
 from .routes import ArchiveRoutes
+from .upkeep import apply_purges, expire, repeat
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -37,9 +39,15 @@ def services(node: Node) -> list[Service]:
 
 @hookimpl
 def background(settings: Mapping[str, Any], node: Node) -> list[Service]:
-    retention = Settings(**settings).retention
-    consumer = Consumer(node, _database(node), retention)
-    return [consumer.follow, consumer.scan, *([consumer.expire] if retention else [])]
+    retention, database = Settings(**settings).retention, _database(node)
+    consumer = Consumer(node, database)
+    chores: list[Callable[[], Awaitable[float]]] = [
+        consumer.scan_in_turn,
+        partial(apply_purges, node, database),
+    ]
+    if retention:
+        chores.append(partial(expire, database, retention))
+    return [consumer.follow, *(partial(repeat, node, chore) for chore in chores)]
 
 
 @hookimpl

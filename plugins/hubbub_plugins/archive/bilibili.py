@@ -11,6 +11,7 @@ from xml.parsers import expat
 from .files import TOO_LONG, UNKNOWN_USER, BadLine, Found, milliseconds_of
 from .lines import LATEST, MAX_LINE_BYTES, Line, is_user_id
 from .looks import SPECIAL, WHITE, read_color, read_mode, read_time
+from .mending import FORBIDDEN, REPAIRABLE, mended
 
 HEAD = '<?xml version="1.0" encoding="UTF-8"?>\n<i>\n'
 TAIL = "</i>\n"
@@ -21,10 +22,6 @@ OWN_ID = "hubbub_id"
 _MODES = {"1": "scroll", "2": "scroll", "3": "scroll", "4": "bottom", "5": "top", "6": "ltr"}
 _NUMBERS = {"bottom": 4, "top": 5, "ltr": 6, SPECIAL: 7}
 _PAID = {"gift": "gift", "sc": "super chat", "guard": "membership"}
-_FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_REPAIRABLE = re.compile(
-    rf"{_FORBIDDEN.pattern}|&#0*(?:[0-8]|1[124-9]|2[0-9]|3[01]);|&#x0*(?:[0-8bcef]|1[0-9a-f]);", re.I
-)
 _NAME = re.compile(r"(xml:)?[A-Za-z_][\w.-]*", re.ASCII)
 _ID = re.compile(r"[\w-]{1,128}")
 _IN_TEXT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"})
@@ -51,7 +48,7 @@ class XmlReader:
 
     def read(self, chunks: Iterable[str]) -> Iterator[Found]:
         fed = 0
-        for chunk in filter(None, _repaired(chunks)) if self._repair else chunks:
+        for chunk in mended(chunks, repair=self._repair):
             data = chunk.encode()
             self._parse(data, fed)
             if (fed := fed + len(data)) - self._settled > MAX_LINE_BYTES:
@@ -69,8 +66,8 @@ class XmlReader:
             culprit = data[max(0, self._parser.ErrorByteIndex - fed) :][:16].decode(errors="ignore")
             if not data and self._open:
                 problem = f"the file ends inside <{self._open[-1][:40]}>; was it cut short?"
-            elif _REPAIRABLE.match(culprit):
-                problem = "XML does not allow control characters; --repair replaces them"
+            elif REPAIRABLE.match(culprit):
+                problem = "XML does not allow this character; --repair replaces it"
             raise BadLine(error.lineno, problem) from None
 
     def _fault(self, problem: str) -> BadLine:
@@ -111,17 +108,6 @@ class XmlReader:
             self._found.append(self._comment)
             self._comment = None
             self._text.clear()
-
-
-def _repaired(chunks: Iterable[str]) -> Iterator[str]:
-    rest = ""
-    for chunk in chunks:
-        text = _REPAIRABLE.sub("\ufffd", rest + chunk)
-        # A reference such as `&#8;` may go on in the next chunk.
-        cut = text.rfind("&", -8) if "&" in text[-8:] else len(text)
-        yield text[:cut]
-        rest = text[cut:]
-    yield rest
 
 
 def _found(attributes: dict[str, str]) -> Found:
@@ -171,7 +157,7 @@ def write_comment(line: Line, origin: int) -> str:
         line.bilibili if line.bilibili and _agrees(line.bilibili, line) else _attributes(line, origin)
     )
     written = " ".join(f'{name}="{value.translate(_IN_ATTRIBUTE)}"' for name, value in attributes.items())
-    return _FORBIDDEN.sub("\ufffd", f"<d {written}>{line.text.translate(_IN_TEXT)}</d>\n")
+    return FORBIDDEN.sub("\ufffd", f"<d {written}>{line.text.translate(_IN_TEXT)}</d>\n")
 
 
 def _agrees(attributes: dict[str, str], line: Line) -> bool:

@@ -74,12 +74,12 @@ def _moment(_context: click.Context, _option: click.Parameter, text: str | None)
 @danmaku.command("import")
 @click.argument("room")
 @click.argument("file", type=Path)
-@click.option("--repair", is_flag=True, help="Replace the control characters that XML does not allow.")
+@click.option("--repair", is_flag=True, help="Replace control characters and those cut short.")
 @backend_command
 def import_(backend: Backend, room: str, file: Path, repair: bool) -> None:
     """Add a file of Bilibili XML or JSON Lines to ROOM's archive. `-` is stdin.
 
-    A broken file adds nothing, and a comment that is already there is not added again.
+    A broken file adds nothing, and a comment that is there, or was deleted, is not added again.
     """
     import sqlite3
 
@@ -89,25 +89,26 @@ def import_(backend: Backend, room: str, file: Path, repair: bool) -> None:
     path = _path(room)
     _request(backend, "POST", path, json={"events": []})  # a wrong key should not wait for a long file
     left_out: Counter[str] = Counter()
-    added = 0
+    counts: Counter[str] = Counter()
     with closing(Staged()) as staged, _progress() as progress:
         try:
             with click.open_file(file, "rb") as source:
                 size = file.stat().st_size if file.is_file() else None
                 advance = partial(progress.advance, progress.add_task("Reading", total=size))
                 staged.add(read_comments(source, left_out, advance, repair=repair))
+            if size == 0 and file.suffix.lower() == ".xml":  # as JSON Lines, it would be an empty room
+                raise BadLine(1, "the file is empty")
             importing = progress.add_task("Importing", total=staged.count)
             for batch in staged.batches():
-                added += _request(backend, "POST", path, content=b'{"events":[%s]}' % b",".join(batch))[
-                    "added"
-                ]
+                counts.update(_request(backend, "POST", path, content=b'{"events":[%s]}' % b",".join(batch)))
                 progress.advance(importing, len(batch))
         except (BadLine, OSError, UnicodeError) as error:
             raise UnreadableFile(file, getattr(error, "strerror", None) or str(error)) from None
         except sqlite3.Error as error:
             raise click.ClickException(f"cannot keep a temporary copy of {file}: {error}") from None
-    known = f"; {staged.count - added:,} already there" if added < staged.count else ""
-    click.echo(f"Imported {_count(added, 'comment')} into {room}{known}.")
+    others = {"already there": counts["known"], "deleted earlier": counts["deleted"]}
+    rest = "".join(f"; {count:,} {why}" for why, count in others.items() if count)
+    click.echo(f"Imported {_count(counts['added'], 'comment')} into {room}{rest}.")
     if left_out:
         click.echo(
             f"Not comments, and left out: {', '.join(_count(n, kind) for kind, n in left_out.items())}."
@@ -201,7 +202,7 @@ def status(backend: Backend) -> None:
     """Show the rooms that wait to be archived, and what was missed."""
     state = _request(backend, "GET", "/v1/archive")
     waiting = f"{_count(state['waiting_rooms'], 'room')} waiting, for up to {state['waiting_seconds']:.1f} s."
-    click.echo(waiting if state["waiting_rooms"] else "No room is waiting for its turn.")
+    click.echo(waiting if state["waiting_rooms"] else "No room is waiting.")
     for gap in state["gaps"]:
         start, end = (f"{datetime.fromtimestamp(gap[key] / 1000, UTC):%F %T}" for key in ("from", "to"))
         missed = _count(gap["missed"], "event") if gap["missed"] else "perhaps some events"

@@ -4,7 +4,8 @@ A note is only a shortcut. One that a crash loses is made up for by the consumer
 """
 
 import time
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from itertools import islice
 from typing import NoReturn
 
@@ -13,8 +14,19 @@ import trio
 from hubbub import Node, StoreError
 
 KEY = "hb1:{archive:all}:due"
+TAKEN_KEY = "hb1:{archive:all}:taken"
+"""The turns under way, by when each began. A member is `CONSUMER ROOMS SINCE`."""
 FLUSH_SECONDS = 0.25
 NOTED_AT_ONCE = 5000
+_TAKE = """
+local due = redis.call('ZPOPMIN', KEYS[1], ARGV[1])
+if not due[1] then return false end
+local turn = ARGV[2] .. ' ' .. #due / 2 .. ' ' .. due[2]
+redis.call('ZADD', KEYS[2], ARGV[3], turn)
+return {turn, table.concat(due, ' ')}"""
+_BACKLOG = """
+local first = redis.call('ZRANGE', KEYS[1], 0, 0, 'WITHSCORES')[2] or false
+return {redis.call('ZCARD', KEYS[1]), first, redis.call('ZRANGE', KEYS[2], 0, -1)}"""
 
 
 def is_archived(room: str) -> bool:
@@ -52,13 +64,29 @@ class DueRooms:
             pairs = (part for room, since in rooms.items() for part in (since, room))
             await self._node.store.call("ZADD", KEY, "LT", *pairs)
 
-    async def take(self, count: int) -> dict[str, float]:
-        """Those that have waited longest. No other consumer gets them."""
-        reply = await self._node.store.call("ZPOPMIN", KEY, count)
-        return {room.decode(): float(since) for room, since in zip(reply[::2], reply[1::2], strict=True)}
+    @asynccontextmanager
+    async def take(self, count: int) -> AsyncIterator[dict[str, float]]:
+        """Those that have waited longest, which no other consumer gets. What is left in it is put back."""
+        store = self._node.store
+        if not (reply := await store.script(_TAKE, [KEY, TAKEN_KEY], [count, self._node.id, time.time()])):
+            yield {}
+            return
+        words = reply[1].decode().split(" ")
+        rooms = dict(zip(words[::2], map(float, words[1::2]), strict=True))
+        try:
+            yield rooms
+        finally:
+            await self.put(rooms)
+            await store.call("ZREM", TAKEN_KEY, reply[0])
+
+    async def forget_turns(self, before: float) -> None:
+        """Those of consumers that were killed, once a scan has made up for them."""
+        await self._node.store.call("ZREMRANGEBYSCORE", TAKEN_KEY, "-inf", before)
 
     async def backlog(self) -> tuple[int, float]:
-        """How many rooms wait, and the seconds for which the first has."""
-        first = await self._node.store.call("ZRANGE", KEY, 0, 0, "WITHSCORES")
-        waited = max(0, time.time() - float(first[1])) if first else 0
-        return await self._node.store.call("ZCARD", KEY), round(waited, 3)
+        """How many rooms wait or are being written, and the seconds for which the first has waited."""
+        count, first, turns = await self._node.store.script(_BACKLOG, [KEY, TAKEN_KEY], [])
+        since = float(first or time.time())
+        for _, rooms, noted in map(bytes.split, turns):
+            count, since = count + int(rooms), min(since, float(noted))
+        return count, round(max(0, time.time() - since), 3)

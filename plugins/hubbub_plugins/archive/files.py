@@ -9,13 +9,20 @@ from .lines import MAX_LINE_BYTES, Line
 
 UNKNOWN_USER = "unknown"
 TOO_LONG = f"this comment takes more than {MAX_LINE_BYTES >> 20} MiB"
-_DAMAGE = "\udc80"
+_FOREIGN, _CUT = "\udc80", "\udc81"
+_DAMAGE = re.compile(f"[{_FOREIGN}{_CUT}]")
 # A declaration that can be read as ASCII is not in UTF-16, and files that say GB2312 go beyond it.
 _MEANT = {"utf-16": "utf-8", "gb2312": "gb18030", "gbk": "gb18030"}
-_DECLARED = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")
+_DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")
 
-# Decoding runs ahead of parsing, so what cannot be decoded is marked, and refused once its line is known.
-codecs.register_error("hubbub-mark", lambda error: (_DAMAGE, getattr(error, "end", 0)))
+
+def _mark(error: UnicodeError) -> tuple[str, int]:
+    """Decoding runs ahead of parsing, so what cannot be decoded is marked, and met once its line is known."""
+    assert isinstance(error, UnicodeDecodeError)
+    return _CUT if error.encoding == "utf-8" and "start" not in error.reason else _FOREIGN, error.end
+
+
+codecs.register_error("hubbub-mark", _mark)
 
 
 class BadLine(Exception):
@@ -52,8 +59,14 @@ def open_text(source: IO[bytes]) -> io.TextIOWrapper:
         raise BadLine(1, f"{encoding} is no known encoding") from None
 
 
+def repaired(text: str) -> str:
+    """Sites cut long comments in mid-character, and a crash leaves NULs at the end of a file."""
+    return text.replace(_CUT, "\ufffd").replace("\0", "")
+
+
 def check_decoded(text: str, number: int, encoding: str) -> None:
     """`text` starts on line `number`."""
-    if (damage := text.find(_DAMAGE)) >= 0:
-        name = encoding.upper().removesuffix("-SIG")
-        raise BadLine(number + text.count("\n", 0, damage), f"this is not {name}; save the file as UTF-8")
+    if damage := _DAMAGE.search(text):
+        problem = f"this is not {encoding.upper().removesuffix('-SIG')}; save the file as UTF-8"
+        hint = "" if _FOREIGN in text else ", or use --repair if a character was cut short"
+        raise BadLine(number + text.count("\n", 0, damage.start()), problem + hint)

@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from .files import TOO_LONG, UNKNOWN_USER, BadLine, Found, milliseconds_of
 from .lines import MAX_LINE_BYTES, Line
-from .looks import read_color, read_mode, read_time
+from .looks import read_color, read_mode, read_time, unquoted
 
 MAX_DEPTH = 32
 _LOOKS = {"time": read_time, "mode": read_mode, "color": read_color}
@@ -52,6 +51,9 @@ def _numbered_lines(chunks: Iterable[str]) -> Iterator[tuple[int, str]]:
 def _found(given: dict[str, Any]) -> Found:
     named = {key.strip().lower(): value for key, value in given.items() if value is not None}
     fields = {_OTHER_NAMES[key]: value for key, value in named.items() if key in _OTHER_NAMES} | named
+    fields = unquoted(fields)
+    if fields.get("at") == "":
+        del fields["at"]
     # Another program's ids may repeat from file to file.
     own_id = fields.get("id") if fields.get("kind") == "chat" else None
     user = fields.get("user")
@@ -62,10 +64,9 @@ def _found(given: dict[str, Any]) -> Found:
         strict=False,
     )
     if looks := {key: _checked(key, fields[key]) for key in _LOOKS if key in fields}:
-        line.data = looks | (line.data or {})
-    if line.data and isinstance(time := line.data.get("time"), str):
-        with suppress(msgspec.ValidationError):  # the backend may have published anything
-            line.data["time"] = _checked("time", time)
+        line.data = looks | unquoted(line.data or {})
+    else:
+        line.data = line.data and unquoted(line.data)
     if not own_id:
         line.at = milliseconds_of(line.at)
     if _is_deeper(line.data, MAX_DEPTH):
@@ -76,8 +77,6 @@ def _found(given: dict[str, Any]) -> Found:
 def _checked(key: str, value: object) -> object:
     if isinstance(value, str):
         value = value.strip()
-        with suppress(ValueError):
-            value = float(value) if key == "time" else value
     if key == "color" and type(value) is int:
         value &= 0xFFFFFF
     if _LOOKS[key](value) is None:

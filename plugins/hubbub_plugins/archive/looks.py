@@ -1,7 +1,10 @@
 """The colour, mode and time in a line's `data`, as each player spells them. See also static/comment.js."""
 
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
+from typing import Any
 
 WHITE = 0xFFFFFF
 MAX_COLOR_LENGTH = 64
@@ -12,6 +15,7 @@ SPECIAL = "special"
 """The mode of an imported comment whose text is a program, such as Bilibili's 7."""
 
 _HEX = re.compile("#?[0-9a-fA-F]{6}")
+_WHOLE = re.compile("-?[0-9]{1,10}")
 # Where they disagree, on 1 and 2, a number is DPlayer's and ArtPlayer's and not Bilibili's.
 _MODES = {
     **dict.fromkeys(["scroll", "normal", "right", "rtl", "0", "3"], "scroll"),
@@ -20,6 +24,22 @@ _MODES = {
     **dict.fromkeys(["ltr", "6"], "ltr"),
     **dict.fromkeys([SPECIAL, "7", "8", "9"], SPECIAL),
 }
+
+
+def unquoted(data: Mapping[str, Any]) -> dict[str, Any]:
+    """Forms and spreadsheets give a number as a string, and nothing as an empty one."""
+    plain = dict(data)
+    for key in ("color", "mode", "time"):
+        if not isinstance(value := plain.get(key), str):
+            continue
+        if not (value := value.strip()):
+            del plain[key]
+        elif key == "time":
+            with suppress(ValueError):
+                plain[key] = value if read_time(float(value)) is None else float(value)
+        elif key == "color" and _WHOLE.fullmatch(value) and not _HEX.fullmatch(value):
+            plain[key] = int(value)
+    return plain
 
 
 def read_color(value: object) -> int | None:

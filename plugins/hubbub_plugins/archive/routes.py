@@ -22,7 +22,7 @@ from hubbub import (
     read_limit,
 )
 
-from . import sql
+from . import queries, sql
 from .due import DueRooms, is_archived
 from .lines import LATEST, MAX_BATCH, Line, Span, decode_line
 from .looks import SPECIAL, WHITE, read_color, read_mode
@@ -64,7 +64,7 @@ class ArchiveRoutes:
 
     async def status(self) -> Any:
         rooms, seconds = await DueRooms(self._node).backlog()
-        gaps = await self._database.read(sql.latest_gaps)
+        gaps = await self._database.read(queries.latest_gaps)
         return {"waiting_rooms": rooms, "waiting_seconds": seconds, "gaps": msgspec.to_builtins(gaps)}
 
     async def events(self, room: str, caller: Caller) -> Any:
@@ -75,7 +75,7 @@ class ArchiveRoutes:
         span = _read_span("time")
         arguments = check_room_name(room), span, _read_cursor(span), read_limit(MAX_PAGE), True
         if not _query().get("after"):
-            await self._wait_for_log(room)
+            await self._wait_for_logs(room)
         return await self._database.read(_page, *arguments), _JSON
 
     async def dplayer(self, room: str, caller: Caller) -> Any:
@@ -94,14 +94,15 @@ class ArchiveRoutes:
         if not is_archived(check_room_name(room)):
             raise Refusal("bad_room", "a private room has no archive", room=room)
         rows = await trio.to_thread.run_sync(_rows_to_import, room, await quart.request.get_data())
-        added = await self._database.write(sql.add_lines, rows)
-        return {"added": added, "known": len(rows) - added}
+        added, deleted = await self._database.write(sql.import_lines, room, rows)
+        return {"added": added, "known": len(rows) - added - deleted, "deleted": deleted}
 
     async def clear(self, room: str) -> Any:
-        await self._wait_for_log(check_room_name(room))
+        await self._wait_for_logs(check_room_name(room))
         deleted, more = await self._delete({"room": room})
         await self._database.write(sql.forget_gaps, room, -LATEST)
         await self._node.audit("archive.clear", room=room, lines=deleted)
+        await self._database.read(sql.empty_journal)
         return {"deleted": deleted, "more": more}
 
     async def erase(self, user: str, caller: Caller) -> Any:
@@ -109,26 +110,26 @@ class ArchiveRoutes:
         which = {"user": check_user_id(user)} | ({} if room is None else {"room": check_room_name(room)})
         caller.require(room)
         deleted, more = await self._delete(which)
+        await self._node.audit("archive.erase", room=room, user=user, lines=deleted)
         if not more:
             # The purge follows any lines that are still on their way down the logs.
-            await self._node.purge(user, room)
+            await self._wait_for_logs(*await self._node.purge(user, room))
             latest, more = await self._delete(which)
             deleted += latest
-        await self._node.audit("archive.erase", room=room, user=user, lines=deleted)
+        await self._database.read(sql.empty_journal)
         return {"deleted": deleted, "more": more}
 
-    async def _wait_for_log(self, room: str) -> None:
+    async def _wait_for_logs(self, *rooms: str) -> None:
         """Until what has been said so far is in the database. With the store away, there is no telling."""
-        now = time.time_ns() // 1000
+        now, behind = time.time_ns() // 1000, list(filter(is_archived, rooms))
         with trio.move_on_after(CATCH_UP_SECONDS) as patience, suppress(StoreError):
-            while is_archived(room):
-                reached = (await self._database.read(sql.positions, [room])).get(room, sql.Position())
-                unread = (await self._node.logs.read(room, reached.position or None, 10)).events
-                if not unread or unread[0].stamp > now:
-                    break
-                await trio.sleep(0.1)
+            while behind:
+                reached = await self._database.read(sql.positions, behind)
+                pages = await self._node.logs.read_many({room: at[0] for room, at in reached.items()}, 10)
+                behind = [room for room, page in pages.items() if page.events and page.events[0].stamp <= now]
+                await trio.sleep(0.1 if behind else 0)
         if patience.cancelled_caught:
-            raise Refusal("overloaded", "the archive is behind this room's chat; try again", retry_after=5)
+            raise Refusal("overloaded", "the archive is behind live chat; try again", retry_after=5)
 
     async def _read(self, caller: Caller, work: Callable[..., bytes], *arguments: object) -> Any:
         reader = self._paced if caller.identity else self._database
@@ -175,22 +176,22 @@ def _read_cursor(span: Span) -> tuple[int, int]:
 def _page(
     connection: "Connection", room: str, span: Span, after: tuple[int, int], limit: int, exporting: bool
 ) -> bytes:
-    rows, more = sql.page(connection, room, span, after, limit)
+    rows, more = queries.page(connection, room, span, after, limit)
     events = [
         msgspec.Raw(f'{event[:-1]},"bilibili":{bilibili}}}' if bilibili and exporting else event)
         for event, bilibili, *_ in rows
     ]
     answer = {"events": events, "next": f"1.{span.by}.{rows[-1].moment}.{rows[-1].seq}" if more else None}
-    extras: dict[str, object] = {"origin": sql.origin(connection, room, span)} if exporting else {}
-    if sql.has_gap(connection, room, span):
+    extras: dict[str, object] = {"origin": queries.origin(connection, room, span)} if exporting else {}
+    if queries.has_gap(connection, room, span):
         extras["gap"] = True
     return msgspec.json.encode({**answer, **extras})
 
 
 def _dplayer(connection: "Connection", room: str, span: Span, at_most: int) -> bytes:
-    origin = sql.origin(connection, room, span)
+    origin = queries.origin(connection, room, span)
     comments = []
-    for line in map(decode_line, sql.sample(connection, room, span, at_most)):
+    for line in map(decode_line, queries.sample(connection, room, span, at_most)):
         if (mode := read_mode(line.value("mode"))) != SPECIAL:
             kind, color = {"top": 1, "bottom": 2}.get(mode or "", 0), read_color(line.value("color"))
             # DPlayer writes what it reads to innerHTML.

@@ -11,7 +11,7 @@ from typing import IO
 import msgspec
 
 from .bilibili import XmlReader
-from .files import BadLine, Found, check_decoded, open_text
+from .files import Found, check_decoded, open_text, repaired
 from .json_lines import read_json_lines
 
 CHUNK = 1 << 16
@@ -23,17 +23,17 @@ def read_comments(
     file: IO[bytes], left_out: Counter[str], advance: Callable[[int], None], *, repair: bool = False
 ) -> Iterator[Found]:
     """Of either format. Raises BadLine."""
-    chunks = _chunks(open_text(file), advance)
-    if not (first := next(chunks, "")):
-        raise BadLine(1, "the file is empty")
+    chunks = _chunks(open_text(file), advance, repair)
+    first = next(chunks, "")
     if first.lstrip().startswith("<"):
         return XmlReader(left_out, repair=repair).read(chain([first], chunks))
     return read_json_lines(chain([first], chunks), left_out)
 
 
-def _chunks(text: io.TextIOWrapper, advance: Callable[[int], None]) -> Iterator[str]:
+def _chunks(text: io.TextIOWrapper, advance: Callable[[int], None], repair: bool) -> Iterator[str]:
     number = 1
     while chunk := text.read(CHUNK):
+        chunk = repaired(chunk) if repair else chunk
         check_decoded(chunk, number, text.encoding)
         number += chunk.count("\n")
         advance(len(chunk.encode()))

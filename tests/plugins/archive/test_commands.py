@@ -50,6 +50,29 @@ def test_a_file_goes_in_once_and_comes_out_intact_in_both_formats(node, room, fi
     assert node.history(room) == []
 
 
+def test_importing_again_brings_back_nothing_that_was_deleted_or_erased(node, room, file):
+    node.danmaku("import", room, file)
+    ids = {event["user"]: event["id"] for event in node.archived(room)}
+    node.api.delete(f"/v1/rooms/{room}/events/{ids['0001']}").raise_for_status()
+    node.post(room, {"kind": "delete", "user": "0002"})
+    node.danmaku("erase", "--user", "0003", "--room", room)
+    assert node.danmaku("import", room, file).stdout.startswith(
+        f"Imported 0 comments into {room}; 3 already there; 3 deleted earlier."
+    )
+    # Erasing the room is how an import is undone, so the rest may come again.
+    node.danmaku("erase", "--room", room)
+    node.danmaku("import", room, file)
+    assert sorted(node.texts(room)) == ["same", "same", "🙏"]
+
+
+def test_an_empty_rooms_export_can_be_imported_but_not_an_empty_xml_file(node, room, tmp_path):
+    for form in ("xml", "jsonl"):
+        (path := tmp_path / f"empty.{form}").write_text(node.danmaku("export", room, "--format", form).stdout)
+        assert "Imported 0 comments" in node.danmaku("import", room, path).stdout
+    path = path.replace(tmp_path / "empty.xml")
+    assert "line 1: the file is empty" in node.danmaku("import", room, path, fails=True).stderr
+
+
 def test_a_broken_file_adds_nothing(node, room, file, monkeypatch):
     monkeypatch.setattr(staging, "BATCH", 1)
     file.write_text(xml(*[d()] * 3000, d("<")))

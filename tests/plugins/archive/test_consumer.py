@@ -4,6 +4,7 @@ import json
 import random
 import time
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import msgspec
 import pytest
@@ -11,15 +12,15 @@ import trio
 from prometheus_client import CollectorRegistry
 from structlog.testing import capture_logs
 
-from hubbub import DatabaseError
+from hubbub import DatabaseError, StoreError
 from hubbub.background.node import open_facilities
 from hubbub.config import Config
 from hubbub.host.context import PluginNode
 from hubbub.store.log import Logs, Record, Write
 from hubbub.tasks import Tasks
-from hubbub_plugins.archive import MIGRATIONS, consumer, due, sql
+from hubbub_plugins.archive import MIGRATIONS, consumer, due, queries, sql, upkeep
 from hubbub_plugins.archive.lines import LATEST, Line, Span
-from tests.harness import SECRET, Redis
+from tests.harness import SECRET, Redis, free_port, wait_until
 
 from .archived import chat
 
@@ -42,9 +43,9 @@ class Bench:
         self.database = self.node.database(MIGRATIONS)
         self.due = due.DueRooms(self.node)
 
-    def consumer(self, database=None, retention=0):
+    def consumer(self, database=None):
         self.node.metrics = CollectorRegistry()
-        return consumer.Consumer(self.node, database or self.database, retention)
+        return consumer.Consumer(self.node, database or self.database)
 
     async def say(self, room, *events):
         ids = await self.node.publish(
@@ -58,11 +59,11 @@ class Bench:
             pass
 
     async def texts(self, room):
-        rows, _ = await self.database.read(sql.page, room, Span(), (-LATEST, 0), 5000)
+        rows, _ = await self.database.read(queries.page, room, Span(), (-LATEST, 0), 5000)
         return [json.loads(row.event)["text"] for row in rows]
 
     async def missed(self):
-        return [gap.missed for gap in await self.database.read(sql.latest_gaps)]
+        return [gap.missed for gap in await self.database.read(queries.latest_gaps)]
 
 
 @pytest.fixture
@@ -70,9 +71,9 @@ def open_bench(redis, database_url):
     redis.client.flushall()
 
     @asynccontextmanager
-    async def open_bench(**rooms):
+    async def open_bench(store=redis.url, **rooms):
         config = Config(database={"url": database_url}, rooms={"log_size": LOG_SIZE} | rooms)
-        async with open_facilities(config, SECRET, redis.url) as facilities:
+        async with open_facilities(config, SECRET, store) as facilities:
             yield Bench(facilities, config)
 
     return open_bench
@@ -154,7 +155,7 @@ async def test_a_log_that_expires_is_a_gap_only_if_it_was_unread(open_bench):
         await bench.say("read", "b")
         await bench.consume()
         assert await bench.texts("read") == ["a", "b"]
-        assert [gap.room for gap in await bench.database.read(sql.latest_gaps)] == ["unread"]
+        assert [gap.room for gap in await bench.database.read(queries.latest_gaps)] == ["unread"]
 
 
 class Unreliable:
@@ -212,14 +213,77 @@ async def test_racing_and_failing_consumers_end_with_exactly_what_was_not_delete
         assert await bench.missed() == []
 
 
-async def test_a_step_from_a_stale_position_changes_nothing(open_bench):
+async def test_a_step_from_a_stale_position_changes_nothing_and_holds_up_no_other(open_bench):
+    async def plan(room):
+        return consumer.plan_step(room, sql.Position(), await bench.node.logs.read(room))
+
     async with open_bench() as bench:
         [first] = await bench.say("show", "deleted later")
-        stale = consumer.plan_step("show", sql.Position(), await bench.node.logs.read("show"))
+        stale = await plan("show")
         await bench.say("show", {"kind": "delete", "target": first})
         await bench.consume()
-        assert await bench.database.write(sql.take_steps, [stale]) == []
-        assert await bench.texts("show") == []
+        await bench.say("other", "kept")
+        good = await plan("other")
+        assert await bench.database.write(sql.take_steps, [stale, good]) == [good]
+        assert (await bench.texts("show"), await bench.texts("other")) == ([], ["kept"])
+
+
+async def test_a_turn_reads_all_of_its_rooms_in_one_command(open_bench, redis):
+    rooms = [f"房间{number}" for number in range(30)]
+    async with open_bench() as bench:
+        for text in "ab":
+            for room in rooms:
+                await bench.say(room, text + room)
+            redis.client.config_resetstat()
+            await bench.consume()
+        calls = redis.client.info("commandstats")
+        assert (calls["cmdstat_xread"]["calls"], "cmdstat_xrange" in calls) == (1, False)
+        assert [await bench.texts(room) for room in rooms] == [["a" + room, "b" + room] for room in rooms]
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+async def test_on_a_cluster_a_lost_shard_holds_up_only_its_own_rooms(open_bench, start_redis):
+    flags = "--cluster-enabled", "yes", "--cluster-require-full-coverage", "no"
+    server = start_redis(*flags, "--cluster-port", str(free_port()))
+    ask = partial(server.client.execute_command, "CLUSTER")
+    ask("ADDSLOTSRANGE", 0, 16383)
+    wait_until(lambda: b"cluster_state:ok" in ask("INFO"))
+    async with open_bench(server.url) as bench:
+        for room in "abc":
+            await bench.say(room, room)
+        ask("DELSLOTS", lost := ask("KEYSLOT", "{room:b}"))
+        with pytest.raises(StoreError):
+            await bench.consume()
+        assert [await bench.texts(room) for room in "abc"] == [["a"], [], ["c"]]
+        ask("ADDSLOTS", lost)
+        await bench.consume()
+        assert await bench.texts("b") == ["b"]
+
+
+async def test_rooms_being_written_count_as_waiting_until_a_scan_makes_up_for_them(open_bench):
+    async with open_bench() as bench:
+        await bench.due.put({"a": time.time() - 60, "b": time.time(), "c": time.time()})
+        async with bench.due.take(2) as rooms:
+            rooms.clear()
+            count, seconds = await bench.due.backlog()
+            assert (count, seconds >= 60) == (3, True)
+            await bench.consumer()._scan_all()  # as if the turn's consumer had been killed
+            assert (await bench.due.backlog())[0] == 1
+
+
+async def test_a_purge_of_all_rooms_reaches_those_that_the_store_has_forgotten(open_bench, redis):
+    async with open_bench() as bench:
+        for room in "ab":
+            await bench.say(room, chat("old", "troll"), "another's")
+        await bench.consume()
+        redis.client.flushall()
+        redis.client.xadd(upkeep.PURGES_KEY, {"j": '{"user":"troll"}'})
+        await trio.sleep(0.002)
+        await bench.say("c", chat("reformed", "troll"))
+        await bench.consume()
+        await upkeep.apply_purges(bench.node, bench.database)
+        assert [await bench.texts(room) for room in "abc"] == [["another's"], ["another's"], ["reformed"]]
+        assert redis.client.xlen(upkeep.PURGES_KEY) == 0
 
 
 async def test_retention_counts_from_when_a_line_was_archived(open_bench):
@@ -229,10 +293,8 @@ async def test_retention_counts_from_when_a_line_was_archived(open_bench):
             "show", line, int((time.time() - hours_ago * 3600) * 1e6), b'{"text":"%s"}' % text.encode()
         )
 
-    async with open_bench() as bench, trio.open_nursery() as nursery:
+    async with open_bench() as bench:
         old = [row(text, 2) for text in numbered(0, sql.DELETED_AT_ONCE + 1)]
         await bench.database.write(sql.add_lines, [*old, row("recent", 0.9)])
-        nursery.start_soon(bench.consumer(retention=3600).expire)
-        while await bench.texts("show") != ["recent"]:
-            await trio.sleep(0.05)
-        nursery.cancel_scope.cancel()
+        await upkeep.expire(bench.database, retention=3600)
+        assert await bench.texts("show") == ["recent"]

@@ -5,65 +5,87 @@ import signal
 import subprocess
 import sys
 
-from tests.harness import run_cli, wait_until
+import pytest
+
+from hubbub_plugins.archive.consumer import SCAN_KEY
+from tests.harness import Redis, run_cli, wait_until
 
 from .archived import ArchivingNode, chat
 
-
-def test_nothing_is_lost_or_doubled_when_nodes_and_their_consumers_are_killed(
-    start, start_redis, database_url
-):
-    settings = {"store__url": start_redis().url, "database__url": database_url}
-    first, second = (start(ArchivingNode, **settings) for _ in range(2))
-    sent = []
-
-    def say(*nodes):
-        for node in nodes * 5:
-            sent.extend(texts := [str(len(sent) + number) for number in range(100)])
-            node.post("show", *map(chat, texts))
-
-    say(first, second)
-    wait_until(lambda: first.texts("show"))
-    for node in (first, second):
-        consumer = node.consumer()
-        say(node)
-        # The node's note of these lines dies with it.
-        os.kill(consumer, signal.SIGKILL)
-        node.kill()
-    first.start()
-    wait_until(lambda: len(first.texts("show")) >= len(sent))
-    assert first.texts("show") == sent
-    assert first.api.get("/v1/archive").json()["gaps"] == []
+LOG_SIZE = 500
 
 
-def test_an_archive_that_falls_behind_says_so_everywhere(start):
-    node = start(ArchivingNode, rooms__log_size=10)
-    node.post("show", chat("before"))
-    node.wait_for("show", "before")
+@pytest.fixture(scope="module")
+def node(tmp_path_factory):
+    """With SQLite, in a folder that a test can take away."""
+    folder = tmp_path_factory.mktemp("faults")
+    store = Redis(folder / "store").start()
+    settings = {"store__url": store.url, "database__url": f"sqlite:///{folder}/sql/file"}
+    shared = ArchivingNode(folder, rooms__log_size=LOG_SIZE, **settings).start()
+    yield shared
+    shared.kill()
+    store.kill()
+
+
+def say(node, room, first, last):
+    for start in range(first, last, 50):
+        node.post(room, *(chat(str(number)) for number in range(start, min(last, start + 50))))
+
+
+def kill_in_mid_speech(node, room, first, last):
+    """The node's note of the last lines dies with it."""
+    consumer = node.consumer()
+    say(node, room, first, last)
+    os.kill(consumer, signal.SIGKILL)
+    node.kill()
+
+
+def test_a_killed_node_serves_chat_while_its_database_is_down_and_then_catches_up(node, room):
+    say(node, room, 0, 100)
+    wait_until(lambda: node.texts(room))
+    kill_in_mid_speech(node, room, 100, 400)
+    away = (node.folder / "sql").rename(node.folder / "away")
+    (node.folder / "sql").touch()
+    node.start()
+    assert node.send(f"{room}-other", "meanwhile")["status"] == "accepted"
+    assert node.api.get(f"/v1/archive/{room}").json()["error"] == "database_unavailable"
+    wait_until(lambda: "the archive has to wait" in node.log)
+    (node.folder / "sql").unlink()
+    away.rename(node.folder / "sql")
+    node.wait_for(room, *map(str, range(400)))
+    node.wait_for(f"{room}-other", "meanwhile")
+    assert "gap" not in node.page(room)
+
+
+def test_a_node_that_survives_archives_what_a_killed_one_left(start, start_redis, postgres_url):
+    store = start_redis()
+    first, second = (start(ArchivingNode, store__url=store.url, database__url=postgres_url) for _ in range(2))
+    for turn, node in enumerate([first, second] * 4):
+        say(node, "show", turn * 50, turn * 50 + 50)
+    wait_until(lambda: second.texts("show"))
+    kill_in_mid_speech(first, "show", 400, 600)
+    store.client.delete(SCAN_KEY)  # rather than wait for the next scan's turn
+    second.wait_for("show", *map(str, range(600)))
+    assert second.api.get("/v1/archive").json()["gaps"] == []
+
+
+def test_an_archive_that_falls_behind_says_so_everywhere(node, room):
+    node.post(room, chat("before"))
+    node.wait_for(room, "before")
     os.kill(consumer := node.consumer(), signal.SIGSTOP)
     try:
-        node.post("show", *(chat(str(number)) for number in range(30)))
-        wait_until(lambda: "1 room waiting" in node.danmaku("status").stdout)
+        say(node, room, 0, LOG_SIZE + 20)
+        wait_until(lambda: " waiting, for up to" in node.danmaku("status").stdout)
     finally:
         os.kill(consumer, signal.SIGCONT)
-    node.wait_for("show", "before", *map(str, range(19, 30)))
+    node.wait_for(room, "before", *map(str, range(19, LOG_SIZE + 20)))
 
-    assert node.page("show")["gap"]
-    assert "gap" not in node.page("show", to=1000)
-    assert "Gap in show: 19 events" in node.danmaku("status").stdout
-    assert "has a gap" in node.danmaku("export", "show").stderr
+    assert node.page(room)["gap"]
+    assert "gap" not in node.page(room, to=1000)
+    assert f"Gap in {room}: 19 events" in node.danmaku("status").stdout
+    assert "has a gap" in node.danmaku("export", room).stderr
     wait_until(lambda: "the archive fell behind the log" in node.log)
     wait_until(lambda: node.metric("hubbub_archive_gaps_total") == 1)
-
-
-def test_chat_goes_on_while_the_database_is_down_and_the_archive_catches_up(start, start_redis, tmp_path):
-    (in_the_way := tmp_path / "database").mkdir()
-    node = start(ArchivingNode, store__url=start_redis().url, database__url=f"sqlite:///{in_the_way}")
-    assert node.send("show", "meanwhile")["status"] == "accepted"
-    assert node.api.get("/v1/archive/show").json()["error"] == "database_unavailable"
-    wait_until(lambda: "the archive has to wait" in node.log)
-    in_the_way.rmdir()
-    node.wait_for("show", "meanwhile")
 
 
 def test_with_no_database_the_archive_is_off_and_the_adapters_are_not(start, start_redis):

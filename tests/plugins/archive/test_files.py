@@ -95,7 +95,9 @@ def test_encodings_and_line_ends(declared, encoding):
 
 BOMB = '<!DOCTYPE i [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;&a;&a;">]>'
 BROKEN = {
-    "line 1: the file is empty": "",
+    "line 6: broken XML at column 46": "\n\n" + xml(d(), d("you & me")),
+    "line 3: XML does not allow this character": xml(d("&#55357;")),
+    "line 3: this is not UTF-8.*--repair": xml(d("弹幕")).encode().replace(b"\x95<", b"<"),
     "line 4: broken XML at column 46": xml(d(), d("you & me")),
     "line 3: broken XML.*undefined entity": xml(d("&nbsp;")),
     "line 4: a tag inside a comment": xml(d()[:-4], d()),
@@ -107,7 +109,7 @@ BROKEN = {
     "line 3: a comment's `p` needs": xml("<d>hi</d>"),
     "line 4: 'nan' is no time": xml(d(), d(p="nan,1,25,0")),
     "line 3: elements are nested": xml("<a>" * 100),
-    "line 3: XML does not allow control characters; --repair": xml(d("a\bb")),
+    "line 3: XML does not allow this character; --repair": xml(d("a\bb")),
     "line 3: this comment takes more": xml(d("a" * (MAX_LINE_BYTES + 100_000))),
     "line 4: this comment takes more": xml(d(), d(p="1" * (MAX_LINE_BYTES + 100_000))),
     "line 2004: this is not UTF-8": xml(*[d()] * 2001, d("弹幕")).encode("gbk"),
@@ -134,6 +136,32 @@ def test_repair_replaces_only_what_xml_forbids(chunk, monkeypatch):
     monkeypatch.setattr(staging, "CHUNK", chunk)
     [line] = read(xml(d("a\b&#8;&#x1B;&#0;&#10;&#9;&#80;&amp;#8;")), repair=True)
     assert line.text == "a" + "\ufffd" * 4 + "\n\tP&#8;"
+
+
+@pytest.mark.parametrize("chunk", [1, 7, 4096])
+def test_an_emoji_may_be_written_as_two_references(chunk, monkeypatch):
+    monkeypatch.setattr(staging, "CHUNK", chunk)
+    pairs = "&#55357;&#56832;&#55203;&#xD83D;&#xde4f;&#55296;&#56320;&#56319;&#57343;&amp;#55357;"
+    assert read(xml(d(pairs)))[0].text == "😀힣🙏\U00010000\U0010ffff&#55357;"
+    assert read(xml(d(f"&#xd83d;{pairs}&#56832;")), repair=True)[0].text[:2] == "\ufffd😀"
+
+
+def test_blank_lines_may_come_before_the_declaration():
+    content = "\r\n \n" + xml(d("弹幕")).replace("UTF-8", "GBK")
+    assert read(content.encode("gbk")) == read(xml(d("弹幕")))
+
+
+@pytest.mark.parametrize("content", [xml(d("弹幕")), '{"text":"弹幕"}\n'], ids=["xml", "jsonl"])
+def test_repair_takes_cut_characters_and_a_tail_of_nuls_but_not_another_encoding(content):
+    [line] = read(content.encode().replace("幕".encode(), "幕".encode()[:2]) + bytes(100_000), repair=True)
+    assert line.text == "弹\ufffd"
+    with pytest.raises(BadLine, match=r"save the file as UTF-8$"):
+        read(content.encode("gbk"), repair=True)
+
+
+def test_json_lines_from_a_spreadsheet():
+    a, b = read('{"text":"","time":"","color":"","mode":"","at":""}\n{"text":"b","time":"2","color":"255"}')
+    assert (a.text, a.data, b.data) == ("", None, {"time": 2, "color": 255})
 
 
 def test_json_lines_as_people_write_them():

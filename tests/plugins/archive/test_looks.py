@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hubbub import Message
+from hubbub import Message, Rewrite
 from hubbub_plugins.archive.danmaku import check
 from hubbub_plugins.archive.looks import read_color, read_mode
 
@@ -50,15 +50,37 @@ def test_so_does_a_mode(meant):
     [
         (
             "color",
-            ["", "#12", "#gggggg", "#ffffff\n;", "red;top:0", "url(x)", "<b>", "(" * 64, "currentcolor"],
+            [
+                "4294967296",
+                "#12",
+                "#gggggg",
+                "#ffffff\n;",
+                "red;top:0",
+                "url(x)",
+                "<b>",
+                "(" * 64,
+                "currentcolor",
+            ],
         ),
         ("color", [-(1 << 32), 1 << 32, 1.5, True, ["red"], "rgb(0,0,0" + " " * 64 + ")"]),
-        ("mode", ["", "sideways", "special", 7, 8, 99, -1, 1.5, True, ["top"], {}]),
-        ("time", [-0.001, 1e13, 1e308, "12", "soon", True, [1]]),
+        ("mode", ["sideways", "special", 7, 8, 99, -1, 1.5, True, ["top"], {}]),
+        ("time", [-0.001, 1e13, 1e308, "-1", "nan", "1e999", "soon", True, [1]]),
     ],
 )
 def test_what_no_player_could_mean_is_refused(key, values):
     assert [value for value in values if reason(**{key: value}) != f"bad_{key}"] == []
+
+
+@pytest.mark.parametrize(
+    ("sent", "seen"),
+    [
+        ({"time": "12.5", "color": "16777215", "size": "9"}, {"time": 12.5, "color": 0xFFFFFF, "size": "9"}),
+        ({"time": " 0 ", "color": "123456"}, {"time": 0, "color": "123456"}),
+        ({"time": "", "color": "", "mode": " "}, {}),
+    ],
+)
+def test_quoted_numbers_are_unquoted_and_empty_values_dropped(sent, seen):
+    assert check(Message("hi", "show", "ana", data=sent)) == Rewrite("hi", data=seen)
 
 
 def test_times_nulls_and_other_keys_pass():

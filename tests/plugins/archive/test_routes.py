@@ -28,6 +28,12 @@ def test_the_archive_has_chat_as_viewers_got_it(node, room):
     assert len(dplayer(node, room)) == 2
 
 
+def test_viewers_get_numbers_for_a_forms_strings(node, room):
+    node.send(room, "quoted", {"time": "12.5", "color": "255", "mode": ""})
+    node.send(room, "empty", {"time": ""})
+    assert [event.get("data") or None for event in node.history(room)] == [{"time": 12.5, "color": 255}, None]
+
+
 def test_later_deletions_and_purges_apply(node, room):
     first, *_ = node.post(room, chat("a"), chat("b", "troll"), chat("c"))
     node.add(f"{room}-other", line("elsewhere", user="troll"))
@@ -59,6 +65,18 @@ def test_erasing_a_user_covers_every_room_and_lines_still_on_their_way(node, roo
     assert node.texts(old) == ["another's"]
     assert "just sent" not in str(node.history(new))
     assert "archive.erase" in node.api.get("/v1/audit").text
+
+
+@pytest.mark.parametrize("node", ["sqlite"], indirect=True)
+def test_erased_text_leaves_sqlites_files(node, room):
+    def stored():
+        return b"".join(path.read_bytes() for path in node.folder.glob("*/hubbub.sqlite3*"))
+
+    node.add(room, line("my old secret", user=room))
+    assert b"my old secret" in stored()
+    node.send(room, "my new secret", user=room)
+    node.api.delete(f"/v1/archive-users/{room}").raise_for_status()
+    assert [text for text in (b"my old secret", b"my new secret") if text in stored()] == []
 
 
 @pytest.mark.parametrize("limit", [1, 2, 3, 100])
@@ -143,9 +161,7 @@ def test_bad_requests_are_refused_clearly(node, room):
 
 def test_it_reports_that_it_keeps_up(node, room):
     node.post(room, chat("a"))
-    wait_until(
-        lambda: node.danmaku("status").stdout == "No room is waiting for its turn.\n" and node.texts(room)
-    )
+    wait_until(lambda: node.danmaku("status").stdout == "No room is waiting.\n" and node.texts(room))
 
 
 def test_its_routes_are_described(node):

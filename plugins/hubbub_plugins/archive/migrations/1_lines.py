@@ -1,4 +1,4 @@
-"""Lines, how far each room's log has been read, and what was missed."""
+"""Lines, which were deleted, how far each room's log has been read, and what was missed."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -22,10 +22,16 @@ def upgrade() -> None:
     op.create_index("archive_lines_by_user", "archive_lines", ["user_id", "room"])
     op.create_index("archive_lines_by_stamp", "archive_lines", ["stamp"])
     op.create_table(
+        "archive_tombstones",
+        *(sa.Column(name, sa.Text, primary_key=True) for name in ("room", "id")),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "archive_positions",
         sa.Column("room", sa.Text, primary_key=True),
         sa.Column("position", sa.Text, nullable=False),
         sa.Column("stamp", sa.BigInteger, nullable=False),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "archive_gaps",

@@ -35,7 +35,8 @@ export function attachArtPlayer(player, options) {
       const item = layer.queue.at(-1);
       if (item?.id !== id) return;
       layer.setState(item, "ready");
-      item.patience = performance.now() + LANE_WAIT_MS;
+      // It draws nothing while paused, and the viewer's own should outlast that.
+      item.patience = mine ? Infinity : performance.now() + LANE_WAIT_MS;
       return () => {
         item.text = "";
         item.border = false;

@@ -12,6 +12,8 @@ const MAX_REMOVABLE = 1000;
 const LONGEST_STEP = 2;
 // A stream's dates can step back a little where two segments meet.
 const JITTER = 0.5;
+// A comment's time is sent in milliseconds.
+const ROUNDING = 0.001;
 
 /** @typedef {(comment: Comment) => (() => void) | void} Show Draws a comment, and may return how to undraw it. */
 
@@ -24,6 +26,8 @@ export class Schedule {
   #drawn = [];
   /** Comments before this time have had their turn. @type {number | null} */
   #reached = null;
+  /** The viewer's own, shown at a picture that has yet to pass them. @type {Comment[]} */
+  #early = [];
   #show;
   #late;
 
@@ -40,7 +44,9 @@ export class Schedule {
     this.#reached = now;
     if (now === null || reached === null) return;
     const from = Math.max(reached, now - LONGEST_STEP);
-    this.#draw(this.#comments.slice(this.#firstFrom(from), this.#firstFrom(now)));
+    const passed = this.#comments.slice(this.#firstFrom(from), this.#firstFrom(now));
+    this.#draw(passed.filter((comment) => !this.#early.includes(comment)));
+    this.#early = this.#early.filter((comment) => this.#isAtPicture(comment));
   }
 
   /** @param {Comment[]} comments @param {boolean} fresh Whether they were written just now. */
@@ -52,7 +58,10 @@ export class Schedule {
       let index = this.#firstFrom(comment.time);
       while (this.#comments[index]?.time === comment.time) index++;
       this.#comments.splice(index, 0, comment);
-      if (fresh && this.#isOverdue(comment)) overdue.push(comment);
+      // A paused picture would never pass the moment at which its viewer wrote.
+      const early = fresh && comment.mine && this.#isAtPicture(comment);
+      if (early) this.#early.push(comment);
+      if (early || (fresh && this.#isOverdue(comment))) overdue.push(comment);
     }
     this.#draw(overdue);
     this.#trim();
@@ -64,6 +73,11 @@ export class Schedule {
     this.#drawn = this.#drawn.filter(({ comment }) => !covers(comment));
     // They stay known, or a page of the archive that was already on its way would bring them back.
     this.#comments = this.#comments.filter((comment) => !covers(comment));
+  }
+
+  /** @param {Comment} comment */
+  #isAtPicture({ time }) {
+    return this.#reached !== null && time >= this.#reached && time <= this.#reached + ROUNDING;
   }
 
   /** @param {Comment} comment */

@@ -121,6 +121,7 @@ def test_a_player_on_a_stock_socket_io_client_sends_and_outlasts_a_lost_connecti
     assert player.box.locator(".dplayer-danmaku-top > span").count() == 1  # outlined, as the viewer's own
     player.run("void socket.io.engine.close()")
     node.post(room, chat("meanwhile", time=100))
+    player.run("video.pause()")
     player.wait_until("socket.connected")
     player.run("comments.send('back')")
     player.wait_for(2)

@@ -57,6 +57,11 @@ CASES = {
         [100, [fresh("a", time=71), fresh("stale", time=69), fresh("mine", "me", time=1)]],
         "a mine",
     ),
+    "one's own while paused": ([10, [fresh("a", "me", time=10), fresh("waits", time=10)]], "a"),
+    "one's own, rounded up, once a pass": (
+        [9.9996, [fresh("a", "me", time=10)], 9.9998, 10.1, [fresh("b")], 9, 10.1],
+        "a b a",
+    ),
     "history only in its turn": (
         [10, {"events": [fresh("past", time=9), fresh("a", time=11)], "history": True}, 11.1],
         "a",
