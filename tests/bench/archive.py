@@ -3,6 +3,7 @@
 python -m tests.bench.archive follow [--postgres]    CPU and memory at 0, 50 and 1,000 lines a second
 python -m tests.bench.archive files [--postgres] [--comments N] [FILE…]    import and export
 python -m tests.bench.archive fanout                 2,000 viewers at 1,000 lines a second, on and off
+python -m tests.bench.archive rooms                  5,000 rooms of 2 viewers, on and off
 python -m tests.bench.archive players                3 s and 20 s behind one live stream
 """
 
@@ -12,17 +13,21 @@ import random
 import subprocess
 import tempfile
 import time
+import zlib
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
 from playwright.sync_api import sync_playwright
 
+from hubbub.bench.reactor import raise_file_limit
+from tests.bench.peers import servers
 from tests.bench.peers.cases import CASES
 from tests.bench.peers.drain import load_drain
 from tests.bench.peers.trial import run_trial
 from tests.databases import Postgres
-from tests.harness import DEFAULTS, HUBBUB, environment, require, wait_until
+from tests.harness import HUBBUB, environment, require, wait_until
 from tests.plugins.archive.archived import ArchivingNode, chat
 from tests.plugins.archive.players.site import PLAYERS, Player, open_site
 
@@ -65,14 +70,20 @@ def follow(node, _options):
     print(f"10,000 lines at once: all read back {time.monotonic() - posted:.2f} s later")
 
 
-def fanout():
+def with_archive(kind, archive, folder, **settings):
+    return kind(folder, **settings | {"rooms__archive": archive})
+
+
+def on_and_off(case):
     """The node, its store and its consumer share one core."""
     server_core, own_core, *_ = sorted(os.sched_getaffinity(0))
+    raise_file_limit()
     load_drain()
     os.sched_setaffinity(0, {own_core})
+    node = servers.Node
     for archive in [False, True] * 3:
-        DEFAULTS["rooms__archive"] = archive
-        trial = run_trial(CASES["2000x1000"], "hubbub", 5, server_core)
+        servers.Node = partial(with_archive, node, archive)
+        trial = run_trial(CASES[case], "hubbub", 5, server_core)
         print(
             f"archive {'on' if archive else 'off'}: {trial['delivered']:.0%} delivered,",
             f"{trial['cpu_us_per_delivery']:.2f} µs each, p99 {trial['p99_ms']:.0f} ms",
@@ -93,9 +104,10 @@ def run(node, *arguments, stdout=None):
             break
         slowest = max(slowest, node.api.get("/healthz").elapsed.total_seconds())
         time.sleep(0.05)
+    used = cpu_of(command.pid)
     assert command.wait() == 0
     print(
-        f"  {arguments[0]}: {time.monotonic() - started:.1f} s and {peak:.0f} MiB; the node used",
+        f"  {arguments[0]}: {time.monotonic() - started:.1f} s, {used:.1f} s of CPU and {peak:.0f} MiB; the node used",
         f"{cpu_of(node.process.pid) - busy:.1f} s, has had {memory_of(node.process.pid, 'VmHWM'):.0f} MiB,",
         f"and answered within {slowest * 1000:.0f} ms",
         flush=True,
@@ -107,7 +119,8 @@ def summary(path):
     count = checksum = 0
     for _, element in ElementTree.iterparse(path):
         if element.tag == "d":
-            count, checksum = count + 1, checksum + hash((element.text, *element.attrib.items()))
+            count += 1
+            checksum += zlib.crc32(repr((element.text, element.attrib)).encode())
         element.clear()
     return count, checksum
 
@@ -132,7 +145,9 @@ def files(node, options):
         with (exported := node.folder / "out.xml").open("wb") as out:
             run(node, "export", f"file{number}", stdout=out)
         result = summary(exported)
-        print(f"  {result[0]} comments, {'intact' if result == summary(path) else 'CHANGED'}")
+        print(
+            f"  {result[0]} comments, checksum {result[1]:x}, {'intact' if result == summary(path) else 'CHANGED'}"
+        )
 
 
 def players(node, _options):
@@ -156,13 +171,13 @@ def players(node, _options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=["follow", "files", "fanout", "players"])
+    parser.add_argument("what", choices=["follow", "files", "fanout", "rooms", "players"])
     parser.add_argument("files", nargs="*", type=Path)
     parser.add_argument("--comments", type=int, default=1_000_000)
     parser.add_argument("--postgres", action="store_true")
     options = parser.parse_intermixed_args()
-    if options.what == "fanout":
-        fanout()
+    if case := {"fanout": "2000x1000", "rooms": "rooms"}.get(options.what):
+        on_and_off(case)
         return
     with ExitStack() as stack:
         folder, url = Path(stack.enter_context(tempfile.TemporaryDirectory())), None

@@ -1,12 +1,12 @@
 """Rooms' logs, for a plugin that keeps or forwards all that is said."""
 
 from collections.abc import AsyncIterator, Callable, Mapping
-from dataclasses import dataclass
 from typing import Protocol
 
+import msgspec
 
-@dataclass(frozen=True, slots=True)
-class LoggedEvent:
+
+class LoggedEvent(msgspec.Struct, frozen=True):
     json: bytes
     stamp: int
     """The store's clock in microseconds. It grows through a room's events, across resets too."""
@@ -15,8 +15,7 @@ class LoggedEvent:
     users: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class LogPage:
+class LogPage(msgspec.Struct, frozen=True):
     events: list[LoggedEvent]
     position: str | None
     """What to read on `after`."""

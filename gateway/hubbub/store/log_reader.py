@@ -43,19 +43,22 @@ class LogReader:
 
     async def read_many(self, positions: Mapping[str, str | None], limit: int = 500) -> dict[str, LogPage]:
         limit = min(limit, MAX_PAGE)
-        lasts = {room: _parse(after) if after else Position(0, 0) for room, after in positions.items()}
-        replies = await self._ranges(lasts, limit + 1)
+        replies = await self._ranges({room: _entry_id(after) for room, after in positions.items()}, limit + 1)
         return {
-            room: await self._page(room, positions[room], lasts[room], parse_entries(reply), limit)
+            room: _unbroken(positions[room], reply, limit)
+            or await self._checked(room, positions[room], reply, limit)
             for room, reply in replies.items()
         }
 
-    async def _ranges(self, starts: Mapping[str, Position], count: int) -> dict[str, list[Any]]:
+    async def _ranges(self, starts: Mapping[str, str], count: int) -> dict[str, list[Any]]:
+        """From the offset of each id on, whatever stamp it has now."""
+        firsts = {room: start.partition("-")[0] + "-0" for room, start in starts.items()}
         if len(starts) > 1 and not self._sharded:
             keys = {room: room_key(room, "log").encode() for room in starts}
-            ids = (f"{start.offset}-0" for start in starts.values())
             try:
-                reply = await self._store.call("XREAD", "COUNT", count, "STREAMS", *keys.values(), *ids)
+                reply = await self._store.call(
+                    "XREAD", "COUNT", count, "STREAMS", *keys.values(), *firsts.values()
+                )
             except StoreError as error:
                 if "slot" not in str(error):
                     raise
@@ -66,7 +69,7 @@ class LogReader:
         replies: dict[str, list[Any]] = {}
         failures: list[StoreError] = []
 
-        async def read_one(room: str, first: int) -> None:
+        async def read_one(room: str, first: str) -> None:
             try:
                 replies[room] = await self._store.call(
                     "XRANGE", room_key(room, "log"), first, "+", "COUNT", count
@@ -75,17 +78,16 @@ class LogReader:
                 failures.append(error)
 
         async with trio.open_nursery() as nursery:
-            for room, start in starts.items():
-                nursery.start_soon(read_one, room, start.offset)
+            for room, first in firsts.items():
+                nursery.start_soon(read_one, room, first)
         if failures and not replies:
             raise failures[0]
         return replies
 
-    async def _page(
-        self, room: str, after: str | None, last: Position, entries: list[Entry], limit: int
-    ) -> LogPage:
-        """`entries` are those from the offset of `last` on."""
-        if after and not (entries and entries[0].position == last):
+    async def _checked(self, room: str, after: str | None, reply: list[Any], limit: int) -> LogPage:
+        last = Position(*map(int, _entry_id(after).split("-")))
+        entries = parse_entries(reply)
+        if after:
             # The log was trimmed, has expired or is of another history, where only stamps compare.
             entries = await self._range(room, "-", limit + 1)
             while len(entries) > limit and entries[-1].position.stamp <= last.stamp:
@@ -94,16 +96,9 @@ class LogReader:
         if not unread:
             return LogPage([], after, more=False, lost=False)
         trimmed, reset = self._losses(last, entries[0].position)
-        lost = bool(trimmed) or reset or any(entry.record.gap for entry in unread)
         if trimmed:
             unread = await self._deletions(room, last.stamp, unread[0].position.stamp) + unread
-        events = [
-            LoggedEvent(bytes(record.event), position.stamp, record.buckets, record.users)
-            for position, record in unread
-            if record.event
-        ]
-        end = "1:{}:{}".format(*unread[-1].position)
-        return LogPage(events, end, len(entries) > limit, lost, trimmed)
+        return _page(unread, len(entries) > limit, bool(trimmed) or reset, trimmed)
 
     def _losses(self, last: Position, first: Position) -> tuple[int, bool]:
         """For a page that starts at `first`: the entries trimmed unread, and whether the store lost any."""
@@ -129,8 +124,26 @@ class LogReader:
         )
 
 
-def _parse(position: str) -> Position:
-    version, *fields = position.split(":")
+def _unbroken(after: str | None, reply: list[Any], limit: int) -> LogPage | None:
+    """The usual case: the log still has the entry that was read last."""
+    if not (reply and reply[0][0].decode() == _entry_id(after)):
+        return None
+    if len(reply) == 1:
+        return LogPage([], after, more=False, lost=False)
+    return _page(parse_entries(reply[1:]), len(reply) > limit)
+
+
+def _page(unread: list[Entry], more: bool, lost: bool = False, trimmed: int = 0) -> LogPage:
+    events = []
+    for position, record in unread:
+        lost = lost or record.gap
+        if record.event:
+            events.append(LoggedEvent(bytes(record.event), position.stamp, record.buckets, record.users))
+    return LogPage(events, f"1:{position.offset}:{position.stamp}", more, lost, trimmed)
+
+
+def _entry_id(position: str | None) -> str:
+    version, _, fields = (position or "1:0:0").partition(":")
     if version != "1":
         raise ValueError("this position in a log comes from a newer release")
-    return Position(*map(int, fields))
+    return fields.replace(":", "-")

@@ -4,6 +4,7 @@ A room's position moves in the transaction that adds its lines, and only from wh
 a crash nor another node's consumer can lose a line or double one.
 """
 
+import gc
 import time
 from contextlib import suppress
 from typing import NoReturn
@@ -75,6 +76,9 @@ class Consumer:
         )
 
     async def follow(self) -> NoReturn:
+        # A turn's many objects all go at its end, so looking for cycles among them is wasted.
+        gc.freeze()
+        gc.set_threshold(100_000)
         try:
             await repeat(self._node, self._take_due)
         finally:
@@ -126,7 +130,7 @@ class Consumer:
     async def _step(self, rooms: dict[str, float]) -> set[str]:
         positions = await self._database.read(sql.positions, rooms)
         limit = min(MAX_PAGE, EVENTS_AT_ONCE // len(rooms))
-        pages = await self._node.logs.read_many({room: each[0] for room, each in positions.items()}, limit)
+        pages = await self._node.logs.read_many({room: at.position for room, at in positions.items()}, limit)
         steps: list[Step] = []
         for room, page in pages.items():
             step = plan_step(room, positions[room], page)

@@ -125,7 +125,9 @@ class ArchiveRoutes:
         with trio.move_on_after(CATCH_UP_SECONDS) as patience, suppress(StoreError):
             while behind:
                 reached = await self._database.read(sql.positions, behind)
-                pages = await self._node.logs.read_many({room: at[0] for room, at in reached.items()}, 10)
+                pages = await self._node.logs.read_many(
+                    {room: at.position for room, at in reached.items()}, 10
+                )
                 behind = [room for room, page in pages.items() if page.events and page.events[0].stamp <= now]
                 await trio.sleep(0.1 if behind else 0)
         if patience.cancelled_caught:

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -14,6 +13,7 @@ if TYPE_CHECKING:
     from sqlalchemy import Connection, TextClause
 
 DELETED_AT_ONCE = 2000
+CACHE_KIB = 16_000
 WRITERS_TURN = 0.02
 """Seconds between long writes. SQLite keeps no queue, so other processes get in only then."""
 _TESTS = {
@@ -27,23 +27,22 @@ _TESTS = {
 Row = dict[str, Any]
 
 
-class Position(NamedTuple):
+class Position(msgspec.Struct, frozen=True):
     """How far a room's log has been archived, and the stamp of the last event that it had."""
 
     position: str = ""
     stamp: int = 0
 
 
-@dataclass(slots=True)
-class Step:
+class Step(msgspec.Struct):
     """What one page of a room's log changes."""
 
     room: str
     before: Position
     after: Position
-    lines: list[Row] = field(default_factory=list)
-    deleted: list[Row] = field(default_factory=list)
-    purged: list[Row] = field(default_factory=list)
+    lines: list[Row] = msgspec.field(default_factory=list)
+    deleted: list[Row] = msgspec.field(default_factory=list)
+    purged: list[Row] = msgspec.field(default_factory=list)
     gap: Gap | None = None
 
 
@@ -102,6 +101,9 @@ def positions(connection: "Connection", rooms: Iterable[str]) -> dict[str, Posit
 
 def take_steps(connection: "Connection", steps: Iterable[Step]) -> list[Step]:
     """Returns those that were taken: another consumer may have moved a room's position first."""
+    if connection.dialect.name == "sqlite":
+        # Each room has pages of its own in three indexes, and a smaller cache writes them more than once.
+        connection.exec_driver_sql(f"PRAGMA cache_size = -{CACHE_KIB}")
     # In one order, so that two consumers cannot each hold a room that the other waits for.
     taken = sorted(steps, key=lambda step: step.room)
     with connection.begin_nested() as all_at_once:
@@ -123,7 +125,7 @@ def _move(connection: "Connection", steps: Iterable[Step]) -> int:
         ON CONFLICT (room) DO UPDATE SET position = excluded.position, stamp = excluded.stamp
         WHERE archive_positions.position = :before"""
     rows = [
-        {"room": step.room, "before": step.before[0], "position": step.after[0], "stamp": step.after[1]}
+        {"room": step.room, "before": step.before.position, **msgspec.structs.asdict(step.after)}
         for step in steps
     ]
     return _run_each(connection, statement, rows)

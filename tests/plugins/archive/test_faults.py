@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -57,9 +58,15 @@ def test_a_killed_node_serves_chat_while_its_database_is_down_and_then_catches_u
     assert "gap" not in node.page(room)
 
 
-def test_a_node_that_survives_archives_what_a_killed_one_left(start, start_redis, postgres_url):
+def test_a_node_that_survives_archives_what_a_killed_one_left(request, tmp_path, start_redis, postgres_url):
     store = start_redis()
-    first, second = (start(ArchivingNode, store__url=store.url, database__url=postgres_url) for _ in range(2))
+    first, second = (
+        ArchivingNode(tmp_path / x, store__url=store.url, database__url=postgres_url) for x in "ab"
+    )
+    with ThreadPoolExecutor() as threads:  # so they also race to migrate
+        for node in (first, second):
+            request.addfinalizer(node.kill)
+        list(threads.map(ArchivingNode.start, (first, second)))
     for turn, node in enumerate([first, second] * 4):
         say(node, "show", turn * 50, turn * 50 + 50)
     wait_until(lambda: second.texts("show"))
