@@ -15,8 +15,8 @@ import tempfile
 import time
 import zlib
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
+from unittest import mock
 from xml.etree import ElementTree
 
 from playwright.sync_api import sync_playwright
@@ -27,7 +27,7 @@ from tests.bench.peers.cases import CASES
 from tests.bench.peers.drain import load_drain
 from tests.bench.peers.trial import run_trial
 from tests.databases import Postgres
-from tests.harness import HUBBUB, environment, require, wait_until
+from tests.harness import HUBBUB, Node, environment, require, wait_until
 from tests.plugins.archive.archived import ArchivingNode, chat
 from tests.plugins.archive.players.site import PLAYERS, Player, open_site
 
@@ -70,23 +70,33 @@ def follow(node, _options):
     print(f"10,000 lines at once: all read back {time.monotonic() - posted:.2f} s later")
 
 
-def with_archive(kind, archive, folder, **settings):
-    return kind(folder, **settings | {"rooms__archive": archive})
-
-
 def on_and_off(case):
     """The node, its store and its consumer share one core."""
     server_core, own_core, *_ = sorted(os.sched_getaffinity(0))
     raise_file_limit()
     load_drain()
     os.sched_setaffinity(0, {own_core})
-    node = servers.Node
+    readings = []
+
+    def make_node(folder, **settings):
+        return Node(folder, **settings | {"rooms__archive": archive})
+
+    class Usage(servers.Usage):
+        def cpu_seconds(self):
+            consumers = (
+                x for x in self._pids if Path(f"/proc/{x}/cmdline").read_text().endswith("archive\0")
+            )
+            readings.append((super().cpu_seconds(), sum(map(cpu_of, consumers))))
+            return readings[-1][0]
+
     for archive in [False, True] * 3:
-        servers.Node = partial(with_archive, node, archive)
-        trial = run_trial(CASES[case], "hubbub", 5, server_core)
+        with mock.patch.multiple(servers, Node=make_node, Usage=Usage):
+            trial = run_trial(CASES[case], "hubbub", 5, server_core)
+        total, own = (end - start for start, end in zip(*readings[-2:], strict=True))
         print(
             f"archive {'on' if archive else 'off'}: {trial['delivered']:.0%} delivered,",
-            f"{trial['cpu_us_per_delivery']:.2f} µs each, p99 {trial['p99_ms']:.0f} ms",
+            f"{trial['cpu_us_per_delivery']:.2f} µs each, p99 {trial['p99_ms']:.0f} ms;",
+            f"the background process used {own:.2f} of {total:.2f} s",
             flush=True,
         )
 

@@ -41,6 +41,7 @@ class Moderation:
     async def purge(self, user: str, room: str | None = None) -> list[str]:
         """Delete the user's lines, held ones too, in one room or wherever they have spoken lately."""
         if room is None:
+            await self._traces.note_purge(user)
             rooms = [
                 each for each in await self._traces.rooms_of(user) if not each.startswith(PRIVATE_PREFIX)
             ]

@@ -25,6 +25,8 @@ MAX_TEXT = 200
 FLUSH_SECONDS = 0.1
 RENOTE_SECONDS = 60
 MAX_ROOMS_OF_A_USER = 1000
+PURGES = tagged("feed", "purges", "items")
+MAX_PURGES = 100_000
 # ARGV: three settings, the time, the number of lists, then each list's lines and each user's room.
 _ADD = """
 local lines_kept, rooms_kept, retention, now, lists = unpack(ARGV, 1, 5)
@@ -76,6 +78,11 @@ class Traces:
     def note_room(self, user: str, room: str) -> None:
         self._pending[shard_of(user)[0]].places.add((user, room))
         self._nudge()
+
+    async def note_purge(self, user: str) -> None:
+        """For the archive, which has rooms that the store has forgotten."""
+        item = msgspec.json.encode({"user": user})
+        await self._store.call("XADD", PURGES, "MAXLEN", "~", MAX_PURGES, "*", "j", item)
 
     async def rooms_of(self, user: str) -> list[str]:
         """The traces have any room that was noted just before the store lost it."""

@@ -44,6 +44,12 @@ def test_later_deletions_and_purges_apply(node, room):
     assert node.texts(f"{room}-other") == ["elsewhere"]
 
 
+def test_a_ban_with_purge_reaches_rooms_in_which_the_user_has_not_lately_spoken(node, room):
+    node.add(room, line("long ago", user=room), line("another's"))
+    node.api.put(f"/v1/bans/{room}", json={"purge": True}).raise_for_status()
+    node.wait_for(room, "another's")
+
+
 def test_a_held_line_is_archived_only_once_it_is_approved(node, room):
     rules = {"words": ["doubtful"], "action": "hold", "room": room}
     node.api.put(f"/v1/words/{room}", json=rules).raise_for_status()
