@@ -105,6 +105,19 @@ def test_the_players_own_box_sends_through_the_filters(watch, node, room, kind):
     assert 0 < data["time"] <= player.run("video.currentTime")
 
 
+def test_ones_own_comments_outlast_a_pause_in_artplayer(watch):
+    player = watch("artplayer")
+    queue = "player.plugins.artplayerPluginDanmuku.config({}).queue"
+    player.run("player.pause()")
+    for text in ("first", "second"):
+        player.run(f"comments.send('{text}')")
+        player.wait_until(f"{queue}.at(-1)?.text === '{text}'")
+        # Past the wait for a free lane, which others' comments do not outlast.
+        time.sleep(1.1 if text == "first" else 0)
+    player.run("player.play()")
+    assert texts(player.wait_for(2)) == ["first", "second"]
+
+
 def test_an_unchanged_dplayer_reads_the_archive(watch, node, room):
     node.add(room, line(MARKUP, time=100.2, mode="bottom", color="#00ff00"))
     player = watch("dplayer", stock={"api": f"{node.url}/v1/archive/{room}/dplayer/", "id": room})
