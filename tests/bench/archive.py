@@ -117,7 +117,8 @@ def run(node, *arguments, stdout=None):
     used = cpu_of(command.pid)
     assert command.wait() == 0
     print(
-        f"  {arguments[0]}: {time.monotonic() - started:.1f} s, {used:.1f} s of CPU and {peak:.0f} MiB; the node used",
+        f"  {arguments[0]}: {time.monotonic() - started:.1f} s, {used:.1f} s of CPU and {peak:.0f} MiB;",
+        "the node used",
         f"{cpu_of(node.process.pid) - busy:.1f} s, has had {memory_of(node.process.pid, 'VmHWM'):.0f} MiB,",
         f"and answered within {slowest * 1000:.0f} ms",
         flush=True,
@@ -155,9 +156,8 @@ def files(node, options):
         with (exported := node.folder / "out.xml").open("wb") as out:
             run(node, "export", f"file{number}", stdout=out)
         result = summary(exported)
-        print(
-            f"  {result[0]} comments, checksum {result[1]:x}, {'intact' if result == summary(path) else 'CHANGED'}"
-        )
+        verdict = "intact" if result == summary(path) else "CHANGED"
+        print(f"  {result[0]} comments, checksum {result[1]:x}, {verdict}")
 
 
 def players(node, _options):
