@@ -1,12 +1,12 @@
 """Rooms' logs, for a plugin that keeps or forwards all that is said."""
 
-from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Protocol
 
+import msgspec
 
-@dataclass(frozen=True, slots=True)
-class LoggedEvent:
+
+class LoggedEvent(msgspec.Struct, frozen=True):
     json: bytes
     stamp: int
     """The store's clock in microseconds. It grows through a room's events, across resets too."""
@@ -15,8 +15,7 @@ class LoggedEvent:
     users: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class LogPage:
+class LogPage(msgspec.Struct, frozen=True):
     events: list[LoggedEvent]
     position: str | None
     """What to read on `after`."""
@@ -40,3 +39,9 @@ class RoomLogs(Protocol):
 
     async def read(self, room: str, after: str | None = None, limit: int = 500) -> LogPage:
         """A deleted event is still there, with its `delete` later on. Reading keeps no log alive."""
+
+    async def read_many(self, positions: Mapping[str, str | None], limit: int = 500) -> dict[str, LogPage]:
+        """As `read` for each room and its `after`. Except on a Cluster, this is one command.
+
+        There, the rooms of a shard that fails are left out, unless no others remain.
+        """
