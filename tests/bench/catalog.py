@@ -14,7 +14,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-import zlib
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
@@ -35,6 +35,7 @@ from tests.harness import HUBBUB
 
 QUERIES = 200
 SCANS = 5
+RESAMPLES = 1000
 
 
 def read(path):
@@ -64,20 +65,29 @@ def describe(found, gold):
     return f"F1 {f1:.3f} (P {precision:.3f}, R {recall:.3f}, {len(found):,} pairs)"
 
 
+def spread(records, found, gold):
+    """A franchise's titles go right or wrong together, so those that start alike are drawn together."""
+    titles = {(record["site"], str(record["id"])): record["title"] for record in records}
+    franchises = defaultdict(lambda: [0, 0])
+    for pair in sorted(found | gold, key=sorted):
+        counts = franchises[titles[max(pair)].encode()[:9]]
+        counts[0] += 2 * (pair in found and pair in gold)
+        counts[1] += (pair in found) + (pair in gold)
+    chance, groups = random.Random(0), list(franchises.values())
+    samples = (zip(*chance.choices(groups, k=len(groups)), strict=True) for _ in range(RESAMPLES))
+    cuts = statistics.quantiles([sum(right) / sum(pairs) for right, pairs in samples], n=20)
+    return cuts[0], cuts[-1]
+
+
 def quality(records_file, gold_file):
     records = read(records_file)
     rows = [line.split("\t") for line in gold_file.read_text().splitlines()[1:]]
     gold = set(map(as_pair, rows))
-
-    def half_of(pair):
-        return zlib.crc32(dict(pair)[rows[0][0]].encode()) % 2
-
     with tempfile.TemporaryDirectory() as folder:
         found, seconds, _ = run_match(records, folder)
         print(f"all: {describe(found, gold)}, {len(records):,} records in {seconds:.1f} s")
-        for half, name in enumerate(["tuning half", "other half"]):
-            halves = ({pair for pair in pairs if half_of(pair) == half} for pairs in (found, gold))
-            print(f"{name}: {describe(*halves)}")
+        low, high = spread(records, found, gold)
+        print(f"nine in ten resamples by franchise: F1 {low:.3f} to {high:.3f}")
         bare = [record | {"description": None} for record in records]
         print(f"without descriptions: {describe(run_match(bare, folder)[0], gold)}")
     places, profiles = read_profiles(records_file)

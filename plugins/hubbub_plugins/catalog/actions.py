@@ -8,13 +8,12 @@ from hubbub import Database, Node
 
 from .extensions import Change
 from .leases import store_time
-from .records import FIELDS
+from .records import MAX_TEXT
 from .store.rows import read_row
 
 FEED = "hb1:{feed:directory}:items"
 FEED_LENGTH = 100_000
 INDEX = "videos"
-MAX_DESCRIPTION = 2000
 
 
 class DirectoryFeed:
@@ -31,9 +30,15 @@ class DirectoryFeed:
         if row.record is None:
             item["deleted"] = True
         else:
-            record = msgspec.structs.replace(row.record, description=row.record.description[:MAX_DESCRIPTION])
+            record = {name: _flatten(value) for name, value in msgspec.structs.asdict(row.record).items()}
             place = {"site": row.site, "url": row.url, "work": row.work}
-            # The directory keeps a field that an update leaves out, so an empty one is sent as null.
-            item["fields"] = place | dict.fromkeys(FIELDS) | msgspec.to_builtins(record) | row.statistics
+            item["fields"] = place | record | row.statistics
         encoded = msgspec.json.encode(item)
         await self._node.store.call("XADD", FEED, "MAXLEN", "~", FEED_LENGTH, "*", "j", encoded)
+
+
+def _flatten(value: str | int | tuple[str, ...]) -> str | int | None:
+    """The directory has no lists, limits a text's length, and keeps an old value unless it is sent null."""
+    if isinstance(value, tuple):
+        value = " / ".join(value)
+    return (value[:MAX_TEXT] if isinstance(value, str) else value) or None

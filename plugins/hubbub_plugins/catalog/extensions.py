@@ -20,11 +20,12 @@ from .records import Record
 if TYPE_CHECKING:
     from selectolax.lexbor import LexborHTMLParser
 
-GROUP = "hubbub_catalog"
+GROUP = "hubbub.catalog.extensions"
+_PROJECT = "hubbub_catalog"  # pluggy makes an attribute's name of it
 Topic = Literal["record", "statistics", "work", "removed"]
 
-catalog_hook = pluggy.HookimplMarker(GROUP)
-_specification = pluggy.HookspecMarker(GROUP)
+catalog_hook = pluggy.HookimplMarker(_PROJECT)
+_specification = pluggy.HookspecMarker(_PROJECT)
 
 
 class Change(msgspec.Struct, frozen=True):
@@ -82,7 +83,7 @@ class _Hooks:
 
 def load_extensions(names: Iterable[str]) -> pluggy.HookRelay:
     """Each is an entry point's name or a Python file. They are called in this order."""
-    manager = pluggy.PluginManager(GROUP)
+    manager = pluggy.PluginManager(_PROJECT)
     manager.add_hookspecs(_Hooks)
     for name in reversed(list(names)):
         try:

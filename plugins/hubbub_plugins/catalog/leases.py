@@ -7,7 +7,7 @@ from typing import NoReturn, TypeVar
 
 import trio
 
-from hubbub import DatabaseError, Node, Store, StoreError
+from hubbub import DatabaseError, Node, Store, StoreError, open_helpers
 
 OUTAGE_PAUSE = 2
 Result = TypeVar("Result")
@@ -28,8 +28,7 @@ async def while_held(
     renew: Callable[[], Awaitable[object]], seconds: float, work: Callable[[], Awaitable[Result]]
 ) -> Result | None:
     """Does `work`, but abandons it, with None, if `renew` fails to keep the lease."""
-    result, failure = None, None
-    async with trio.open_nursery() as nursery:
+    async with open_helpers() as nursery:
         scope = nursery.cancel_scope
         scope.relative_deadline = seconds
 
@@ -41,14 +40,8 @@ async def while_held(
                     scope.deadline = asked + seconds if await renew() else asked
 
         nursery.start_soon(keep_renewing)
-        try:
-            result = await work()
-        except Exception as error:
-            failure = error  # raised below, so that it is not wrapped in a group
-        scope.cancel()
-    if failure:
-        raise failure
-    return result
+        return await work()
+    return None
 
 
 async def alone(store: Store, key: str, seconds: float, work: Callable[[], Awaitable[None]]) -> None:

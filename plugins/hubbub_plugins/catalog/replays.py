@@ -29,6 +29,7 @@ class _Replay(msgspec.Struct):
     seconds: float
     title: str | None = None
     user: str | None = None
+    deleted: bool = False
 
 
 async def take_replays(catalog: Catalog) -> float:
@@ -48,6 +49,10 @@ async def take_replays(catalog: Catalog) -> float:
 
 def _to_write(entry: bytes, fields: dict[bytes, Any]) -> Write:
     replay = msgspec.json.decode(fields[b"j"], type=_Replay)
+    # The entry's id starts with the time at which it was added.
+    key, version = to_key({"site": SITE, "url": replay.url}, "url"), int(entry.partition(b"-")[0])
+    if replay.deleted:
+        return Write(key, version, removed=True)
     record = {
         "title": replay.title or replay.room,
         "channel": "replay",
@@ -56,6 +61,4 @@ def _to_write(entry: bytes, fields: dict[bytes, Any]) -> Write:
         "uploader": replay.user,
         "tags": [replay.room],
     }
-    # The entry's id starts with the time at which it was added.
-    version = int(entry.partition(b"-")[0])
-    return Write(to_key({"site": SITE, "url": replay.url}, "url"), version, to_record(record))
+    return Write(key, version, to_record(record))

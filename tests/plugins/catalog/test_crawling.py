@@ -1,4 +1,6 @@
 import gzip
+import subprocess
+import threading
 import time
 from email.utils import formatdate
 
@@ -14,6 +16,7 @@ from hubbub_plugins.catalog.crawl.sites import check_site
 from hubbub_plugins.catalog.leases import repeat
 from hubbub_plugins.catalog.records import Record, Write
 from hubbub_plugins.catalog.store import crawls, rows
+from tests.harness import DEFAULTS, HUBBUB, environment, wait_until
 
 from .sites import film, in_turn, listing, redirect, sitemap
 
@@ -45,6 +48,51 @@ async def crawl(catalog, web, **rules):
 def shelf(count, **properties):
     pages = {f"/film/{number}": film(f"Film {number}", **properties) for number in range(count)}
     return pages | {"/": listing(*pages)}
+
+
+async def test_three_workers_one_killed_midway_crawl_all_and_keep_the_rate(
+    open_catalog, shared_redis, postgres_url, web, tmp_path
+):
+    asked, killed = threading.Event(), threading.Event()
+
+    def hold_the_first_request(_):
+        asked.set()
+        killed.wait(60)
+        return film("Film 15")
+
+    def start_worker(number):
+        own = {"plugins__settings": {"catalog": {"lease": 2, "contact": f"worker{number}"}}}
+        env = environment(DEFAULTS | own | {"store__url": shared_redis.url, "database__url": postgres_url})
+        with (tmp_path / f"worker{number}").open("w") as log:
+            return subprocess.Popen([*HUBBUB, "catalog", "worker"], cwd=tmp_path, env=env, stderr=log)
+
+    async def is_crawled_and_matched():
+        stored = await catalog.database.read(rows.scan, "films", "", 100)
+        is_whole = [row.url for row in stored if row.work] == [web.url + path for path in pages]
+        return is_whole and make_report("films", await frontier.look())["state"] == "finished"
+
+    pages = {f"/film/{number}": film(f"Film {number}") for number in range(10, 40)}
+    web.pages = pages | {"/": listing(*pages), "/film/15": hold_the_first_request}
+    workers = [start_worker(number) for number in range(3)]
+    try:
+        wait_until(lambda: all("started" in log.read_text() for log in tmp_path.glob("worker*")), 90)
+        async with open_catalog(postgres_url) as catalog:
+            frontier = await define(catalog, web, rate=20)
+            assert await trio.to_thread.run_sync(asked.wait, 60)
+            victim = workers[int(web.latest_agent.rstrip(")")[-1])]
+            victim.kill()
+            victim.wait()
+            killed.set()
+            while not await is_crawled_and_matched():
+                await trio.sleep(0.2)
+    finally:
+        for worker in workers:
+            worker.kill()
+            worker.wait()
+    # A worker that is starved for a whole lease loses its URL too, so others may be fetched twice as well.
+    assert set(web.paths) == {"/robots.txt", *web.pages}
+    assert web.paths.count("/film/15") >= 2
+    assert min(web.gaps) >= 1 / 20
 
 
 async def test_list_pages_to_a_depth_and_by_their_patterns(open_catalog, web):

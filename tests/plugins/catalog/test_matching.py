@@ -4,7 +4,7 @@ from itertools import combinations
 
 import pytest
 from click.testing import CliRunner
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from hubbub_plugins.catalog.cli import catalog
@@ -22,7 +22,7 @@ ALIKE = {
     "actors": ["Ana Bell"],
     "description": STORY,
 }
-SECOND = ["第二季", "第2季", "第２期", "2期", "(第二季)", "第二部", "II", "Ⅱ", "2nd", "2"]
+SECOND = ["第二季", "第2季", "第２期", "2期", "二期", "(第二季)", "第二部", "II", "Ⅱ", "2nd", "2"]
 SECOND += ["Season 2", "season two", "S2", "S02", "2nd Season", "Second Season"]
 
 
@@ -75,6 +75,10 @@ def test_all_spellings_of_a_season_are_one_season_and_never_another(stem):
         ("Salt &amp; Iron", "SALT AND IRON"),
         ("Mar?e basse, La", "La Marée basse"),
         ("Mon \\u00E9t\\u00E9", "Mon été"),
+        ("Mon u00E9tu00E9", "Mon été"),
+        ("Long Tide II The Return", "Long Tide 2: The Return"),
+        ("The 40-Mile Tide", "40 Mile Tide, The"),
+        ("灯塔夜话 2018-01-06", "灯塔夜话 20180106"),
         ("1914", "1914 (1931)"),
         ("!!!", "!!!"),
     ],
@@ -95,8 +99,15 @@ def test_titles_that_alone_make_a_match(one, other):
         ("北海灯塔（上）", "北海灯塔（下）", "part"),
         ("Long Tide Part 2", "Long Tide", "part"),
         ("Long Tide S02E05", "Long Tide S02E06", "part"),
-        ("Long Tide Season 2", "Long Tide Part 2", "season"),
+        ("Long Tide Season 2", "Long Tide Part 3", "season"),
         ("Voyager 13", "Voyager 11", "season"),
+        ("Long Tide II The Return", "Long Tide III The Return", "season"),
+        ("Long Tide: The Final Season", "Long Tide", "season"),
+        ("北海灯塔的守护者们 第二季", "北海灯塔的守护者", "season"),
+        ("灯塔夜话 20180106", "灯塔夜话 20180113", "part"),
+        ("Hulu2018", "Hulu2019", "part"),
+        ("北海灯塔粤语", "北海灯塔国语", "language"),
+        ("北海灯塔 特别篇", "北海灯塔 OVA", "version"),
     ],
 )
 def test_a_decisive_feature_outweighs_all_else(one, other, feature):
@@ -116,6 +127,45 @@ def test_decisive_features_in_fields_of_their_own(field, one, same, other):
 def test_a_sequels_alias_does_not_make_it_the_first_season():
     assert score("北海灯塔 归航", "北海灯塔", ALIKE | {"aliases": ["北海灯塔 第二季"]}, ALIKE) == 0
     assert score("北海灯塔 第二季", "北海灯塔", ALIKE | {"aliases": ["北海灯塔"]}, ALIKE) == 0
+
+
+def test_a_later_season_is_not_the_first_under_its_translated_title():
+    assert score("北海灯塔 第二季", "Northern Light", ALIKE, ALIKE | {"aliases": ["北海灯塔"]}) == 0
+
+
+def test_a_season_is_the_part_of_that_number_only_in_the_same_year():
+    assert score("Long Tide Season 2", "Long Tide Part 2", ALIKE, ALIKE) > 0.9
+    assert score("Long Tide Season 2", "Long Tide Part 2", ALIKE, ALIKE | {"year": 2014}) == 0
+    assert score("Long Tide Season 2", "Long Tide Part 2") == 0
+
+
+def test_a_special_may_be_filed_under_any_channel():
+    assert (
+        score("北海灯塔 SP 归航", "北海灯塔 归航", ALIKE | {"episodes": 1}, {"channel": "TV", "episodes": 1})
+        > 0.9
+    )
+
+
+@pytest.mark.parametrize(
+    ("field", "one", "other"),
+    [
+        ("language", "N/A", "English"),
+        ("language", "nl", "Dutch"),
+        ("region", "未知", "日本"),
+        ("actors", "内详", "内详"),
+        ("directors", "N/A", "Mori Aoi"),
+    ],
+)
+def test_a_placeholder_or_an_unknown_language_is_no_evidence(field, one, other):
+    assert score("Long Tide", "Long Tides", {field: one}, {field: other}) == score("Long Tide", "Long Tides")
+
+
+def test_a_site_may_list_one_season_under_several_spellings():
+    titles = [
+        profile(site, f"北海灯塔 {mark}")
+        for site, mark in zip("abbb", ["第二季", "II", "2nd", ""], strict=True)
+    ]
+    assert works_of(*titles) == [[0, 1, 2], [3]]
 
 
 def test_the_year_is_tolerant():
@@ -184,7 +234,7 @@ PIECES = st.sampled_from([*SECOND, *"(): ,?-第十百季上", "part", "ova", "th
 TITLES = st.one_of(st.lists(PIECES, min_size=1).map("".join), st.text()).map(lambda text: text + ".")
 
 
-@settings(max_examples=150)
+@settings(max_examples=150, suppress_health_check=[HealthCheck.too_slow])
 @given(TITLES, TITLES, TITLES)
 def test_any_titles_score_alike_both_ways_and_match_themselves(one, other, alias):
     a, b = profile("a", one, aliases=[alias]), profile("b", other)

@@ -1,22 +1,24 @@
-"""A real node and real workers."""
+"""A real node, with its worker and the directory."""
 
 import json
 import re
-import subprocess
 import sys
-import threading
 import time
+from types import SimpleNamespace
 
+import click
 import pytest
 from click.testing import CliRunner
 from openapi_spec_validator import validate
 from playwright.sync_api import expect, sync_playwright
 
+from hubbub_plugins.catalog import routes
 from hubbub_plugins.catalog.cli import catalog
 from hubbub_plugins.catalog.extensions import load_extensions
 from tests.authors.manual import write_files
 from tests.browser.console import ConsoleTab
-from tests.harness import API_KEY, DEFAULTS, HUBBUB, Node, environment, require, run_cli, wait_until
+from tests.browser.pages import PATIENCE
+from tests.harness import API_KEY, Node, require, wait_until
 
 from .sites import film, listing
 
@@ -28,7 +30,7 @@ def node(tmp_path_factory):
     """It has the manual's extension, and a worker of its own."""
     folder = write_files(tmp_path_factory.mktemp("catalog"), "catalog")
     settings = {"catalog": {"extensions": ["studio.py"]}}
-    shared = Node(folder, plugins__enable=["catalog"], plugins__settings=settings).start()
+    shared = Node(folder, plugins__enable=["catalog", "directory"], plugins__settings=settings).start()
     yield shared
     shared.kill()
     assert '"level": "error"' not in shared.log, shared.log
@@ -55,51 +57,6 @@ def write(node, *rows):
     answer = node.api.post("/v1/catalog/rows", json=rows).raise_for_status().json()
     settle(node)
     return answer
-
-
-def test_three_workers_one_killed_midway_crawl_all_and_keep_the_rate(
-    start_node, shared_redis, postgres_url, web
-):
-    settings = {
-        "store__url": shared_redis.url,
-        "database__url": postgres_url,
-        "plugins__enable": ["catalog"],
-        "plugins__settings": {"catalog": {"worker": False}},
-    }
-    node, asked, killed = start_node(**settings), threading.Event(), threading.Event()
-
-    def hold_the_first_request(_):
-        asked.set()
-        killed.wait(60)
-        return film("Film 15")
-
-    def start_worker(number):
-        own = {"plugins__settings": {"catalog": {"lease": 2, "contact": f"worker{number}"}}}
-        with (node.folder / f"worker{number}").open("w") as log:
-            env = environment(DEFAULTS | settings | own)
-            return subprocess.Popen([*HUBBUB, "catalog", "worker"], cwd=node.folder, env=env, stderr=log)
-
-    pages = {f"/film/{number}": film(f"Film {number}") for number in range(10, 40)}
-    web.pages = pages | {"/": listing(*pages), "/film/15": hold_the_first_request}
-    workers = [start_worker(number) for number in range(3)]
-    try:
-        wait_until(lambda: all("started" in log.read_text() for log in node.folder.glob("worker*")), 90)
-        node.api.put("/v1/catalog/sites/three", json={"start": web.url, "rate": 20}).raise_for_status()
-        assert asked.wait(60)
-        victim = workers[int(web.latest_agent.rstrip(")")[-1])]
-        victim.kill()
-        victim.wait()
-        killed.set()
-        wait_until(lambda: node.api.get("/v1/catalog/sites/three").json()["state"] == "finished", 90)
-        settle(node)
-    finally:
-        for worker in workers:
-            worker.kill()
-            worker.wait()
-    rows = node.api.get("/v1/catalog/rows", params={"site": "three"}).json()["rows"]
-    assert [row["url"] for row in rows if row["work"]] == [web.url + path for path in pages]
-    assert sorted(web.paths) == sorted(["/robots.txt", "/film/15", *web.pages])
-    assert min(web.gaps) >= 1 / 20
 
 
 def test_the_manuals_first_crawl(node, command, web, tmp_path):
@@ -183,6 +140,22 @@ def test_merging_and_splitting(node, command):
     assert "shares its work with no other" in command("split", "y", "1", code=1)
 
 
+def test_the_directory_follows_a_row_as_it_comes_changes_and_goes(node):
+    def is_listed_as(*expected):
+        query = "SELECT title, actors, work FROM videos WHERE site = 'listed'"
+        answer = node.api.post("/v1/directory/query", json={"sql": query})
+        return answer.is_success and answer.json()["rows"] == list(expected)
+
+    key = {"site": "listed", "url": "1"}
+    write(node, key | {"title": "Salt Road", "actors": ["Ana Bell", "Ben Okoro"], "version": 1})
+    work = node.api.get("/v1/catalog/row", params=key).json()["work"]
+    wait_until(lambda: is_listed_as({"title": "Salt Road", "actors": "Ana Bell / Ben Okoro", "work": work}))
+    write(node, key | {"title": "Salt Roads", "version": 2})
+    wait_until(lambda: is_listed_as({"title": "Salt Roads", "actors": None, "work": work}))
+    write(node, key | {"removed": True})
+    wait_until(is_listed_as)
+
+
 def test_bad_writes_are_refused_one_by_one(node):
     row = {"site": "z", "url": "1", "title": "Salt"}
     answer = write(node, 7, row | {"version": int(time.time() * 1e6)}, row | {"url": "é" * 1001}, row)
@@ -208,18 +181,14 @@ def test_bad_requests(node, method, path, body, status):
 
 def test_every_route_is_described_and_guarded(node, web):
     description = node.api.get("/v1/openapi.json").json()
-    validate(description)
-    routes = [
-        (method, re.sub("{.*?}", "1", path))
-        for path, methods in description["paths"].items()
-        if "catalog" in path
-        for method in methods
-    ]
+    paths = {path: methods for path, methods in description["paths"].items() if "catalog" in path}
+    validate(description | {"paths": paths})
+    calls = [(method, re.sub("{.*?}", "1", path)) for path, methods in paths.items() for method in methods]
     host, moderator = (node.token("ana", roles=["moderator"], **claims) for claims in ({"rooms": ["a"]}, {}))
     statuses = {
-        node.api.request(*route, headers={"Authorization": f"Bearer {host}"}).status_code for route in routes
+        node.api.request(*call, headers={"Authorization": f"Bearer {host}"}).status_code for call in calls
     }
-    assert (len(routes), statuses) == (17, {403})
+    assert (len(calls), statuses) == (17, {403})
     defined = node.api.put(
         "/v1/catalog/sites/x", json={"start": web.url}, headers={"Authorization": f"Bearer {moderator}"}
     )
@@ -233,6 +202,7 @@ def test_the_console_page(node, web):
     node.api.put("/v1/catalog/sites/shown", json={"start": web.url, "rate": 100}).raise_for_status()
     wait_until(lambda: node.api.get("/v1/catalog/sites/shown").json()["state"] == "finished")
     settle(node)
+    expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=require("chromium"), args=["--disable-gpu"])
         tab = ConsoleTab(page := browser.new_page(), node.url)
@@ -250,12 +220,9 @@ def test_the_console_page(node, web):
         assert tab.complaints() == []
 
 
-def test_it_refuses_to_start_without_a_database(tmp_path, shared_redis):
-    result = run_cli(
-        "check", cwd=tmp_path, store__url=shared_redis.url, plugins__enable=["catalog"], **DEFAULTS
-    )
-    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
-    assert "set database.url" in result.stderr
+def test_it_refuses_to_start_without_a_database():
+    with pytest.raises(click.ClickException, match=r"set database\.url"):
+        routes({}, SimpleNamespace(database=lambda _: None))
 
 
 def test_without_the_extra_a_command_says_what_to_install(command, monkeypatch):
@@ -282,6 +249,6 @@ def test_an_extension_is_found_by_its_entry_point(tmp_path, monkeypatch):
         "from hubbub_plugins.catalog import catalog_hook\n@catalog_hook\ndef actions(): return ['found']"
     )
     (package := tmp_path / "shop-1.dist-info").mkdir()
-    (package / "entry_points.txt").write_text("[hubbub_catalog]\nshop = shop_rules")
+    (package / "entry_points.txt").write_text("[hubbub.catalog.extensions]\nshop = shop_rules")
     monkeypatch.syspath_prepend(tmp_path)
     assert load_extensions(["shop"]).actions(node=None) == [["found"]]

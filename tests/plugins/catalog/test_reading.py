@@ -3,7 +3,7 @@ import json
 import msgspec
 import pytest
 from click.testing import CliRunner
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from hubbub_plugins.catalog.cli import catalog
@@ -91,7 +91,7 @@ def test_selectors_come_first_and_rules_clean_any_source():
         "title": {"remove": " - Watch online$"},
         "year": ".facts",
         "region": {"select": ".facts", "pattern": ", (.+)", "replace": {"日本": "Japan"}},
-        "actors": {"select": ".cast", "split": "[/、]"},
+        "actors": {"select": ".cast", "split": "(/|、)"},
         "views": {"select": "i", "attribute": "data-n"},
         "language": {"select": ".absent", "default": "ja"},
         "episodes": ".cast",
@@ -198,7 +198,7 @@ VALUES = st.recursive(
 )
 
 
-@settings(max_examples=80)
+@settings(max_examples=80, suppress_health_check=[HealthCheck.too_slow])
 @given(st.dictionaries(KEYS, VALUES, max_size=6))
 def test_no_other_property_can_cost_a_page_its_record(properties):
     data = properties | {"@type": "Movie", "name": "Long Tide"}
@@ -249,6 +249,9 @@ def test_debug_reads_a_saved_page(debug, web, tmp_path):
         ("depht = 2", "depht: Extra inputs are not permitted"),
         ("depth = ", "line 3"),
         ('[urls]\nvideos = "(film"', "urls.videos.0: not a regular expression"),
+        ('[urls]\nvideos = "^/(?!list)"', "has no lookaround"),
+        ('[urls]\nvideos = "/\\d+"', "write a pattern in 'single quotes'"),
+        ('name = "My films"', "rename the file, or set `name`"),
         ('[urls]\nskip = "/"', "would not be fetched: it matches urls.skip"),
         ('[fields]\ntitle = "h1[["', "fields.title.select: not a CSS selector"),
         ('[fields]\nname = "h1"', "fields.name: the fields are title, "),

@@ -180,6 +180,12 @@ async def dispatch_until(catalog, condition):
         nursery.cancel_scope.cancel()
 
 
+def end_leases(redis):
+    """Of dispatchers that have been stopped, sooner than they would run out."""
+    for key in redis.client.keys("*:lease"):
+        redis.client.delete(key)
+
+
 async def drain(catalog):
     async def is_drained():
         return not any(each["waiting"] for each in await catalog.database.read(marks.backlog, []))
@@ -200,7 +206,9 @@ async def test_a_change_and_its_marks_are_written_together_or_not_at_all(open_ca
         assert await catalog.database.read(marks.due_partitions) == []
 
 
-async def test_a_failing_row_is_retried_in_order_and_holds_up_no_other(open_catalog, database_url):
+async def test_a_failing_row_is_retried_in_order_and_holds_up_no_other(
+    open_catalog, database_url, shared_redis
+):
     seen, broken = [], {"/0"}
 
     async def run(change):
@@ -211,20 +219,20 @@ async def test_a_failing_row_is_retried_in_order_and_holds_up_no_other(open_cata
     async def others_are_done():
         return len(seen) == 19 * 3 and (await catalog.database.read(marks.backlog, []))[0]["waiting"] == 3
 
-    async with open_catalog(database_url) as catalog:
+    async with open_catalog(database_url, lease=60) as catalog:
         writes = [
             Write(("a", f"/{row}"), version, Record(f"v{version}"))
             for version in (1, 2, 3)
             for row in range(20)
         ]
         await catalog.database.write(subscribe(catalog, run).write_all, writes)
-        catalog.settings.lease = 3
         await dispatch_until(catalog, others_are_done)
         [backlog] = await catalog.database.read(marks.backlog, [])
         assert [(each["url"], each["error"]) for each in backlog["failures"]] == [
             ("/0", "RuntimeError('out of order')")
         ]
         broken.clear()
+        end_leases(shared_redis)
         await drain(catalog)
     for row in range(20):
         assert [version for url, version in seen if url == f"/{row}"] == [1, 2, 3]
@@ -278,7 +286,7 @@ async def test_rows_that_arrive_together_are_matched_and_published(open_catalog,
         items = [json.loads(fields[b"j"]) for _, fields in shared_redis.client.xrange(DIRECTORY)]
         return list({item["id"]: item for item in sorted(items, key=lambda item: item["version"])}.values())
 
-    async with open_catalog(database_url, lease=3) as catalog:
+    async with open_catalog(database_url, lease=60) as catalog:
         writes = [Write((site, "/1"), 1, Record("Long Tide"), {"views": 7}) for site in "abcdef"]
         await catalog.database.write(catalog.rows.write_all, writes)
         await drain(catalog)
@@ -288,12 +296,13 @@ async def test_rows_that_arrive_together_are_matched_and_published(open_catalog,
             {"site": site, "url": "/1", "work": work, "title": "Long Tide", "views": 7} for site in "abcdef"
         ]
         await catalog.database.write(catalog.rows.write, Write(A, 2, removed=True))
+        end_leases(shared_redis)
         await drain(catalog)
     assert sum(item.get("deleted", False) for item in latest()) == 1
 
 
-async def test_replays_become_rows_even_if_a_worker_died_holding_them(open_catalog, shared_redis):
-    def announce(url):
+async def test_replays_are_rows_until_deleted_even_if_a_worker_died_holding_them(open_catalog, shared_redis):
+    def announce(url, **more):
         replay = {
             "room": "show",
             "id": "r",
@@ -303,7 +312,7 @@ async def test_replays_become_rows_even_if_a_worker_died_holding_them(open_catal
             "started_at": 1_790_000_000_000,
             "seconds": 61.4,
         }
-        shared_redis.client.xadd(REPLAYS, {"j": json.dumps(replay)})
+        shared_redis.client.xadd(REPLAYS, {"j": json.dumps(replay | more)})
 
     async with open_catalog(lease=1) as catalog:
         announce("/held")
@@ -313,6 +322,9 @@ async def test_replays_become_rows_even_if_a_worker_died_holding_them(open_catal
         announce("/new")
         while len(rows := await catalog.database.read(scan, "replays", "", 10)) < 2:
             await trio.sleep(await take_replays(catalog) / 10)
+        announce("/new", deleted=True)
+        await take_replays(catalog)
+        assert [row.url for row in await catalog.database.read(scan, "replays", "", 10)] == ["/held"]
     expected = Record("show", channel="replay", year=2026, seconds=61, tags=("show",), uploader="ana")
     assert [(row.url, row.record) for row in rows] == [("/held", expected), ("/new", expected)]
     assert shared_redis.client.xpending(REPLAYS, "catalog")["pending"] == 0

@@ -43,8 +43,9 @@ def clean(texts: Iterable[str], rule: Rule) -> list[str]:
         if rule.pattern:
             found = re2.search(rule.pattern, text)
             text = next(filter(None, found.groups()), found.group()) if found else ""
-        for piece in re2.split(rule.split, text) if rule.split else [text]:
-            values.append(rule.replace.get(piece := (piece or "").strip(), piece))
+        # What a group in the pattern captures is not an item.
+        pieces = re2.split(rule.split, text)[:: re2.compile(rule.split).groups + 1] if rule.split else [text]
+        values += (rule.replace.get(piece, piece) for piece in map(str.strip, pieces))
     return list(dict.fromkeys(filter(None, values)))
 
 

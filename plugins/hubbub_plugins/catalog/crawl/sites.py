@@ -1,5 +1,6 @@
 """A site's definition, and which URLs are within it."""
 
+import re
 import tomllib
 from collections import Counter
 from fnmatch import fnmatchcase
@@ -22,10 +23,12 @@ TRACKING = ["utm_*", "fbclid", "gclid", "spm", "spm_id_from", "phpsessid", "jses
 
 
 def _check_pattern(pattern: str) -> str:
+    # Or pyre2 would hand it to `re`, which a page can stall, unless a filter had happened to set this first.
+    re2.set_fallback_notification(re2.FALLBACK_EXCEPTION)
     try:
         re2.compile(pattern)
     except re2.error as error:
-        raise ValueError(f"not a regular expression: {error}") from None
+        raise ValueError(f"not a regular expression for RE2, which has no lookaround: {error}") from None
     return pattern
 
 
@@ -35,6 +38,12 @@ def _check_selector(selector: str) -> str:
     except SelectolaxError:
         raise ValueError("not a CSS selector") from None
     return selector
+
+
+def _check_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,49}", name):
+        raise ValueError(f"{name!r} is not 1-50 letters, digits and `_.-`; rename the file, or set `name`")
+    return name
 
 
 def _check_field(name: str) -> str:
@@ -55,7 +64,7 @@ def parse_url(link: str, base: str = "") -> httpx.URL:
 
 
 _ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-Pattern = Annotated[str, Field(max_length=1000), AfterValidator(_check_pattern)]
+Pattern = Annotated[str, Field(min_length=1, max_length=1000), AfterValidator(_check_pattern)]
 Patterns = Annotated[list[Pattern], _ONE_OR_MANY, Field(max_length=100)]
 Selector = Annotated[str, Field(max_length=1000), AfterValidator(_check_selector)]
 Urls = Annotated[
@@ -96,7 +105,7 @@ class UrlRules(BaseModel, extra="forbid"):
 
 class Site(BaseModel, extra="forbid"):
     format: Literal[1] = 1
-    name: Annotated[str, Field(pattern=r"^\w[\w.-]{0,49}$")]
+    name: Annotated[str, AfterValidator(_check_name)]
     start: Annotated[Urls, Field(min_length=1)]
     hosts: Annotated[list[Host], _ONE_OR_MANY, Field(max_length=100)] = []
     depth: Annotated[int, Field(ge=0, le=100)] = 5
@@ -177,5 +186,8 @@ def check_site(definition: Any) -> Site:
 def read_site_file(path: Path) -> Site:
     try:
         return check_site({"name": path.stem} | tomllib.loads("\n".join([*read_text_file(path).lines, ""])))
+    except tomllib.TOMLDecodeError as error:
+        hint = "; write a pattern in 'single quotes'" if "Unescaped" in str(error) else ""
+        raise UnreadableFile(path, f"this is not TOML: {error}{hint}") from None
     except ValueError as error:
         raise UnreadableFile(path, str(error)) from None

@@ -38,6 +38,7 @@ def is_part_of(part: Profile, whole: Profile) -> bool:
         and is_shorter
         and (part.names[0] != whole.names[0] or bool(part.titles[0].part))
         and any(name.startswith(whole.names[0]) for name in part.names)
+        and part.seasons >= whole.seasons - {1}
         and conflict(part, whole) in (None, "part")
     )
 
@@ -93,7 +94,8 @@ class Linker:
         if a.site != b.site:
             return self._model.tolerance(a, b) >= self._model.threshold
         # A site seldom lists one work twice: more often it is a remake, or a sequel.
-        return a.names[0] == b.names[0] and 0 < a.year == b.year and min(compare(a, b).values()) > -0.5
+        is_copy = a.names[0] == b.names[0] and a.year == b.year and bool(a.year or (a.seasons and b.seasons))
+        return is_copy and min(compare(a, b).values()) > -0.5
 
     def _is_apart(self, a: int, b: int) -> bool:
         return (min(a, b), max(a, b)) in self._apart

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..records import Record
@@ -31,6 +31,7 @@ REGIONS = {
     "de": "德国|germany",
     "in": "印度|india",
 }
+PLACEHOLDERS = {"n/a", "none", "null", "unknown", "未知", "不详", "内详", "暂无"}
 _TOKEN = re.compile(f"(?=([{CJK}]{{2}}))|([^ {CJK}]+)")
 _ASIDE = re.compile(r"\([^)]*\)")
 _SEPARATOR = re.compile("[/,、;|]")
@@ -69,7 +70,7 @@ def profile_of(site: str, record: Record) -> Profile:
         names=tuple(title.words.replace(" ", "") for title in titles),
         seasons=frozenset(filter(None, (title.season or title.number for title in titles))),
         versions=main.versions | (_named(CHANNELS, record.channel) & CHANNELS.keys()) or NOTHING,
-        languages=main.languages or _named(LANGUAGES, re.sub(r"[-_]\w+", "", record.language)),
+        languages=main.languages or _languages(record.language),
         regions=_named(REGIONS, record.region),
         year=record.year or main.year or 0,
         episodes=record.episodes,
@@ -88,20 +89,25 @@ def tokens_of(words: str) -> Iterator[str]:
 
 def _named(spellings: dict[str, str], field: str) -> frozenset[str]:
     """Each value that a field lists, under its usual name if it has one."""
-    if not field:
+    if not field or (field := fold(field)) in PLACEHOLDERS:
         return NOTHING
-    values = filter(None, map(words_of, _SEPARATOR.split(fold(field))))
+    values = filter(None, map(words_of, _SEPARATOR.split(field)))
     return frozenset(
         next((name for name, pattern in spellings.items() if re.fullmatch(pattern, value)), value)
         for value in values
     )
 
 
-def _people(people: Iterable[str]) -> tuple[str, ...]:
+def _languages(field: str) -> frozenset[str]:
+    """One that is not known could be another spelling of any, so it decides nothing."""
+    named = _named(LANGUAGES, re.sub(r"[-_]\w+", "", re.sub("(?i)zh[-_](hk|yue)", "yue", field)))
+    return named if named <= LANGUAGES.keys() else NOTHING
+
+
+def _people(people: tuple[str, ...]) -> tuple[str, ...]:
     """So that `Bell, Ana (II)` and `Ana Bell` are the same."""
-    names = (
-        words_of(_ASIDE.sub("", fold(person[:100])).replace("?", "")) for person in list(people)[:MAX_PEOPLE]
-    )
+    folded = (fold(person[:100]) for person in people[:MAX_PEOPLE])
+    names = (words_of(_ASIDE.sub("", name).replace("?", "")) for name in folded if name not in PLACEHOLDERS)
     return tuple(
         " ".join(sorted(name.split())) if name.isascii() else name.replace(" ", "")
         for name in names

@@ -12,14 +12,20 @@ NOTHING: frozenset[str] = frozenset()  # shared, since even an empty one takes 2
 CJK = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 
 LANGUAGES = {
-    "mandarin": "普通话|汉语普通话|国语|中配|台配|中文|汉语|mandarin|chinese|zh|cmn",
+    "mandarin": "普通话|汉语普通话|国语|中配|台配|中文|汉语|mandarin|(?:mandarin )?chinese|zho?|cmn",
     "cantonese": "粤语|粤配|广东话|cantonese|yue",
-    "english": "英语|英文|英配|english|en",
-    "japanese": "日语|日文|日配|日本语|japanese|ja",
-    "korean": "韩语|韩文|korean|ko",
-    "french": "法语|french|fr",
-    "german": "德语|german|de",
-    "spanish": "西班牙语|spanish|es",
+    "hokkien": "闽南语|台语|hokkien",
+    "english": "英语|英文|英配|english|eng?",
+    "japanese": "日语|日文|日配|日本语|japanese|ja|jpn?",
+    "korean": "韩语|韩文|korean|kor?",
+    "french": "法语|french|francais|fra?",
+    "german": "德语|german|deutsch|deu?",
+    "spanish": "西班牙语|spanish|espanol|es|spa",
+    "italian": "意大利语|italian|ita?",
+    "portuguese": "葡萄牙语|portuguese|pt|por",
+    "russian": "俄语|russian|rus?",
+    "hindi": "印地语|hindi|hin?",
+    "thai": "泰语|thai|tha?",
 }
 VERSIONS = {
     "ova": "ova|oad|oav",
@@ -50,6 +56,7 @@ _BEFORE = f"{_START}(?:the )?(?:(\\d{{1,2}})(?:st|nd|rd|th)|({'|'.join(_ORDINAL)
 _SEASON = re.compile(
     f"第 ?{_HAN} ?(?:季度?|期|シリーズ|シーズン)|(?<!\\d)(\\d{{1,2}})[季期]|(?:シーズン|시즌) ?(\\d{{1,2}})"
     f"|{_START}(?:season|series|saison|staffel|temporada){_AFTER}|{_BEFORE}(?:season|series){_END}"
+    "|([二三四五六七八九])(?:期|(?<!四)季)(?!\\w)"  # 四季 is the four seasons of the year
     f"|(?<=[^a-z0-9'’])s(\\d{{1,2}})(?=e\\d|{_END})"
 )
 _PART = re.compile(
@@ -58,10 +65,11 @@ _PART = re.compile(
     f"|([前后上下])(?:[篇编]|[半集部卷](?!\\w))|(?<=\\W)([上下])(?=\\W*$)"
 )
 # A number that ends the title, or comes before its subtitle. Alone, I, V and X are mostly just letters.
+_NUMERALS = "|".join(numeral for numeral in _ROMAN if len(numeral) > 1)
 _NUMBER = re.compile(
     f"第{_HAN}部|(?<=.)(?:(?<![0-9])(?<![0-9][.:/,-])(\\d{{1,2}})(?:st|nd|rd|th)?"
-    f"|{_START}({'|'.join(numeral for numeral in _ROMAN if len(numeral) > 1)})|(?<= )([iv])(?=$|:))"
-    f"(?=\\W*$| *[:~(-]\\D| \\W*[{CJK}])"
+    f"|{_START}({_NUMERALS})|(?<= )([iv])(?=$|:))"
+    f"(?=\\W*$| *[:~(-]\\D| \\W*[{CJK}])|(?<= )(?!xi )({_NUMERALS})(?= )"
 )
 _VERSION = {
     name: re.compile(f"(?:{_START}|(?![a-z]))(?:{words})(?<![a-z](?=[a-z]))")
@@ -71,7 +79,8 @@ _VERSION = {
 _DUB = "版|配音版?| dub(?:bed)?\\b"
 _LANGUAGE = {
     name: re.compile(
-        f"[(\\[【](?:{words})(?:{_DUB}| version)?[)\\]】]|(?:{words})(?:{_DUB})|(?<= )(?![a-z])(?:{words})$"
+        f"[(\\[【](?:{words})(?:{_DUB}| version)?[)\\]】]|(?:{_START}|(?![a-z]))(?:{words})(?:{_DUB})"
+        f"|(?:(?<= )(?![a-z])|(?=粤语|国语))(?:{words})$"
     )
     for name, words in LANGUAGES.items()
 }
@@ -81,7 +90,8 @@ _ARTICLES = "the|an?|l[aeo]s?|l'|el|il|un[ae]?|de[rn]|die|das|eine?|gli"
 _INVERTED = re.compile(f"^(.+), ({_ARTICLES}|i|o|os|as|en|ett|het|det?)$")
 _ARTICLE = re.compile(r"^(?:the|an?) (?=.)")
 _SUBTITLE = re.compile(f"[:~(]| - |(?<=[{CJK}])\\W* | (?=\\W*[{CJK}])")
-_ESCAPE = re.compile(r"\\?u(0[0-4][0-9A-F]{2}|20[0-9A-F]{2})")
+# Scrapers lose the backslash too. Only Latin-1 and accented letters are read without it, not "Hulu2019".
+_ESCAPE = re.compile(r"(?:\\u(?![dD][89a-fA-F])|u(?=00[A-F]|01))([0-9a-fA-F]{4})")
 _LETTERS = Folding(lambda character: character if unicodedata.category(character)[0] in "LMN" else " ")
 
 
@@ -104,7 +114,8 @@ class Title(NamedTuple):
 def fold(text: str) -> str:
     """Without case, width, accents, traditional forms, and the escapes that scraped text is left with."""
     text = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), html.unescape(text))
-    return unicodedata.normalize("NFC", PLAIN.apply(text)).replace("〜", "~")
+    text = unicodedata.normalize("NFC", PLAIN.apply(text)).replace("〜", "~")
+    return re.sub("(.)々", r"\1\1", text) if "々" in text else text
 
 
 def words_of(folded: str) -> str:
@@ -119,8 +130,8 @@ def parse_title(title: str) -> Title:
     text, season = _take_number(_SEASON, text)
     text, part = _take_number(_PART, text)
     text, versions = _take_names(_VERSION, text)
-    text, number = (text, None) if season else _take_number(_NUMBER, text)
     text = _ARTICLE.sub("", text.replace("&", " and ").strip(" :"))
+    text, number = (text, None) if season else _take_number(_NUMBER, text)
     words = words_of(text) or words_of(spelling) or spelling
     head = words_of(_SUBTITLE.split(text, maxsplit=1)[0]).replace(" ", "")
     marks = season, part, number, versions, languages, int(year[1]) if year else None
