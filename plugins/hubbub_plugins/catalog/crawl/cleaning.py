@@ -35,7 +35,7 @@ _SECONDS = {"d": 86_400, "h": 3600, "小时": 3600, "时": 3600, "m": 60, "分":
 
 
 def clean(texts: Iterable[str], rule: Rule) -> list[str]:
-    values = []
+    values: list[str] = []
     for text in texts:
         text = " ".join(text[:MAX_DESCRIPTION].encode(errors="ignore").decode().split())
         for pattern in rule.remove:
