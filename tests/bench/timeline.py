@@ -4,6 +4,7 @@ python -m tests.bench.timeline model FOLLOWS_CSV    # two columns, taken as mutu
 python -m tests.bench.timeline fanout [FOLLOWERS]
 python -m tests.bench.timeline reads FOLLOWS_CSV
 
+A figure is the median of five rounds, with their range.
 Set DATABASE_URL to an empty PostgreSQL database to run `fanout` or `reads` on that.
 """
 
@@ -21,16 +22,13 @@ from pathlib import Path
 
 import trio
 
-from hubbub.background.node import open_facilities
 from hubbub.client import open_link
-from hubbub.config import load_config
-from hubbub.host.context import PluginNode
 from hubbub_plugins.timeline.cursors import Cursor
 from hubbub_plugins.timeline.follow_files import read_follows
 from hubbub_plugins.timeline.settings import Settings
 from hubbub_plugins.timeline.timelines import Timelines
 from hubbub_plugins.timeline.worker import INBOXES_AT_ONCE
-from tests.harness import SECRET, Node, Redis, children_of, free_port, is_listening, make_token, wait_until
+from tests.harness import Node, Redis, children_of, free_port, is_listening, make_token, wait_until
 from tests.plugins.timeline import helpers
 from tests.plugins.timeline.model import Model
 from tests.viewers import batches_until, get, line
@@ -38,6 +36,8 @@ from tests.viewers import batches_until, get, line
 THRESHOLD = 200
 ROUNDS = 5
 LINES_A_SECOND = 200
+CHAT_SECONDS = 5
+PLAIN_KEY = "hb1:{timeline:00}:plain:__rand_int__"
 ONLINE = 200
 READERS = 32
 PAGE = 20
@@ -66,6 +66,13 @@ def site(**settings):
 def cpu_seconds(*pids):
     stats = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
     return sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
+
+
+def report(rounds):
+    for name in rounds[0]:
+        values = sorted(each[name] for each in rounds)
+        style = ",.0f" if values[0] > 20 else ".2f"
+        print(f"{name}: {statistics.median(values):{style}} ({values[0]:{style}} to {values[-1]:{style}})")
 
 
 def drain(node):
@@ -110,8 +117,8 @@ def compare_modes(path):
             print(f"{entries:,} entries, {helpers.appends(store):,} pushed")
 
 
-async def chat_delays(node, until):
-    """From sending a line to getting it back, at a steady rate, while `until` runs in a thread."""
+async def chat_p99(node, until):
+    """Milliseconds from sending a line to getting it back, while `until` runs in a thread."""
     delays = []
     async with open_link(node.url, "websocket", rooms=["show"]) as link, trio.open_nursery() as nursery:
 
@@ -131,13 +138,13 @@ async def chat_delays(node, until):
         nursery.start_soon(listen)
         result = await trio.to_thread.run_sync(until)
         nursery.cancel_scope.cancel()
-    return delays, result
+    return 1000 * statistics.quantiles(delays, n=100)[98], result
 
 
-def plain_rate(store, count, *command):
-    flags = ["-p", store.port, "-P", INBOXES_AT_ONCE, "-c", 4, "-r", count, "-n", 2 * count, "--csv"]
-    report = subprocess.run(map(str, ["redis-benchmark", *flags, *command]), capture_output=True, check=True)
-    return float(re.findall(rb'^".*?","([0-9.]+)"', report.stdout, re.MULTILINE)[0])
+def plain_rate(store, count, *command, passes=1):
+    flags = ["-p", store.port, "-P", INBOXES_AT_ONCE, "-c", 4, "-r", count, "-n", passes * count, "--csv"]
+    answer = subprocess.run(map(str, ["redis-benchmark", *flags, *command]), capture_output=True, check=True)
+    return float(re.findall(rb'^".*?","([0-9.]+)"', answer.stdout, re.MULTILINE)[0])
 
 
 async def time_notices(node, fans):
@@ -160,45 +167,46 @@ def fan_out(count=1_000_000):
         print(f"{count:,} follows were imported in {time.monotonic() - started:.0f} s", end=", ")
         drain(node)
         print(f"and their inboxes built after {time.monotonic() - started:.0f} s")
-        pids = store.process.pid, *children_of(node.process.pid)
-        usual, during, costs, posts = [], [], [], []
-
-        def post_to_all():
-            before, cpu = helpers.appends(store), cpu_seconds(*pids)
-            posts.append(helpers.post(node, "star", "Hello, all"))
-            started = time.monotonic()
-            while helpers.appends(store) - before < count:
-                time.sleep(0.1)
-            return time.monotonic() - started, cpu_seconds(*pids) - cpu
-
-        for _ in range(ROUNDS):
-            usual += trio.run(chat_delays, node, lambda: time.sleep(4))[0]
-            delays, cost = trio.run(chat_delays, node, post_to_all)
-            during += delays
-            costs.append(cost)
-        assert all(helpers.whole_inbox(node, f"fan{n}") == posts for n in range(0, count, count // 100))
-        seconds, cpu = map(statistics.median, zip(*costs, strict=True))
-        print(f"One post took {seconds:.2f} s: {count / seconds:,.0f} inboxes a second,", end=" ")
-        print(f"{count / cpu:,.0f} a core-second of the worker and Redis")
-        print(f"Redis holds {store.client.info()['used_memory'] / count:.0f} bytes an inbox")
-        for name, delays in (("usually", usual), ("meanwhile", during)):
-            shares = statistics.quantiles(delays, n=100)
-            print(f"Chat {name}: p50 {shares[49] * 1000:.2f} ms, p99 {shares[98] * 1000:.2f} ms")
-
-        key = "hb1:{timeline:00}:plain:__rand_int__"
-        plain_rate(store, count, "SET", key, "x" * 44)
-        gets, adds = (
-            plain_rate(store, count, "GETRANGE", key, 8, 19),
-            plain_rate(store, count, "APPEND", key, "x" * 8),
-        )
-        both = 1 / (1 / gets + 1 / adds)
-        print(f"redis-benchmark: GETRANGE {gets:,.0f} and APPEND {adds:,.0f} a second,", end=" ")
-        print(f"so {both:,.0f} of both; ours is {count / seconds / both:.0%} of that")
-        seconds = trio.run(time_notices, node, [f"fan{number}" for number in range(ONLINE)])
-        print(f"{ONLINE} followers who were online had all been told after {seconds * 1000:.0f} ms")
+        measure_fan_out(store, node, count)
 
 
-async def rates_of(read, pids, seconds=4):
+def measure_fan_out(store, node, count):
+    pids, posts = (store.process.pid, *children_of(node.process.pid)), []
+    print(f"Redis holds {store.client.info()['used_memory'] / count:.0f} bytes for an empty inbox")
+    plain_rate(store, count, "SET", PLAIN_KEY, "x" * 44, passes=3)
+
+    def post_to_all():
+        before, cpu = helpers.appends(store), cpu_seconds(*pids)
+        posts.append(helpers.post(node, "star", "Hello, all"))
+        started = time.monotonic()
+        while helpers.appends(store) - before < count:
+            time.sleep(0.1)
+        return time.monotonic() - started, cpu_seconds(*pids) - cpu
+
+    def one_round():
+        """Each ratio's two sides are measured in turn, since a shared machine's speed drifts."""
+        usual, _ = trio.run(chat_p99, node, lambda: time.sleep(CHAT_SECONDS))
+        during, (seconds, cpu) = trio.run(chat_p99, node, post_to_all)
+        commands = ("GETRANGE", PLAIN_KEY, 8, 19), ("APPEND", PLAIN_KEY, "x" * 8)
+        plain = 1 / sum(1 / plain_rate(store, count, *command) for command in commands)
+        return {
+            "Seconds for one post": seconds,
+            "Inboxes a second": count / seconds,
+            "Inboxes a core-second of the worker and Redis": count / cpu,
+            "redis-benchmark's inboxes a second": plain,
+            "Ours, in % of that": 100 * count / seconds / plain,
+            "Chat's usual p99, in ms": usual,
+            "Chat's p99 meanwhile": during,
+            "Their ratio": during / usual,
+        }
+
+    report([one_round() for _ in range(ROUNDS)])
+    assert all(helpers.whole_inbox(node, f"fan{n}") == posts for n in range(0, count, count // 100))
+    seconds = trio.run(time_notices, node, [f"fan{number}" for number in range(ONLINE)])
+    print(f"{ONLINE} followers who were online had all been told after {seconds * 1000:.0f} ms")
+
+
+async def rates_of(read, pids, seconds=3):
     """Reads a second, and a core-second of `pids`. `read` yields after each."""
     done, cpu = Counter(), cpu_seconds(*pids)
 
@@ -231,9 +239,8 @@ def over_http(port, requests):
 
 
 async def from_the_store(store, node, cursors):
-    config = load_config(None, {"database.url": node.settings["database__url"]})
-    async with open_facilities(config, SECRET, store.url) as facilities:
-        reading = Timelines(PluginNode("timeline", facilities), Settings()).reading
+    async with helpers.open_node(store, node.settings["database__url"]) as plain:
+        reading = Timelines(plain, Settings()).reading
 
         async def read():
             while True:
@@ -244,31 +251,42 @@ async def from_the_store(store, node, cursors):
 
 
 def reads(path):
-    with site(threshold=THRESHOLD) as (store, node), ExitStack() as cleanup:
+    with site(threshold=THRESHOLD) as (store, node):
         model, users = populate(node, path, 2000)
         held = sum(store.client.memory_usage(key) for key in store.client.scan_iter("*:inbox:*", 1000))
         print(f"Redis holds {held / helpers.appends(store):.1f} bytes for each pushed entry, all included")
         behind = {user: posts[-PAGE] for user in users[::4] if len(posts := model.inbox(user)) >= PAGE}
         cursors = [(user, helpers.inbox(node, user, before=post)["cursor"]) for user, post in behind.items()]
-        requests = [
-            get(f"/v1/timeline/{user}/inbox?after={cursor}", Authorization=f"Bearer {make_token(user)}")
-            for user, cursor in cursors
-        ]
-        (node.folder / "empty.py").write_text(EMPTY_APP)
-        command = [sys.executable, "-m", "hypercorn", "-k", "trio", "-w", "0", "empty:app"]
-        empty = subprocess.Popen([*command, "-b", f"127.0.0.1:{(port := free_port())}"], cwd=node.folder)
-        cleanup.callback(empty.kill)
+        measure_reads(store, node, cursors)
+
+
+def measure_reads(store, node, cursors):
+    requests = [
+        get(f"/v1/timeline/{user}/inbox?after={cursor}", Authorization=f"Bearer {make_token(user)}")
+        for user, cursor in cursors
+    ]
+    (node.folder / "empty.py").write_text(EMPTY_APP)
+    command = [sys.executable, "-m", "hypercorn", "-k", "trio", "-w", "0", "empty:app"]
+    empty = subprocess.Popen([*command, "-b", f"127.0.0.1:{(port := free_port())}"], cwd=node.folder)
+    trials = {
+        "The store path": (from_the_store, store, node, cursors),
+        "The route": (rates_of, over_http(node.port, requests), [node.process.pid, store.process.pid]),
+        "An empty Quart route": (rates_of, over_http(port, [get("/")]), [empty.pid]),
+    }
+
+    def one_round():
+        found = {}
+        for name, trial in trials.items():
+            found[f"{name}, a second"], found[f"{name}, a core-second"] = trio.run(*trial)
+        share = found["The route, a second"] / found["An empty Quart route, a second"]
+        return found | {"The route, in % of the empty one": 100 * share}
+
+    try:
         wait_until(lambda: is_listening(port))
-        trials = {
-            "The store path": (from_the_store, store, node, cursors),
-            "The route": (rates_of, over_http(node.port, requests), [node.process.pid, store.process.pid]),
-            "An empty Quart app's route": (rates_of, over_http(port, [get("/")]), [empty.pid]),
-        }
-        rounds = [[trio.run(*trial) for trial in trials.values()] for _ in range(3)]
         print(f"{len(cursors):,} users, each reading {PAGE} new posts, {READERS} at a time:")
-        for name, results in zip(trials, zip(*rounds, strict=True), strict=True):
-            rate, per_core = map(statistics.median, zip(*results, strict=True))
-            print(f"{name}: {rate:,.0f} a second, {per_core:,.0f} a core-second")
+        report([one_round() for _ in range(ROUNDS)])
+    finally:
+        empty.kill()
 
 
 if __name__ == "__main__":

@@ -46,7 +46,9 @@ class Broadcasts:
         key = f"hb1:{{timeline-live:{room}}}:{host}"
         ref = await self._node.store.script(_ON_AIR, [key], [f"live:{secrets.token_hex(8)}", BREAK_SECONDS])
         if ref and state == "live":
-            message = Message(f"Live now in {room}", f"@{host}", host, host, data={"live": room})
+            # Without the role, hosts who go live at once would be taken for a crowd that pastes one line.
+            roles = frozenset({"host"})
+            message = Message(f"Live now in {room}", f"@{host}", host, host, roles, data={"live": room})
             try:
                 await self._posting.submit(message, ref.decode())
             except Refusal as refusal:

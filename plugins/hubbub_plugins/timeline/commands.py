@@ -4,6 +4,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import click
 
@@ -48,7 +49,17 @@ def import_follows(backend: Backend, file: Path, mutual: bool, header: bool | No
 def status(backend: Backend) -> None:
     """Show what the workers have yet to do."""
     state = _request(backend, "GET", "")
-    click.echo("Mode: {mode}. Queued: {queued_posts:,} posts, {queued_inboxes:,} inboxes.".format(**state))
+    queued = "{queued_posts:,} posts, {queued_inboxes:,} inboxes".format(**state)
+    click.echo(f"Mode: {state['mode']}. Queued: {queued}. Lag: {state['lag_seconds']:,.0f} s.")
+
+
+@timeline.command()
+@click.argument("user")
+@backend_command
+def purge(backend: Backend, user: str) -> None:
+    """Delete all of USER's posts for good, held ones too."""
+    deleted = _request(backend, "POST", f"/users/{quote(user, safe='')}/purge")["deleted"]
+    click.echo(f"Deleted {deleted:,} posts.")
 
 
 @timeline.command()

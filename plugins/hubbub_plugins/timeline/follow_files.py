@@ -21,6 +21,8 @@ _REFORMATTED = re.compile(r"\d+\.0+|\d([.,]\d+)?[eE]\+\d+|\d{1,3}([.,]\d{3})+")
 def read_follows(path: Path, header: bool | None = None) -> list[tuple[str, str]]:
     """Follower and followed. `header` says whether the first row is one, whatever its words."""
     rows = [row for row in read_table(path).rows if not _RULE.fullmatch("".join(row.cells))]
+    if all(len(row.cells) == 1 and len(row.cells[0].split()) == 2 for row in rows):  # a graph's edge list
+        rows = [TableRow(number, line.split()) for number, [line] in rows]
     heading = None if header is False else _find_heading(rows)
     if heading:
         index, columns = heading
@@ -31,7 +33,7 @@ def read_follows(path: Path, header: bool | None = None) -> list[tuple[str, str]
         rows = list(dropwhile(lambda row: len(row.cells) == 1 and " " in row.cells[0].strip(), rows))
         rows = rows[1:] if header or (header is None and _heads_numbers(rows)) else rows
     if not rows:
-        raise UnreadableFile(path, "it has no follows")
+        raise UnreadableFile(path, "it has no follows: rows of a follower and a followed user")
     return [_read_pair(path, row, columns, width) for row in rows]
 
 
@@ -77,4 +79,4 @@ def _read_user(path: Path, row: TableRow, column: int) -> str:
     try:
         return check_user_id(user)
     except Refusal as refusal:
-        raise UnreadableFile(path, f"line {row.number}: {refusal.message}") from None
+        raise UnreadableFile(path, f"line {row.number}: {refusal.message}, not {user[:60]!r}") from None

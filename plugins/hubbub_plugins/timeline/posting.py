@@ -42,6 +42,11 @@ class Posting:
     async def delete(self, author: str, post: int) -> None:
         await self._recent.announce(await self._database.write(outboxes.remove, author, post))
 
+    async def purge(self, author: str) -> int:
+        seq, deleted = await self._database.write(outboxes.purge, author)
+        await self._recent.announce(seq)
+        return deleted
+
     async def _announced(self, receipt: Receipt) -> Receipt:
         await self._recent.announce(receipt.seq)
         return receipt

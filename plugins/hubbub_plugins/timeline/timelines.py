@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from hubbub import Node, Service
 
+from .backlog import Gauges
 from .broadcasts import Broadcasts
 from .live import Teller
 from .posting import Posting
@@ -30,7 +31,8 @@ class Timelines:
         self._teller = Teller(node, database, recent)
 
     def services(self) -> list[Service]:
-        always: list[Service] = [self.recent.listen, self.recent.follow, self._teller.run]
+        gauges = Gauges(self.node.metrics, self.database, self.inboxes)
+        always: list[Service] = [self.recent.listen, self.recent.follow, self._teller.run, gauges.run]
         return [*always, Broadcasts(self.node, self.posting).run] if self.settings.announce_live else always
 
     async def follow(self, pairs: Sequence[graph.Pair], limit: int | None = None) -> int:

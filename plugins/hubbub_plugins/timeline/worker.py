@@ -52,7 +52,7 @@ class Worker:
         problem = None
         for shard in random.sample(range(SHARDS), SHARDS):
             try:
-                await self._visit(shard, found[shard], now)
+                await self._visit(shard, found.get(shard), now)
             except StoreError as error:  # in a Cluster, the other shards may well be there
                 problem = error
         if problem:

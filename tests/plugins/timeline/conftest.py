@@ -21,12 +21,11 @@ def nodes(tmp_path_factory, store):
     """Two, of which the first has a worker. An author with over two followers is merged in at read time."""
     folder = tmp_path_factory.mktemp("timeline")
     shared = {"store__url": store.url, "database__url": f"sqlite:///{folder}/shared.sqlite3"}
-    pair = [
-        Node(
-            folder / name, **shared, **timeline_settings(threshold=2, cap=12, backfill=2, fan_out=name == "a")
-        )
-        for name in "ab"
-    ]
+    pair = []
+    for name in "ab":
+        settings = timeline_settings(threshold=2, cap=12, backfill=2, fan_out=name == "a")
+        settings["plugins__settings"]["floods"] = {"crowd_action": "reject"}
+        pair.append(Node(folder / name, **shared, **settings))
     try:
         for each in pair:
             each.start()

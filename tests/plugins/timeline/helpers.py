@@ -1,6 +1,10 @@
 import subprocess
+from contextlib import asynccontextmanager
 
-from tests.harness import HUBBUB, Process, environment, make_token, wait_until
+from hubbub.background.node import open_facilities
+from hubbub.config import load_config
+from hubbub.host.context import PluginNode
+from tests.harness import HUBBUB, SECRET, Process, environment, make_token, wait_until
 
 
 class WorkerProcess(Process):
@@ -17,6 +21,14 @@ class WorkerProcess(Process):
         wait_until(lambda: "has started" in self.log.read_text() or self.process.poll() is not None)
         assert self.process.poll() is None, self.log.read_text()
         return self
+
+
+@asynccontextmanager
+async def open_node(store, database_url=None):
+    """A plugin's `node`, in this process."""
+    config = load_config(None, {"database.url": database_url})
+    async with open_facilities(config, SECRET, store.url) as facilities:
+        yield PluginNode("timeline", facilities)
 
 
 def timeline_settings(**settings):

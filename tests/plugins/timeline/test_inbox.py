@@ -137,7 +137,7 @@ def test_follows_are_listed_in_pages_and_may_be_mutual(site, people):
     assert {each["user"]: each["mutual"] for each in listed} == dict.fromkeys(fans, False) | {bo: True}
     post(site, ana, "hello")
     assert texts(inbox(site, quote(fans[0], safe=""))) == ["hello"]
-    assert call(site, "DELETE", f"/v1/timeline/{ana}/following/{bo}?mutual=true") == {"removed": 2}
+    assert call(site, "DELETE", f"/v1/timeline/{ana}/following/{bo}?mutual=True") == {"removed": 2}
     assert call(site, "GET", f"/v1/timeline/{bo}/following") == {"following": [], "total": 0, "next": None}
 
 
@@ -155,7 +155,7 @@ def test_ranked_items_are_placed_best_first_once_for_each_device(site, people):
         post(site, ana, str(number))
     for name, score in {"poor": -1.5, "best": 9, "fair": 2, "withdrawn": 99}.items():
         offer(site, name, [bo], score)
-    call(site, "DELETE", "/v1/timelines/ranked/withdrawn")
+    call(site, "DELETE", "/v1/timelines/ranked/ranked:withdrawn")
     pages = [inbox(site, bo, limit=7)]
     for _ in range(3):
         pages.append(inbox(site, bo, limit=7, after=pages[-1]["cursor"]))

@@ -1,4 +1,5 @@
 import json
+from contextlib import asynccontextmanager
 
 import pytest
 
@@ -12,8 +13,11 @@ from .helpers import call, follow, inbox, post, texts
 pytestmark = pytest.mark.xdist_group("timeline")
 
 
-def own_room(node, user, transport="websocket"):
-    return open_link(node.url, transport, rooms=[f"@{user}"], token=make_token(user))
+@asynccontextmanager
+async def own_room(node, user, transport="websocket"):
+    async with open_link(node.url, transport, rooms=[f"@{user}"], token=make_token(user)) as link:
+        await next_frame(link, "batch")  # only now is the user online
+        yield link
 
 
 async def test_an_online_follower_is_told_once_and_no_one_else_is(nodes, people, transport):
@@ -55,7 +59,7 @@ def test_going_live_posts_once_for_a_broadcast(site, store, people, room):
     ana, bo, cy, _ = people
     follow(site, (bo, ana), (bo, cy))
     channel = tagged("topic", "video.state", "messages")
-    store.client.spublish(channel, "not JSON")
+    wait_until(lambda: store.client.spublish(channel, "not JSON") == 2)
     reports = [(ana, "live"), (ana, "stalled"), (ana, "live"), (None, "live"), (ana, "ended"), (cy, "live")]
     for user, state in reports:
         report = {"room": room, "state": state, "at": 1, "changed": True, "user": user}
@@ -67,3 +71,14 @@ def test_going_live_posts_once_for_a_broadcast(site, store, people, room):
         (ana, {"live": room}),
         (cy, {"live": room}),
     ]
+
+
+def test_hosts_who_go_live_at_once_are_no_flood(site, store, people):
+    hosts = [f"{people[0]}-host{number}" for number in range(6)]
+    follow(site, *((people[1], host) for host in hosts))
+    channel = tagged("topic", "video.state", "messages")
+    wait_until(lambda: store.client.spublish(channel, "{}") == 2)
+    for number, host in enumerate(hosts):
+        report = {"room": f"world-championship-qualifiers-table-{number}", "state": "live", "user": host}
+        store.client.spublish(channel, json.dumps(report))
+    wait_until(lambda: [each["user"] for each in inbox(site, people[1])["posts"]] == hosts)

@@ -11,9 +11,6 @@ import pytest
 import trio
 
 from hubbub import StoreError
-from hubbub.background.node import open_facilities
-from hubbub.config import load_config
-from hubbub.host.context import PluginNode
 from hubbub_plugins.timeline import recent, worker
 from hubbub_plugins.timeline.cursors import Cursor
 from hubbub_plugins.timeline.settings import Settings
@@ -21,8 +18,8 @@ from hubbub_plugins.timeline.shards import shard_of
 from hubbub_plugins.timeline.sql import changes, merging
 from hubbub_plugins.timeline.sql.outboxes import Post
 from hubbub_plugins.timeline.timelines import Timelines
-from tests.harness import SECRET
 
+from .helpers import open_node
 from .model import Model
 
 SHARDS = 2
@@ -69,12 +66,14 @@ class History:
     def __init__(self, node, redis, seed, cap):
         self.node, self.redis, self.cap = node, redis, cap
         self.random = random.Random(seed)
+        # What runs at the same time, or depends on it, draws apart, so that a seed's steps stay the same.
+        self.mishaps = random.Random(seed)
         self.settings = Settings(cap=cap, backfill=BACKFILL, threshold=3)
         self.nodes = [Timelines(node, self.settings) for _ in range(2)]
         self.model = Model(BACKFILL)
         self.devices = [Device(user) for user in USERS * 2]
         self.replica = {}
-        self.given = self.gaps = 0
+        self.given = self.gaps = self.deletions = 0
 
     def any_node(self):
         """As the topic would, tell it of the other's changes."""
@@ -92,6 +91,14 @@ class History:
             post, author = self.random.choice(list(self.model.authors.items())[-10:])
             await self.any_node().posting.delete(author, int(post))
             self.model.delete(post)
+            self.deletions += 1
+
+    async def purge(self):
+        author = self.random.choice(USERS)
+        assert await self.any_node().posting.purge(author) == len(self.model.outboxes[author])
+        for post in list(self.model.outboxes[author]):
+            self.model.delete(post)
+            self.deletions += 1
 
     async def follow(self):
         pairs = [tuple(self.random.sample(USERS, 2)) for _ in range(self.random.randint(1, 3))]
@@ -117,14 +124,14 @@ class History:
     async def work(self):
         for lease in self.redis.keys("*:lease"):
             self.redis.delete(lease)
-        store = Dying(self.node.store, self.random.choice([1, 2, 3, 5, 8, 1000, 1000]))
+        store = Dying(self.node.store, self.mishaps.choice([1, 2, 3, 5, 8, 1000, 1000]))
         node = SimpleNamespace(log=self.node.log, store=store)
         with suppress(StoreError):
             await worker.Worker(node, self.nodes[0].database, self.settings).round()
 
     async def lose_a_key(self):
         if keys := sorted(self.redis.keys()):
-            self.redis.delete(self.random.choice(keys))
+            self.redis.delete(self.mishaps.choice(keys))
 
     async def fail_over(self):
         """To a replica that stopped following at the last failover."""
@@ -144,7 +151,7 @@ class History:
         if page.gap:
             lost = len(due) - len(posts) - page.unread
             assert lost >= 0
-            assert len(due) + self.deletions() > self.cap
+            assert len(due) + self.deletions > self.cap
             device.has.update(due[:lost])
             due = due[lost:]
             self.gaps += 1
@@ -164,16 +171,11 @@ class History:
         assert posts == (whole[len(whole) - len(posts) :] if page.gap else whole)
         assert len(posts) <= self.cap
 
-    def deletions(self):
-        return self.done.count(self.delete)
-
     async def run(self):
         weights = {self.post: 30, self.sync: 40, self.follow: 7, self.unfollow: 5, self.delete: 4}
         weights |= {self.change_threshold: 4, self.work: 10, self.page_back: 3}
-        weights |= {self.restart_node: 1, self.lose_a_key: 2, self.fail_over: 2}
-        self.done = []
+        weights |= {self.purge: 1, self.restart_node: 1, self.lose_a_key: 2, self.fail_over: 2}
         for step in self.random.choices(list(weights), list(weights.values()), k=STEPS):
-            self.done.append(step)
             async with trio.open_nursery() as nursery:
                 if self.random.random() < 0.1:
                     nursery.start_soon(self.work)
@@ -187,13 +189,10 @@ def ids_of(page):
 
 
 @pytest.mark.parametrize(("seed", "cap"), [(1, 1000), (2, 4)])
-async def test_each_device_gets_each_post_once_whatever_happens(
-    start_redis, database_url, tmp_path, seed, cap
-):
+async def test_each_device_gets_each_post_once_whatever_happens(start_redis, database_url, seed, cap):
     store = start_redis()
-    config = load_config(None, {"server.data_dir": tmp_path, "database.url": database_url})
-    async with open_facilities(config, SECRET, store.url) as facilities:
-        history = History(PluginNode("timeline", facilities), store.client, f"{seed}{database_url[:3]}", cap)
+    async with open_node(store, database_url) as node:
+        history = History(node, store.client, f"{seed}{database_url[:3]}", cap)
         await history.run()
     assert history.given > 40
     assert bool(history.gaps) == (cap == 4)

@@ -1,46 +1,66 @@
 """Workers, stores and databases coming and going."""
 
+import json
 import signal
+from types import SimpleNamespace
 
 import pytest
+import redis
 
+from hubbub_plugins.timeline.cursors import Cursor
+from hubbub_plugins.timeline.settings import Settings
 from hubbub_plugins.timeline.shards import SHARDS, key_of
+from hubbub_plugins.timeline.sql.outboxes import Post
+from hubbub_plugins.timeline.timelines import Timelines
 from tests.harness import DEFAULTS, run_cli, wait_until
 from tests.stores import ClusterStore
 
-from .helpers import WorkerProcess, appends, follow, inbox, is_drained, post, texts, timeline_settings
+from .helpers import (
+    WorkerProcess,
+    appends,
+    call,
+    follow,
+    inbox,
+    is_drained,
+    open_node,
+    post,
+    texts,
+    timeline_settings,
+)
 
 
-def test_a_killed_workers_fan_out_is_finished_by_others_with_no_write_repeated(
-    start, start_node, start_redis, tmp_path
+def test_beside_an_embedded_store_a_killed_workers_fan_out_is_finished_with_no_write_repeated(
+    start, start_node
 ):
-    store, fans = start_redis(), [f"fan{number}" for number in range(10_000)]
-    settings = timeline_settings(mode="write", fan_out=False)
-    node = start_node(store__url=store.url, database__url=f"sqlite:///{tmp_path}/db", **settings)
+    node = start_node(**timeline_settings(mode="write", fan_out=False))
+    address = json.loads((node.folder / "hubbub-data/node.json").read_text())["store"]
+    store = SimpleNamespace(client=redis.from_url(address, protocol=2))
+    fans = [f"fan{number}" for number in range(2000)]
     follow(node, *((fan, "star") for fan in fans))
+    wait_until(lambda: node.metric("hubbub_timeline_queued_inboxes") == len(fans))
     first = start(WorkerProcess, node)
     wait_until(lambda: is_drained(node))
     first.signal(signal.SIGSTOP)
     ids = [post(node, "star", str(number)) for number in range(15)]
     early = inbox(node, "fan1", limit=5)
     assert texts(early) == list("01234")
+    status = call(node, "GET", "/v1/timelines")
+    assert (status["queued_posts"], status["lag_seconds"] > 0) == (15, True)
 
+    # With some shards in other hands, the worker cannot finish before it is killed.
+    leases = [key_of(shard, "lease") for shard in range(SHARDS // 2)]
+    store.client.mset(dict.fromkeys(leases, ""))
     first.signal(signal.SIGCONT)
     wait_until(lambda: appends(store))
     first.kill()
     assert appends(store) < len(ids) * len(fans)
-    others = [start(WorkerProcess, node) for _ in range(2)]
+    store.client.delete(*leases)
+    second = start(WorkerProcess, node)
     wait_until(lambda: is_drained(node))
     assert appends(store) == len(ids) * len(fans)
     assert [each["id"] for each in inbox(node, "fan1", after=early["cursor"])["posts"]] == ids[5:]
-    assert others[0].stop() == 0
-
-    store.kill()
-    post(node, "star", "with no store")
-    assert node.api.get("/v1/timeline/fan1/inbox").status_code == 503
-    store.start()
-    wait_until(lambda: node.api.get("/readyz").is_success)
-    assert texts(inbox(node, "fan1", after=early["cursor"]))[-2:] == ["14", "with no store"]
+    assert call(node, "GET", "/v1/timelines")["lag_seconds"] == 0
+    assert second.stop() == 0
 
 
 def test_on_a_cluster_and_postgresql_through_the_loss_of_the_store(start, start_node, postgres_url):
@@ -68,19 +88,32 @@ def test_on_a_cluster_and_postgresql_through_the_loss_of_the_store(start, start_
     wait_until(lambda: sum(len(master.keys("*:inbox:*")) for master in masters) == 101)
 
 
-def test_inboxes_left_by_another_database_are_not_believed(start_node, start_redis, tmp_path):
-    store, cursor = start_redis(), ""
-    for name, author, count in [("old", "ana", 3), ("new", "stranger", 1)]:
-        settings = timeline_settings(fan_out=False)
-        node = start_node(store__url=store.url, database__url=f"sqlite:///{tmp_path}/{name}", **settings)
-        follow(node, ("bo", "ana"))
-        for _ in range(count):
-            post(node, author, name)
-        page = inbox(node, "bo", after=cursor)
-        cursor = page["cursor"]
-        node.kill()
-    assert any(store.client.exists(key_of(shard, "inbox:bo")) for shard in range(SHARDS))
+async def test_another_databases_inboxes_are_not_believed_and_a_post_needs_no_store(
+    start_node, start_redis, tmp_path
+):
+    store = start_redis()
+    async with open_node(store, f"sqlite:///{tmp_path}/old") as plain:
+        old = Timelines(plain, Settings())
+        await old.follow([("bo", "ana")])
+        for _ in range(3):
+            await old.posting.publish(Post(user="ana", name="", text="old"))
+        cursor = (await old.reading.forward("bo", Cursor.parse("bo"), 9)).cursor
+    assert store.client.keys("*:inbox:bo")
+
+    settings = timeline_settings(fan_out=False)
+    node = start_node(store__url=store.url, database__url=f"sqlite:///{tmp_path}/new", **settings)
+    follow(node, ("bo", "ana"))
+    post(node, "stranger", "new")
+    page = inbox(node, "bo", after=cursor)
     assert (page["posts"], page["gap"]) == ([], True)
+
+    store.kill()
+    post(node, "ana", "with no store")
+    for path in ("/v1/timeline/bo/inbox", "/v1/timelines"):
+        assert node.api.get(path).status_code == 503
+    store.start()
+    wait_until(lambda: node.api.get("/readyz").is_success)
+    assert texts(inbox(node, "bo", after=page["cursor"])) == ["with no store"]
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ PAIRS = [("bo", "ana"), ("cy", "小明")]
         'My follows\nExported:;1 May\n\nFollower ID;Followed ID\n bo ; ana \n"cy";"小明"'.encode(),
         "followee\tsince\tfollower\nana\t2024\tbo\n小明\t\tcy".encode("utf-16"),
         "user_id,follower_id\nana,bo\nuser_id,follower_id\n小明,cy".encode(),
+        "# an edge list\nbo ana\ncy   小明".encode(),
         ",source,target\n0,bo,ana\n1,cy,小明".encode(),
     ],
 )
@@ -54,7 +55,7 @@ def test_a_heading_is_told_from_a_follow(tmp_path, content, header, first):
         ("bo,ana\ncy", "line 2 does not hold"),
         ("bo,ana,cy", "head two columns"),
         ("from,to\n7,1.23457E+17", "line 2: 1.23457E.17 is a formatted number"),
-        ("bo,ana\n,cy", "line 2: a user's id"),
+        ("bo,ana\n,cy", "line 2: a user's id .*, not ''"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_line(tmp_path, content, problem):

@@ -59,6 +59,19 @@ def test_filters_mask_reject_and_hold(site, people):
     assert post(site, ana, "doubtful", ref="a") == approved["id"]
 
 
+def test_a_purge_takes_all_of_one_authors_posts_and_a_bans_purge_takes_none(site, people):
+    ana, bo, cy, _ = people
+    follow(site, (bo, ana), (bo, cy))
+    for author, text in [(ana, "spam"), (cy, "fine"), (ana, "more spam"), (ana, "doubtful")]:
+        post(site, author, text)
+    call(site, "PUT", f"/v1/bans/{ana}", json={"purge": True})
+    assert texts(inbox(site, bo)) == ["spam", "fine", "more spam"]
+    assert site.cli("timeline", "purge", ana) == "Deleted 3 posts.\n"
+    assert texts(inbox(site, bo)) == ["fine"]
+    assert texts(call(site, "GET", f"/v1/timeline/{ana}/posts")) == []
+    assert ana not in [each["user"] for each in call(site, "GET", "/v1/timelines/held")["held"]]
+
+
 def test_one_author_cannot_fill_the_hold_queue(site, people):
     path = f"/v1/timeline/{people[0]}/posts"
     answers = [site.api.post(path, json={"text": "doubtful"}) for _ in range(21)]
@@ -97,7 +110,7 @@ def test_a_token_acts_only_for_its_own_user(site, people):
                 )
                 assert site.api.request(method, path, headers={"Authorization": ""}).status_code == 401, path
                 checked += 1
-    assert checked == 19
+    assert checked == 20
     assert site.api.delete(f"/v1/timeline/{bo}/posts/{hers}", headers=bearer(bo)).status_code == 404
     for method, path, body in [
         ("PUT", f"following/{ana}", {"mutual": True}),
@@ -128,6 +141,7 @@ def test_a_token_acts_only_for_its_own_user(site, people):
         ("GET inbox?device=%00", "", "bad_request"),
         ("GET followers?after=%00", "", "bad_request"),
         ("PUT following/zed", "", "bad_request"),
+        ("PUT following/ana?mutual=both", "", "bad_request"),
         ("PUT following/a%00", "", "bad_request"),
         ("PUT devices/phone", '{"cursor":"x"}', "bad_cursor"),
     ],

@@ -5,14 +5,12 @@ import msgspec
 import pytest
 import trio
 
-from hubbub.background.node import open_facilities
-from hubbub.config import load_config
-from hubbub.host.context import PluginNode
 from hubbub_plugins.timeline.ranking import GROUP, Ranking
 from hubbub_plugins.timeline.settings import Settings
 from hubbub_plugins.timeline.store.offers import Offer, Offers
 from tests.authors.manual import write_files
-from tests.harness import SECRET
+
+from .helpers import open_node
 
 pytestmark = pytest.mark.xdist_group("timeline")
 
@@ -32,8 +30,8 @@ def moody(settings):
 
 
 async def page_with(store, ranker, **ranker_settings):
-    async with open_facilities(load_config(None, {}), SECRET, store.url) as facilities:
-        node, expiry = PluginNode("timeline", facilities), int(time.time() + 60) * 1000
+    async with open_node(store) as node:
+        expiry = int(time.time() + 60) * 1000
         offers, on_offer = Offers(node.store), [Offer("good", 2, expiry), Offer("poor", 1, expiry)]
         for offer in on_offer:
             await offers.put(offer, {}, [])

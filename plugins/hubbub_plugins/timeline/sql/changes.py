@@ -1,12 +1,14 @@
 """The tables, read as a log of changes: by workers as their queue, and by nodes for what is recent."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Select, func, select, tuple_
 
 from .clock import latest
+from .outboxes import decode
 from .tables import follows, posts, users
 
 POSTS_AT_ONCE = 500
@@ -73,12 +75,24 @@ def _changed_after(shard: int, start: Position) -> ColumnElement[bool]:
     return (users.c.shard == shard) & (tuple_(users.c.changed, users.c.name) > (start.done + 1, start.user))
 
 
-def backlog(connection: Connection, posts_done: int, follows_done: Sequence[Position]) -> tuple[int, int]:
-    """How many posts some shard has yet to deliver, and how many inboxes wait to be built."""
-    count = select(func.count())
-    queued = connection.execute(count.where(posts.c.pushed, posts.c.seq > posts_done)).scalar_one()
-    changed = (count.where(_changed_after(*shard)) for shard in enumerate(follows_done))
-    return queued, sum(connection.execute(query).scalar_one() for query in changed)
+class Backlog(NamedTuple):
+    queued_posts: int
+    queued_inboxes: int
+    lag_seconds: float
+
+
+def backlog(connection: Connection, posts_done: int, follows_done: Mapping[int, Position]) -> Backlog:
+    """`posts_done` is the slowest shard's."""
+    count, last_change = select(func.count()), connection.scalar(select(func.max(users.c.changed))) or 0
+    queued = posts.c.pushed & (posts.c.seq > posts_done)
+    changed = (_changed_after(*each) for each in follows_done.items() if each[1].done < last_change)
+    dated = select(posts.c.body).where(queued, posts.c.body.is_not(None))
+    oldest = connection.scalar(dated.order_by(posts.c.seq).limit(1))
+    return Backlog(
+        connection.execute(count.where(queued)).scalar_one(),
+        sum(connection.execute(count.where(shard)).scalar_one() for shard in changed),
+        round(max(time.time() - decode(oldest).at / 1000, 0), 3) if oldest else 0,
+    )
 
 
 _KINDS: dict[str, Select[Any, Any]] = {

@@ -69,7 +69,7 @@ def _newest_posts(
             select(follows.c.follower, posts.c.seq, place.label("place"))
             .join(posts, posts.c.author == follows.c.followed)
             .where(follows.c.follower.in_(short))
-            .where(posts.c.seq > start, posts.c.seq <= through, _is_not_deleted)
+            .where(posts.c.seq > start, posts.c.seq <= through, posts.c.deleted.is_(None))
             .subquery()
         )
         query = select(merged.c.follower, merged.c.seq).where(merged.c.place <= count)
@@ -77,10 +77,6 @@ def _newest_posts(
             found[reader].append(post)
         through, span = after, span * 16
     return found
-
-
-# `IS NULL` would tempt SQLite to walk every post by the index of deletions.
-_is_not_deleted = func.coalesce(posts.c.deleted, 0) == 0
 
 
 def _greater(one: ColumnElement[Any], other: ColumnElement[Any] | int) -> ColumnElement[Any]:

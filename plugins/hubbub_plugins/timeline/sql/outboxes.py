@@ -70,6 +70,14 @@ def remove(connection: Connection, author: str, post: int) -> int:
     return seq
 
 
+def purge(connection: Connection, author: str) -> tuple[int, int]:
+    """Deletes all of the author's posts, held ones too. Returns the deletion's number, and how many."""
+    seq = tick(connection).seq
+    published = update(posts).filter_by(author=author, deleted=None).values(body=None, deleted=seq)
+    unpublished = delete(held).filter_by(author=author)
+    return seq, connection.execute(published).rowcount + connection.execute(unpublished).rowcount
+
+
 def bodies(connection: Connection, wanted: Sequence[int]) -> dict[int, bytes]:
     rows = connection.execute(select(posts.c.seq, posts.c.body).where(posts.c.seq.in_(wanted)))
     return {seq: body for seq, body in rows if body}

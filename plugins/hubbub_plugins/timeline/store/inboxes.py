@@ -75,9 +75,9 @@ class Inboxes:
             keys = [key_of(shard_of(user), name) for name in ("state", f"inbox:{user}")]
             await self._store.script(_KEEP, keys, [_new_epoch(now), now.seq, self._settings.lifetime, packed])
 
-    async def survey(self) -> list[Progress | None]:
-        """Of each shard; None for one that is new, or that the store cannot speak for."""
-        found: list[Progress | None] = [None] * SHARDS
+    async def survey(self) -> dict[int, Progress | None]:
+        """Of each shard that the store can speak for; None for one that is new."""
+        found = {}
 
         async def ask(shard: int) -> None:
             with suppress(StoreError):

@@ -64,7 +64,10 @@ class FollowRoutes:
     async def _read_pairs(self, user: str, other: str, caller: Caller) -> list[Pair]:
         self._pace.admit(caller)
         # The query may say it too, since some clients cannot give a DELETE a body.
-        if mutual := (await read_body(_Terms)).mutual or quart.request.args.get("mutual") in ("1", "true"):
+        queried = quart.request.args.get("mutual", "false").lower()
+        if queried not in ("true", "1", "false", "0"):
+            raise Refusal("bad_request", "`mutual` is true or false")
+        if mutual := (await read_body(_Terms)).mutual or queried in ("true", "1"):
             require_key(caller, "`mutual` acts for both users, so it")
         return _checked([(user, other)], mutual)
 

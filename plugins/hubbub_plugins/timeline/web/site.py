@@ -1,4 +1,4 @@
-"""Ranked items, held posts, and the state of the fan-out."""
+"""Ranked items, moderation, and the state of the fan-out."""
 
 import re
 import time
@@ -11,8 +11,9 @@ import quart
 
 from hubbub import Caller, Refusal, Route, check_user_id, read_body, read_limit
 
+from ..backlog import measure_backlog
 from ..settings import DAY
-from ..sql import changes, outboxes
+from ..sql import outboxes
 from ..store.offers import Offer
 from ..timelines import Timelines
 from .common import SITE, post_number, require_key
@@ -44,14 +45,12 @@ class SiteRoutes:
             Route("GET", f"{SITE}/held", self.held, console_page=console_page),
             Route("POST", f"{SITE}/held/<id>/approve", partial(self.decide, True)),
             Route("POST", f"{SITE}/held/<id>/refuse", partial(self.decide, False)),
+            Route("POST", f"{SITE}/users/<user:user>/purge", self.purge),
         ]
 
     async def status(self) -> dict[str, Any]:
-        shards = await self._timelines.inboxes.survey()
-        posts_done = min((shard.posts.done for shard in shards if shard), default=0)
-        follows_done = [shard.follows if shard else changes.Position(0) for shard in shards]
-        posts, inboxes = await self._timelines.database.read(changes.backlog, posts_done, follows_done)
-        return {"mode": self._timelines.settings.mode, "queued_posts": posts, "queued_inboxes": inboxes}
+        backlog = await measure_backlog(self._timelines.database, self._timelines.inboxes)
+        return {"mode": self._timelines.settings.mode, **backlog._asdict()}
 
     async def offer(self, id: str, caller: Caller) -> dict[str, Any]:
         require_key(caller, "a ranked item")
@@ -64,7 +63,7 @@ class SiteRoutes:
         offer = Offer(_checked(id), item.score, now + int(item.seconds * 1000))
         users = set(map(check_user_id, item.users))
         await self._timelines.offers.put(offer, content, users)
-        return {"id": f"ranked:{id}", "users": len(users), "expires_at": offer.expires_at}
+        return {"id": f"ranked:{offer.id}", "users": len(users), "expires_at": offer.expires_at}
 
     async def withdraw(self, id: str, caller: Caller) -> dict[str, Any]:
         require_key(caller, "a ranked item")
@@ -81,8 +80,14 @@ class SiteRoutes:
         await self._timelines.node.audit(action, user=post["user"], id=post["id"])
         return post if approve else post | {"status": "rejected"}
 
+    async def purge(self, user: str) -> dict[str, Any]:
+        deleted = await self._timelines.posting.purge(check_user_id(user))
+        await self._timelines.node.audit("timeline.purge", user=user, posts=deleted)
+        return {"deleted": deleted}
+
 
 def _checked(name: str) -> str:
-    if not re.fullmatch("[A-Za-z0-9._-]{1,64}", name):
+    """Readers get an item's id with a prefix, and it is taken back in that form too."""
+    if not re.fullmatch("[A-Za-z0-9._-]{1,64}", name := name.removeprefix("ranked:")):
         raise Refusal("bad_request", "an item's id is 1-64 of A-Z, a-z, 0-9 and ._-")
     return name

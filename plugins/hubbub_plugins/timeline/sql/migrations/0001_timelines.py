@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, Integer, LargeBinary, Text
+from sqlalchemy import BigInteger, Boolean, Column, Integer, LargeBinary, Text, text
 
 revision = "timeline_0001"
 down_revision = None
@@ -57,7 +57,11 @@ def upgrade() -> None:
     )
     op.create_index("timeline_outboxes", "timeline_posts", ["author", "seq", "deleted"])
     op.create_index("timeline_posts_queue", "timeline_posts", ["pushed", "seq"])
-    op.create_index("timeline_posts_deleted", "timeline_posts", ["deleted"])
+    # Partial, or SQLite may walk it in search of the posts that are not deleted.
+    gone = text("deleted IS NOT NULL")
+    op.create_index(
+        "timeline_posts_deleted", "timeline_posts", ["deleted"], sqlite_where=gone, postgresql_where=gone
+    )
     op.create_index("timeline_posts_ref", "timeline_posts", ["ref", "author"], unique=True)
 
     op.create_table(
