@@ -2,7 +2,6 @@
 
 import json
 import re
-import ssl
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -40,13 +39,10 @@ def overview(backend: Backend) -> Any:
 
 @contextmanager
 def open_directory(backend: Backend, source: str | None = None, patience: float = 0) -> Iterator[Directory]:
-    context = ssl.create_default_context(cafile=backend.certificate)
-    if backend.certificate:
-        context.check_hostname = False
-        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    verify = backend.tls_context()
     try:
         with Directory(
-            backend.url, backend.api_key, source=source, patience=patience, verify=context
+            backend.url, backend.api_key, source=source, patience=patience, verify=verify
         ) as client:
             yield client
     except DirectoryError as error:

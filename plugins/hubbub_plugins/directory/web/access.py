@@ -18,22 +18,22 @@ KEY_PREFIX = "hubbub-source-1."
 Handler = Callable[..., Awaitable[Any]]
 
 
-def for_api_key(method: str, path: str, handler: Handler) -> Route:
+def for_api_key(method: str, path: str, handler: Handler, max_bytes: int | None = None) -> Route:
     async def guarded(caller: Caller, **variables: str) -> Any:
         if caller.identity:
             raise Refusal("forbidden", "this needs the API key")
         return await handler(**variables)
 
-    return Route(method, BASE + path, guarded, "staff")
+    return Route(method, BASE + path, guarded, "staff", max_bytes=max_bytes)
 
 
-def for_source(path: str, handler: Handler, registry: Registry) -> Route:
+def for_source(path: str, handler: Handler, registry: Registry, max_bytes: int) -> Route:
     """The node knows nothing of sources' keys, so to it this route is public."""
 
     async def guarded(**variables: str) -> Any:
         return await handler(source=_source_of_request(await registry.current()), **variables)
 
-    return Route("POST", f"{BASE}/own{path}", guarded, "public")
+    return Route("POST", f"{BASE}/own{path}", guarded, "public", max_bytes=max_bytes)
 
 
 def new_key() -> str:

@@ -43,17 +43,18 @@ class DocumentRoutes:
     def routes(self) -> list[Route]:
         registry = self._shared.registry
         routes = [
-            Route("POST", f"{BASE}/query", self.query_as_staff, "staff"),
-            for_source("/query", self.query_as_source, registry),
+            Route("POST", f"{BASE}/query", self.query_as_staff, "staff", max_bytes=MAX_QUERY_BODY),
+            for_source("/query", self.query_as_source, registry, MAX_QUERY_BODY),
         ]
         for action in (self.updates, self.flush, self.reconcile):
-            routes.append(for_api_key("POST", f"/indexes/<index>/sources/<source>/{action.__name__}", action))
-            routes.append(for_source(f"/indexes/<index>/{action.__name__}", action, registry))
+            name = action.__name__
+            routes.append(for_api_key("POST", f"/indexes/<index>/sources/<source>/{name}", action, MAX_BODY))
+            routes.append(for_source(f"/indexes/<index>/{name}", action, registry, MAX_BODY))
         return routes
 
     async def updates(self, index: str, source: str) -> dict[str, Any]:
         """All are queued, or none."""
-        body = await _read(_Updates, MAX_BODY)
+        body = await read_body(_Updates)
         found = (await self._shared.registry.current()).index(index)
         updates = await _check_all(body.updates, found, source)
         queue = self._queue(found, source)
@@ -62,14 +63,14 @@ class DocumentRoutes:
         return answer | await self._wait(found, queue, ticket) if body.wait else answer
 
     async def flush(self, index: str, source: str) -> dict[str, Any]:
-        ticket = (await _read(_Flush, MAX_QUERY_BODY)).ticket
+        ticket = (await read_body(_Flush)).ticket
         found = (await self._shared.registry.current()).index(index)
         queue = self._queue(found, source)
         ticket = (await queue.status()).newest if ticket is None else ticket
         return {"ticket": ticket} | await self._wait(found, queue, ticket)
 
     async def reconcile(self, index: str, source: str) -> quart.Response:
-        part = await _read(msgspec.Raw, MAX_BODY)
+        part = await read_body(msgspec.Raw)
         self._queue((await self._shared.registry.current()).index(index), source)
         return await self._ask(Reconcile(part, index, source))
 
@@ -83,7 +84,7 @@ class DocumentRoutes:
     async def _query(self, caller: str) -> quart.Response:
         offered = quart.request.headers.get("X-Request-Id", "")
         request_id = offered if _REQUEST_ID.fullmatch(offered) else secrets.token_hex(8)
-        return await self._ask(Ask(await _read(msgspec.Raw, MAX_QUERY_BODY), caller, request_id))
+        return await self._ask(Ask(await read_body(msgspec.Raw), caller, request_id))
 
     async def _ask(self, question: Question) -> quart.Response:
         return quart.Response(await self._shared.relay.ask(question), content_type="application/json")
@@ -107,12 +108,6 @@ class DocumentRoutes:
         status = await queue.status()
         counts = {"pending": status.pending, "written": status.written, "dead": status.dead}
         return {"searchable": searchable, **counts, "problem": problem or status.problem}
-
-
-async def _read(shape: Any, max_bytes: int) -> Any:
-    if len(await quart.request.get_data()) > max_bytes:
-        raise Refusal("too_large", f"this body has at most {max_bytes >> 20} MiB")
-    return await read_body(shape)
 
 
 async def _check_all(updates: list[msgspec.Raw], index: Index, source: str) -> list[msgspec.Raw]:
