@@ -11,14 +11,18 @@ from ..engines import EngineError, Failure
 from ..model.layout import Index, Source, Table
 from ..model.updates import Changes, Queued, cells_of
 from ..store.queue import Batch, Letter
-from ..store.rates import charge
+from ..store.rates import charge, must_give_way
 from .context import FIRST_DELAY, MAX_DELAY, Context
+from .gateway import SOURCE as GATEWAY
 
 BULK_SIZE = 500
+SMALL_BULK = 125
 BULKS_IN_A_BATCH = 8
 GATHER_SECONDS = 0.05
 """A trickle is written at most this often, since each bulk costs the engine a sync to disk."""
 LIMITED_BULKS_A_SECOND = 10
+LONGEST_BULK = 2
+"""Seconds. One that took longer met an outage, which is no reason to rest."""
 IDLE_LOOK = 2
 TURN = 100
 """How many updates are converted before other sources' tasks may run."""
@@ -31,6 +35,7 @@ class Writer:
         self._index = index
         self._source_name = source
         self._source = Source()
+        self._gives_way = False
         self._queue = context.shared.queue(index, source)
 
     async def write_next(self) -> None:
@@ -49,7 +54,14 @@ class Writer:
             failures = await self._write(batch.updates, tables)
             await self._read_layout()
         await self._queue.settle(batch, failures)
+        if self._gives_way:
+            worked = min(trio.current_time() - began, LONGEST_BULK)
+            rest = max(rest, worked / self._shared.settings.flood_share)
         await trio.sleep_until(began + rest)
+
+    @property
+    def _workers(self) -> int:
+        return max(1, self._source.workers // 2) if self._gives_way else self._source.workers
 
     async def _read_layout(self) -> None:
         layout = await self._shared.registry.current()
@@ -59,14 +71,19 @@ class Writer:
         self._index, self._source = layout.index(self._index.name), layout.sources[self._source_name]
 
     async def _take(self) -> Batch | None:
-        if not ((await self._queue.status()).oldest and await self._context.holds(self._queue.name)):
+        status = await self._queue.status()
+        if not (status.oldest and await self._context.holds(self._queue.name)):
             return None
+        # Separate queues are not enough, as sources share the engine. The gateway's samples are in no hurry.
+        if self._shared.settings.flood_share < 1 and self._source_name != GATEWAY:
+            store, is_behind = self._shared.node.store, status.pending >= BULK_SIZE
+            self._gives_way = await must_give_way(store, self._source_name, is_behind=is_behind)
         await self._read_layout()
-        wanted = self._source.workers * BULKS_IN_A_BATCH * BULK_SIZE
+        wanted = self._workers * (SMALL_BULK if self._gives_way else BULKS_IN_A_BATCH * BULK_SIZE)
         if rates := [rate for rate in (self._source.rate, self._index.rate) if rate]:
             wanted = min(wanted, max(1, min(rates) // LIMITED_BULKS_A_SECOND))
         batch = await self._queue.peek(wanted)
-        if batch and rates:
+        if batch and (rates or self._gives_way):
             del batch.stamps[wanted:], batch.updates[wanted:]
         await self._read_layout()  # what was just read may use a field that was just added
         return batch
@@ -74,7 +91,7 @@ class Writer:
     async def _write(self, updates: list[Queued], tables: list[Table]) -> list[Letter]:
         """All of a document's updates go to one worker, in their order."""
         dead: list[Letter] = []
-        shares: list[list[Queued]] = [[] for _ in range(min(self._source.workers, 1 + len(updates) // TURN))]
+        shares: list[list[Queued]] = [[] for _ in range(min(self._workers, 1 + len(updates) // TURN))]
         for update in updates:
             shares[zlib.crc32(str(update.id).encode()) % len(shares)].append(update)
 

@@ -1,4 +1,4 @@
-"""The rate limits of sources and indexes, over all nodes."""
+"""How sources share the engine, over all nodes: their rate limits, and who gives way to whom."""
 
 from hubbub import Store
 
@@ -19,6 +19,21 @@ local source = spend(KEYS[1], ARGV[1], math.huge)
 local share = spend(KEYS[3], ARGV[3], spend(KEYS[2], ARGV[2], math.huge))
 return tostring(math.max(source, share) - now)
 """
+MEMORY_SECONDS = 10
+# The keys name the last source that was behind, and the last other one that kept up meanwhile.
+_MEET = f"""
+local function is_another(key) return (redis.call('GET', key) or ARGV[1]) ~= ARGV[1] end
+if ARGV[2] == '1' then
+  redis.call('SET', KEYS[1], ARGV[1], 'EX', {MEMORY_SECONDS})
+  return is_another(KEYS[2])
+end
+if is_another(KEYS[1]) then redis.call('SET', KEYS[2], ARGV[1], 'EX', {MEMORY_SECONDS}) end
+"""
+
+
+async def must_give_way(store: Store, source: str, *, is_behind: bool) -> bool:
+    """Notes that the source is about to write. True if it has a backlog, and another with none writes too."""
+    return bool(await store.script(_MEET, [key("behind"), key("keeping-up")], [source, int(is_behind)]))
 
 
 async def charge(store: Store, index: Index, source: str, source_rate: int, count: int) -> float:

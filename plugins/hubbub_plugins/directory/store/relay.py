@@ -12,7 +12,8 @@ from ..model.questions import Question
 from .signals import LEASE_SECONDS, Bell, key
 
 MAX_WAITING = 200
-INDEXER_PATIENCE = 5
+INDEXER_PATIENCE = 10
+"""Long enough for one to start on a busy machine."""
 _KEYS = [key("questions"), key("answering")]
 # An entry is `DEADLINE ID JSON`.
 _DROP_EXPIRED = """
