@@ -59,7 +59,7 @@ class Conditions:
                 return AllOf([low, high]) if wanted else AnyOf([low, high])
             case exp.NEQ():
                 return self._compare(node.this, "=", node.expression, not wanted)
-            case exp.Column() | exp.Boolean():
+            case exp.Column() | exp.Boolean() | exp.Literal(is_string=False):
                 return self._truth(node, wanted)
             case _ if type(node) in _OPERATORS:
                 return self._compare(node.this, _OPERATORS[type(node)], node.expression, wanted)
@@ -82,8 +82,8 @@ class Conditions:
         raise unsupported(node)
 
     def _truth(self, node: Any, wanted: bool) -> Condition:
-        if isinstance(node, exp.Boolean):
-            return ALWAYS if node.this == wanted else NEVER
+        if is_constant(node):
+            return ALWAYS if bool(self._constants.given(node)) == wanted else NEVER
         term = self._term_of(node)
         if term.type not in ("boolean", "number"):
             raise unsupported(f"a {term.type} field as a condition", "compare it with something")
@@ -119,14 +119,16 @@ class Conditions:
         return _unless_null(term, OneOf(term, [value for value in values if value is not None]), wanted)
 
     def _is(self, node: Any) -> Condition:
-        value = self._constants.given(node.expression)
-        if value is None:
-            return Not(Present(self._term_of(node.this)))
+        left, right = node.this, node.expression
+        if isinstance(node, exp.NullSafeEQ) and is_constant(left):
+            left, right = right, left
+        if (value := self._constants.given(right)) is None:
+            return Not(Present(self._term_of(left)))
         if isinstance(node, exp.NullSafeEQ):
-            return self._compare(node.this, "=", node.expression, True)
+            return self._compare(left, "=", right, True)
         if not isinstance(value, bool):
             raise Refusal("bad_sql", "IS takes NULL, TRUE or FALSE")
-        return self.when(node.this, value)
+        return self.when(left, value)
 
     def _like(self, node: exp.Like, escape: Any, wanted: bool) -> Condition:
         allow_only(node, "this", "expression", "negate")

@@ -131,12 +131,13 @@ class Planner:
 
     def _sort(self, node: exp.Ordered) -> Sort:
         allow_only(node, "this", "desc", "nulls_first")
-        descending = bool(node.args.get("desc"))
+        key, descending = node.this.unnest(), bool(node.args.get("desc"))
         if descending == bool(node.args.get("nulls_first")):
             raise unsupported("NULLS FIRST or NULLS LAST", "a null is less than any value")
-        return Sort(self._output(node.this) or self._term(node.this), descending)
+        return Sort(self._output(key) or self._term(key), descending)
 
     def _group_key(self, node: Any) -> Field:
+        node = node.unnest()
         is_field = isinstance(node, exp.Column) and self._index.find(node.name)
         term = (not is_field and self._output(node)) or self._term(node)
         if isinstance(term, Aggregate):
@@ -144,6 +145,7 @@ class Planner:
         return term
 
     def _group_term(self, node: Any) -> Term:
+        node = node.unnest()
         is_alias = isinstance(node, exp.Column) and self._index.find(node.name) not in self._groups
         self._tested_in_groups.append(term := (is_alias and self._output(node)) or self._term(node))
         return term
@@ -155,8 +157,10 @@ class Planner:
                 raise Refusal("bad_sql", f"there is no column number {number}")
             return self._positions[number - 1]
         if isinstance(node, exp.Column) and not node.table:
-            wanted = node.name.casefold()
-            return next((term for name, term in self._outputs.items() if name.casefold() == wanted), None)
+            terms = {term for name, term in self._outputs.items() if name.casefold() == node.name.casefold()}
+            if len(terms) > 1:
+                raise Refusal("bad_sql", f"two columns are called `{node.name}`; rename one with AS")
+            return next(iter(terms), None)
         return None
 
     def _term(self, node: Any) -> Term:
@@ -171,6 +175,7 @@ class Planner:
         if argument is None:
             raise Refusal("bad_sql", f"{function} needs a field")
         if function == "COUNT" and not distinct and isinstance(argument, exp.Star | exp.Literal):
+            allow_only(argument, "this", "is_string")
             return Aggregate(function, None)
         field = self._field(argument)
         if function in ("SUM", "AVG") and field.type not in ("number", "boolean"):

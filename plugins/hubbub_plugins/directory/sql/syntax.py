@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from sqlglot import exp
@@ -16,14 +17,17 @@ MAX_NODES = 50_000  # counts the parser's false starts too
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 _MYSQL = MySQL()
 _VALUES = (TokenType.STRING, TokenType.NUMBER, TokenType.TRUE, TokenType.FALSE)
+_CALLS = ("COUNT", "SUM", "AVG", "MIN", "MAX", "MATCH", "AGAINST")
+_CLAUSES = [TokenType.WHERE, TokenType.GROUP_BY, TokenType.HAVING, TokenType.ORDER_BY, TokenType.LIMIT]
+_FOREIGN = (TokenType.INTO, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.PIPE_GT)
 _NAMES = {
-    "add": "arithmetic",
-    "sub": "arithmetic",
-    "mul": "arithmetic",
-    "div": "arithmetic",
-    "intdiv": "arithmetic",
-    "mod": "arithmetic",
-    "neg": "arithmetic",
+    **dict.fromkeys(["add", "sub", "mul", "div", "intdiv", "mod", "neg"], "arithmetic"),
+    **dict.fromkeys(["eq", "neq", "lt", "lte", "gt", "gte"], "a comparison as a value"),
+    "is": "IS as a value",
+    "matchagainst": "MATCH as a value, or its relevance,",
+    "tuple": "a row of values",
+    "expressions": "a second argument",
+    "operation_modifiers": "a modifier of SELECT",
     "joins": "JOIN",
     "locks": "locking",
     "query": "a subquery",
@@ -64,6 +68,7 @@ def parse(sql: str, parameters: Parameters) -> Parsed:
         raise Refusal("bad_sql", f"this is not valid, or not supported, near: {near:.60}") from None
     if not isinstance(select, exp.Select):
         raise unsupported(select)
+    _check_order(tokens)
     return Parsed(select, values, _shape(tokens))
 
 
@@ -87,16 +92,32 @@ def _screen(tokens: list[Token]) -> None:
     if not tokens or tokens[0].token_type is not TokenType.SELECT:
         raise unsupported(f"{tokens[0].text.upper():.40}" if tokens else "an empty query", "only SELECT is")
     depth = 0
-    for token in tokens:
+    for before, token in pairwise([tokens[0], *tokens]):
+        # By the name that was typed, which the tree does not keep.
+        is_call = (before.token_type, token.token_type) == (TokenType.VAR, TokenType.L_PAREN)
+        if is_call and before.text.upper() not in _CALLS:
+            raise unsupported(f"the function {before.text.upper():.40}")
         if token.token_type is TokenType.SEMICOLON:
             raise unsupported("more than one statement")
         if any(comment.startswith("!") for comment in token.comments):
             raise unsupported("a comment that MySQL would run, /*! */,")
-        if token.token_type in (TokenType.INTO, TokenType.L_BRACKET, TokenType.L_BRACE):
+        if token.token_type in _FOREIGN:
             raise unsupported(token.text.upper())
         depth += (token.token_type is TokenType.L_PAREN) - (token.token_type is TokenType.R_PAREN)
         if depth > MAX_DEPTH:
             raise Refusal("too_complex", f"parentheses nest at most {MAX_DEPTH} deep")
+
+
+def _check_order(tokens: list[Token]) -> None:
+    """sqlglot takes clauses in any order, though `LIMIT 3 WHERE …` would seem to mean something else."""
+    depth, clauses = 0, []
+    for token in tokens:
+        depth += (token.token_type is TokenType.L_PAREN) - (token.token_type is TokenType.R_PAREN)
+        if token.token_type in _CLAUSES and not depth:
+            clauses.append(token)
+    for first, second in pairwise(clauses):
+        if _CLAUSES.index(first.token_type) > _CLAUSES.index(second.token_type):
+            raise Refusal("bad_sql", f"{second.text.upper()} must come before {first.text.upper()}")
 
 
 def _bind(tokens: list[Token], parameters: Parameters) -> tuple[list[Token], list[Any]]:
