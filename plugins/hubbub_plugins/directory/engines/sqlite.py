@@ -9,15 +9,17 @@ from typing import Any, TypeVar
 
 import trio
 
-from ..model.layout import Field, Table
-from ..model.selection import Selection
+from ..model.layout import ID, Field, Table
+from ..model.selection import Selection, Sort
 from ..model.updates import Cell, Changes, pack_ranks, unpack_ranks
 from ..model.values import STRINGS
 from . import EngineError, Failure, Row
-from .sqlite_sql import Statement
+from .sqlite_sql import Statement, narrowed
 
 Result = TypeVar("Result")
 STEPS_BETWEEN_CHECKS = 1_000_000
+MAX_SORT_INDEXES = 16
+"""For one table. Each slows the writes of its field."""
 
 
 class SQLite:
@@ -26,13 +28,31 @@ class SQLite:
         self._writer: sqlite3.Connection | None = None
         self._turn = trio.Lock()  # fair, so a flooding source cannot keep another waiting
         self._prepared: dict[str, set[Field]] = {}
+        self._indexed: dict[str, set[Sort]] = {}
 
     async def write(self, table: Table, changes: Changes) -> dict[str, Failure]:
         await self._prepare(table)
-        return await self._transact(_merge_all, table.name, changes)
+        return await self._transact(_merge_all, table, changes)
 
     async def select(self, table: Table, selection: Selection) -> list[Row]:
         await self._prepare(table)
+        if selection.groups is None:
+            await self._index(table.name, selection.order[0])
+        if near := narrowed(selection):
+            rows = await self._read(table, near)
+            if len(rows) == selection.count:
+                return rows
+        return await self._read(table, selection)
+
+    async def refresh(self, table: Table) -> None:
+        await self._prepare(table)
+
+    async def drop(self, name: str) -> None:
+        self._prepared.pop(name, None)
+        self._indexed.pop(name, None)
+        await self._transact(_drop, name)
+
+    async def _read(self, table: Table, selection: Selection) -> list[Row]:
         deadline = time.monotonic() + trio.current_effective_deadline() - trio.current_time()
 
         def read() -> list[Row]:
@@ -45,17 +65,16 @@ class SQLite:
 
         return await self._in_thread(read)
 
-    async def refresh(self, table: Table) -> None:
-        await self._prepare(table)
-
-    async def drop(self, name: str) -> None:
-        self._prepared.pop(name, None)
-        await self._transact(_drop, name)
-
     async def _prepare(self, table: Table) -> None:
         if not (table.name in self._prepared and self._prepared[table.name].issuperset(table.fields)):
             await self._transact(_create, table)
             self._prepared.setdefault(table.name, set()).update(table.fields)
+
+    async def _index(self, name: str, sort: Sort) -> None:
+        """Made on first use, since only queries can tell which of 200 fields people sort by."""
+        if sort.term is not ID and sort not in self._indexed.get(name, ()):
+            await self._transact(_create_index, name, sort)
+            self._indexed.setdefault(name, set()).add(sort)
 
     async def _transact(self, work: Callable[..., Result], *arguments: Any) -> Result:
         def run() -> Result:
@@ -92,23 +111,31 @@ def _create(connection: sqlite3.Connection, table: Table) -> None:
                 connection.execute(f"CREATE VIRTUAL TABLE {words} USING fts5(words, tokenize=ascii)")
 
 
+def _create_index(connection: sqlite3.Connection, table: str, sort: Sort) -> None:
+    assert isinstance(sort.term, Field)
+    column, direction = sort.term.column, "DESC" if sort.descending else "ASC"
+    if len(connection.execute(f"PRAGMA index_list({table})").fetchall()) <= MAX_SORT_INDEXES:
+        name = f"{table}_{column}_{direction}"
+        connection.execute(f"CREATE INDEX IF NOT EXISTS {name} ON {table} ({column} {direction}, id)")
+
+
 def _drop(connection: sqlite3.Connection, name: str) -> None:
     listing = "SELECT name FROM sqlite_master WHERE name = ?1 OR name GLOB ?1 || '_f*_words'"
     for (table,) in connection.execute(listing, [name]).fetchall():
         connection.execute(f"DROP TABLE {table}")
 
 
-def _merge_all(connection: sqlite3.Connection, table: str, changes: Changes) -> dict[str, Failure]:
-    failures = {}
+def _merge_all(connection: sqlite3.Connection, table: Table, changes: Changes) -> dict[str, Failure]:
+    failures, columns = {}, {field.column for field in table.fields}
     for id_, cells in changes.items():
         try:
-            _merge(connection, table, id_, cells)
+            _merge(connection, table.name, columns, id_, cells)
         except (sqlite3.IntegrityError, sqlite3.DataError, ValueError) as error:
             failures[id_] = Failure(f"SQLite: {error}", may_pass=False)
     return failures
 
 
-def _merge(connection: sqlite3.Connection, table: str, id_: str, cells: list[Cell]) -> None:
+def _merge(connection: sqlite3.Connection, table: str, in_use: set[str], id_: str, cells: list[Cell]) -> None:
     held = connection.execute(f"SELECT rowid, ranks FROM {table} WHERE id = ?", [id_]).fetchone()
     rowid, packed = held or (None, None)
     ranks, winners = unpack_ranks(packed), {}
@@ -118,6 +145,7 @@ def _merge(connection: sqlite3.Connection, table: str, id_: str, cells: list[Cel
     if not winners:
         return
     packed = pack_ranks(ranks)
+    winners = {column: cell for column, cell in winners.items() if column in in_use}
     columns = ", ".join(["ranks", "gone", *winners])
     values = [packed, None if "+" in packed else 1, *(cell.value for cell in winners.values())]
     marks = ", ".join("?" * len(values))

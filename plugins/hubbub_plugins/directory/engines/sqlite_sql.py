@@ -1,5 +1,7 @@
 """A selection in SQLite's SQL. Every name in it is the directory's own, and every value is bound."""
 
+from dataclasses import replace
+
 from ..model.layout import Field
 from ..model.selection import (
     ALWAYS,
@@ -49,7 +51,10 @@ class Statement:
             case AnyOf(parts):
                 return f"({' OR '.join(map(self._test, parts)) or 'FALSE'})"
             case Not(part):
-                return f"({self._test(part)}) IS NOT TRUE"
+                is_null = (
+                    isinstance(part, Present) and f"{_term(part.term)} IS NULL"
+                )  # an index can seek this
+                return is_null or f"({self._test(part)}) IS NOT TRUE"
             case Present(term):
                 return f"{_term(term)} IS NOT NULL"
             case Compare(term, operator, value):
@@ -69,6 +74,15 @@ class Statement:
     def _bind(self, value: Value) -> str:
         self.values.append(value)
         return "?"
+
+
+def narrowed(selection: Selection) -> Selection | None:
+    """A later page, in a form that an index can seek. It may end early, where nulls start or end."""
+    if selection.groups is not None or selection.after is None or len(selection.order) == 1:
+        return None
+    (term, descending), value = selection.order[0], selection.after[0]
+    edge = Not(Present(term)) if value is None else Compare(term, "<=" if descending else ">=", value)
+    return replace(selection, where=AllOf([selection.where, edge]))
 
 
 def _term(term: Term) -> str:

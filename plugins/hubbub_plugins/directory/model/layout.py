@@ -78,6 +78,11 @@ class Index(msgspec.Struct):
     def owned_by(self, source: str) -> list[Field]:
         return [field for field in self.fields.values() if field.source == source]
 
+    @property
+    def dropped_columns(self) -> set[str]:
+        made = {f"f{number + 1}" for number in range(self.columns_made)}
+        return made - {field.column for field in self.fields.values()}
+
     def new_table_name(self) -> str:
         return "_".join(["v1", *re.findall("[a-z0-9]+", self.name.lower()), secrets.token_hex(4)])
 

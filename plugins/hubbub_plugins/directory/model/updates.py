@@ -48,6 +48,10 @@ class Rank(msgspec.Struct, frozen=True, gc=False):
         return cls(int(text[:3], 16), int(text[3:19], 16), int(text[19:22], 16), text[22] == "-")
 
 
+_DROPPED = "f" * 22 + "-"
+"""The highest rank."""
+
+
 class Cell(msgspec.Struct, array_like=True, gc=False):
     column: str
     rank: str
@@ -104,4 +108,7 @@ def cells_of(update: Queued, index: Index, source: str) -> list[Cell]:
         if (transfers := field.transfers) not in ranks:
             ranks[transfers] = str(Rank(transfers, update.version or 0, update.repairs, update.deleted))
         cells.append(make_cell(field, ranks[transfers], value))
+    if update.deleted and index.columns_made > len(index.fields):
+        # Or what is left of a dropped field, which nobody owns, would keep the document alive.
+        cells += (Cell(column, _DROPPED, None, None) for column in index.dropped_columns)
     return cells
