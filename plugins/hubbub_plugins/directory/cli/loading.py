@@ -70,8 +70,6 @@ def reconcile(
     """Print how INDEX differs from FILE, a snapshot of all of a source's documents, as JSON Lines."""
     declared, dead_before = _state_of(backend, index, source)
     sheet = _read(declared, source, infer=False, **file)
-    if not sheet.documents:
-        raise click.ClickException(f"{file['file']} has no rows, so every document would be an extra one")
     nulls = dict.fromkeys(sheet.types)
     snapshot = (Update(each.id, nulls | dict(each.fields), each.version) for each in sheet.documents)
     kinds, newer = Counter[str](), 0

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..model.inference import fit, infer_type
 from ..model.values import MAX_WHOLE, STRINGS, Type, to_stored
-from .spellings import is_nothing, read_boolean, read_date, read_number
+from .spellings import CURRENCIES, is_nothing, read_boolean, read_date, read_number
 
 CLEAN_SHARE = 0.8
 """With this share of numbers, say, the rest of a column is more likely a mistake than a sign of text."""
@@ -35,6 +35,8 @@ class Column:
         if typed:
             type_ = infer_type(typed)
             return type_ if type_ in STRINGS or self._clean_share(type_, texts) == 1 else "text"
+        if len(set(CURRENCIES) & set("".join(texts))) > 1:
+            return "text"  # amounts in different currencies cannot be compared
         # JSON has booleans and numbers of its own.
         kinds: list[Type] = ["boolean", "number", "date"] if self._from_table else ["date"]
         for type_ in kinds:
@@ -42,7 +44,7 @@ class Column:
                 is_long = type_ == "number" and any(t.isdecimal() and int(t[:99]) > MAX_WHOLE for t in texts)
                 is_code = type_ == "number" and any(t.isdecimal() and t[0] == "0" and t != "0" for t in texts)
                 return "keyword" if is_long or is_code else type_
-        return "keyword" if infer_type(texts) == "keyword" else "text"
+        return "text"
 
     def spellings(self, type_: Type) -> list[str]:
         """Those that fit the most cells: decimal marks, or orders of day and month."""

@@ -68,21 +68,45 @@ def _read_rows(path: Path, table: list[TableRow], separator: str, id_column: str
     for name, count in Counter(map(str.casefold, filter(None, header))).items():
         if count > 1:
             raise UnreadableFile(path, f"{count} columns are called {name!r}")
-    rows, notes = {}, []
-    for number, cells in table[start + 1 :]:
+    body, notes = _without_footer(
+        [row for row in table[start + 1 :] if row.cells != table[start].cells], header
+    )
+    rows = {}
+    for number, cells in body:
         if any(cells[len(header) :]):
             raise UnreadableFile(
                 path, f"line {number} has {len(cells)} cells, but the header has {len(header)}"
             )
         cells += [""] * (len(header) - len(cells))
-        if number == table[-1].number and _TOTAL.fullmatch(next(filter(None, cells))) and not all(cells):
-            notes.append(f"Line {number} is a total, and is left out")
-        elif cells != table[start].cells and not cells[0].startswith("```"):
-            rows[number] = {name: cell for name, cell in zip(header, cells, strict=False) if name}
+        rows[number] = {name: cell for name, cell in zip(header, cells, strict=False) if name}
     for position, name in enumerate(header):
-        if not name and any(cells[position] for _, cells in table[start + 1 :]):
+        if not name and any(cells[position] for _, cells in body):
             notes.append(f"Column {position + 1} has no name, and is left out")
     return Records(list(filter(None, header)), rows, separator, notes)
+
+
+def _without_footer(body: list[TableRow], header: list[str]) -> tuple[list[TableRow], list[str]]:
+    """A footer is a total, and lone cells that an empty row or the total sets apart from the table."""
+    end = len(body)
+    while end and len(header) > 1 and len(list(filter(None, body[end - 1].cells))) == 1:
+        end -= 1
+    if end and _is_total(body[end - 1].cells, header):
+        end -= 1
+    else:
+        while end < len(body) and not (end and _is_set_apart(body[end], body[end - 1])):
+            end += 1
+    return body[:end], [f"Line {number} is a total or a note, and is left out" for number, _ in body[end:]]
+
+
+def _is_total(cells: list[str], header: list[str]) -> bool:
+    """A row that is full, and has words besides, is about someone who is called Total."""
+    label, *others = filter(None, cells)
+    is_bare = len(others) + 1 < len(header) or not re.search(r"[^\W\d]", "".join(others))
+    return is_bare and bool(_TOTAL.fullmatch(label))
+
+
+def _is_set_apart(row: TableRow, above: TableRow) -> bool:
+    return row.number > above.number + "".join(above.cells).count("\n") + 1 or row.cells == ["```"]
 
 
 def _find_header(path: Path, table: list[TableRow], id_column: str) -> int:

@@ -12,6 +12,7 @@ from ..model.values import Type
 from ..sdk import Update
 from .columns import Column, Doubt
 from .records import Records, find_column, missing_column, read_records
+from .spellings import is_rounded, read_number
 
 _OPTIONS = {"number": "--decimal . or --decimal ,", "date": "--dates dmy or --dates mdy"}
 
@@ -50,6 +51,10 @@ class _Reading:
 
     def sheet(self) -> Sheet:
         rows, declared = self._records.rows, self._options.declared
+        if not rows:
+            raise UnreadableFile(self._path, "there are no rows below the header")
+        if self._records.separator:
+            self._respell_ids()
         ids = {line: self._read_id(line, row.get(self._id)) for line, row in rows.items()}
         types, columns = dict[str, Type](), dict[str, Column]()
         for name in self._records.columns:
@@ -93,7 +98,7 @@ class _Reading:
         """Ids are numbers only if each would be written the same again."""
         if column.name != self._id:
             return column.infer()
-        is_number = ids and all(re.fullmatch("0|[1-9][0-9]{0,14}", id_) for id_ in ids.values())
+        is_number = all(re.fullmatch("0|[1-9][0-9]{0,14}", id_) for id_ in ids.values())
         was_quoted = any(isinstance(row[self._id], str) for row in self._records.rows.values())
         return "number" if is_number and (self._records.separator or not was_quoted) else "text"
 
@@ -124,6 +129,28 @@ class _Reading:
         if type_ == "number" and (separator == "," or (separator != ";" and "," not in text)):
             return "."
         raise Doubt(line, f"{text!r} can be read in two ways; pass {_OPTIONS[type_]}")
+
+    def _respell_ids(self) -> None:
+        """Whole numbers that were saved as 1,001 or 1001.0 must name the same documents as 1001."""
+        texts = {line: row[self._id] for line, row in self._records.rows.items()}
+        if all(map(str.isdecimal, texts.values())) or not all(
+            text[:1].isdecimal() for text in texts.values()
+        ):
+            return
+        for line, text in texts.items():
+            if is_rounded(text):
+                problem = f"line {line}: the id {text} may have lost digits; save its column as text"
+                raise UnreadableFile(self._path, problem)
+        for mark in self._options.decimal or (",." if self._records.separator == ";" else ".,"):
+            numbers = {line: read_number(text, mark) for line, text in texts.items()}
+            whole = {
+                line: str(int(each)) for line, each in numbers.items() if each is not None and each % 1 == 0
+            }
+            if len(whole) == len(texts):
+                self._records.notes.append(f"The ids in {self._id!r} are read as whole numbers")
+                for line, id_ in whole.items():
+                    self._records.rows[line][self._id] = id_
+                return
 
     def _read_id(self, line: int, cell: Any) -> str:
         if type(cell) not in (str, int) or not 0 < len(str(cell).encode()) <= MAX_ID_BYTES:

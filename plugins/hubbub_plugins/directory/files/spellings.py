@@ -3,9 +3,11 @@
 import re
 import unicodedata
 from datetime import datetime
+from decimal import Decimal
 
 from dateutil import parser
 
+CURRENCIES = "$€£¥₩₽₹"
 _NOTHING = {"", "-", "n/a", "#n/a", "na", "nan", "null", "none", "\\n"}
 _TRUTHS = {
     **dict.fromkeys(["true", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "истина"], True),
@@ -23,6 +25,7 @@ _NUMBERS = {
     )
     for mark, group in (".,", ",.")
 }
+_CURRENCY = re.compile(rf"(?<!\d)[{CURRENCIES}] *| ?[{CURRENCIES}]$")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"(?:(?:T|,? )\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?))?)?"
 _PLAIN_DATE = re.compile(
@@ -45,6 +48,10 @@ def read_number(text: str, decimal: str) -> float | None:
     """A leading zero makes it a code, and no number."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("−", "-")
+    text = _CURRENCY.sub("", text)
+    if text.endswith("%"):
+        hundredths = read_number(text.rstrip("% "), decimal)
+        return hundredths and float(Decimal(str(hundredths)) / 100)
     if text.startswith("(") and text.endswith(")"):
         text = f"-{text[1:-1]}"
     elif text.endswith("-"):
@@ -54,6 +61,12 @@ def read_number(text: str, decimal: str) -> float | None:
     whole, fraction, exponent = match.groups("")
     digits = "-" * text.startswith("-") + (whole if whole.isdigit() else re.sub(r"\D", "", whole))
     return float(f"{digits}.{fraction[1:]}{exponent}") if fraction or exponent else int(digits)
+
+
+def is_rounded(text: str) -> bool:
+    """Whether it is like 1.23457E+11, which a spreadsheet makes of a long number."""
+    match = re.fullmatch(r"\d(?:[.,](\d+))?E\+(\d\d)", text)
+    return bool(match and len(match[1] or "") < int(match[2]))
 
 
 def read_date(text: str, day_first: bool) -> str | None:

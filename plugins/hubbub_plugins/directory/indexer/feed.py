@@ -73,9 +73,8 @@ def _declare(name: str, source: str, items: list[Item], layout: Layout) -> Index
             if value is not None and not index.find(field):
                 unknown[field].append(value)
     for field, values in unknown.items():
-        type_ = infer_type(values)
         with suppress(Refusal):  # the updates that have this field become dead letters
-            layout.declare(index, field, "text" if type_ == "keyword" else type_, source)
+            layout.declare(index, field, infer_type(values), source)
     return index
 
 

@@ -8,9 +8,7 @@ import msgspec
 
 from .values import MAX_WHOLE, STRINGS, Type, to_stored
 
-REPEATS_OF_A_CODE = 10
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ].+)?")
-_CODE = re.compile(r"[A-Za-z0-9_-]+")
 
 
 def infer_type(values: Sequence[Any]) -> Type:
@@ -22,13 +20,7 @@ def infer_type(values: Sequence[Any]) -> Type:
         return "keyword" if any(type(each) is int and abs(each) > MAX_WHOLE for each in values) else "number"
     if kinds != {str}:
         return "text"
-    if all(map(_is_date, values)):
-        return "date"
-    distinct = set(values)
-    is_code = len(values) >= max(100, REPEATS_OF_A_CODE * len(distinct)) and all(
-        map(_CODE.fullmatch, distinct)
-    )
-    return "keyword" if is_code else "text"
+    return "date" if all(map(_is_date, values)) else "text"
 
 
 def fit(type_: Type, value: Any) -> Any:
