@@ -185,7 +185,7 @@ def flood():
         for what, calm, busy in zip(("written", "searchable"), usual, flooded, strict=True):
             print(
                 f"Until {what}: median {calm[0]:.0f} ms, flooded {busy[0]:.0f} ms ({busy[0] / calm[0]:.2f});"
-                f" p90 {calm[1]:.0f} ms, flooded {busy[1]:.0f} ms"
+                f" p90 {calm[1]:.0f} ms, flooded {busy[1]:.0f} ms ({busy[1] / calm[1]:.2f})"
             )
 
 

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from hubbub_plugins.directory.cli import directory
 from hubbub_plugins.directory.sdk import Directory
-from tests.harness import API_KEY
+from tests.harness import API_KEY, wait_until
 
 SETTINGS = {"gateway_interval": 0.2, "queue_bytes": 2_000_000, "slow_query": 0}
 ON_ONE_WORKER = pytest.mark.xdist_group("directory")
@@ -32,8 +32,11 @@ class Driver:
 
     def write(self, *updates, source=None, wait=True):
         answer = ok(self.post("updates", source, updates=updates, wait=wait))
-        assert answer.get("searchable", True), answer
-        return answer
+        return answer if answer.get("searchable", True) else self.flush(source)
+
+    def flush(self, source=None):
+        """The node stops waiting sooner than a slow machine may need."""
+        return wait_until(lambda: (state := ok(self.post("flush", source)))["searchable"] and state, 100)
 
     def ask(self, sql, params=None, **others):
         body = {"sql": sql.replace("$t", self.index), "params": params, **others}

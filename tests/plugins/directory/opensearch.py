@@ -11,8 +11,9 @@ import httpx
 from tests.harness import Process, free_port, require, wait_until
 
 MODULES = ["analysis-common", "lang-painless", "transport-netty4"]
-# For short runs, compiling well costs more than it saves.
-BRIEF = ["-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+# For short runs, compiling well and verifying classes cost more than they save.
+BRIEF = ["-Xms384m", "-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+BRIEF += ["-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"]
 
 
 class OpenSearch(Process):

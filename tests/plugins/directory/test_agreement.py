@@ -3,30 +3,77 @@
 import os
 from random import Random
 
-from hubbub_plugins.directory.sdk import Update
+import msgspec
+import pytest
+import trio
+
+from hubbub_plugins.directory.engines import opensearch_groups
+from hubbub_plugins.directory.engines.opensearch import OpenSearch
+from hubbub_plugins.directory.engines.sqlite import SQLite
+from hubbub_plugins.directory.model.layout import Layout
+from hubbub_plugins.directory.model.questions import Query as Question
+from hubbub_plugins.directory.model.updates import Queued, cells_of
+from hubbub_plugins.directory.settings import Settings
+from hubbub_plugins.directory.sql.pages import Pager
 
 from .driver import ON_ONE_WORKER, update
 from .reference import TYPES, Query, make_documents
 
 pytestmark = ON_ONE_WORKER
+AT_ONCE = 4
 
 
-def test_generated_queries_give_the_references_rows_on_any_page_size(each):
-    documents = make_documents(Random(1), 90)
-    each.declare(**TYPES)
+@pytest.fixture(params=["sqlite", "opensearch"])
+def engine(request, tmp_path):
+    """In this process: a node and its store would only pass each page along."""
+    if request.param == "sqlite":
+        return SQLite(tmp_path / "index")
+    return OpenSearch(Settings(engine_url=request.getfixturevalue("opensearch").url))
+
+
+async def fill(engine, documents):
+    layout = Layout()
+    index = layout.ensure_index("t")
+    for name, type_ in TYPES.items():
+        layout.declare(index, name, type_, "source")
+    updates = [Queued(row["_id"], {name: row[name] for name in TYPES}, 1) for row in documents]
+    updates.append(Queued("deleted", {"fans": 7}, 1))
     # In parts, so that OpenSearch has several segments, and some with no value at all for a field.
-    for part in (documents[:1], documents[1:40], documents[40:]):
-        each.write(*(update(row["_id"], **{name: row[name] for name in TYPES}) for row in part))
-    each.write(update("deleted", fans=7), update("deleted"))
-    answered = 0
+    for part in (updates[:1], updates[1:40], updates[40:], [Queued("deleted", {}, 2, deleted=True)]):
+        changes = {each.id: cells_of(each, index, "source") for each in part}
+        assert await engine.write(index.tables[0], changes) == {}
+        await engine.refresh(index.tables[0])
+    return layout
+
+
+async def read_pages(engine, layout, query, size):
+    rows, page = [], {"cursor": ""}
+    while page["cursor"] is not None:
+        question = Question(query.sql.replace("$t", "t"), query.params, page["cursor"], size)
+        page = await Pager(engine, b"secret", question).page(layout)
+        rows += [tuple(msgspec.json.decode(row).values()) for row in page["rows"]]
+    return rows
+
+
+async def test_generated_queries_give_the_references_rows_on_any_page_size(engine, monkeypatch):
+    # So that groups run over from one of the engine's replies to the next.
+    monkeypatch.setattr(opensearch_groups, "BUCKETS_AT_ONCE", 20)
+    documents = make_documents(Random(1), 90)
+    layout, answered = await fill(engine, documents), []
     count = int(os.environ.get("DIRECTORY_QUERIES", 200))
-    for seed in range(count):
-        query = Query(random := Random(seed))
-        expected = query.answer(documents)
-        page_size = 1 + len(expected) // random.choice([1, 2, 5])
-        assert each.rows(query.sql, query.params, page_size) == expected, (query.sql, query.params)
-        answered += bool(expected)
-    assert answered > count / 2
+
+    async def compare(seeds):
+        for seed in seeds:
+            query = Query(random := Random(seed))
+            expected = query.answer(documents)
+            size = 1 + len(expected) // random.choice([1, 2, 5])
+            assert await read_pages(engine, layout, query, size) == expected, (query.sql, query.params)
+            answered.append(bool(expected))
+
+    async with trio.open_nursery() as nursery:
+        for first in range(AT_ONCE):
+            nursery.start_soon(compare, range(first, count, AT_ONCE))
+    assert sum(answered) > count / 2
 
 
 def test_updates_give_one_result_in_any_order_and_however_often(each):
@@ -48,14 +95,3 @@ def test_updates_give_one_result_in_any_order_and_however_often(each):
     values = {place: value for place, value in cells.items() if value != "deleted"}
     assert 40 < len(existing) < 80
     assert each.everything() == [(id_, *(values.get((id_, name)) for name in "abc")) for id_ in existing]
-
-
-def test_groups_beyond_one_reply_of_the_engine_are_exact(remote):
-    remote.declare(team="number", name="keyword")
-    count = 5200
-    with remote.sdk() as sdk:
-        sdk.write(remote.index, (Update(f"d{n}", {"team": n, "name": f"n{n % 5100}"}) for n in range(count)))
-        sdk.flush(remote.index)
-    assert remote.rows("SELECT COUNT(DISTINCT name), MAX(name), COUNT(*) FROM $t") == [(5100, "n999", count)]
-    top = remote.rows("SELECT name, SUM(team) s FROM $t GROUP BY name ORDER BY s DESC LIMIT 3", page_size=2)
-    assert top == [("n99", 5298), ("n98", 5296), ("n97", 5294)]

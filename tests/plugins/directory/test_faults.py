@@ -1,4 +1,5 @@
 import json
+import socket
 import sqlite3
 from contextlib import closing
 
@@ -22,12 +23,12 @@ def check_dead_letter(driver, mend):
     assert (answer["dead"], answer["pending"]) == (1, 0)
     assert driver.rows("SELECT _id FROM $t WHERE n > 0") == [("a",), ("c",)]
     assert driver.cli("dead", "$t", driver.profile, "--replay").stdout == "1 queued again\n"
-    assert ok(driver.post("flush"))["dead"] == 1
+    assert driver.flush()["dead"] == 1
     letter = json.loads(driver.cli("dead", "$t", driver.profile).stdout)
     assert letter["update"] == update("broken", 5, n=2)
     mend()
     driver.cli("dead", "$t", driver.profile, "--replay")
-    assert ok(driver.post("flush"))["dead"] == 0
+    assert driver.flush()["dead"] == 0
     assert driver.rows("SELECT n FROM $t WHERE n > 0") == [(1,), (2,), (3,)]
     assert driver.queue()["bytes"] == 0
     return letter["reason"]
@@ -64,7 +65,7 @@ def test_items_that_fail_for_now_are_kept_and_hold_up_no_other_index(remote, dri
     assert "cluster_block" in wait_until(lambda: remote.queue()["problem"])
     other.write(update("c", n=3), source=remote.profile)
     ok(opensearch.http.put(f"{alias_of(remote)}/_settings", json={"index.blocks.write": False}))
-    assert ok(remote.post("flush"))["problem"] is None
+    assert remote.flush()["problem"] is None
     assert remote.everything() == [("a", 1), ("b", 2)]
 
 
@@ -84,19 +85,28 @@ def test_an_index_that_the_engine_lost_is_made_again_with_its_mapping(remote, op
     assert remote.rows("SELECT _id FROM $t WHERE name = 'B b'") == [("b",)]
 
 
-def test_an_outage_and_a_killed_node_lose_nothing(start_node, drive, opensearch):
-    node = start_node(**with_directory(engine_url=f"http://ana:hunter2@127.0.0.1:{free_port()}"))
-    driver = drive(node)
-    driver.declare(n="number")
-    driver.write(*(update(f"d{number}", n=number) for number in range(300)), wait=False)
+def test_a_silent_engine_then_a_dead_one_and_a_killed_node_lose_nothing(
+    start_node, start_redis, drive, opensearch
+):
+    store = start_redis()
+    with socket.create_server(("127.0.0.1", free_port())) as silent:
+        url = f"http://ana:hunter2@127.0.0.1:{silent.getsockname()[1]}"
+        first = start_node(store__url=store.url, **with_directory(engine_url=url, query_timeout=1))
+        driver = drive(first)
+        driver.declare(n="number")
+        driver.write(*(update(f"d{number}", n=number) for number in range(300)), wait=False)
+        wait_until(lambda: driver.ask("SELECT * FROM $t").json()["error"] == "query_timeout", 60)
+        assert driver.queue()["pending"] == 300
     assert "cannot be reached" in wait_until(lambda: driver.queue()["problem"])
-    assert driver.ask("SELECT * FROM $t").json()["error"] == "engine_unavailable"
-    node.kill()
-    node.settings |= with_directory(engine_url=opensearch.url)
-    node.start()
-    assert ok(driver.post("flush"))["searchable"]
+    wait_until(lambda: driver.ask("SELECT * FROM $t").json()["error"] == "engine_unavailable")
+    first.kill()
+    assert "hunter2" not in first.log
+    for lease in store.client.keys("hb1:{directory}:lease:*"):
+        assert store.client.ttl(lease) != -1
+        store.client.pexpire(lease, 1)  # rather than wait for it
+    driver.node = start_node(store__url=store.url, **with_directory(engine_url=opensearch.url))
+    driver.flush()
     assert driver.rows("SELECT COUNT(*), MAX(n) FROM $t") == [(300, 299)]
-    assert "hunter2" not in node.log
 
 
 def test_nodes_share_one_embedded_index_which_outlives_the_store_and_can_move(start_node, start_redis, drive):
@@ -113,5 +123,5 @@ def test_nodes_share_one_embedded_index_which_outlives_the_store_and_can_move(st
     home.stop()
     driver.write(update("c", n=3), wait=False)
     driver.cli("adopt", "--yes")
-    assert ok(driver.post("flush"))["searchable"]
+    driver.flush()
     assert driver.everything() == [("c", 3)]

@@ -53,7 +53,9 @@ def test_a_file_as_a_spreadsheet_saves_it_reads_the_same(read, content, encoding
         (["NA", "EU", ""], {}, ("text", ["NA", "EU", None])),
         (["007", *"12345"], {}, ("keyword", ["007", *"12345"])),
         (["9007199254740993"], {}, ("keyword", ["9007199254740993"])),
-        (["en", "zh"] * 50, {}, ("keyword", ["en", "zh"] * 50)),
+        (["12.5%", "0%", "-7 %"], {}, ("number", [0.125, 0, -0.07])),
+        (["$1,200.50", "($3)", "-$4"], {}, ("number", [1200.5, -3, -4])),
+        (["$1", "2 €"], {}, ("text", ["$1", "2 €"])),
         (["1.234"], {"decimal": ","}, ("number", [1234])),
         (["01/02/2030"], {"dates": "dmy"}, ("date", ["2030-02-01T00:00:00"])),
         (["1", "no"], {"types": {"X": "boolean"}}, ("boolean", [True, False])),
@@ -76,12 +78,33 @@ def test_a_columns_type(read, cells, options, expected):
         ("name,x,X\n", "2 columns are called 'x'"),
         ("id,x\n1,2\n", "no column 'name'; there are: 'id', 'x'"),
         ("", "empty"),
+        ("name,x\n", "no rows"),
+        ("name,x\n7,1\n1.23457E+11,2\n", "line 3: the id 1.23457E.11 may have lost digits"),
         ('{"name": "a"}\n{"name": \n', "line 2 is not one JSON object"),
     ],
 )
 def test_what_is_in_doubt_is_named(read, content, cause):
     with pytest.raises(UnreadableFile, match=cause):
         read(content)
+
+
+@pytest.mark.parametrize("spelled", ["1,001", "1001.0", "1.001E+03", "1 001", "1.001,00"])
+def test_a_number_names_the_same_document_however_it_was_saved(read, spelled):
+    assert read(f"name\tx\n{spelled}\ta\n7\tb\n")[:2] == read("name\tx\n1001\ta\n7\tb\n")[:2]
+
+
+@pytest.mark.parametrize(
+    ("footer", "ids"),
+    [
+        ("Total,1", "a"),
+        ("\nSource: Twitch", "a"),
+        ("Total,1\nAs of May", "a"),
+        ("b,", "ab"),
+        ("Total,hi", "aT"),
+    ],
+)
+def test_a_footer_is_left_out_but_a_sparse_row_is_not(read, footer, ids):
+    assert [document.id[0] for document in read(f"name,x\na,1\n{footer}\n").documents] == list(ids)
 
 
 def test_json_keeps_its_own_types(read):

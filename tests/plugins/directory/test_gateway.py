@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from hubbub_plugins.directory.model.layout import Index
-from hubbub_plugins.directory.store.rates import charge
+from hubbub_plugins.directory.store.rates import charge, must_give_way
 from tests.harness import Node, Redis, wait_until
 
 from .driver import SETTINGS, Driver
@@ -79,19 +79,33 @@ def test_the_feed_declares_fields_and_its_bad_items_stop_nothing(gateway, store)
     feed("w3", 2, deleted=True)
     feed("w4", 1, fields={"title": 1984, "later": True})
     wait_until(lambda: found(driver, "SELECT _id FROM $t WHERE later"))
-    assert driver.everything() == [("w1", "银河", 2001, '["a","b"]', None), ("w4", "1984", None, None, True)]
+    rows = wait_until(lambda: found(driver, "SELECT _id, * FROM $t"))
+    assert rows == [("w1", "银河", 2001, '["a","b"]', None), ("w4", "1984", None, None, True)]
     assert "`year`" in driver.cli("dead", "works", "catalog").stdout
     wait_until(lambda: gateway.metric("hubbub_directory_dead_letters") == 1)
     assert driver.cli("dead", "works", "catalog", "--discard").stdout == "1 discarded\n"
     assert driver.queue("catalog")["bytes"] == 0
 
 
-async def test_a_source_within_its_share_of_an_indexs_limit_does_not_wait_for_a_flood(store):
+@pytest.fixture
+def scripts(store):
     async def script(source, keys, arguments):
-        return store.client.eval(source, len(keys), *keys, *arguments)
+        return store.client.eval(source, len(keys), *(f"apart:{key}" for key in keys), *arguments)
 
+    return SimpleNamespace(script=script)
+
+
+async def test_a_flood_gives_way_only_once_another_source_writes_beside_it(scripts):
+    turns = [("quiet", False), ("flood", True), ("flood", False), ("flood", True), ("quiet", False)]
+    for source, is_behind in turns:
+        assert not await must_give_way(scripts, source, is_behind=is_behind)
+    assert await must_give_way(scripts, "flood", is_behind=True)
+    assert not await must_give_way(scripts, "quiet", is_behind=True)
+
+
+async def test_a_source_within_its_share_of_an_indexs_limit_does_not_wait_for_a_flood(scripts):
     index = Index("limited", "uid", "table", sources=["flood", "trickle"], rate=10)
-    spend = partial(charge, SimpleNamespace(script=script), index)
+    spend = partial(charge, scripts, index)
     assert await spend("flood", 0, 10_000) == pytest.approx(1000, abs=0.01)
     assert await spend("trickle", 0, 1) == pytest.approx(0.2, abs=0.01)
     assert await spend("trickle", 0, 20_000) == pytest.approx(3000, abs=60)
@@ -111,4 +125,6 @@ def test_a_rebuild_drops_the_old_table_once_no_query_can_be_using_it(gateway, st
             return str(database.execute("SELECT name FROM sqlite_master").fetchall())
 
     wait_until(lambda: before not in tables())
-    assert found(driver, "SELECT _id FROM $t WHERE MATCH(name) AGAINST('ana')") == [("a",)]
+    assert wait_until(lambda: found(driver, "SELECT _id FROM $t WHERE MATCH(name) AGAINST('ana')")) == [
+        ("a",)
+    ]

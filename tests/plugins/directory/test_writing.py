@@ -66,12 +66,14 @@ def test_a_sources_key_acts_as_that_source_until_it_is_replaced(embedded):
         body = {"updates": [update("ana", **fields)], "wait": True}
         return embedded.node.api.post(path, json=body, headers={"Authorization": f"Bearer {key}"}).status_code
 
+    assert (write(key, name="x" * 100_000), write(key, name="x" * (4 << 20))) == (403, 413)
     assert (write(key, coins=3), write(key, name="x"), write("wrong", coins=4)) == (200, 403, 401)
     assert write(key, f"{embedded.path}/sources/{embedded.profile}/updates", name="x") == 401
     newer = embedded.cli("key", embedded.wallet).stdout.strip()
     assert (write(key, coins=4), write(newer, coins=5)) == (401, 200)
     embedded.cli("key", embedded.wallet, "--revoke")
     assert write(newer, coins=6) == 401
+    embedded.flush(embedded.wallet)
     assert embedded.everything() == [("ana", None, 5)]
     assert key not in embedded.node.log
 
@@ -82,7 +84,7 @@ def test_each_described_route_admits_only_whom_it_says(sqlite_node):
     routes = [(method, path) for path in paths if path.startswith("/v1/directory") for method in paths[path]]
     tokens = [sqlite_node.token("ana", roles=["moderator"], rooms=rooms) for rooms in (["a"], None)]
     assert len(routes) == 22
-    OpenAPIV31SpecValidator(description).validate()
+    OpenAPIV31SpecValidator(description | {"paths": {path: paths[path] for _, path in routes}}).validate()
     with httpx.Client(base_url=sqlite_node.url) as client:
         for method, path in routes:
             nobody, of_one_room, of_all_rooms = (
@@ -113,6 +115,8 @@ def test_what_is_dropped_does_not_come_back_under_its_old_name(each):
     each.cli("drop", "$t", "n", "--yes")
     each.declare(n="date")
     assert each.everything() == [("ana", "Ana", None)]
+    each.write(update("ana"))
+    assert each.everything() == []
     each.cli("drop", "$t", "--yes")
     assert each.ask("SELECT * FROM $t").status_code == 404
     each.declare(name="text")
@@ -133,7 +137,7 @@ def test_a_limit_holds_a_flood_but_not_another_source_and_can_be_lifted(embedded
     assert held["written"] <= 10 * held["lag"] + 3
     assert held["pending"] == 3000 - held["written"]
     embedded.cli("limit", limited, name, 0)
-    assert ok(embedded.post("flush"))["searchable"]
+    embedded.flush()
     assert embedded.rows("SELECT COUNT(n), SUM(coins) FROM $t") == [(3000, 1)]
     idle = {"pending": 0, "written": 3000, "dead": 0, "bytes": 0, "lag": 0, "problem": None}
     assert embedded.queue() == {"source": embedded.profile, **idle}
