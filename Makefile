@@ -11,7 +11,7 @@ run: $(UV)
 	$(VENV)/bin/hubbub serve $(ARGS)
 
 test: dev
-	$(VENV)/bin/pytest --numprocesses 4 --dist loadgroup $(ARGS)
+	$(VENV)/bin/pytest --numprocesses 4 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 lint: dev
 	$(VENV)/bin/ruff check
