@@ -1,5 +1,6 @@
 """Sharded pub/sub that outlives its connections, and follows channels from master to master."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, NoReturn
 
@@ -52,7 +53,7 @@ class _Link:
             with trio.move_on_after(self._timeout) as silence:
                 await connection.connect_check_health(check_health=False)
                 async with trio.open_nursery() as nursery:
-                    nursery.start_soon(self._write, connection)
+                    nursery.start_soon(self._write, connection, silence)
                     await self._read(connection, silence)
         except* (RedisError, OSError):
             pass
@@ -62,7 +63,7 @@ class _Link:
             self.healthy = False
             connection.close()
 
-    async def _write(self, connection: Connection) -> NoReturn:
+    async def _write(self, connection: Connection, silence: trio.CancelScope) -> NoReturn:
         self._changed = set(self.channels)
         while True:
             changed, self._changed = self._changed, set()
@@ -70,6 +71,8 @@ class _Link:
             commands = [("SSUBSCRIBE" if name in self.channels else "SUNSUBSCRIBE", name) for name in changed]
             # A connection that was cut without a word looks just like a quiet one, until it is asked.
             packed = connection.pack_commands([*commands, ("PING",)])
+            # Timed from the question, or a stall of this process would pass for the store's.
+            silence.deadline = min(silence.deadline, trio.current_time() + self._timeout)
             await connection.send_packed_command(packed, check_health=False)
             await self._nudge.wait(PROBE_INTERVAL)
 
@@ -81,7 +84,7 @@ class _Link:
                 # One channel's slot is moving. It is tried again at the next probe, and the others go on.
                 self._changed |= self._unconfirmed & self.channels
                 continue
-            silence.relative_deadline = PROBE_INTERVAL + self._timeout
+            silence.deadline = math.inf
             self.healthy = True
             if not isinstance(reply, list) or (channel := reply[1].decode()) not in self.channels:
                 continue
