@@ -18,7 +18,6 @@ async def run_collector(count_holders: Callable[[], int], task_status: trio.Task
 
     Python's own rule counts the objects that have grown old, so a crowd that joins would set it off.
     """
-    gc.collect()
     gc.freeze()
     gc.set_threshold(100_000, 1, 1 << 30)
     least, holders_then = sys.getallocatedblocks(), 0

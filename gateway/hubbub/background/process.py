@@ -1,5 +1,6 @@
 """A process for each plugin that has `background` services, which ends with its node."""
 
+import gc
 import os
 import pickle
 import subprocess
@@ -21,7 +22,8 @@ from .node import open_facilities
 START_SECONDS = 20
 STOP_SECONDS = 10
 NICENESS = 10
-_ENTRY = f"from {__name__} import work; work()"
+# Imports and batches make objects by the thousand, and few cycles, so collections are put off.
+_ENTRY = f"import gc; gc.set_threshold(100_000); from {__name__} import work; work()"
 
 
 @asynccontextmanager
@@ -94,6 +96,7 @@ def work() -> None:
             nursery.start_soon(share_background, facilities.metrics, config.server, plugin)
             with trio.move_on_after(1):
                 await wait_all_tasks_blocked()
+            gc.freeze()
             os.close(unstarted)
             await trio.lowlevel.wait_readable(sys.stdin)
 

@@ -1,5 +1,6 @@
 """The `hubbub` command."""
 
+import atexit
 import gc
 from functools import cache
 from importlib.metadata import version
@@ -31,6 +32,7 @@ class _Commands(click.Group):
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         gc.set_threshold(50_000)  # collecting as often as by default takes a tenth of a command's start
+        atexit.register(gc.freeze)  # and collecting at the exit takes a quarter of a short command
         try:
             try:
                 return super().main(*arguments, **options)

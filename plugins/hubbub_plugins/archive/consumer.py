@@ -4,7 +4,6 @@ A room's position moves in the transaction that adds its lines, and only from wh
 a crash nor another node's consumer can lose a line or double one.
 """
 
-import gc
 import time
 from contextlib import suppress
 from typing import NoReturn
@@ -76,9 +75,6 @@ class Consumer:
         )
 
     async def follow(self) -> NoReturn:
-        # A turn's many objects all go at its end, so looking for cycles among them is wasted.
-        gc.freeze()
-        gc.set_threshold(100_000)
         try:
             await repeat(self._node, self._take_due)
         finally:

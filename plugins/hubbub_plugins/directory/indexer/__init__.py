@@ -1,6 +1,5 @@
 """The background process: all that touches an engine."""
 
-import gc
 from functools import partial
 
 import trio
@@ -28,9 +27,6 @@ async def run_indexer(shared: Shared) -> None:
     engine: Engine = (
         OpenSearch(settings) if settings.engine_url else SQLite(node.data_dir / "index-v1.sqlite")
     )
-    # A bulk is thousands of short-lived objects, which would keep the collector busy.
-    gc.freeze()
-    gc.set_threshold(50_000)
     context = Context(shared, engine, holder)
     async with trio.open_nursery() as nursery:
         nursery.start_soon(shared.bell.listen)
