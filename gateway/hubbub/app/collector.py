@@ -8,6 +8,8 @@ from typing import NoReturn
 import trio
 
 INTERVAL = 0.25
+ROUNDS_PER_COUNT = 8
+"""Counting blocks walks the whole heap, which takes milliseconds in a large one."""
 GROWTH = 0.5
 BLOCKS_PER_HOLDER = 120
 """About what each connection and each room holds."""
@@ -23,8 +25,9 @@ async def run_collector(count_holders: Callable[[], int], task_status: trio.Task
     least, holders_then = sys.getallocatedblocks(), 0
     task_status.started()
     while True:
-        await trio.sleep(INTERVAL)
-        gc.collect(1)
+        for _ in range(ROUNDS_PER_COUNT):
+            await trio.sleep(INTERVAL)
+            gc.collect(1)
         blocks, holders = sys.getallocatedblocks(), count_holders()
         expected = least + BLOCKS_PER_HOLDER * max(0, holders - holders_then)
         if blocks > (1 + GROWTH) * expected:

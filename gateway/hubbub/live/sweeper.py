@@ -74,16 +74,18 @@ class Sweeper:
         try:
             while self._due_again[feed]:
                 self._due_again[feed] = False
-                members, began, spent = list(feed.members), time.perf_counter(), 0.0
+                if len(members := list(feed.members)) <= SLICE:
+                    feed.serve(members)
+                    continue
+                began, spent = time.perf_counter(), 0.0
                 for first in range(0, len(members), SLICE):
                     if first:
                         yield 0
                     started = time.thread_time()  # time in which something else had the core is rest too
                     feed.serve(members[first : first + SLICE])
                     spent += time.thread_time() - started
-                if len(members) > SLICE:
-                    due = began + spent / SHARE
-                    yield min(max(due - time.perf_counter(), MIN_REST * spent), MAX_REST)
+                due = began + spent / SHARE
+                yield min(max(due - time.perf_counter(), MIN_REST * spent), MAX_REST)
         except Exception:
             log.exception("a sweep failed")
         finally:
