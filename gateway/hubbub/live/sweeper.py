@@ -13,8 +13,8 @@ from trio.testing import wait_all_tasks_blocked
 from ..logs import log
 from ..tasks import Nudge
 
-SLICE = 64
-TURN_SECONDS = 0.005
+SLICE = 128
+TURN_SECONDS = 0.009
 SHARE = 0.62
 """Of the time, for one feed's writes."""
 MIN_REST = 0.05

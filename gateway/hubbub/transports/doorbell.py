@@ -13,7 +13,7 @@ from typing import NoReturn
 import trio
 from trio.lowlevel import Abort, current_task, reschedule, wait_task_rescheduled
 
-BUSY_SECONDS = 0.004
+BUSY_SECONDS = 0.009
 CROWDED_SECONDS = 0.015
 AT_ONCE = 256
 

@@ -48,6 +48,7 @@ CASES = {
         2, 1000, WITH_REDIS, ("accepted", "accepted_per_cpu_second", "p99_ms"), senders=1000
     ),
     "rooms": Case(10_000, 1000, WITH_REDIS, SPEED + JOINING, rooms=5000, senders=0),
+    "quiet-rooms": Case(10_000, 400, WITH_REDIS, rooms=5000, senders=0),
     "rooms500": Case(1000, 100, ("hubbub",), SPEED + JOINING, rooms=500, senders=0),
     "bytes": Case(
         10,
