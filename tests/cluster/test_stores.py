@@ -39,8 +39,30 @@ async def test_a_failover_that_loses_lines_is_a_gap_for_everyone(start_node, sta
             seen.append(await batches_until(link, "after"))
     for batches in seen:
         assert (batches[0].get("gap"), texts_of(*batches)) == (True, ["after"])
+    entries = store.master.client.pipeline().select(1).xrange("hb1:{room:show}:log").select(0).execute()[1]
+    assert [fields[b"r"] for _, fields in entries].count(b'{"g":true}') == 1
     await eventually(lambda: first.api.get("/readyz").json()["status"] == "ok")
     assert "p@ss" not in first.log + second.log
+
+
+async def test_a_line_written_to_a_replaced_master_is_a_gap(start_node, start, start_redis):
+    store, promoted = start(SentinelStore), start_redis()
+    sentinel = store.sentinel.client
+    # Two names, so that one node hears of the new master later than the other.
+    sentinel.sentinel_monitor("informed", "127.0.0.1", promoted.port, 1)
+    stale, informed = (
+        start_node(store__url=store.url.replace("chat", name)) for name in ("chat", "informed")
+    )
+    async with open_link(informed.url, rooms=["show", "other"]) as link:
+        await send_until_accepted(stale, "show", "lost")
+        await send_until_accepted(informed, "show", "kept")
+        assert not any(batch.get("gap") for batch in await batches_until(link, "kept"))
+        sentinel.sentinel_remove("chat")
+        sentinel.sentinel_monitor("chat", "127.0.0.1", promoted.port, 1)
+        told = await next_frame(link, "batch")
+        assert (told["room"], told.get("gap")) == ("show", True)
+        await send_until_accepted(stale, "other", "after")
+        assert not any(batch.get("gap") for batch in await batches_until(link, "after"))
 
 
 async def test_a_restart_from_a_snapshot_is_a_gap(start_nodes):

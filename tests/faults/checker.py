@@ -4,6 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+LATE_GAP_SECONDS = 3
+"""A node that wrote to a replaced master can say so only once it hears of the new one."""
+
 
 @dataclass(frozen=True)
 class Sent:
@@ -76,7 +79,7 @@ def _check_order(viewer, orders, sent, findings):
 def _check_losses(viewer, batches, owed, findings):
     """A missing line needs a marker that came after it was sent, and between its sender's lines around it.
 
-    A `skipped` of N covers N lines and no more.
+    A `skipped` of N covers N lines and no more. A `gap` may also come a little later.
     """
     batch_of = {line_id: index for index, batch in enumerate(batches) for line_id in batch.ids}
     missing, waiting, last_seen = [], defaultdict(list), defaultdict(int)
@@ -92,9 +95,11 @@ def _check_losses(viewer, batches, owed, findings):
     ]
 
     allowance = [batch.skipped for batch in batches]
+    gap_times = [batch.at for batch in batches if batch.gap]
     for last, first, line in sorted(missing, key=lambda item: item[:2]):
         candidates = [index for index in range(first, last + 1) if batches[index].at >= line.at]
-        if any(batches[index].gap for index in candidates):
+        soon_after = (0 < at - batches[last].at < LATE_GAP_SECONDS for at in gap_times)
+        if any(batches[index].gap for index in candidates) or any(soon_after):
             findings.under_gap += 1
         elif (index := next((index for index in candidates if allowance[index]), None)) is not None:
             allowance[index] -= 1

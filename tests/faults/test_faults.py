@@ -20,6 +20,8 @@ def record(*batches):
         ([("abc", {})], "never got d"),
         ([("a", {}), ("d", {"skipped": 1})], "never got c"),
         ([("", {"gap": True}), ("a", {}), ("cd", {})], "never got b"),
+        ([("a", {}), ("c", {}), ("d", {"gap": True})], None),
+        ([("a", {}), ("c", {}), ("", {}), ("", {}), ("d", {"gap": True})], "never got b"),
         ([("ab", {}), ("bcd", {})], "twice"),
         ([("acbd", {})], "disagree on the order"),
     ],

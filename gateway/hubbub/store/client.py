@@ -1,7 +1,7 @@
 """The node's link to its store."""
 
 import hashlib
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import lru_cache
 from typing import Any, NoReturn
@@ -37,6 +37,14 @@ class StoreClient:
         self._checked = trio.Event()
         self.subscriptions = Subscriptions(self._topology, self._url.dial, self._tasks, timeout)
         self.problem: str | None = "not connected yet"
+        self.on_new_masters: list[Callable[[], None]] = []
+
+    @property
+    def masters(self) -> set[Address]:
+        return self._topology.masters
+
+    def master_of(self, key: str) -> Address | None:
+        return self._topology.master_of(key)
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
@@ -109,6 +117,8 @@ class StoreClient:
                     self.subscriptions.follow_topology()
                     for master in self._lanes.keys() - self._topology.masters:
                         self._lanes[master].retire()
+                    for tell in self.on_new_masters:
+                        tell()
             except StoreError as error:
                 # The last known masters may well be fine, and the health check speaks for them.
                 if not self._topology.masters:

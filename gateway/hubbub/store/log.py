@@ -18,6 +18,7 @@ from ..tasks import Coalescer, Tasks
 from .client import StoreClient
 from .keys import lua, room_key
 from .lane import LINEAGE
+from .strays import Strays
 from .tombstones import DELETE_PREFIX, Tombstones, read_subject
 
 REF_LIFETIME = 300
@@ -111,6 +112,7 @@ class Logs:
         self._config = config
         self.silent_retention = min(config.retention, max(SILENT_RETENTION, int(config.lease)))
         self._appends = Coalescer(tasks, self._append, PAGE)
+        self._strays = Strays(store, tasks, self._ensure_gap)
 
     async def receipts(self, ref_keys: Sequence[str]) -> list[bytes | None]:
         """The remembered receipts of refs in one room."""
@@ -132,10 +134,18 @@ class Logs:
         self, script: str, room: str, keys: Sequence[str], arguments: Sequence[Argument]
     ) -> Any:
         """For a script that adds events."""
+        master = self._store.master_of(channel_of(room))
         try:
-            return await self.run(script, room, keys, arguments)
+            reply = await self.run(script, room, keys, arguments)
         finally:
             self._on_written(room)  # a write that got no answer may stand too
+        if master:
+            self._strays.note(master, room)
+        return reply
+
+    async def _ensure_gap(self, room: str, seconds_ago: float) -> None:
+        await self.run("gap", room, [], [seconds_ago])
+        self._on_written(room)
 
     async def _append(self, room: str, writes: list[Write]) -> list[bytes | None]:
         keys = held_keys(room)

@@ -4,6 +4,7 @@ local log, merged, deletions = KEYS[1], KEYS[2], KEYS[3]
 local lineage = table.remove(ARGV)
 local retention = table.remove(ARGV)
 local log_size = tonumber(table.remove(ARGV))
+local GAP = '{"g":true}'
 
 -- Numbers, stores and publishes records after the given position. The channel has the log's name.
 local function append_after(offset, previous, records, later_than)
@@ -38,7 +39,7 @@ local function top()
   local offset, stamp = string.match(last[1], '(%d+)-(%d+)')
   if may_have_lost(last[2][4], lineage) then
     -- A viewer who never saw the lost entries could not otherwise tell that there were any.
-    return append_after(tonumber(offset), tonumber(stamp), {'{"g":true}'})
+    return append_after(tonumber(offset), tonumber(stamp), {GAP})
   end
   return tonumber(offset), tonumber(stamp)
 end
