@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 LATE_GAP_SECONDS = 3
-"""A node that wrote to a replaced master can say so only once it hears of the new one."""
+"""While two masters run, a node learns of a loss only when it hears of the new one."""
 
 
 @dataclass(frozen=True)
