@@ -4,10 +4,18 @@ import logging
 import sys
 
 import structlog
+from prometheus_client import Counter
 
 from .config import ServerConfig
 
 log: structlog.stdlib.BoundLogger = structlog.get_logger("hubbub")
+FAULTS = Counter("hubbub_faults", "Unexpected exceptions in Hubbub's own code", registry=None)
+
+
+def log_fault(event: str, error: BaseException, **details: object) -> None:
+    """Reports a bug in Hubbub itself. What a peer, a plugin or the store does wrong is not one."""
+    FAULTS.inc()
+    log.error(event, fault=True, exc_info=error, **details)
 
 
 def configure_logging(config: ServerConfig) -> None:

@@ -10,7 +10,7 @@ from typing import Generic, Self, TypeVar, TypeVarTuple
 
 import trio
 
-from .logs import log
+from .logs import log_fault
 
 Args = TypeVarTuple("Args")
 Key = TypeVar("Key", bound=Hashable)
@@ -128,7 +128,7 @@ async def _do(work: Callable[..., Awaitable[object]], args: Sequence[object]) ->
     with Boundary() as boundary:
         await work(*args)
     if boundary.error:
-        log.error("a background task failed", task=getattr(work, "__qualname__", ""), exc_info=boundary.error)
+        log_fault("a background task failed", boundary.error, task=getattr(work, "__qualname__", ""))
 
 
 class Promise(Generic[Result]):

@@ -3,6 +3,7 @@
 from functools import cache
 from importlib.resources import files
 
+URGENT = "#!lua flags=allow-oom\n"
 _BRACES = str.maketrans({"%": "%25", "{": "%7B", "}": "%7D"})
 
 
@@ -21,3 +22,8 @@ def room_key(room: str, part: str) -> str:
 def lua(*names: str) -> str:
     folder = files(__package__) / "lua"
     return "".join((folder / f"{name}.lua").read_text() for name in ("common", *names))
+
+
+def urgent(source: str) -> str:
+    """Marks a script that runs even in a full store. It must add little, as a moderator's action does."""
+    return URGENT + source
