@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
+from hubbub_protocols.errors import Refusal
+
 if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
     from structlog.stdlib import BoundLogger
@@ -23,6 +25,22 @@ Service = Callable[[], Awaitable[object]]
 
 class StoreError(Exception):
     """The store refused a command or did not answer. After no answer, a write may still have happened."""
+
+    @property
+    def cause(self) -> str:
+        """What anyone may be told. The error's own text can name the store's address."""
+        return "the store does not answer"
+
+    def refusal(self, room: str | None = None) -> Refusal:
+        return Refusal("store_unavailable", self.cause, room=room, retry_after=1)
+
+
+class StoreRefused(StoreError):
+    """The store answered with an error, whose words these are."""
+
+    @property
+    def cause(self) -> str:
+        return f"the store refuses: {self}"
 
 
 class Store(Protocol):

@@ -14,6 +14,10 @@ def tagged(kind: str, name: str, part: str) -> str:
     return f"hb1:{{{kind}:{name}}}:{part}"
 
 
+REFUSAL_NOTE = tagged("store", "embedded", "refusal")
+"""While the embedded store is made to refuse writes, a sentence that says why."""
+
+
 def room_key(room: str, part: str) -> str:
     return tagged("room", room, part)
 
