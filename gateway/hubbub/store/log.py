@@ -22,7 +22,6 @@ from .strays import Strays
 from .tombstones import DELETE_PREFIX, Tombstones, read_subject
 
 REF_LIFETIME = 300
-HELD_SIZE = 10_000
 SILENT_RETENTION = 3600
 PAGE = 500
 MIN_PAGE = 50
@@ -123,9 +122,12 @@ class Logs:
         return await self._appends.submit(room, writes).result() if writes else []
 
     async def run(self, script: str, room: str, keys: Sequence[str], arguments: Sequence[Argument]) -> Any:
-        """Run one of a room's scripts, with what `lua/room.lua` expects round its keys and arguments."""
+        """Run one of a room's scripts, with what `lua/room.lua` expects round its keys and arguments.
+
+        `script` is the names of its files.
+        """
         return await self._store.script(
-            lua("room", script),
+            lua("room", *script.split()),
             [room_key(room, "log"), room_key(room, "merged"), room_key(room, "deletions"), *keys],
             [*arguments, self._config.log_size, self._config.retention, LINEAGE],
         )
@@ -149,13 +151,13 @@ class Logs:
 
     async def _append(self, room: str, writes: list[Write]) -> list[bytes | None]:
         keys = held_keys(room)
-        arguments: list[Argument] = [REF_LIFETIME, HELD_SIZE]
+        arguments: list[Argument] = [REF_LIFETIME]
         for write in writes:
             receipt = write.receipt if write.ref_key else b""
             arguments += _DESTINATIONS.get(type(write.record), ""), *script_fields(write.record), receipt
             if write.ref_key:
                 keys.append(write.ref_key)
-        return list(await self.run_writing("append", room, keys, arguments))
+        return list(await self.run_writing("hold append", room, keys, arguments))
 
     async def read(
         self, room: str, first: int | Literal["last"], count: int = PAGE, *, later_than: int = 0

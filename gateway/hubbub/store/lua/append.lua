@@ -1,21 +1,10 @@
 -- KEYS, after the room's: the hold queue's order and lines, then a key for each line that has a ref.
--- ARGV: two settings, then for each line: where it goes, its record, its buckets (or its id if it is
+-- ARGV: a ref's lifetime, then for each line: where it goes, its record, its buckets (or its id if it is
 -- held), and its receipt if it has a ref. Returns, for each line, the receipt that its ref already had, or nil.
-local held, held_lines, ref_lifetime, held_size = KEYS[4], KEYS[5], ARGV[1], tonumber(ARGV[2])
-
-local function hold(id, record)
-  local last = redis.call('ZRANGE', held, -1, -1, 'WITHSCORES')[2] or 0
-  redis.call('ZADD', held, digits(math.max(microseconds(), last + 1)), id)
-  redis.call('HSET', held_lines, id, record)
-  if redis.call('ZCARD', held) > held_size then
-    redis.call('HDEL', held_lines, redis.call('ZPOPMIN', held)[1])
-  end
-  redis.call('EXPIRE', held, retention)
-  redis.call('EXPIRE', held_lines, retention)
-end
+local ref_lifetime = ARGV[1]
 
 local earlier, records, ref_index = {}, {}, 5
-for index = 3, #ARGV, 4 do
+for index = 2, #ARGV, 4 do
   local destination, record, buckets, receipt = unpack(ARGV, index, index + 3)
   local first = false
   if receipt ~= '' then
