@@ -1,5 +1,7 @@
 """Receipts, and sends that are safe to repeat."""
 
+import json
+
 import pytest
 import trio
 
@@ -101,14 +103,32 @@ async def test_join_and_leave_on_a_socket(node, room):
         assert (await link.receive())["events"][0]["text"] == "while away"
 
 
-def test_past_its_rate_a_room_sheds_ordinary_lines_before_the_store(start_node, start_redis):
+def test_past_its_rate_a_room_sheds_ordinary_lines_before_any_write(start_node, start_redis):
     store = start_redis()
     node = start_node(store__url=store.url, limits__room_lines_per_second=0.001)
     assert post(node, node.token("ana"), line("show", "first"))["status"] == "accepted"
     store.client.config_resetstat()
     shed = post(node, node.token("bo"), line("show", "second"))
     assert (shed["reason"], shed["retry_after"] >= 1) == ("room_busy", True)
-    assert "cmdstat_mget" not in store.client.info("commandstats")
+    assert not {"cmdstat_set", "cmdstat_xadd"} & store.client.info("commandstats").keys()
     assert post(node, node.token("cy", roles=["vip"]), line("show", "third"))["status"] == "accepted"
     assert post(node, node.token("bo"), line("other", "fourth"))["status"] == "accepted"
     assert node.metric('hubbub_drops_total{reason="room_busy"}') == 1
+
+
+def test_an_accepted_ref_repeated_in_a_busy_room_gets_its_first_receipt(start_node):
+    node = start_node(limits__room_lines_per_second=0.001)
+    first = post(node, node.token("ana"), line("show", "hi", "r1"))
+    assert post(node, node.token("ana"), line("show", "hi", "r2"))["reason"] == "room_busy"
+    assert post(node, node.token("ana"), line("show", "hi", "r1")) == first
+
+
+def test_a_write_that_fails_leaves_each_line_with_one_outcome(start_node, start_redis):
+    store = start_redis()
+    node = start_node(store__url=store.url)
+    with Raw(node.port, upgrade("/v1/ws?room=show")) as raw:
+        raw.head(), raw.frame(), raw.frame()
+        store.client.execute_command("ACL", "SETUSER", "default", "-xadd")
+        raw.send(b"".join(masked(json.dumps(line("show", text)).encode()) for text in (" ", "hi", " ")))
+        assert [raw.frame()["reason"] for _ in range(3)] == ["empty", "store_unavailable", "empty"]
+    assert node.metric("hubbub_lines_total") == 3

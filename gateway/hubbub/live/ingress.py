@@ -93,20 +93,21 @@ class Ingress:
             check_access(identity, commands[0].room)
             if identity.guest and not self._config.auth.guests_may_send:
                 raise Refusal("forbidden", "guests may not send")
-            if self.under_way >= MAX_LINES_UNDER_WAY:
-                raise Refusal("overloaded", "too many lines are waiting", retry_after=1)
-            if PRIVILEGED_ROLES.isdisjoint(identity.roles_in(commands[0].room)):
-                self.room_rate.check(commands[0].room)
-            commands = _until_a_repeat(commands)
-            keys = [command.ref and ref_key(command.room, identity.user, command.ref) for command in commands]
-            return await self._take_turn(identity, address, commands, keys)
-        except StoreError:
-            refusal = Refusal("store_unavailable", "try again with the same ref", retry_after=1)
-        except Refusal as error:
-            refusal = error
-        for command in commands:
-            self.report(_refused(Message(command.text, command.room, identity.user), command, refusal))
-        return [_rejection(command, refusal) for command in commands]
+        except Refusal as refusal:
+            return [self._refuse(identity, command, refusal) for command in commands]
+        commands = _until_a_repeat(commands)
+        keys = [command.ref and ref_key(command.room, identity.user, command.ref) for command in commands]
+        shed = self._reason_to_shed(identity, commands[0].room)
+        return await self._take_turn(identity, address, commands, keys, shed)
+
+    def _reason_to_shed(self, identity: Identity, room: str) -> Refusal | None:
+        if self.under_way >= MAX_LINES_UNDER_WAY:
+            return Refusal("overloaded", "too many lines are waiting", retry_after=1)
+        return self.room_rate.refusal(room) if PRIVILEGED_ROLES.isdisjoint(identity.roles_in(room)) else None
+
+    def _refuse(self, identity: Identity, command: Send, refusal: Refusal) -> Receipt:
+        self.report(_refused(Message(command.text, command.room, identity.user), command, refusal))
+        return _rejection(command, refusal)
 
     def report(self, outcome: Outcome) -> None:
         """Once for each line whose fate is settled, and never for a repeat."""
@@ -143,7 +144,12 @@ class Ingress:
         return receipt.retry_after is None and receipt.message is None and not self._rejections.take(user)
 
     async def _take_turn(
-        self, identity: Identity, address: str, commands: Sequence[Send], keys: Sequence[str | None]
+        self,
+        identity: Identity,
+        address: str,
+        commands: Sequence[Send],
+        keys: Sequence[str | None],
+        shed: Refusal | None,
     ) -> list[Receipt]:
         """A repeat waits for the first attempt, or it would be judged, and rate limited, as a new line."""
         refs = self._refs_under_way
@@ -154,7 +160,7 @@ class Ingress:
                 await refs[busy].wait()
             refs |= mine
             try:
-                return await self._process(identity, address, commands, keys)
+                return await self._process(identity, address, commands, keys, shed)
             finally:
                 for key in mine:
                     del refs[key]
@@ -163,11 +169,19 @@ class Ingress:
             self.under_way -= len(keys)
 
     async def _process(
-        self, identity: Identity, address: str, commands: Sequence[Send], keys: Sequence[str | None]
+        self,
+        identity: Identity,
+        address: str,
+        commands: Sequence[Send],
+        keys: Sequence[str | None],
+        shed: Refusal | None,
     ) -> list[Receipt]:
         room = commands[0].room
         # Asked first so that filters never see a repeat, and again in the write, which settles races.
-        remembered = iter(await self._logs.receipts([key for key in keys if key]))
+        try:
+            remembered = iter(await self._logs.receipts([key for key in keys if key]))
+        except StoreError as error:
+            return [self._refuse(identity, command, shed or error.refusal()) for command in commands]
         seat = _Seat(self._rooms.seating(room), identity.user)
         roles = identity.roles_in(room)
         receipts: list[Receipt] = []
@@ -177,8 +191,15 @@ class Ingress:
             if key and (first := next(remembered)):
                 receipts.append(_decode_receipt(first))
                 continue
+            if shed:
+                receipts.append(self._refuse(identity, command, shed))
+                continue
             message = Message(command.text, room, identity.user, identity.name, roles, address)
-            receipt, outcome, record = await self._judge(command, message, seat)
+            try:
+                receipt, outcome, record = await self._judge(command, message, seat)
+            except StoreError as error:
+                receipts.append(self._refuse(identity, command, shed := error.refusal()))
+                continue
             if record or (key and self._worth_remembering(receipt, identity.user)):
                 writes[len(receipts)] = Write(record, key, msgspec.json.encode(receipt)), outcome
             else:
@@ -186,13 +207,31 @@ class Ingress:
             receipts.append(receipt)
             if trio.current_time() > stop_at:
                 break  # a slow filter must not hold back the lines that it has already passed
-        firsts = await self._logs.write(room, [write for write, _ in writes.values()])
+        await self._write(identity, commands, writes, receipts)
+        return receipts
+
+    async def _write(
+        self,
+        identity: Identity,
+        commands: Sequence[Send],
+        writes: dict[int, tuple[Write, Outcome]],
+        receipts: list[Receipt],
+    ) -> None:
+        """Reports the outcomes that waited for the store, and mends their receipts if it disagrees."""
+        try:
+            firsts = await self._logs.write(commands[0].room, [write for write, _ in writes.values()])
+        except StoreError as error:
+            for index, (write, outcome) in writes.items():
+                if write.record:
+                    receipts[index] = self._refuse(identity, commands[index], error.refusal())
+                else:
+                    self.report(outcome)  # a rejection stands, though it is not remembered
+            return
         for (index, (_, outcome)), first in zip(writes.items(), firsts, strict=True):
             if first:
                 receipts[index] = _decode_receipt(first)
             else:
                 self.report(outcome)
-        return receipts
 
     async def _judge(
         self, command: Send, message: Message, seat: _Seat

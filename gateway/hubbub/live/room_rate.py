@@ -1,4 +1,4 @@
-"""One room's log is on one shard and every node reads it, so past a rate lines are shed before the store."""
+"""One room's log is on one shard and every node reads it, so past a rate lines are shed before the log."""
 
 import random
 
@@ -20,13 +20,12 @@ class RoomRate:
             self._nodes, share = nodes, self._per_second / nodes
             self._limit = RateLimit(share, share * BURST_SECONDS) if share else None
 
-    def check(self, room: str) -> None:
-        if self._limit is not None and self._limit.wait_for(room):
-            # Spread out, so that those refused together do not return together.
-            retry_after = round(random.uniform(1, 3), 2)
-            raise Refusal(
-                "room_busy", "the room is taking all the lines that it can", retry_after=retry_after
-            )
+    def refusal(self, room: str) -> Refusal | None:
+        if self._limit is None or not self._limit.wait_for(room):
+            return None
+        # Spread out, so that those refused together do not return together.
+        retry_after = round(random.uniform(1, 3), 2)
+        return Refusal("room_busy", "the room is taking all the lines that it can", retry_after=retry_after)
 
     def use(self, room: str) -> None:
         """Only for a line that has passed, or those who are refused anyway would use up the room's rate."""

@@ -14,6 +14,7 @@ from hubbub_protocols.errors import Refusal
 from ..api.identity import Identity
 from ..api.node import StoreError
 from ..tally import Tally
+from .blame import is_fault, refusal_for
 from .feed import FanOut
 from .rooms import Rooms
 from .session import Channel, Session
@@ -52,10 +53,11 @@ class Sessions:
                 yield session
             if session.scope.cancelled_caught:
                 session.end("token_expired")
-        except (StoreError, Refusal) as error:
-            if channel.brief:
-                raise  # nothing has been sent yet, so the poll can be refused as a whole
-            session.end(error.code if isinstance(error, Refusal) else "store_unavailable")
+        except Exception as error:
+            # A poll has been sent nothing yet, so it can be refused as a whole.
+            if channel.brief or not (is_fault(error) or isinstance(error, StoreError | Refusal)):
+                raise
+            session.end(refusal_for(error, "a session failed").code)
         finally:
             session.end()
             slot.remove(session)

@@ -13,7 +13,6 @@ from ..live.hub import Hub
 from ..live.identities import check_access
 from ..live.session import Session
 from .gate import Gate
-from .http import store_refusal
 
 MAX_WAITING = 256
 MAX_WAITING_BYTES = 256 << 10
@@ -121,7 +120,8 @@ class CommandQueue:
                     session.leave(command.room)
                 case Refresh():
                     await self._refresh(command)
-        except Refusal as refusal:
+        except (Refusal, StoreError) as error:
+            refusal = error.refusal() if isinstance(error, StoreError) else error
             return session.refused(refusal, op="join" if isinstance(command, Join) else "refresh")
         return None
 
@@ -136,11 +136,10 @@ class CommandQueue:
             if cursor and cursor.room != room:
                 raise Refusal("bad_cursor", "the cursor belongs to another room")
             await session.join(room, cursor)
-        except StoreError:
-            raise store_refusal(room) from None
-        except Refusal as refusal:
+        except (Refusal, StoreError) as error:
+            refusal = error.refusal() if isinstance(error, StoreError) else error
             refusal.details["room"] = room
-            raise
+            raise refusal from None
 
     async def _refresh(self, command: Refresh) -> None:
         session, identities = self._session, self._hub.identities

@@ -12,9 +12,9 @@ import trio
 from hubbub_protocols.errors import Refusal
 
 from ..config import ConfigError, ServerConfig, split_address
+from ..live.blame import refusal_for, report_from_library
 from ..live.hub import Hub
 from ..live.outbox import Outbox, TlsOutbox
-from ..logs import log
 from ..tally import Tally
 from ..tasks import Boundary, Coalescer
 from .asgi import HttpServer
@@ -124,7 +124,7 @@ class Door:
                     self._outboxes.remove(outbox)
                     outbox.abort()
             if boundary.error:
-                log.debug("a connection failed", peer=peer, exc_info=boundary.error)
+                refusal_for(boundary.error, "a connection failed")
         finally:
             self._doorbell.forget(raw)
             trio.lowlevel.notify_closing(raw)
@@ -151,17 +151,22 @@ class Door:
             if request:
                 await self._transports.upgrades[request.path](outbox, request.asking)
             else:
-                await self._http.serve(outbox, peer)
-        if (error := boundary.error) is None:
+                await self._hand_on(outbox, peer)
+        if boundary.error is None:
             return
-        if not isinstance(error, Refusal):
-            log.debug("a request failed", peer=peer, exc_info=error)
-            error = Refusal("bad_request", "the request cannot be understood")
+        error = refusal_for(boundary.error, "a request failed")
         if not outbox.spoken:
             self._hub.metrics.refusals.labels(error.code).inc()
             outbox.write(refusal_response(error, {"Connection": "close"}))
             # Under TLS this waits for a handshake, which a refused peer must not be able to hold open.
             outbox.scope.relative_deadline = 2 * LINGER_SECONDS
+
+    async def _hand_on(self, outbox: Outbox, peer: str) -> None:
+        with Boundary() as boundary:
+            await self._http.serve(outbox, peer)
+        if boundary.error:
+            report_from_library(boundary.error, "an HTTP connection failed")
+            raise Refusal("bad_request", "the request cannot be understood")
 
     async def _first_request(self, outbox: Outbox, peer: str) -> PlainGet | None:
         """Lets a crowd in group by group. A group shares its trips to the store.

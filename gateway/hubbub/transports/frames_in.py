@@ -10,8 +10,8 @@ from wsproto.connection import Connection, ConnectionType
 
 from hubbub_protocols.plain_frames import Stop, take_message
 
+from ..live.blame import report_from_library
 from ..live.outbox import Outbox, TlsOutbox
-from ..logs import log
 from ..tasks import Boundary, Tasks
 from .doorbell import Doorbell
 
@@ -72,5 +72,5 @@ class FramesIn:
         with self._reading, Boundary() as boundary:
             await socket._reader_task()
         if boundary.error:
-            log.debug("a socket failed", exc_info=boundary.error)
+            report_from_library(boundary.error, "a socket failed")
             self._outbox.abort()

@@ -58,10 +58,6 @@ def retry_header(refusal: Refusal) -> dict[str, str]:
     return {} if delay is None else {"Retry-After": str(math.ceil(delay))}
 
 
-def store_refusal(room: str | None = None) -> Refusal:
-    return Refusal("store_unavailable", "the store does not answer", room=room, retry_after=1)
-
-
 def common_headers(origin: str | None) -> dict[str, str]:
     headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "Vary": "Origin"}
     # Another origin gets nothing but its refusal, and a page can only act on what it may read.

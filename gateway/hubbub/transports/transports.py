@@ -6,9 +6,8 @@ from functools import partial
 import trio
 
 from hubbub_protocols.engineio import Timing
-from hubbub_protocols.errors import Refusal
 
-from ..api.node import StoreError
+from ..live.blame import refusal_for
 from ..live.hub import Hub
 from ..live.outbox import Outbox, TlsOutbox
 from . import poll, stream, websocket
@@ -17,7 +16,7 @@ from .engineio.links import Application
 from .engineio.server import EngineServer
 from .gate import Gate
 from .heads import PlainGet, refusal_response
-from .http import common_headers, store_refusal
+from .http import common_headers
 from .socketio import chat
 from .sockets import Sockets
 
@@ -64,8 +63,8 @@ class Transports:
         try:
             self.gate.check_origin(request.asking)
             await self._gets[request.path](outbox, request.asking, headers)
-        except (Refusal, StoreError) as error:
-            refusal = error if isinstance(error, Refusal) else store_refusal()
+        except Exception as error:
+            refusal = refusal_for(error, "a poll or stream failed")
             self._hub.metrics.refusals.labels(refusal.code).inc()
             outbox.write(refusal_response(refusal, headers))
         finally:

@@ -6,14 +6,17 @@ from urllib.parse import unquote_to_bytes
 
 import quart
 import trio
+from werkzeug.exceptions import HTTPException
 from werkzeug.routing import BaseConverter
 
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.names import check_room_name, check_user_id
 
+from ..api.database import DatabaseError
 from ..api.identity import Caller
 from ..api.node import Route
 from ..api.rates import RateLimit
+from ..live.blame import is_fault, modules_of
 from ..live.hub import Hub
 from ..live.identities import check_access
 from ..logs import log
@@ -74,9 +77,9 @@ class Access:
                     variables["caller"] = who
             with Boundary() as boundary, trio.fail_after(HANDLER_DEADLINE):
                 return await route.handler(**variables)
-            if isinstance(boundary.error, Exception):
-                raise boundary.error
-            log.error("a route failed", route=route.path, exc_info=boundary.error)
+            if isinstance(error := boundary.error, Exception) and _is_the_nodes_to_answer(error):
+                raise error
+            log.error("a plugin's route failed", route=route.path, exc_info=error)
             return quart.abort(500)
 
         self._app.add_url_rule(route.path, endpoint := f"{method} {route.path}", view, methods=[method])
@@ -121,6 +124,14 @@ class Access:
             raise Refusal("rate_limited", "too many changes", status=429, retry_after=round(wait + 0.001, 3))
         if await self._hub.plugins.chain.is_banned(user):
             raise Refusal("forbidden", "this user is banned in all rooms")
+
+
+def _is_the_nodes_to_answer(error: Exception) -> bool:
+    """A refusal of any kind, or a fault that no outside plugin had a part in."""
+    if not is_fault(error) or isinstance(error, HTTPException | DatabaseError):
+        return True
+    _view, handler, *_ = *modules_of(error), ""
+    return handler.partition(".")[0] in ("hubbub", "hubbub_plugins")
 
 
 def _is_utf8(raw: bytes) -> bool:

@@ -22,11 +22,12 @@ from ..transports import poll, stream, websocket
 from ..transports.body_limits import BodyLimits
 from ..transports.engineio.server import METHODS
 from ..transports.gate import Gate
-from ..transports.http import asking_of, common_headers, respond, retry_header, store_refusal
+from ..transports.http import asking_of, common_headers, respond, retry_header
 from ..transports.send import Sends
 from ..transports.transports import Transports
 from .access import Access
 from .console import Console
+from .faults import WatchfulQuart
 from .moderation import ModerationRoutes
 from .operations import OperationRoutes
 from .pages import page_routes
@@ -58,7 +59,7 @@ def build_app(hub: Hub, transports: Transports, exposition: Callable[[], bytes])
             options["body_timeout"] = hub.config.server.request_timeout * (6 if large else 1)
             super().__init__(*arguments, **options)
 
-    app = QuartTrio("hubbub.web", static_folder=None)
+    app = WatchfulQuart("hubbub.web", static_folder=None)
     app.request_class = Request
     app.url_map.converters["room"] = _RoomConverter
     app.url_map.merge_slashes = False
@@ -106,8 +107,8 @@ def _add_errors(app: QuartTrio, hub: Hub) -> None:
         return response
 
     @app.errorhandler(StoreError)
-    async def store_failed(_: StoreError) -> quart.Response:
-        return await refused(store_refusal())
+    async def store_failed(error: StoreError) -> quart.Response:
+        return await refused(error.refusal())
 
     @app.errorhandler(DatabaseError)
     async def database_failed(error: DatabaseError) -> quart.Response:

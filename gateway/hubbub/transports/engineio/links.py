@@ -10,6 +10,7 @@ import trio
 from hubbub_protocols import engineio
 from hubbub_protocols.engineio import Heartbeat, Packet, Polling, State, Timing
 
+from ...live.blame import Interruption
 from ...live.outbox import CHUNK
 from ...live.sinks import Sink, send_nothing
 from ...tasks import Nudge
@@ -20,7 +21,7 @@ UPGRADE_SECONDS = 10
 NOOP_SECONDS = 0.05
 
 
-class Upgraded(Exception):
+class Upgraded(Interruption):
     """All that came by polling has been received. The application now returns what it needs to go on."""
 
 

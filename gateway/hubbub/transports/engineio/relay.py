@@ -9,6 +9,7 @@ import msgspec
 import trio
 
 from ...api.node import StoreError
+from ...live.blame import refusal_for
 from ...store.client import StoreClient
 from ...store.keys import tagged
 from ...store.subscriptions import Subscriber
@@ -107,7 +108,11 @@ class Relay:
     async def _reply(self, call: _Letter) -> None:
         try:
             with self._answering[call.sender, call.number]:
-                body = await self._answer(call.body or b"")
+                try:
+                    body = await self._answer(call.body or b"")
+                except Exception as error:
+                    refusal_for(error, "a relayed request failed")
+                    body = None  # or the caller would wait for its whole patience
                 await self._try_to_post(call.sender, _Letter("reply", self._node_id, call.number, body))
         finally:
             del self._answering[call.sender, call.number]
