@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 from hypothesis import settings
 
+from tests import own_faults
 from tests.databases import Postgres
 from tests.harness import Node, Redis
 from tests.proxies import Nginx
@@ -12,6 +13,10 @@ from tests.proxies import Nginx
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 _rooms = itertools.count()
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(own_faults)
 
 
 @pytest.fixture

@@ -16,6 +16,8 @@ import jwt
 import pytest
 import redis
 
+from tests import own_faults
+
 SECRET = "a-secret-for-tests-of-more-than-32-bytes"
 API_KEY = "an-api-key-for-tests"
 ROOT = Path(__file__).parent.parent
@@ -106,7 +108,9 @@ def environment(settings):
 def run_cli(*arguments, cwd, stdin="", **settings):
     command = [*HUBBUB, *map(str, arguments)]
     env = environment(settings)
-    return subprocess.run(command, cwd=cwd, env=env, input=stdin, capture_output=True, text=True, timeout=60)
+    done = subprocess.run(command, cwd=cwd, env=env, input=stdin, capture_output=True, text=True, timeout=60)
+    own_faults.look_through(done.stderr)
+    return done
 
 
 def make_token(sub, ttl=3600, **claims):
@@ -144,7 +148,7 @@ class Node(Process):
         self.api = httpx.Client(base_url=self.url, headers={"Authorization": f"Bearer {API_KEY}"}, timeout=30)
 
     def start(self):
-        with (self.folder / "log").open("ab") as log:
+        with own_faults.watch(self.folder / "log") as log:
             self.process = subprocess.Popen(
                 self.command, cwd=self.folder, env=environment(self.settings), stderr=log
             )

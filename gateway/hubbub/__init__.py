@@ -21,6 +21,7 @@ from .api.rules import Edition, Rulebook
 from .api.tables import Table, TableRow, read_table
 from .api.text import LATIN, PLAIN, Folding, Span, map_strings, mask
 from .background.command import node_command
+from .logs import log_fault
 from .tasks import Backoff, open_helpers
 
 __all__ = [
@@ -77,6 +78,7 @@ __all__ = [
     "describe_rules",
     "file_route",
     "hookimpl",
+    "log_fault",
     "map_strings",
     "mask",
     "node_command",

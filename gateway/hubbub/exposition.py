@@ -11,9 +11,11 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from .config import ServerConfig
 from .datafolder import write_private
+from .logs import FAULTS
 from .metrics import Metrics
 
 SHARE_INTERVAL = 2
+SUPERVISOR = "supervisor"
 
 
 class Exposition:
@@ -27,6 +29,7 @@ class Exposition:
         if worker is not None:
             # Its own file too, or a counter could go back between two scrapes.
             self._others += (("worker", str(number)) for number in range(config.workers))
+            self._others.append(("worker", SUPERVISOR))
 
     def render(self) -> bytes:
         return generate_latest(self)
@@ -35,6 +38,8 @@ class Exposition:
         families = {family.name: family for family in self._registry.collect() if self._worker is None}
         for label, value in self._others:
             for family in _read(_file(self._config, label, value)):
+                if self._worker is None and family.name == "hubbub_faults_created":
+                    continue  # this process's own counter already declares it
                 samples = [
                     sample._replace(labels={**sample.labels, label: value}) for sample in family.samples
                 ]
@@ -50,6 +55,11 @@ class Exposition:
 
 async def share_background(metrics: Metrics, config: ServerConfig, plugin: str) -> None:
     await _share(_file(config, "background", plugin), partial(generate_latest, metrics.of_plugins))
+
+
+async def share_supervisor(config: ServerConfig) -> None:
+    """The supervisor counts the faults that ended its children."""
+    await _share(_file(config, "worker", SUPERVISOR), partial(generate_latest, FAULTS))
 
 
 async def _share(file: Path, render: Callable[[], bytes]) -> None:

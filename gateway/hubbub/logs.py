@@ -1,21 +1,52 @@
 """One log on stderr, for Hubbub and its libraries: readable on a terminal, JSON lines elsewhere."""
 
 import logging
+import os
+import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import structlog
 from prometheus_client import Counter
 
-from .config import ServerConfig
+from .config import ConfigError, ServerConfig
 
 log: structlog.stdlib.BoundLogger = structlog.get_logger("hubbub")
 FAULTS = Counter("hubbub_faults", "Unexpected exceptions in Hubbub's own code", registry=None)
+# The libraries that run Hubbub's code, and log what escapes from it. Quart logs under its app's name.
+_RUNNERS = re.compile(r"(asyncio|hubbub\.web|hypercorn|quart|trio)\b")
 
 
 def log_fault(event: str, error: BaseException, **details: object) -> None:
     """Reports a bug in Hubbub itself. What a peer, a plugin or the store does wrong is not one."""
     FAULTS.inc()
     log.error(event, fault=True, exc_info=error, **details)
+
+
+@contextmanager
+def crash_as_fault(process: str) -> Iterator[None]:
+    """Goes round a process's main. Its own count ends with it, so a parent calls `count_crash`."""
+    try:
+        yield
+    except Exception as error:
+        if ExceptionGroup("", [error]).split(ConfigError)[1] is None:
+            raise  # the operator's to mend
+        log_fault("a process crashed", error, process=process)
+        sys.exit(os.EX_SOFTWARE)
+
+
+def count_crash(status: int) -> None:
+    if status == os.EX_SOFTWARE:
+        FAULTS.inc()
+
+
+def _mark_escaped(_: object, __: str, event: structlog.typing.EventDict) -> structlog.typing.EventDict:
+    record: logging.LogRecord = event["_record"]
+    if record.exc_info and record.levelno >= logging.ERROR and _RUNNERS.match(record.name):
+        FAULTS.inc()
+        event["fault"] = True
+    return event
 
 
 def configure_logging(config: ServerConfig) -> None:
@@ -33,7 +64,7 @@ def configure_logging(config: ServerConfig) -> None:
         )
     formatter = structlog.stdlib.ProcessorFormatter
     handler = logging.StreamHandler()
-    handler.setFormatter(formatter(processor=renderer, foreign_pre_chain=common))
+    handler.setFormatter(formatter(processor=renderer, foreign_pre_chain=[_mark_escaped, *common]))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("hubbub").setLevel(config.log_level.upper())
     logging.captureWarnings(True)

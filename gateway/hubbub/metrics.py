@@ -13,7 +13,8 @@ class Metrics:
         ProcessCollector(registry=self.registry)
         self.registry.register(FAULTS)
         self.of_plugins = CollectorRegistry()
-        """What a background process reports: only what its plugin has registered."""
+        """What a background process reports: its faults, and what its plugin has registered."""
+        self.of_plugins.register(FAULTS)
         self.sessions = self._gauge("sessions", "Open sessions", "transport")
         self.rooms = self._gauge("rooms", "Rooms open on this node")
         self.store_up = self._gauge("store_up", "Whether messages get through the store")

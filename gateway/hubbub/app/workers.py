@@ -12,7 +12,8 @@ import trio
 
 from ..config import Config
 from ..datafolder import Secrets
-from ..logs import configure_logging, log
+from ..exposition import share_supervisor
+from ..logs import configure_logging, count_crash, crash_as_fault, log
 from ..tasks import Backoff, open_helpers
 from ..transports.door import bind
 from .gateway import Gateway
@@ -41,6 +42,7 @@ class Supervisor:
             listeners = [stack.enter_context(bind(server, shared=True)) for _ in range(server.workers)]
             async with open_helpers() as helpers, trio.open_nursery() as workers:
                 helpers.start_soon(self._pass_on, signals)
+                helpers.start_soon(share_supervisor, server)
                 for number, listener in enumerate(listeners):
                     workers.start_soon(self._keep_running, number, listener)
 
@@ -54,6 +56,7 @@ class Supervisor:
         backoff = Backoff(first=0.2, longest=10)
         while not self._stopping.is_set():
             status = await self._run_once(number, listener)
+            count_crash(status)
             if self._stopping.is_set():
                 break
             log.error("a worker ended; starting another", worker=number, status=status)
@@ -98,4 +101,5 @@ def work() -> None:
             nursery.start_soon(follow_supervisor)
             await Gateway(config, keys, store_url, number).run(listener)
 
-    trio.run(main)
+    with crash_as_fault(f"worker {number}"):
+        trio.run(main)

@@ -15,7 +15,7 @@ from ..api.database import DatabaseError
 from ..config import Config
 from ..exposition import share_background
 from ..host.plugins import Factories, supervise
-from ..logs import configure_logging, log
+from ..logs import configure_logging, count_crash, crash_as_fault, log
 from ..tasks import Backoff, open_helpers
 from .node import open_facilities
 
@@ -47,6 +47,7 @@ async def _keep_running(plugin: str, orders: bytes, started: trio.Event) -> None
     backoff = Backoff()
     while True:
         status = await _run_once(plugin, orders, started)
+        count_crash(status)
         delay = backoff.next_delay()
         log.error("a background process ended", plugin=plugin, status=status, restart_in=delay)
         await trio.sleep(delay)
@@ -100,4 +101,5 @@ def work() -> None:
             os.close(unstarted)
             await trio.lowlevel.wait_readable(sys.stdin)
 
-    trio.run(main)
+    with crash_as_fault(plugin):
+        trio.run(main)

@@ -8,7 +8,7 @@ import trio
 from ..api.backend import config_options
 from ..config import load_config
 from ..datafolder import load_secrets
-from ..logs import configure_logging
+from ..logs import configure_logging, crash_as_fault
 
 store_option = click.option("--store", metavar="URL", help="A Redis URL. Default: the embedded server.")
 
@@ -29,7 +29,8 @@ def serve(
         {"server.data_dir": data_dir, "server.bind": bind, "server.workers": workers, "store.url": store},
     )
     configure_logging(config.server)
-    trio.run(serve_node, config, load_secrets(config))
+    with crash_as_fault("node"):
+        trio.run(serve_node, config, load_secrets(config))
 
 
 @click.command()

@@ -10,9 +10,10 @@ from weakref import WeakKeyDictionary
 import trio
 from prometheus_client import Counter
 
-from ..logs import log
+from ..logs import FAULTS, log
 from ..metrics import Metrics
 from ..tasks import Boundary
+from .blame import is_own_fault, log_plugin_failure
 
 FAILURES_TO_OPEN = 5
 CULPRITS_TO_OPEN_FOR_ALL = 3
@@ -162,7 +163,10 @@ class Guard:
         self._end(started, error)
         self._errors.inc()
         self._breaker.failed(caller)
+        assert error
         if trio.current_time() >= self._next_log:
             self._next_log = trio.current_time() + 1
-            log.error("a plugin failed", plugin=self.name, exc_info=error)
+            log_plugin_failure("a plugin failed", self.name, error)
+        elif is_own_fault(self.name, error):
+            FAULTS.inc()
         return PluginFailed()

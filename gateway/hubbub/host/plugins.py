@@ -11,9 +11,9 @@ from ..api.audience import Bucketer
 from ..api.node import Node, Route, Service
 from ..config import Config, ConfigError, FilterConfig
 from ..database import database_url
-from ..logs import log
 from ..metrics import Metrics
 from ..tasks import Backoff, Boundary
+from .blame import log_plugin_failure
 from .chain import ON_ERROR, Chain, Stage
 from .context import Facilities, PluginNode
 from .guard import Guard
@@ -198,5 +198,6 @@ async def supervise(name: str, service: Service, metrics: Metrics) -> None:
             return
         metrics.plugin_errors.labels(name).inc()
         delay = backoff.next_delay()
-        log.error("a service failed", plugin=name, restart_in=delay, exc_info=boundary.error)
+        assert boundary.error
+        log_plugin_failure("a service failed", name, boundary.error, restart_in=delay)
         await trio.sleep(delay)

@@ -21,6 +21,7 @@ from ..api.filters import Filter, Message
 from ..config import ConfigError
 from ..logs import configure_logging, log
 from ..tasks import Boundary
+from .blame import is_bug
 from .chain import check_verdict
 from .loader import Plugin, find_plugins, summarise
 from .worker_wire import MAX_PROBLEM, Answer, Failure, Orders, Question, Ready, frame
@@ -83,8 +84,11 @@ async def _answer(check: Filter, message: Message) -> bytes:
     with Boundary() as boundary:
         verdict = check(message)
         return frame(Answer.of(check_verdict(await verdict if inspect.isawaitable(verdict) else verdict)))
+    assert boundary.error
     trace = "".join(traceback.format_exception(boundary.error))
-    return frame(Failure(_clip(summarise(boundary.error)), _clip(trace[-MAX_PROBLEM:])))
+    return frame(
+        Failure(_clip(summarise(boundary.error)), _clip(trace[-MAX_PROBLEM:]), is_bug(boundary.error))
+    )
 
 
 def _clip(text: str) -> str:

@@ -28,8 +28,12 @@ LOSSES_AT_ONCE = 3
 SECONDS_PER_LOSS = 20
 
 
-class WorkerError(Exception):
+class WorkerError(ChildProcessError):
     pass
+
+
+class FilterError(Exception):
+    """The filter raised something in its worker that points to a bug in it."""
 
 
 class WorkerPool:
@@ -174,6 +178,6 @@ def _verdict(reply: Reply) -> object:
         return reply.verdict()
     if not isinstance(reply, Failure):
         raise WorkerError("the worker answered out of turn")
-    error = WorkerError(reply.problem)
+    error = (FilterError if reply.bug else WorkerError)(reply.problem)
     error.add_note(reply.traceback)
     raise error

@@ -42,6 +42,7 @@ class Ready(msgspec.Struct, tag=True):
 class Failure(msgspec.Struct, tag=True):
     problem: str
     traceback: str = ""
+    bug: bool = False
 
 
 class Answer(msgspec.Struct, tag=True):

@@ -10,7 +10,7 @@ from typing import Any, NoReturn, Protocol
 import trio
 from trio.testing import wait_all_tasks_blocked
 
-from ..logs import log
+from ..logs import log_fault
 from ..tasks import Nudge
 
 SLICE = 128
@@ -86,8 +86,8 @@ class Sweeper:
                     spent += time.thread_time() - started
                 due = began + spent / SHARE
                 yield min(max(due - time.perf_counter(), MIN_REST * spent), MAX_REST)
-        except Exception:
-            log.exception("a sweep failed")
+        except Exception as error:
+            log_fault("a sweep failed", error)
         finally:
             del self._due_again[feed]
 

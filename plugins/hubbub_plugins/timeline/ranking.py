@@ -9,7 +9,7 @@ import msgspec
 import trio
 from pydantic import BaseModel, PositiveInt
 
-from hubbub import Node, RateLimit
+from hubbub import Node, RateLimit, log_fault
 
 from .settings import Settings
 from .store.offers import Offer, Offers
@@ -76,7 +76,9 @@ class Ranking:
                 return msgspec.convert(
                     await places if inspect.isawaitable(places) else places, dict[str, int]
                 )
-        except (Exception, SystemExit):
-            if not self._complaints.take(None):
+        except (Exception, SystemExit) as error:
+            if getattr(self._ranker, "__module__", None) == __name__:
+                log_fault("the ranker failed", error, plugin="timeline")
+            elif not self._complaints.take(None):
                 self._log.exception("the ranker failed")
             return {}

@@ -16,6 +16,7 @@ from hubbub_plugins.catalog.crawl.sites import check_site
 from hubbub_plugins.catalog.leases import repeat
 from hubbub_plugins.catalog.records import Record, Write
 from hubbub_plugins.catalog.store import crawls, rows
+from tests import own_faults
 from tests.harness import DEFAULTS, HUBBUB, environment, wait_until
 
 from .sites import film, in_turn, listing, redirect, sitemap
@@ -63,7 +64,7 @@ async def test_three_workers_one_killed_midway_crawl_all_and_keep_the_rate(
     def start_worker(number):
         own = {"plugins__settings": {"catalog": {"lease": 2, "contact": f"worker{number}"}}}
         env = environment(DEFAULTS | own | {"store__url": shared_redis.url, "database__url": postgres_url})
-        with (tmp_path / f"worker{number}").open("w") as log:
+        with own_faults.watch(tmp_path / f"worker{number}") as log:
             return subprocess.Popen([*HUBBUB, "catalog", "worker"], cwd=tmp_path, env=env, stderr=log)
 
     async def is_crawled_and_matched():

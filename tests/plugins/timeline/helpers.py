@@ -4,6 +4,7 @@ from contextlib import asynccontextmanager
 from hubbub.background.node import open_facilities
 from hubbub.config import load_config
 from hubbub.host.context import PluginNode
+from tests import own_faults
 from tests.harness import HUBBUB, SECRET, Process, environment, make_token, wait_until
 
 
@@ -15,7 +16,7 @@ class WorkerProcess(Process):
         self.log, self.node = folder / "log", node
 
     def start(self):
-        with self.log.open("wb") as log:
+        with own_faults.watch(self.log) as log:
             command, env = [*HUBBUB, "timeline", "worker"], environment(self.node.settings)
             self.process = subprocess.Popen(command, cwd=self.node.folder, env=env, stderr=log)
         wait_until(lambda: "has started" in self.log.read_text() or self.process.poll() is not None)

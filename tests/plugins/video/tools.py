@@ -14,6 +14,7 @@ import m3u8
 import msgspec
 
 from hubbub_plugins.video.wire import Counts, Rendition, Report, Take, Upload
+from tests import own_faults
 from tests.harness import API_KEY, HUBBUB, Node, Process, environment, free_port, require, wait_until
 
 SCORERS = Path(__file__).with_name("site")
@@ -56,7 +57,7 @@ class Program(Process):
         self.folder, self.command, self.env = folder, command, env
 
     def start(self):
-        with (self.folder / "log").open("ab") as log:
+        with own_faults.watch(self.folder / "log") as log:
             self.process = subprocess.Popen(
                 self.command, cwd=self.folder, env=self.env, stdout=log, stderr=log
             )

@@ -1,12 +1,13 @@
 """A worker's loop for each site."""
 
+import traceback
 from functools import partial
 
 import httpx
 import msgspec
 import trio
 
-from hubbub import DatabaseError, Refusal, StoreError
+from hubbub import DatabaseError, Refusal, StoreError, log_fault
 
 from ..context import Catalog
 from ..leases import repeat, while_held
@@ -58,6 +59,12 @@ async def crawl_sites(catalog: Catalog) -> None:
         await repeat(catalog.node, follow_definitions)
 
 
+def _is_an_extensions(error: Exception) -> bool:
+    """Extensions, and nothing else here, are called through pluggy."""
+    frames = traceback.walk_tb(error.__traceback__)
+    return any(frame.f_globals.get("__package__") == "pluggy" for frame, _ in frames)
+
+
 class Crawler:
     def __init__(
         self, catalog: Catalog, client: httpx.AsyncClient, frontier: Frontier, slots: trio.Semaphore
@@ -98,6 +105,8 @@ class Crawler:
         except (StoreError, DatabaseError):
             raise  # the lease runs out, and the URL is tried again
         except Exception as error:
+            if not isinstance(error, ValueError) and not _is_an_extensions(error):
+                log_fault("a page could not be read", error, plugin="catalog", site=self._name)
             await frontier.release(turn, backoff_factor=1)
             result = Result("failed", str(error) if type(error) is ValueError else repr(error))
         if result is None:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 import trio
 
-from hubbub import Refusal, StoreError
+from hubbub import Refusal, StoreError, log_fault
 
 from ..engines import EngineError
 from ..model.questions import Ask, Query, Question, Reconcile, SnapshotPart
@@ -30,7 +30,7 @@ async def answer_questions(context: Context) -> None:
         except Exception as error:
             refusal = _as_refusal(error)
             if refusal.status == 500:
-                context.shared.node.log.exception("a question failed")
+                log_fault("a question failed", error, plugin="directory")
             status, body = refusal.status, refusal.body()
         with suppress(StoreError):
             await relay.answer(id_, status, body)

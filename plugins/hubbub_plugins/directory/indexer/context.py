@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import trio
 
-from hubbub import Refusal, StoreError
+from hubbub import Refusal, StoreError, log_fault
 
 from ..engines import Engine, EngineError
 from ..store.shared import Shared
@@ -27,7 +27,7 @@ class Context:
         return not self.shared.settings.engine_url or await hold(self.shared.node.store, job, self.holder)
 
     async def repeat(self, name: str, job: Job) -> None:
-        """One job's failure reaches no other. A run of failures is logged once."""
+        """One job's failure reaches no other. An outage is logged once."""
         log, delay = self.shared.node.log, 0.0
         while True:
             began = trio.current_time()
@@ -35,11 +35,10 @@ class Context:
                 await job()
                 delay = 0
             except Exception as error:
-                if not delay or trio.current_time() - began > 60:
-                    if is_passing(error):
-                        log.warning("a job must wait", job=name, problem=str(error))
-                    else:
-                        log.exception("a job failed", job=name)
+                if not is_passing(error):
+                    log_fault("a job failed", error, plugin="directory", job=name)
+                elif not delay or trio.current_time() - began > 60:
+                    log.warning("a job must wait", job=name, problem=str(error))
                 delay = min(2 * delay or FIRST_DELAY, MAX_DELAY)
             await trio.sleep(delay)
 
@@ -47,4 +46,4 @@ class Context:
 def is_passing(error: BaseException) -> bool:
     if isinstance(error, BaseExceptionGroup):
         return all(map(is_passing, error.exceptions))
-    return isinstance(error, StoreError | EngineError | Refusal)
+    return isinstance(error, StoreError | EngineError | Refusal | OSError)

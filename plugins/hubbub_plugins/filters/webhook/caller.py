@@ -17,7 +17,7 @@ KEEP_ALIVE_SECONDS = 1.5
 """Under the two seconds after which the most impatient servers hang up, perhaps just as a line is sent."""
 
 
-class WebhookFailed(Exception):
+class WebhookFailed(OSError):
     """Its message goes to the log, so it never holds the URL or the secret."""
 
 

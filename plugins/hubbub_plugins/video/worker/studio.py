@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl
 import msgspec
 import trio
 
-from hubbub import Refusal, check_room_name, open_helpers
+from hubbub import Refusal, check_room_name, log_fault, open_helpers
 
 from ..link import Link
 from ..programs import Failure
@@ -144,8 +144,8 @@ class _Desk:
                 log.warning("the publisher sent nothing", room=billing.room)
             except Failure as failure:
                 log.warning("the publisher is put off", room=billing.room, cause=failure.message)
-            except Exception:
-                log.exception("a broadcast failed", room=billing.room)
+            except Exception as error:
+                log_fault("a broadcast failed", error, plugin="video", room=billing.room)
             await self._server.kick(str(publisher.id))
         if self._on_air.get(billing.room) is scope:
             del self._on_air[billing.room]
