@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -79,7 +80,8 @@ class ServerConfig(_Section):
     send_timeout: PositiveFloat = 60
     drain_delay: NonNegativeFloat = 1
     drain_window: NonNegativeFloat = 6
-    demo: bool = True
+    demo: bool | None = None
+    """Unset, the page is served to those whom `auth.guest_rooms` admits, and to this machine."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["auto", "json", "text"] = "auto"
 
@@ -106,8 +108,13 @@ class AuthConfig(_Section):
     secret: Secret | None = None
     api_key: Secret | None = None
     providers: list[str] = ["jwt", "guest"]
-    guest_rooms: list[str] = ["lobby"]
+    guest_rooms: list[str] | None = None
+    """Unset, the lobby is open to guests on the node's own machine alone."""
     guests_may_send: bool = True
+
+    @property
+    def guest_patterns(self) -> list[str]:
+        return ["lobby"] if self.guest_rooms is None else self.guest_rooms
 
 
 class RoomsConfig(_Section):
@@ -199,6 +206,14 @@ def load_config(path: Path | None = None, flags: dict[str, Any] | None = None) -
         return Config(**values)
     except ValidationError as error:
         raise ConfigError(describe(error)) from None
+
+
+def required_claims(plugin_settings: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """What a token must hold for the `jwt` plugin to take it, given `plugins.settings`."""
+    settings = plugin_settings.get("jwt", {})
+    return {
+        claim: settings[key] for key, claim in (("audience", "aud"), ("issuer", "iss")) if key in settings
+    }
 
 
 def stray_variables() -> list[str]:

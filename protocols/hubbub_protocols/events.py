@@ -7,7 +7,7 @@ import msgspec
 
 from .codecs import JSON
 from .errors import Refusal
-from .names import is_text, is_user_id
+from .names import is_blank, is_text, is_user_id
 
 MAX_DATA_DEPTH = 8
 
@@ -67,7 +67,7 @@ def parse_events(value: object) -> list[Event]:
 
 
 def check_text(text: str, limit: int) -> None:
-    if not text or text.isspace():
+    if is_blank(text):
         raise Refusal("empty", "`text` is empty")
     if len(text) > limit:
         raise Refusal("too_long", f"`text` is longer than {limit} characters")

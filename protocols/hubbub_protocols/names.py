@@ -1,5 +1,6 @@
 """What rooms and users may be called."""
 
+import re
 from unicodedata import category
 
 from .errors import Refusal
@@ -7,6 +8,12 @@ from .errors import Refusal
 MAX_NAME = 128
 GUEST_PREFIX = "guest:"
 PRIVATE_PREFIX = "@"
+# Spaces, controls, Unicode's default ignorable code points, and the symbols that are drawn as a space.
+_UNSEEN = re.compile(
+    r"[\s\x00-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e"
+    r"\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffc\U00013430-\U00013442\U00016fe4"
+    r"\U0001bca0-\U0001bca3\U0001d159\U0001d173-\U0001d17a\U000e0000-\U000e0fff]*"
+)
 
 
 def is_text(value: object) -> bool:
@@ -18,6 +25,11 @@ def is_text(value: object) -> bool:
     except UnicodeEncodeError:
         return False
     return True
+
+
+def is_blank(text: str) -> bool:
+    """Whether a reader would see nothing."""
+    return _UNSEEN.fullmatch(text) is not None
 
 
 def is_user_id(user: str) -> bool:

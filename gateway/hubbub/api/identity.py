@@ -8,6 +8,7 @@ from hubbub_protocols.errors import Refusal
 from hubbub_protocols.names import GUEST_PREFIX, PRIVATE_PREFIX, check_room_name
 
 PRIVILEGED_ROLES = frozenset({"host", "vip", "moderator"})
+PROXY_ADVICE = "if it is your proxy, add it to server.trusted_proxies, and have it send X-Forwarded-For"
 _ROOM_POWERS = frozenset({"host", "moderator"})
 
 
@@ -29,6 +30,8 @@ class Identity:
     roles: tuple[str, ...] = ()
     rooms: tuple[str, ...] | None = None
     room_roles: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    provider: str = ""
+    """The authenticator that vouched for it, which the node fills in."""
 
     @property
     def guest(self) -> bool:

@@ -73,7 +73,7 @@ class Factories:
         # Settings that have a key of their own in the config.
         self._given: dict[str, dict[str, Any]] = {
             "jwt": {"secret": secret},
-            "guest": {"rooms": config.auth.guest_rooms},
+            "guest": {"rooms": config.auth.guest_patterns},
             "send_limit": {"per_second": config.limits.sends_per_second},
         }
 

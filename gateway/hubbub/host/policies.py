@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from hubbub_protocols.errors import Refusal
-from hubbub_protocols.names import MAX_NAME, is_user_id
+from hubbub_protocols.names import MAX_NAME, is_blank, is_user_id
 
 from ..api.audience import Audience, Bucketer, Buckets
 from ..api.filters import Message
@@ -59,7 +59,8 @@ async def authenticate(authenticators: Sequence[Guard], credentials: Credentials
             raise Refusal("bad_token", "no token may claim an id that starts with 'guest:'")
         if not is_user_id(identity.user):
             raise Refusal("bad_token", f"a user's id is 1-{MAX_NAME} printable characters")
-        return replace(identity, name=identity.name[:MAX_NAME] or identity.user)
+        name = identity.name[:MAX_NAME]
+        return replace(identity, name=identity.user if is_blank(name) else name, provider=guard.name)
     if credentials.token is None:
         raise Refusal("token_required", "this needs a token")
     raise Refusal("bad_token", "the token is not one that this node can check")

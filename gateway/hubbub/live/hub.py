@@ -34,6 +34,7 @@ from .ingress import Ingress
 from .moderation import Moderation
 from .outbox import Patience
 from .overview import Overview
+from .proxies import UntrustedProxies
 from .publisher import Publisher
 from .revocations import LEDGER, Revocations
 from .rooms import OpenRooms, Rooms
@@ -53,6 +54,7 @@ class Hub:
         self.metrics = Metrics()
         self.patience = Patience(config.limits.backlog_bytes, config.server.send_timeout)
         self.cursors = CursorCodec(keys.secret)
+        self.proxies = UntrustedProxies()
 
         self.store = StoreClient(store_url, config.store.timeout)
         self.metrics.store_up.set_function(lambda: self.health.delivering)

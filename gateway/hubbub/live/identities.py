@@ -5,7 +5,7 @@ A session string of format 1 is the MessagePack array `[1, identity, when it was
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import msgspec
 
@@ -21,7 +21,23 @@ from ..host.policies import authenticate
 from .revocations import Revocations
 
 FORMAT = 1
+GUESTS_ARE_LOCAL = (
+    'this needs a token: until auth.guest_rooms is set, such as to ["lobby"], '
+    "guests are served only on the node's own machine, and not through a proxy"
+)
+LATEST_EXPIRY = 1e11
 _decode = msgspec.msgpack.Decoder(tuple[int, Identity, float]).decode
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """Where a request is from, and what it shows to say who asks."""
+
+    address: str
+    local: bool = False
+    """Whether it is from the node's own machine, and not through a proxy."""
+    token: str | None = field(default=None, repr=False)
+    session: str | None = field(default=None, repr=False)
 
 
 def check_access(identity: Identity, room: str) -> None:
@@ -45,52 +61,70 @@ class Identities:
         self._authenticators = authenticators
         self._node_id = node_id
 
-    async def from_token(self, token: str | None, address: str) -> Identity:
+    async def from_token(self, arrival: Arrival) -> Identity:
         """Without a token, a new guest."""
-        identity = await self._authenticate(token, address)
+        identity = await self._authenticate(arrival)
         await self._revocations.check(identity)
         return identity
 
-    async def _authenticate(self, token: str | None, address: str) -> Identity:
-        identity = await authenticate(self._authenticators, Credentials(token, address))
+    async def _authenticate(self, arrival: Arrival) -> Identity:
+        identity = await authenticate(self._authenticators, Credentials(arrival.token, arrival.address))
         if identity.expires_at <= time.time():
             raise Refusal("token_expired", "the token has expired")
+        self._check_welcome(identity, arrival)
         return identity
 
-    async def identify(
-        self, token: str | None, session: str | None, address: str
-    ) -> tuple[Identity, bool, float]:
-        """Who asks, whether `session` still says so, and since when. A token outranks a session."""
-        if session is None:
-            return await self.from_token(token, address), False, time.time()
-        kept, opened_at = self._read(session)
-        alive = kept.expires_at > time.time()
-        if token is not None:
-            identity = await self._authenticate(token, address)
+    def _check_welcome(self, identity: Identity, arrival: Arrival) -> None:
+        if identity.guest and self._config.auth.guest_rooms is None and not arrival.local:
+            raise Refusal("token_required", GUESTS_ARE_LOCAL)
+        if identity.rooms is None and "host" in identity.roles:
+            raise Refusal(
+                "bad_token",
+                'a token with the role `host` needs `rooms`: the host\'s own, or ["*"] for every room',
+            )
+
+    def _is_alive(self, kept: Identity) -> bool:
+        """A session ends with its token, and when the authenticator that vouched for it is taken away."""
+        providers = self._config.auth.providers
+        if kept.provider:
+            return kept.provider in providers and kept.expires_at > time.time()
+        # Release 0.1 named none, and took an `exp` in milliseconds at its word.
+        return ("guest" in providers or not kept.guest) and time.time() < kept.expires_at < LATEST_EXPIRY
+
+    async def identify(self, arrival: Arrival) -> tuple[Identity, bool, float]:
+        """Who asks, whether the session still says so, and since when. A token outranks a session."""
+        if arrival.session is None:
+            return await self.from_token(arrival), False, time.time()
+        kept, opened_at = self._read(arrival.session)
+        alive = self._is_alive(kept)
+        if arrival.token is not None:
+            identity = await self._authenticate(arrival)
             opened_at = opened_at if identity.user == kept.user else time.time()
             await self._revocations.check(identity, opened_at)
             return identity, alive and identity == kept, opened_at
         if not alive:
             raise Refusal("session_expired", "the session has expired; come back with a token")
+        self._check_welcome(kept, arrival)
         await self._revocations.check(kept, opened_at)
         return kept, True, opened_at
 
-    async def recover(self, token: str | None, session: str, address: str) -> tuple[Identity, float]:
+    async def recover(self, arrival: Arrival, session: str) -> tuple[Identity, float]:
         """Who takes up an old session, and since when. Only a guest may without a token of the same user."""
         kept, opened_at = self._read(session)
-        identity, *_ = await self.identify(token, session, address)
-        if identity.user != kept.user or (token is None and not kept.guest):
+        identity, *_ = await self.identify(replace(arrival, session=session))
+        if identity.user != kept.user or (arrival.token is None and not kept.guest):
             raise Refusal("bad_session", "the session is another user's")
         return identity, opened_at
 
     async def admits_guests(self, room: str) -> bool:
+        """From anywhere."""
         try:
-            return (await self.from_token(None, "")).may_enter(room)
+            return (await self.from_token(Arrival(""))).may_enter(room)
         except Refusal:
             return False
 
     async def refresh(self, identity: Identity, token: str, address: str) -> Identity:
-        renewed = await self.from_token(token, address)
+        renewed = await self.from_token(Arrival(address, token=token))
         if renewed.user != identity.user:
             raise Refusal("forbidden", "a refresh cannot change the user")
         return renewed
@@ -116,5 +150,5 @@ class Identities:
             raise Refusal("bad_session", "the session comes from a newer release")
         # Closing a room to guests must also shut out those who already have a session.
         if identity.guest:
-            identity = replace(identity, rooms=tuple(self._config.auth.guest_rooms))
+            identity = replace(identity, rooms=tuple(self._config.auth.guest_patterns))
         return identity, opened_at

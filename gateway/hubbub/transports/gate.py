@@ -16,8 +16,10 @@ from hubbub_protocols.errors import Refusal
 
 from ..api.identity import Identity
 from ..api.rates import RateLimit
+from ..config import split_address
 from ..live.hub import Hub
-from ..live.identities import check_access
+from ..live.identities import Arrival, check_access
+from ..live.proxies import is_loopback, is_proxied
 
 JOIN_QUEUE_SECONDS = 2
 REJOINS_PER_SECOND = 5
@@ -73,6 +75,7 @@ class Gate:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
         self._server = hub.config.server
+        self._port = split_address(self._server.bind)[1]
         self._limits = hub.config.limits
         rate = self._limits.joins_per_second
         self._joins = RateLimit(rate, burst=rate) if rate else None
@@ -95,6 +98,14 @@ class Gate:
                 break
         return address
 
+    def arrival_of(self, asking: Asking) -> Arrival:
+        """Also notes a proxy whose viewers cannot be told apart."""
+        peer, headers, address = asking.peer, asking.headers, self.address_of(asking)
+        proxied = is_proxied(peer, headers, self._port)
+        if proxied and not (headers.get("x-forwarded-for") == address and self.is_proxy(peer)):
+            self._hub.proxies.note(address, peer, headers)
+        return Arrival(address, is_loopback(peer) and not proxied, asking.token, asking.session)
+
     def check_origin(self, asking: Asking) -> None:
         origin = asking.headers.get("origin", "").lower()
         if not origin or any(fnmatchcase(origin, allowed) for allowed in self._server.allowed_origins):
@@ -103,10 +114,8 @@ class Gate:
             raise Refusal("origin_not_allowed", "this page's origin is not in server.allowed_origins")
 
     async def admit(self, asking: Asking, *, polling: bool = False, last_event_id: str = "") -> Ticket:
-        address = self.address_of(asking)
-        identity, returning, opened_at = await self._hub.identities.identify(
-            asking.token, asking.session, address
-        )
+        address = (arrival := self.arrival_of(asking)).address
+        identity, returning, opened_at = await self._hub.identities.identify(arrival)
         rooms = self._rooms(asking, last_event_id)
         for room in rooms:
             check_access(identity, room)

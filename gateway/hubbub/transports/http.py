@@ -24,7 +24,11 @@ def outbox_of(request: BaseRequestWebsocket) -> Outbox:
 
 
 def asking_of(request: BaseRequestWebsocket) -> Asking:
-    return Asking.of(state_of(request)["peer"], request.scope["headers"], request.args)
+    asking = Asking.of(state_of(request)["peer"], request.scope["headers"], request.args)
+    # HTTP/1.0 closes anyway. Saying so is the only mark that a bare `proxy_pass` of nginx leaves.
+    if request.http_version == "1.0" and asking.headers.get("connection") == "close":
+        asking.headers.setdefault("via", "1.0 unnamed")
+    return asking
 
 
 def accepted_codec(asking: Asking) -> Codec:

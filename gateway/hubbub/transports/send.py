@@ -19,8 +19,8 @@ class Sends:
         asking, identities = asking_of(quart.request), self._hub.identities
         if asking.token is None and asking.session is None:
             raise Refusal("token_required", "this needs `session=` or a token")
-        address = self._gate.address_of(asking)
-        identity, *_ = await identities.identify(asking.token, asking.session, address)
+        address = (arrival := self._gate.arrival_of(asking)).address
+        identity, *_ = await identities.identify(arrival)
         frame: object
         match command := parse_command(await quart.request.get_data(), body_codec()):
             case Send():

@@ -87,15 +87,16 @@ class Access:
 
     async def _identify(self, access: str) -> Caller:
         asking = asking_of(quart.request)
-        bearer, address = (asking.bearer or "").encode("latin-1", "replace"), self._gate.address_of(asking)
+        arrival = self._gate.arrival_of(asking)
+        bearer, address = (asking.bearer or "").encode("latin-1", "replace"), arrival.address
         if hmac.compare_digest(bearer, self._hub.keys.api_key.encode()) and access != "user":
             return Caller(None, address)
         if access == "viewer":
-            identity, *_ = await self._hub.identities.identify(asking.token, asking.session, address)
+            identity, *_ = await self._hub.identities.identify(arrival)
             return Caller(identity, address)
         if asking.token is None:
             raise Refusal("token_required", "this needs `Authorization: Bearer`, with the API key or a token")
-        return Caller(await self._hub.identities.from_token(asking.token, address), address)
+        return Caller(await self._hub.identities.from_token(arrival), address)
 
     async def _authorise(self, route: Route, variables: dict[str, Any]) -> Caller:
         who = await self._identify(route.access)

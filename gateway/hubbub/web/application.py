@@ -85,7 +85,7 @@ def build_app(hub: Hub, transports: Transports, exposition: Callable[[], bytes])
         *ModerationRoutes(hub).routes(),
         *OperationRoutes(hub, gate, exposition).routes(),
     ]
-    pages = page_routes((route for _, route in hub.plugins.routes), demo=hub.config.server.demo)
+    pages = page_routes((route for _, route in hub.plugins.routes), hub.config, gate)
     for route in (*own, *pages):
         access.add(route)
     for plugin, route in hub.plugins.routes:

@@ -11,6 +11,7 @@ from hubbub_protocols import engineio
 from hubbub_protocols.engineio import Heartbeat, Packet, Polling, State, Timing
 
 from ...live.blame import Interruption
+from ...live.identities import Arrival
 from ...live.outbox import CHUNK
 from ...live.sinks import Sink, send_nothing
 from ...tasks import Nudge
@@ -28,12 +29,13 @@ class Upgraded(Interruption):
 class Link:
     """Its application is cancelled when it closes."""
 
-    __slots__ = ("address", "heartbeat", "scope", "sink")
+    __slots__ = ("address", "arrival", "heartbeat", "scope", "sink")
     sink: Sink
     """Takes what `wrap` gives."""
 
-    def __init__(self, address: str, timing: Timing) -> None:
-        self.address = address
+    def __init__(self, arrival: Arrival, timing: Timing) -> None:
+        self.arrival = arrival
+        self.address = arrival.address
         self.heartbeat = Heartbeat(timing, trio.current_time())
         self.scope = trio.CancelScope()
 
@@ -74,8 +76,8 @@ class SocketLink(Link):
     __slots__ = ("_socket",)
     wrap = staticmethod(engineio.as_websocket_frame)
 
-    def __init__(self, address: str, timing: Timing, socket: Socket) -> None:
-        super().__init__(address, timing)
+    def __init__(self, arrival: Arrival, timing: Timing, socket: Socket) -> None:
+        super().__init__(arrival, timing)
         self._socket = socket
         self.sink = socket.sink
 
@@ -129,8 +131,8 @@ class Mailbox:
 class PollingLink(Link):
     __slots__ = ("_answered_at", "_inbox", "_posts", "ended", "last_poll", "mailbox", "parting")
 
-    def __init__(self, address: str, timing: Timing, backlog_bytes: int) -> None:
-        super().__init__(address, timing)
+    def __init__(self, arrival: Arrival, timing: Timing, backlog_bytes: int) -> None:
+        super().__init__(arrival, timing)
         self.sink = self.mailbox = Mailbox(backlog_bytes)
         self._posts, self._inbox = trio.open_memory_channel[str | bytes](0)
         self._answered_at = -math.inf

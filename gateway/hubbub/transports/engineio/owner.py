@@ -13,6 +13,7 @@ from hubbub_protocols.engineio import PeerError, State, Timing
 from hubbub_protocols.signing import BadSignature, Signer
 
 from ...live.hub import Hub
+from ...live.identities import Arrival
 from ...live.sessions import BEATS_PER_TURN
 from ...tally import Tally
 from ..poll import pause_for
@@ -92,9 +93,9 @@ class Owner:
             self._links.remove(link)
             self.by_address.down(link.address)
 
-    def open_polling(self, address: str) -> str:
+    def open_polling(self, arrival: Arrival) -> str:
         sid = self.new_sid()
-        self._polling[sid] = link = PollingLink(address, self._timing, self._hub.patience.backlog_bytes)
+        self._polling[sid] = link = PollingLink(arrival, self._timing, self._hub.patience.backlog_bytes)
         self._hub.tasks.spawn(self._serve, sid, link)
         return sid
 

@@ -14,6 +14,7 @@ from hubbub_protocols.handshake import accept
 
 from ...api.node import StoreError
 from ...live.hub import Hub
+from ...live.identities import Arrival
 from ...live.outbox import Outbox
 from ..gate import Asking, Gate
 from ..http import asking_of
@@ -81,9 +82,9 @@ class EngineServer:
     async def serve_asgi(self) -> None:
         await self._sockets.serve_asgi(await self._greet(asking_of(quart.websocket)))
 
-    async def _admit(self, asking: Asking, upgrading: str | None = None) -> str:
+    async def _admit(self, asking: Asking, upgrading: str | None = None) -> Arrival:
         """Refused here, a client tries again. After a CONNECT_ERROR it never would."""
-        address = self._gate.address_of(asking)
+        address = (arrival := self._gate.arrival_of(asking)).address
         try:
             if upgrading:
                 self._gate.check_not_draining()
@@ -94,14 +95,14 @@ class EngineServer:
         except Refusal as refusal:
             refusal.status = 503
             raise
-        return address
+        return arrival
 
     async def _greet(self, asking: Asking) -> Conversation:
         self._gate.check_origin(asking)
         sid = _sid_of(asking, "websocket")
         return partial(self._converse, await self._admit(asking, sid), sid)
 
-    async def _converse(self, address: str, sid: str | None, socket: Socket) -> None:
+    async def _converse(self, arrival: Arrival, sid: str | None, socket: Socket) -> None:
         if sid is None:
             opening = engineio.encode_open(self._owner.new_sid(), self._timing, may_upgrade=False)
             packets, state = [opening], None
@@ -109,7 +110,7 @@ class EngineServer:
             packets, state = handover.packets, handover.state
         else:
             return
-        link = SocketLink(address, self._timing, socket)
+        link = SocketLink(arrival, self._timing, socket)
         packets.reverse()
         while packets:
             link.write(packets.pop())

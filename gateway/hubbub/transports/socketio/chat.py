@@ -1,8 +1,8 @@
 """A viewer's session over Socket.IO. Recovery needs no other node: the `pid` is a session string."""
 
 import secrets
-import time
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from hubbub_protocols.socketio import MAIN, Connection, Kind, Packet
 
 from ...api.identity import Identity
 from ...live.hub import Hub
+from ...live.identities import Arrival
 from ...live.session import Channel, Session
 from ..commands import CommandQueue, Rejoin
 from ..engineio.links import Link, Upgraded
@@ -46,6 +47,8 @@ class _State(msgspec.Struct):
     connection: Connection
     viewer: _Viewer | None = None
     connects: int = 0
+    token: str | None = None
+    """From the first request, since a browser cannot repeat its `Authorization` on a WebSocket."""
 
 
 class Chat:
@@ -56,6 +59,8 @@ class Chat:
     async def converse(self, link: Link, handed: bytes | None) -> bytes | None:
         fresh = _State(Connection(self._hub.config.limits.frame_bytes))
         state = msgspec.msgpack.decode(handed, type=_State) if handed else fresh
+        state.token = link.arrival.token or state.token
+        arrival = replace(link.arrival, token=state.token)
         peer = Peer(link, state.connection, NAMESPACES)
         try:
             goes_on = not state.viewer or await self._serve(peer, state.viewer, None)
@@ -64,7 +69,7 @@ class Chat:
                 connect, _ = await peer.receive()
                 try:
                     await self._pace(state)
-                    state.viewer, pid = await self._identify(connect.data or {}, link.address)
+                    state.viewer, pid = await self._identify(connect.data or {}, arrival)
                 except Refusal as refusal:
                     self._hub.metrics.refusals.labels(refusal.code).inc()
                     # A client comes back after its transport closes, but never after a CONNECT_ERROR.
@@ -84,22 +89,23 @@ class Chat:
         if state.connects > 1:
             await self._gate.wait_for_turn()
 
-    async def _identify(self, fields: dict[str, Any], address: str) -> tuple[_Viewer, str]:
+    async def _identify(self, fields: dict[str, Any], arrival: Arrival) -> tuple[_Viewer, str]:
         """The viewer, and its `pid` if it has recovered."""
         try:
             auth = msgspec.convert(fields, _Auth)
         except msgspec.ValidationError as error:
             raise Refusal("bad_request", f"in `auth`: {error}"[:200]) from None
-        identities, token = self._hub.identities, auth.token or None
+        identities, arrival = self._hub.identities, replace(arrival, token=auth.token or arrival.token)
         if auth.pid and auth.offset is not None:
             with suppress(Refusal):  # the token alone decides whether it may start afresh
                 texts = auth.offset.split(SEPARATOR) if auth.offset else []
                 self._gate.check_room_count(len(texts))
                 cursors = {self._hub.cursors.decode(text).room: text for text in texts}
-                viewer = _Viewer(*await identities.recover(token, auth.pid, address), cursors)
+                viewer = _Viewer(*await identities.recover(arrival, auth.pid), cursors)
                 # With no room it has nothing to recover, and may have lost its first join.
                 return viewer, auth.pid if cursors else ""
-        return _Viewer(await identities.from_token(token, address), time.time(), {}), ""
+        identity, _, opened_at = await identities.identify(arrival)
+        return _Viewer(identity, opened_at, {}), ""
 
     async def _serve(self, peer: Peer, viewer: _Viewer, pid: str | None) -> bool:
         """Returns whether the link goes on. With no `pid` at all, the session was only upgraded."""
