@@ -114,7 +114,7 @@ def identified(room, user="staff"):
         "moderator by room_roles": {"room_roles": {"*": ["moderator"]}},
         "elsewhere by room_roles": {"room_roles": {other: ["moderator"], room: ["vip"]}},
         "room_roles beyond rooms": {"rooms": [other], "room_roles": {"*": ["moderator"]}},
-        "unbounded host": {"roles": ["host"]},
+        "unbounded host": {"roles": ["host"], "rooms": ["*"]},
         "unbounded moderator": {"roles": ["moderator"]},
     }
     return {role: make_token(user, **each) for role, each in claims.items()} | {"API key": API_KEY}

@@ -231,7 +231,7 @@ async def test_switches_take_effect_on_every_node(start_nodes):
 
     assert first.cli("degrade", "--read-only") == "Switches: read-only\n"
     await eventually(lambda: reason("hi") == "read_only")
-    assert reason("hi", roles=["host"]) is None
+    assert reason("hi", roles=["host"], rooms=["*"]) is None
     first.cli("degrade", "--writable", "--bypass", "nolinks", "--rate", "2")
     await eventually(lambda: "at most 2 lines a second; bypassing nolinks" in second.cli("status"))
     assert reason("https://example.com") is None

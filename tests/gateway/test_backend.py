@@ -13,7 +13,7 @@ CALLERS = {
     "a wrong key": ("wrong", 401, 401),
     "a viewer": (make_token("u"), 403, 403),
     "a vip": (make_token("u", roles=["vip"]), 403, 403),
-    "a host": (make_token("u", roles=["host"]), 200, 403),
+    "a host": (make_token("u", roles=["host"], rooms=["*"]), 200, 403),
     "its host": (make_token("u", room_roles={"show": ["host"]}), 200, 403),
     "another's host": (make_token("u", room_roles={"other": ["host"]}), 403, 403),
     "a host out of bounds": (make_token("u", rooms=["other"], room_roles={"*": ["host"]}), 403, 403),
@@ -67,7 +67,7 @@ def test_one_bad_event_refuses_them_all(node, room, bad):
 
 
 def test_a_host_cannot_put_words_in_anothers_mouth(node, room):
-    headers = {"Authorization": f"Bearer {node.token('h', roles=['host'])}"}
+    headers = {"Authorization": f"Bearer {node.token('h', roles=['host'], rooms=['*'])}"}
     chat = {"kind": "chat", "user": "ana", "text": "hi"}
     assert node.api.post(f"/v1/rooms/{room}/events", json=chat, headers=headers).status_code == 403
 

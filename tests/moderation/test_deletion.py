@@ -16,7 +16,7 @@ async def test_a_deleted_line_is_gone_in_every_bucket_and_from_resume_and_histor
             links.append(await stack.enter_async_context(open_link(node.url, transport, rooms=[room])))
             cursors.append((await next_frame(links[-1], "batch"))["cursor"])
         assert len(nodes[0].room(room)["buckets"]) == 2
-        target = send(nodes[0], "host", room, "oops", roles=["host"])["id"]
+        target = send(nodes[0], "host", room, "oops", roles=["host"], rooms=["*"])["id"]
         nodes[0].publish(room, "kept")
         for link in links:
             await batches_until(link, "kept")

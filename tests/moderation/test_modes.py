@@ -47,7 +47,7 @@ async def test_viewers_are_told_when_a_room_closes_and_opens(nodes, user, room, 
             "accepted",
         ]
         set_modes(nodes, room, closed=True)
-        assert fate(nodes[1], user, room, roles=["host"]) == "room_closed"
+        assert fate(nodes[1], user, room, roles=["host"], rooms=["*"]) == "room_closed"
         notice = (await batches_until(link, "Chat is closed."))[-1]["events"][-1]
         assert notice["data"]["modes"]["closed"] is True
         set_modes(nodes, room, closed=False, privileged_only=False)

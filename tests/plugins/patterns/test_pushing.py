@@ -15,7 +15,7 @@ def put(node, room):
 
 
 def outcome(node, room, text):
-    receipt = post(node, node.token("ana", roles=["host"]), line(room, text))
+    receipt = post(node, node.token("ana", roles=["host"], rooms=["*"]), line(room, text))
     return receipt.get("text") or receipt["status"]
 
 

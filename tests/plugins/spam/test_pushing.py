@@ -68,7 +68,7 @@ def test_thresholds_by_room_and_category_reach_every_node(nodes, run):
     for node in nodes:
         assert [status(node, text) for text in (CLEAN, AD, FRAUD)] == ["accepted", "held", "rejected"]
         assert [status(node, text, "market") for text in (AD, FRAUD)] == ["accepted", "rejected"]
-    assert [status(node, FRAUD, roles=["host"]) for node in nodes] == ["accepted", "rejected"]
+    assert [status(node, FRAUD, roles=["host"], rooms=["*"]) for node in nodes] == ["accepted", "rejected"]
     run("threshold chat --room market --category ad --clear")
     assert status(nodes[0], AD, "market") == "held"
     run("rollback chat")

@@ -173,7 +173,7 @@ def test_changes_reach_the_room_the_metrics_and_the_webhook(origin, webhook, roo
 
 
 def test_a_stop_closes_the_room_and_only_a_moderator_lifts_it(origin, channel):
-    host, moderator = (make_token(role, roles=[role]) for role in ("host", "moderator"))
+    host, moderator = make_token("host", roles=["host"], rooms=["*"]), make_token("mod", roles=["moderator"])
     feeder = Feeder(channel, seconds=6, keep=True).feed(6)
     uri = channel.playlist("96p").segments[-1].uri
     assert channel.as_user(moderator, "PUT", "stop", json={"reason": "gore"}).is_success

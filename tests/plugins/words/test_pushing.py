@@ -18,7 +18,7 @@ def push(tmp_path):
 
 
 def outcome(node, text, room="show", ref=None):
-    receipt = post(node, node.token("ana", roles=["host"]), line(room, text, ref))
+    receipt = post(node, node.token("ana", roles=["host"], rooms=["*"]), line(room, text, ref))
     return receipt.get("text", receipt["status"])
 
 
