@@ -112,7 +112,7 @@ def spoil(port, seed):
 def test_hang_ups_bad_tls_and_bad_http_are_no_faults(start_node, tmp_path, tls):
     trustme.CA().issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem := tmp_path / "pem")
     node = start_node(**{"server__tls_cert": pem, "server__tls_key": pem} if tls else {})
-    for seed in range(3):
+    for seed in range(6):
         spoil(node.port, seed)
     assert node.stop() == 0
     assert '"level": "error"' not in node.log

@@ -19,10 +19,14 @@ class Interruption(Exception):
 # Trio reports bad TLS as a broken stream.
 _HANG_UPS = (trio.BrokenResourceError, trio.ClosedResourceError, ConnectionError, ConnectionClosed)
 _EXPECTED = (*_HANG_UPS, PeerError, Refusal, StoreError, Interruption)
+# These refuse to send on a connection that its peer has left in a bad state.
+_PROTOCOLS = ("h11.", "h2.", "wsproto.")
 
 
 def is_fault(error: BaseException) -> bool:
-    return any(not isinstance(leaf, _EXPECTED) for leaf in _leaves(error))
+    return not all(
+        isinstance(leaf, _EXPECTED) or type(leaf).__module__.startswith(_PROTOCOLS) for leaf in _leaves(error)
+    )
 
 
 def refusal_for(error: BaseException, event: str) -> Refusal:
