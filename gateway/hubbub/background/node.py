@@ -45,7 +45,7 @@ async def open_facilities(config: Config, secret: str, store_url: str) -> AsyncI
         secret=secret,
         database_url=database_url(config),
         logs=reader,
-        count_viewers=Seats(store, logs, config.rooms, tasks, node_id).count,
+        count_viewers=Seats(store, logs, tasks, node_id).count,
         serving=False,
     )
     async with store.open(), tasks.open():

@@ -34,7 +34,7 @@ class _AbsentStore(StoreClient):
     async def call(self, command: str, key: str, *arguments: Argument) -> NoReturn:
         raise StoreError(NO_STORE)
 
-    async def script(self, source: str, keys: Sequence[str], arguments: Command) -> NoReturn:
+    async def script(self, source: str, keys: Sequence[str], arguments: Command, **_: bool) -> NoReturn:
         raise StoreError(NO_STORE)
 
 

@@ -11,13 +11,14 @@ from typing import Any, Literal, NoReturn
 import httpx
 import trio
 
-from ..api.node import StoreError
+from ..api.node import StoreError, StoreRefused
 from ..config import ConfigError
 from ..datafolder import read_record, write_record
 from ..logs import log
 from ..metrics import Metrics
 from ..store.client import StoreClient
 from ..store.registry import Reports
+from ..store.terms import SharedTerms
 from ..tasks import Nudge
 
 REPORT_INTERVAL = 1.0
@@ -40,6 +41,7 @@ class Health:
         self,
         node_id: str,
         store: StoreClient,
+        terms: SharedTerms,
         peers_file: Path,
         metrics: Metrics,
         load: Callable[[], dict[str, int]],
@@ -50,10 +52,17 @@ class Health:
         """Where peers can reach this node."""
         self.draining = False
         self._store = store
+        self._terms = terms
+        self._warnings: list[str] = []
         self._metrics = metrics
         self._load = load
         self._on_count = on_count
-        self._fixed = {"node": node_id, "version": version("hubbub"), "started": int(time.time() * 1000)}
+        self._fixed: dict[str, Any] = {
+            "node": node_id,
+            "version": version("hubbub"),
+            "started": int(time.time() * 1000),
+        }
+        self._fixed["settings"] = terms.reported
         self._echoed_at = 0.0
         self._worst_lag = 0.0
         # On disk, so that a node restarted with a wrong store URL can tell that it alone is cut off.
@@ -71,8 +80,38 @@ class Health:
         if self.draining:
             return "draining"
         if self.delivering:
-            return "ok"
+            return "degraded" if self._store.complaints.current else "ok"
         return "isolated" if self._rounds_alone >= ROUNDS_TO_ISOLATE else "degraded"
+
+    @property
+    def store_problem(self) -> str | None:
+        """What is wrong with the store, in words that anyone may see."""
+        if refused := self._store.complaints.current:
+            return StoreRefused(refused).cause
+        return None if self.delivering else StoreError().cause
+
+    def state(self) -> dict[str, Any]:
+        """This node's report."""
+        problem = self.store_problem
+        if problem and self._store.problem and not self._store.complaints.current:
+            problem += f": {self._store.problem}"
+        state = {"url": self.url, "status": self.status, "lag_ms": round(self._worst_lag * 1000)}
+        return self._fixed | state | {"problem": problem, "warnings": self._warnings} | self._load()
+
+    async def nodes(self) -> list[dict[str, Any]]:
+        """Every node's last report. This node's is there even if the store will not take or give any."""
+        nodes = []
+        with suppress(StoreError):
+            nodes = [] if self._store.problem else await self.registry.nodes()
+        if all(node["node"] != self.registry.node_id for node in nodes):
+            return [*nodes, self.state()]
+        return nodes
+
+    def _compare_settings(self, nodes: list[dict[str, Any]]) -> None:
+        self._terms.learn(nodes)
+        before, self._warnings = self._warnings, list(self._terms.differences(nodes))
+        for warning in set(self._warnings).difference(before):
+            log.warning(warning)
 
     def _on_echo(self) -> None:
         self._echoed_at = trio.current_time()
@@ -87,15 +126,11 @@ class Health:
 
     async def _report(self) -> NoReturn:
         while True:
-            state: dict[str, Any] = {
-                "url": self.url,
-                "status": self.status,
-                "lag_ms": round(self._worst_lag * 1000),
-            }
-            self._worst_lag = 0
+            state, self._worst_lag = self.state(), 0
             with suppress(StoreError, ConfigError):
-                await self.registry.report(self._fixed | state | self._load())
+                await self.registry.report(state)
                 nodes = await self.registry.nodes()
+                self._compare_settings(nodes)
                 self._on_count(max(1, len(nodes)))
                 urls = {node["url"] for node in nodes} - {self.url}
                 # When the store is slow to fail, the list empties before this node knows why.

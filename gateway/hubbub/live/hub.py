@@ -21,9 +21,9 @@ from ..logs import log
 from ..metrics import Metrics
 from ..store.client import StoreClient
 from ..store.held import HoldQueues
-from ..store.log import Logs
 from ..store.log_reader import LogReader
 from ..store.registry import Reports
+from ..store.restoring import RestoringLogs
 from ..store.seats import Seats
 from ..store.traces import Traces
 from ..tasks import Tasks, open_helpers
@@ -59,8 +59,10 @@ class Hub:
         self.store = StoreClient(store_url, config.store.timeout)
         self.metrics.store_up.set_function(lambda: self.health.delivering)
         log_reader = LogReader(self.store, config.rooms.retention)
-        self.logs = Logs(self.store, config.rooms, self.tasks, log_reader.note_written)
-        self.seats = Seats(self.store, self.logs, config.rooms, self.tasks, self.node_id)
+        self.logs = RestoringLogs(
+            self.store, config.rooms, self.tasks, log_reader.note_written, config.server.data_dir
+        )
+        self.seats = Seats(self.store, self.logs, self.tasks, self.node_id)
         self.traces = Traces(self.store, config.rooms.retention)
         self.publisher = Publisher(self.logs, self.traces, config.limits)
 
@@ -117,6 +119,7 @@ class Hub:
         self.health = Health(
             self.node_id,
             self.store,
+            self.logs.terms,
             config.server.data_dir / "peers.json",
             self.metrics,
             lambda: {"sessions": len(self.sessions), "rooms": len(self.rooms), **self.metrics.totals()},
@@ -150,13 +153,14 @@ class Hub:
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
         """Enters once the node can serve, or has given up waiting for the store."""
-        async with self.store.open(), self.tasks.open(), open_helpers() as nursery:
+        async with self.logs.open(), self.store.open(), self.tasks.open(), open_helpers() as nursery:
             await self.store.wait_until_healthy(self.config.store.startup_wait)
             if self.store.problem:
                 log.error("starting without the store; sends are refused", problem=self.store.problem)
             nursery.start_soon(self._sweeper.run_sweeps)
             nursery.start_soon(self._sweeper.run_pacing)
             nursery.start_soon(self.rooms.run_upkeep)
+            nursery.start_soon(self.logs.run_upkeep)
             nursery.start_soon(self.sessions.run_heartbeats)
             nursery.start_soon(self.traces.run)
             nursery.start_soon(self.overview.report)

@@ -8,8 +8,9 @@ import trio
 from hubbub_protocols.cursors import Position
 from hubbub_protocols.frames import Presence
 
-from ..store.log import PAGE, Entry, Logs, parse_message
-from ..store.tombstones import Tombstones
+from ..store.log import PAGE, Entry, parse_message
+from ..store.restoring import RestoringLogs
+from ..store.tombstones import Subject, Tombstones
 from ..tasks import Promise
 from .batches import Batch, Line
 from .feed import Announcement, FanOut, Feed
@@ -26,7 +27,7 @@ class Room:
     def __init__(
         self,
         name: str,
-        logs: Logs,
+        logs: RestoringLogs,
         seating: Seating,
         shared: FanOut,
         request_sync: Callable[["Room"], Promise[Sequence[None]]],
@@ -58,18 +59,20 @@ class Room:
         """Bring the window level with the store. Only `request_sync` calls this, one call at a time."""
         if not self.window.lines:
             await self.seating.load()
-            self.window = Window(_lines(await self._logs.read(self.name, "last", MIN_LINES)))
+            self.window = Window(self._lines((await self._logs.read(self.name, "last", MIN_LINES)).entries))
             return
         disputed = self.seating.take_disputes()
         while True:
             head = self.window.head
-            entries = await self._logs.read(self.name, head.offset)
+            entries, more = await self._logs.read(self.name, head.offset)
             if not (entries and entries[0].position == head and self._extend(entries)):
+                self._logs.doubt(self.name)
                 await self.seating.load()
-                self._restart(await self._logs.read(self.name, "last", later_than=self.window.head.stamp))
+                page = await self._logs.read(self.name, "last", later_than=self.window.head.stamp)
+                self._restart(page.entries)
                 await self.seating.renew()  # the seats may have gone with the log
                 disputed = self.seating.take_disputes()
-            elif len(entries) < PAGE:
+            elif not more:
                 break
         if moved := self.seating.settle(disputed):
             self._reseat(moved)
@@ -96,8 +99,8 @@ class Room:
             return self.window.holds(entries[-1].position)
         if joint < 0 or entries[joint].position != head:
             return False
-        lines = _lines(entries[joint + 1 :])
-        if deletions := [(line.position.stamp, line.subject) for line in lines if line.deletes]:
+        lines = self._lines(entries[joint + 1 :])
+        if deletions := _deletions(lines):
             self._erase(Tombstones(deletions), lines)
         start = 0
         for index, line in enumerate(lines):
@@ -110,6 +113,13 @@ class Room:
         if self._untrimmed > TRIM_EVERY:
             self._trim()
         return True
+
+    def _lines(self, entries: Sequence[Entry]) -> list[Line]:
+        """For the window. The node remembers the deletions among them, in case the store does not."""
+        lines = _lines(entries)
+        if deletions := _deletions(lines):
+            self._logs.remember(self.name, deletions)
+        return lines
 
     def _erase(self, tombstones: Tombstones, coming: Sequence[Line]) -> None:
         for line in chain(self.window.lines, coming):
@@ -138,7 +148,7 @@ class Room:
         seen_until = self.window.head.stamp
         # Stamps only grow, so whatever both histories share is not sent twice.
         known = max(1, sum(entry.position.stamp <= seen_until for entry in entries))
-        self.window = Window(_lines(entries[:known]))
+        self.window = Window(self._lines(entries[:known]))
         for feed in self.feeds.values():
             feed.restart(self.window.head)
         # A merge may have been among what was missed. Those still to come are left to the log.
@@ -230,9 +240,10 @@ class Room:
             if window.holds(position):
                 return window.between(position.offset, position.offset + PAGE)
             if position.offset < window.first_offset:
-                entries = await self._logs.read(self.name, position.offset)
+                count = min(PAGE, window.first_offset - position.offset + 1)
+                entries, _ = await self._logs.read(self.name, position.offset, count)
                 if entries[1:] and entries[0].position == position and window is self.window:
-                    return _lines(entries[1 : window.first_offset - position.offset + 1])
+                    return _lines(entries[1:])
             # The cursor may come from a node that has heard more than this one.
             await self.request_sync().result()
         return () if self.window.holds(position) else None
@@ -241,3 +252,7 @@ class Room:
 def _lines(entries: Sequence[Entry]) -> list[Line]:
     now = trio.current_time()
     return [Line(entry, now) for entry in entries]
+
+
+def _deletions(lines: Sequence[Line]) -> list[tuple[int, Subject]]:
+    return [(line.position.stamp, line.subject) for line in lines if line.deletes]

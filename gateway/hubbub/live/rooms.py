@@ -11,7 +11,8 @@ from hubbub_protocols.errors import Refusal
 
 from ..api.node import StoreError
 from ..host.policies import BucketPolicy
-from ..store.log import Logs, channel_of
+from ..store.log import channel_of
+from ..store.restoring import RestoringLogs
 from ..store.seats import Seats
 from ..store.subscriptions import Subscriber, Subscriptions
 from ..tasks import Coalescer, Promise, Tasks
@@ -49,7 +50,7 @@ class Rooms:
     def __init__(
         self,
         open_rooms: OpenRooms,
-        logs: Logs,
+        logs: RestoringLogs,
         seats: Seats,
         subscriptions: Subscriptions,
         bucketer: BucketPolicy,

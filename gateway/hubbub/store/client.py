@@ -1,26 +1,37 @@
 """The node's link to its store."""
 
 import hashlib
+import math
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
-from functools import lru_cache
+from contextlib import asynccontextmanager, suppress
+from functools import lru_cache, partial
 from typing import Any, NoReturn
 
+import msgspec
 import trio
+from redis.crc import key_slot
 from redis.exceptions import AskError, MovedError, NoScriptError, ResponseError, TryAgainError
 
-from ..api.node import Argument, StoreError
+from ..api.node import Argument, StoreError, StoreRefused
 from ..logs import log
 from ..tasks import Coalescer, Tasks, open_helpers
-from .lane import PING, Command, Lane, pack
+from .complaints import Complaints
+from .keys import REFUSAL_NOTE, lua, lua_file
+from .lane import Command, pack, words_of
+from .master import Master
 from .subscriptions import Subscriptions
-from .topology import Topology
+from .topology import Moves, Topology
 from .urls import Address, parse_store_url
 
 PIPELINE_SIZE = 500
 HEALTH_INTERVAL = 0.5
-REDIRECTS = 6
+REDIRECTS = 7
 SCAN_STEP = 1000
+MOVING_SECONDS = 1
+
+_ASKING = pack(["ASKING"])
+# With this first line, a server refuses the script for any reason for which it would refuse a write.
+_MAY_WRITE = pack(["EVAL", "#!lua\nreturn 1", 0])
 
 
 class StoreClient:
@@ -28,23 +39,28 @@ class StoreClient:
 
     def __init__(self, url: str, timeout: float, health_interval: float = HEALTH_INTERVAL) -> None:
         self._url = parse_store_url(url)
-        self._topology = Topology(self._url)
         self._timeout = timeout
         self._health_interval = health_interval
         self._tasks = Tasks()
-        self._lanes: dict[Address, Lane] = {}
-        self._pipelines = Coalescer(self._tasks, self._exchange, PIPELINE_SIZE)
+        self._topology = Topology(self._url, self._tasks, self._follow_topology)
+        self._masters: dict[Address, Master] = {}
+        self._pipelines = Coalescer(self._tasks, Master.exchange, PIPELINE_SIZE)
         self._checked = trio.Event()
-        self.subscriptions = Subscriptions(self._topology, self._url.dial, self._tasks, timeout)
+        self._moving = -1, -math.inf
+        # Channels belong to no database, so deployments that share a server would hear each other.
+        self._channel_suffix = f":db{self._url.database}" if self._url.database else ""
+        self.complaints = Complaints()
+        self.subscriptions = Subscriptions(
+            self._topology, self._url.dial, self._tasks, timeout, self._channel_suffix, self.complaints
+        )
         self.problem: str | None = "not connected yet"
-        self.on_new_masters: list[Callable[[], None]] = []
+        """Why nothing gets through, if so. A store that only refuses some commands has `complaints`."""
+        self.on_new_lineage: list[Callable[[], None]] = []
+        """These are called before the first command to a server that may lack earlier writes."""
 
     @property
-    def masters(self) -> set[Address]:
-        return self._topology.masters
-
-    def master_of(self, key: str) -> Address | None:
-        return self._topology.master_of(key)
+    def lineages(self) -> set[str]:
+        return {self._master(address).lineage for address in self._topology.masters}
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
@@ -57,8 +73,8 @@ class StoreClient:
                 yield
         finally:
             self._topology.close()
-            for lane in self._lanes.values():
-                lane.close()
+            for master in self._masters.values():
+                master.close()
 
     async def wait_until_healthy(self, patience: float) -> None:
         with trio.move_on_after(patience):
@@ -67,62 +83,127 @@ class StoreClient:
                 await trio.sleep(0.03)
 
     async def call(self, command: str, key: str, *arguments: Argument) -> Any:
-        return _unwrap(await self._send(key, (command, key, *arguments)))
+        if command.upper() == "SPUBLISH":
+            key += self._channel_suffix
+        return await self._unwrap(await self._send(key, lambda _: (command, key, *arguments)))
 
-    async def script(self, source: str, keys: Sequence[str], arguments: Command) -> Any:
-        reply = await self._send(keys[0], ("EVALSHA", _digest(source), len(keys), *keys, *arguments))
+    async def get_all(self, keys: Sequence[str]) -> list[bytes | None]:
+        """As MGET, which a slot that is being moved would refuse."""
+        reply = await self._send(keys[0], lambda _: ("MGET", *keys), patient=False)
+        if isinstance(reply, TryAgainError):
+            return [await self.call("GET", key) for key in keys]
+        return list(await self._unwrap(reply))
+
+    async def script(
+        self, source: str, keys: Sequence[str], arguments: Command, *, split: bool = False
+    ) -> Any:
+        """With `split`, it also runs while a cluster has only some of its keys; see `lua/split.lua`."""
+
+        def command(by_digest: bool, apart: bool) -> Command:
+            text, digest = _script(source, self._channel_suffix, apart)
+            declared = (1, keys[0], msgspec.msgpack.encode(list(keys))) if apart else (len(keys), *keys)
+            return *(("EVALSHA", digest) if by_digest else ("EVAL", text)), *declared, *arguments
+
+        reply = await self._send(keys[0], partial(command, True), split=split)
         if isinstance(reply, NoScriptError):
-            reply = await self._send(keys[0], ("EVAL", source, len(keys), *keys, *arguments))
-        return _unwrap(reply)
+            reply = await self._send(keys[0], partial(command, False), split=split)
+        return await self._unwrap(reply, own_script=isinstance(reply, ResponseError) and lua() in source)
+
+    def is_moving(self, key: str) -> bool:
+        """Whether this node has just been sent to another shard for the key, whose subscribers are not there."""
+        slot, until = self._moving
+        return trio.current_time() < until and key_slot(key.encode()) == slot
 
     async def scan(self, pattern: str) -> AsyncIterator[bytes]:
         """The matching keys of every master."""
         if not self._topology.masters:
             raise StoreError(self.problem)
-        for master in self._topology.masters:
+        for master in list(map(self._master, self._topology.masters)):
             cursor = None
             while cursor != b"0":
                 command = pack(("SCAN", cursor or 0, "MATCH", pattern, "COUNT", SCAN_STEP))
-                cursor, keys = _unwrap(*await self._pipelines.submit(master, [command]).result())
+                cursor, keys = await self._unwrap(*await self._pipelines.submit(master, [command]).result())
                 for key in keys:
                     yield key
 
-    async def _send(self, key: str, command: Command) -> Any:
-        packed = pack(command)
-        if (master := self._topology.master_of(key)) is None:
+    async def _send(
+        self, key: str, command: Callable[[bool], Command], *, split: bool = False, patient: bool = True
+    ) -> Any:
+        """`command` is told whether to name only its first key, as it must while its slot is being moved."""
+        if (address := self._topology.master_of(key)) is None:
             raise StoreError(self.problem)
-        commands = [packed]
+        commands, apart = [pack(command(False))], False
         # A redirected command was not run, so this is not a second run.
         for attempt in range(REDIRECTS):
+            master = self._master(address)
             *_, reply = await self._pipelines.submit(master, commands).result()
-            if isinstance(reply, AskError):
-                master = reply.host or master[0], reply.port
-                commands = [packed] if isinstance(reply, MovedError) else [pack(["ASKING"]), packed]
-            elif isinstance(reply, TryAgainError):
-                await trio.sleep(0.02 * 2**attempt)
-            else:
+            if not isinstance(reply, AskError | TryAgainError):
                 break
+            if isinstance(reply, MovedError):
+                with suppress(StoreError):
+                    await self._topology.refresh()
+                address, commands, apart = (
+                    (reply.host or address[0], reply.port),
+                    [pack(command(False))],
+                    False,
+                )
+            elif isinstance(reply, AskError) and not apart:
+                # None of its keys is left, so it is safe to make them on the other shard.
+                address, commands = (reply.host or address[0], reply.port), [_ASKING, pack(command(True))]
+                self._topology.welcome(address)
+                self._master(address).inherit(master)
+                self._moving = reply.slot_id, trio.current_time() + MOVING_SECONDS
+            elif not patient:
+                break
+            else:
+                await trio.sleep(0.02 * 2**attempt if attempt else 0)
+                apart = split and not apart
+                commands = [pack(command(apart))]
         return reply
 
-    async def _exchange(self, master: Address, commands: list[bytes]) -> list[Any]:
-        if master not in self._lanes:
-            self._lanes[master] = Lane(self._url.dial(master), self._timeout)
-        return await self._lanes[master].exchange(commands)
+    async def _unwrap(self, reply: Any, *, own_script: bool = False) -> Any:
+        if not isinstance(reply, ResponseError):
+            return reply
+        words = words_of(reply)
+        if isinstance(reply, AskError):
+            words = f"TRYAGAIN slot {reply.slot_id} is being moved"
+        elif (
+            words.startswith("OOM") and self._url.is_local and (note := await self.call("GET", REFUSAL_NOTE))
+        ):
+            self.complaints.note(refusal := StoreRefused(note.decode()))
+            raise refusal
+        self.complaints.hear(refusal := StoreRefused(words), own_script=own_script)
+        raise refusal
+
+    def _master(self, address: Address) -> Master:
+        if address not in self._masters:
+            tell = partial(self._tell_of_lineage, address)
+            self._masters[address] = Master(address, self._url.dial, self._topology, self._timeout, tell)
+        return self._masters[address]
+
+    def _tell_of_lineage(self, address: Address, replaced: bool) -> None:
+        if replaced:
+            self.subscriptions.redial(address)
+        for tell in self.on_new_lineage:
+            tell()
+
+    def _follow_topology(self, moves: Moves) -> None:
+        log.info("the store's masters", masters=sorted(self._topology.masters))
+        for source, target in moves:
+            self._master(target).inherit(self._master(source))
+        for address in filter(self._topology.is_retired, list(self._masters)):
+            self._masters.pop(address).retire()
+        self.subscriptions.follow_topology()
 
     async def _watch_topology(self) -> NoReturn:
         while True:
             try:
-                if (self.problem or not self._topology.alone) and await self._topology.refresh():
-                    log.info("the store's masters", masters=sorted(self._topology.masters))
-                    self.subscriptions.follow_topology()
-                    for master in self._lanes.keys() - self._topology.masters:
-                        self._lanes[master].retire()
-                    for tell in self.on_new_masters:
-                        tell()
+                if self.problem or not self._topology.alone:
+                    await self._topology.refresh()
             except StoreError as error:
                 # The last known masters may well be fine, and the health check speaks for them.
                 if not self._topology.masters:
-                    self.problem = str(error)
+                    self._note_problem(error)
             self._checked.set()
             await trio.sleep(self._health_interval if self._topology.alone else HEALTH_INTERVAL)
 
@@ -130,29 +211,39 @@ class StoreClient:
         while True:
             await trio.sleep(HEALTH_INTERVAL if self.problem else self._health_interval)
             before = self.problem
+            for master in list(map(self._master, self._topology.masters)):
+                self._tasks.spawn(master.look_again)
             if await self._check_health() and before:
                 log.info("the store answers")
             elif self.problem and not before:
                 log.error("the store is unavailable", problem=self.problem)
 
     async def _check_health(self) -> bool:
-        pings = [self._pipelines.submit(master, [PING]) for master in self._topology.masters]
+        masters = map(self._master, self._topology.masters)
+        probes = [self._pipelines.submit(master, [_MAY_WRITE]) for master in masters]
         try:
-            for ping in pings:
-                _unwrap(*await ping.result())
-            if pings:
+            for probe in probes:
+                reply = await probe.result()
+                try:
+                    await self._unwrap(*reply)
+                except StoreRefused as refusal:
+                    self.complaints.note(refusal)
+            if probes:
                 self.problem = None if self.subscriptions.healthy else "no subscription"
         except StoreError as error:
-            self.problem = str(error)
+            self._note_problem(error)
         return self.problem is None
 
+    def _note_problem(self, error: StoreError) -> None:
+        self.problem = str(error)
+        if isinstance(error, StoreRefused):
+            self.complaints.note(error)
 
-def _unwrap(reply: Any) -> Any:
-    if isinstance(reply, ResponseError):
-        raise StoreError(str(reply))
-    return reply
 
-
-@lru_cache(maxsize=256)
-def _digest(source: str) -> str:
-    return hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
+@lru_cache(maxsize=512)
+def _script(source: str, channel_suffix: str, apart: bool) -> tuple[str, str]:
+    """The text that is sent, and its digest."""
+    flags = source[: source.find("\n") + 1] if source.startswith("#!") else ""
+    prelude = f"local CHANNEL_SUFFIX, absent = '{channel_suffix}', {{}}\n" + lua_file("split") * apart
+    text = flags + prelude + source.removeprefix(flags)
+    return text, hashlib.sha1(text.encode(), usedforsecurity=False).hexdigest()

@@ -1,6 +1,6 @@
 """Key names and Lua sources. `docs/architecture.md` lists the keys; `hb1` is their format's version."""
 
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 
 URGENT = "#!lua flags=allow-oom\n"
@@ -22,12 +22,16 @@ def room_key(room: str, part: str) -> str:
     return tagged("room", room, part)
 
 
+def lua_file(name: str) -> str:
+    return (files(__package__) / "lua" / f"{name}.lua").read_text()
+
+
 @cache
 def lua(*names: str) -> str:
-    folder = files(__package__) / "lua"
-    return "".join((folder / f"{name}.lua").read_text() for name in ("common", *names))
+    return "".join(map(lua_file, ("common", *names)))
 
 
+@lru_cache(maxsize=256)
 def urgent(source: str) -> str:
     """Marks a script that runs even in a full store. It must add little, as a moderator's action does."""
     return URGENT + source

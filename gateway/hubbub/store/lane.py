@@ -6,18 +6,17 @@ from typing import Any
 
 import hiredis
 import trio
-from redis.exceptions import ResponseError
+from redis.exceptions import RedisError, ResponseError
 
-from ..api.node import Argument, StoreError
+from ..api.node import Argument, StoreError, StoreRefused
+from ..logs import log_fault
 from .connection import Connection
+
+MAX_WORDS = 400
 
 
 class Lineage:
-    """As the last argument, stands for a token that tells a script whether this server may have lost writes.
-
-    It is `RUN.PROMOTION.DURABLE`: which run of a server this is, where in the replication stream it
-    became master (-1 if it began as one), and 1 if it has an append-only file.
-    """
+    """As a command's last argument, it stands for the server's lineage, which `lineage.py` explains."""
 
 
 LINEAGE = Lineage()
@@ -25,7 +24,7 @@ Command = Sequence[Argument | Lineage]
 _PLAIN_TYPES = frozenset({bytes, str, int, float})
 
 
-class _LacksLineage(bytes):
+class LacksLineage(bytes):
     """A packed command without its last argument."""
 
 
@@ -36,65 +35,66 @@ def pack(command: Command) -> bytes:
     if not _PLAIN_TYPES.issuperset(map(type, parts)):
         raise TypeError("a store argument must be bytes, str, int or float")
     packed = hiredis.pack_command(parts)
-    return _LacksLineage(packed.removesuffix(b"$0\r\n\r\n")) if lacking else packed
+    return LacksLineage(packed.removesuffix(b"$0\r\n\r\n")) if lacking else packed
 
 
-PING = pack(["PING"])
+def words_of(error: RedisError) -> str:
+    """The server's reply, with the code that the library takes off, and without a script's line number."""
+    words = re.sub(r" script: \w{40}, on @user_script:\d+\.$", "", str(error))
+    code = error.status_code or ""
+    return (words if words.startswith(code) else f"{code} {words}")[:MAX_WORDS]
+
+
+def unwrap(reply: Any) -> Any:
+    if isinstance(reply, ResponseError):
+        raise StoreRefused(words_of(reply))
+    return reply
 
 
 class Lane:
     def __init__(self, connection: Connection, timeout: float) -> None:
         self._connection = connection
         self._timeout = timeout
-        self._lineage: bytes | None = None
-        self._retired = False
 
-    def retire(self) -> None:
-        """The server is no master now. If it becomes one again, its lineage is asked before any write."""
-        self._retired = True
+    def check_open(self) -> bool:
+        """Whether the next exchange goes over the same connection as the last, and so to the same server."""
+        # That the server hung up while the lane was idle is no reason to fail a command.
+        if self._connection.went_stale:
+            self.close()
+        return self._connection.is_connected
+
+    async def ask(self, *commands: Command) -> list[Any]:
+        return await self.exchange(list(map(pack, commands)))
 
     async def exchange(self, commands: list[bytes]) -> list[Any]:
         """One reply for each command; an error reply is returned, not raised. Never sends twice."""
+        replies: list[Any] = []
         try:
             with trio.fail_after(self._timeout):
-                return await self._exchange(commands)
+                await self._connection.send_packed_command(b"".join(commands), check_health=False)
+                while len(replies) < len(commands):
+                    try:
+                        replies.append(await self._connection.read_response())
+                    except ResponseError as error:
+                        replies.append(error)
         except trio.TooSlowError:
-            problem = f"no answer within {self._timeout:g} s"
-        except Exception as error:  # whatever it is, the connection's state is now unknown
-            problem = str(error) or type(error).__name__
-        # Replies still on their way would be taken for the next batch's.
-        self.close()
-        raise StoreError(problem)
-
-    async def _exchange(self, commands: list[bytes]) -> list[Any]:
-        connection = self._connection
-        # That the server hung up while the lane was idle is no reason to fail a command.
-        if self._retired or connection.went_stale:
-            connection.close()
-        if not connection.is_connected:
-            self._lineage, self._retired = None, False
-        # Asked again at each health check, because a server forgets its promotion after a while.
-        if PING in commands or (self._lineage is None and _LacksLineage in map(type, commands)):
-            lineage = await self._ask_lineage()
-            self._lineage = b"$%d\r\n%b\r\n" % (len(lineage), lineage)
-        last = self._lineage or b""
-        packed = b"".join([each + last if type(each) is _LacksLineage else each for each in commands])
-        await connection.send_packed_command(packed, check_health=False)
-        replies = []
-        for _ in commands:
-            try:
-                replies.append(await connection.read_response())
-            except ResponseError as error:
-                replies.append(error)
+            raise StoreError(f"no answer within {self._timeout:g} s") from None
+        except (RedisError, OSError) as error:
+            raise as_store_error(error) from None
+        except Exception as error:
+            log_fault("an exchange with the store failed", error)
+            raise StoreError("a fault in the node") from None
+        finally:
+            if len(replies) < len(commands):
+                self.close()  # replies still on their way would be taken for the next batch's
         return replies
-
-    async def _ask_lineage(self) -> bytes:
-        await self._connection.send_command("INFO", "server", "replication", "persistence")
-        try:
-            info = dict(re.findall(rb"(\w+):(\S*)", await self._connection.read_response()))
-            return b".".join((info[b"run_id"][:8], info[b"second_repl_offset"], info[b"aof_enabled"]))
-        except (ResponseError, KeyError):
-            return b"unknown.-1.1"  # this user may not run INFO
 
     def close(self) -> None:
         self._connection.close()
+
+
+def as_store_error(error: RedisError | OSError) -> StoreError:
+    """The library raises some replies, such as a wrong password's, as failures of the connection."""
+    if isinstance(error, RedisError) and error.status_code:
+        return StoreRefused(words_of(error))
+    return StoreError(str(error) or type(error).__name__)

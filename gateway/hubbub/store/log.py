@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self
 
@@ -12,19 +13,21 @@ from hubbub_protocols.events import Chat
 
 from ..api.audience import Audience
 from ..api.filters import Cause
-from ..api.node import Argument
+from ..api.node import Argument, StoreError
 from ..config import RoomsConfig
 from ..tasks import Coalescer, Tasks
 from .client import StoreClient
 from .keys import lua, room_key
+from .keys import urgent as make_urgent
 from .lane import LINEAGE
-from .strays import Strays
+from .terms import SharedTerms
 from .tombstones import DELETE_PREFIX, Tombstones, read_subject
 
 REF_LIFETIME = 300
 SILENT_RETENTION = 3600
 PAGE = 500
 MIN_PAGE = 50
+MAX_URGENT = 100
 
 
 class Record(msgspec.Struct, omit_defaults=True, gc=False):
@@ -49,6 +52,11 @@ class Record(msgspec.Struct, omit_defaults=True, gc=False):
 class Entry(NamedTuple):
     position: Position
     record: Record
+
+
+class Page(NamedTuple):
+    entries: list[Entry]
+    more: bool
 
 
 class Held(msgspec.Struct):
@@ -108,48 +116,59 @@ class Logs:
     ) -> None:
         self._on_written = on_written
         self._store = store
-        self._config = config
+        self.terms = SharedTerms(config, store)
         self.silent_retention = min(config.retention, max(SILENT_RETENTION, int(config.lease)))
         self._appends = Coalescer(tasks, self._append, PAGE)
-        self._strays = Strays(store, tasks, self._ensure_gap)
 
     async def receipts(self, ref_keys: Sequence[str]) -> list[bytes | None]:
         """The remembered receipts of refs in one room."""
-        return list(await self._store.call("MGET", *ref_keys)) if ref_keys else []
+        return await self._store.get_all(ref_keys) if ref_keys else []
 
     async def write(self, room: str, writes: Sequence[Write]) -> Sequence[bytes | None]:
         """For each write, None, or the earlier receipt because of which it was not made."""
-        return await self._appends.submit(room, writes).result() if writes else []
+        if not writes:
+            return []
+        # A moderator's deletions go on in a full store, so they share no script with chat.
+        urgent = len(writes) <= MAX_URGENT and all(is_deletion(write.record) for write in writes)
+        return await self._appends.submit((room, urgent), writes).result()
 
-    async def run(self, script: str, room: str, keys: Sequence[str], arguments: Sequence[Argument]) -> Any:
+    async def run(
+        self,
+        script: str,
+        room: str,
+        keys: Sequence[str],
+        arguments: Sequence[Argument],
+        *,
+        urgent: bool = False,
+        split: bool = False,
+    ) -> Any:
         """Run one of a room's scripts, with what `lua/room.lua` expects round its keys and arguments.
 
         `script` is the names of its files.
         """
+        source, terms = lua("room", *script.split()), await self.terms.current()
         return await self._store.script(
-            lua("room", *script.split()),
+            make_urgent(source) if urgent else source,
             [room_key(room, "log"), room_key(room, "merged"), room_key(room, "deletions"), *keys],
-            [*arguments, self._config.log_size, self._config.retention, LINEAGE],
+            [*arguments, terms.log_size, terms.retention, LINEAGE],
+            split=split,
         )
 
     async def run_writing(
-        self, script: str, room: str, keys: Sequence[str], arguments: Sequence[Argument]
+        self, script: str, room: str, keys: Sequence[str], arguments: Sequence[Argument], **how: bool
     ) -> Any:
-        """For a script that adds events."""
-        master = self._store.master_of(channel_of(room))
+        """As `run`, for a script that adds events."""
         try:
-            reply = await self.run(script, room, keys, arguments)
+            reply = await self.run(script, room, keys, arguments, **how)
         finally:
             self._on_written(room)  # a write that got no answer may stand too
-        if master:
-            self._strays.note(master, room)
+        if self._store.is_moving(channel := channel_of(room)):
+            with suppress(StoreError):
+                await self._store.call("SPUBLISH", channel, "")  # which makes the room's nodes read its log
         return reply
 
-    async def _ensure_gap(self, room: str, seconds_ago: float) -> None:
-        await self.run("gap", room, [], [seconds_ago])
-        self._on_written(room)
-
-    async def _append(self, room: str, writes: list[Write]) -> list[bytes | None]:
+    async def _append(self, queue: tuple[str, bool], writes: list[Write]) -> list[bytes | None]:
+        room, urgent = queue
         keys = held_keys(room)
         arguments: list[Argument] = [REF_LIFETIME]
         for write in writes:
@@ -157,17 +176,29 @@ class Logs:
             arguments += _DESTINATIONS.get(type(write.record), ""), *script_fields(write.record), receipt
             if write.ref_key:
                 keys.append(write.ref_key)
-        return list(await self.run_writing("hold append", room, keys, arguments))
+        stamp, firsts = await self.run_writing(
+            "hold append", room, keys, arguments, urgent=urgent, split=True
+        )
+        self._appended(room, stamp, writes)
+        for write, first in zip(writes, firsts, strict=True):
+            if first == 0 and write.ref_key:
+                with suppress(StoreError):
+                    await self._store.call("SET", write.ref_key, write.receipt, "NX", "EX", REF_LIFETIME)
+        return [first or None for first in firsts]
+
+    def _appended(self, room: str, last_stamp: int | None, writes: Sequence[Write]) -> None:
+        """Is told of each write that the store has taken."""
 
     async def read(
         self, room: str, first: int | Literal["last"], count: int = PAGE, *, later_than: int = 0
-    ) -> list[Entry]:
+    ) -> Page:
         """Up to `count` entries from offset `first` on, or the last ones. This keeps the log alive.
 
         Afterwards the log ends with a stamp `later_than` the one given.
         """
-        page, deletions = await self.run("read", room, [], [first, count, self.silent_retention, later_than])
-        return _without(_tombstones(deletions), parse_entries(page))
+        arguments = first, count, self.silent_retention, later_than
+        page, more, deletions = await self.run("read", room, [], arguments, split=True)
+        return Page(_without(_tombstones(deletions), parse_entries(page)), bool(more))
 
     async def tombstones(self, room: str) -> Tombstones:
         key = room_key(room, "deletions")
@@ -185,12 +216,6 @@ class Logs:
             page = await self._store.call("XREVRANGE", room_key(room, "log"), before, "-", "COUNT", count)
             entries = [entry for entry in parse_entries(page) if entry.position.stamp > after]
             newest = max(newest, entries[0].position.stamp) if entries else newest
-            # Reading backwards, a deletion comes before all that it covers.
-            tombstones.add(
-                (position.stamp, read_subject(record.event))
-                for position, record in entries
-                if bytes(record.event).startswith(DELETE_PREFIX)
-            )
             entries = _without(tombstones, entries)
             shown = (entry.record.event for entry in entries if entry.record.event)
             events += (event for event in shown if not bytes(event).startswith(b'{"kind":"decision"'))
@@ -198,6 +223,10 @@ class Logs:
                 break
             before = "(" + page[-1][0].decode()
         return events[:limit][::-1], newest
+
+
+def is_deletion(record: Record | Held | None) -> bool:
+    return isinstance(record, Record) and bytes(record.event).startswith(DELETE_PREFIX)
 
 
 def _tombstones(reply: list[bytes]) -> Tombstones:
@@ -208,6 +237,10 @@ def _tombstones(reply: list[bytes]) -> Tombstones:
 
 
 def _without(tombstones: Tombstones, entries: list[Entry]) -> list[Entry]:
+    """Blanks what is covered by `tombstones`, to which it first adds the deletions among the entries."""
+    tombstones.add(
+        (position.stamp, read_subject(record.event)) for position, record in entries if is_deletion(record)
+    )
     if not tombstones:
         return entries
     return [

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from .client import StoreClient
-from .keys import lua, tagged
+from .keys import lua, tagged, urgent
 from .subscriptions import Subscriber
 
 LISTED_SECONDS = 10
@@ -26,7 +26,7 @@ class Reports:
 
     async def report(self, state: dict[str, Any]) -> None:
         arguments = self.node_id, msgspec.json.encode(state), LISTED_SECONDS
-        await self._store.script(lua("report"), [self._key, self._channel], arguments)
+        await self._store.script(urgent(lua("report")), [self._key, self._channel], arguments)
 
     async def withdraw(self) -> None:
         await self._store.call("HDEL", self._key, self.node_id)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from ..api.audience import Buckets
-from ..config import RoomsConfig
 from ..tasks import Coalescer, Promise, Tasks
 from .client import StoreClient
 from .keys import room_key
@@ -43,12 +42,9 @@ class Seated(NamedTuple):
 
 
 class Seats:
-    def __init__(
-        self, store: StoreClient, logs: Logs, config: RoomsConfig, tasks: Tasks, node_id: str
-    ) -> None:
+    def __init__(self, store: StoreClient, logs: Logs, tasks: Tasks, node_id: str) -> None:
         self._store = store
         self._logs = logs
-        self._config = config
         self._node_id = node_id
         self.watch = Change("watch", logs.silent_retention)
         self._changes = Coalescer(tasks, self._apply, BATCH)
@@ -78,10 +74,13 @@ class Seats:
 
     async def _run(self, room: str, changes: list[Change]) -> tuple[Buckets, list[int]]:
         keys = [room_key(room, part) for part in ("seats", "leases", "viewers", "talkers", "sizes")]
-        capacity = self._config.bucket_size
-        settings = (self._node_id, int(self._config.lease * 1000), capacity)
+        terms = await self._logs.terms.current()
+        capacity = terms.bucket_size
+        settings = (self._node_id, int(terms.lease * 1000), capacity)
+        arguments = [*settings, *(part for change in changes for part in change)]
+        # Moderators must be able to watch in a full store, and seats are no more than viewers.
         counts, aliases, results = await self._logs.run(
-            "seats", room, keys, [*settings, *(part for change in changes for part in change)]
+            "seats", room, keys, arguments, urgent=True, split=True
         )
         fields = dict(zip(counts[::2], map(int, counts[1::2]), strict=True))
         sizes = dict(sorted((int(field), size) for field, size in fields.items() if field.isdigit()))

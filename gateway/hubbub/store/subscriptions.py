@@ -7,9 +7,12 @@ from typing import NamedTuple, NoReturn
 import trio
 from redis.exceptions import RedisError, ResponseError
 
-from ..logs import log
+from ..api.node import StoreRefused
+from ..logs import log_fault
 from ..tasks import Nudge, Tasks
+from .complaints import Complaints
 from .connection import Connection
+from .lane import words_of
 from .topology import Topology
 from .urls import Address, Dialer
 
@@ -26,8 +29,9 @@ class Subscriber(NamedTuple):
 class _Link:
     """The connection to one master."""
 
-    def __init__(self, subscribers: Mapping[str, Subscriber], timeout: float) -> None:
+    def __init__(self, subscribers: Mapping[str, Subscriber], timeout: float, complaints: Complaints) -> None:
         self._subscribers = subscribers
+        self._complaints = complaints
         self._timeout = timeout
         self._changed: set[str] = set()
         self._unconfirmed: set[str] = set()
@@ -58,7 +62,7 @@ class _Link:
         except* (RedisError, OSError):
             pass
         except* Exception as errors:
-            log.error("a subscription failed", exc_info=errors)
+            log_fault("a subscription failed", errors)
         finally:
             self.healthy = False
             connection.close()
@@ -80,8 +84,9 @@ class _Link:
         while True:
             try:
                 reply = await connection.read_response()
-            except ResponseError:
-                # One channel's slot is moving. It is tried again at the next probe, and the others go on.
+            except ResponseError as error:
+                self._complaints.hear(StoreRefused(words_of(error)))
+                # A slot may be moving. Its channel is tried again at the next probe, and the others go on.
                 self._changed |= self._unconfirmed & self.channels
                 continue
             silence.deadline = math.inf
@@ -98,11 +103,21 @@ class _Link:
 
 
 class Subscriptions:
-    def __init__(self, topology: Topology, dial: Dialer, tasks: Tasks, timeout: float) -> None:
+    def __init__(
+        self,
+        topology: Topology,
+        dial: Dialer,
+        tasks: Tasks,
+        timeout: float,
+        suffix: str,
+        complaints: Complaints,
+    ) -> None:
         self._topology = topology
         self._dial = dial
         self._tasks = tasks
         self._timeout = timeout
+        self._suffix = suffix
+        self._complaints = complaints
         self._subscribers: dict[str, Subscriber] = {}
         self._links: dict[Address | None, _Link] = {}
 
@@ -111,23 +126,34 @@ class Subscriptions:
         return bool(self._links) and all(link.healthy for link in self._links.values())
 
     def add(self, channel: str, subscriber: Subscriber) -> None:
+        channel += self._suffix
         self._subscribers[channel] = subscriber
         if link := self._links.get(self._topology.master_of(channel)):
             link.want(channel, True)
 
     def remove(self, channel: str) -> None:
+        channel += self._suffix
         del self._subscribers[channel]
         for link in self._links.values():
             if channel in link.channels:
                 link.want(channel, False)
 
+    def redial(self, master: Address) -> None:
+        """The address leads to another server now, and the old one may never hang up."""
+        if master in self._links:
+            self._drop(master)
+            self.follow_topology()
+
+    def _drop(self, master: Address | None) -> None:
+        self._links[master].channels.clear()
+        self._links.pop(master).scope.cancel()
+
     def follow_topology(self) -> None:
         masters = self._topology.masters
         for gone in self._links.keys() - masters:
-            self._links[gone].channels.clear()
-            self._links.pop(gone).scope.cancel()
+            self._drop(gone)
         for master in masters - self._links.keys():
-            self._links[master] = _Link(self._subscribers, self._timeout)
+            self._links[master] = _Link(self._subscribers, self._timeout, self._complaints)
             self._tasks.spawn(self._links[master].run, self._dial, master)
         for channel in self._subscribers:
             home = self._topology.master_of(channel)

@@ -30,11 +30,17 @@ class Tombstones:
         for stamp, deletion in deletions:
             if deletion.target:
                 self._targets.add(deletion.target)
-            else:
+            elif deletion.user:
                 self._purged_at[deletion.user] = max(stamp, self._purged_at.get(deletion.user, 0))
 
     def __bool__(self) -> bool:
         return bool(self._targets or self._purged_at)
+
+    def include(self, deletion: Subject, stamp: int) -> bool:
+        """Whether all that this deletion covers is covered already."""
+        if deletion.target:
+            return deletion.target in self._targets
+        return stamp <= self._purged_at.get(deletion.user, 0)
 
     def cover(self, event: Subject, stamp: int) -> bool:
         """A purge covers only what came before it, and a deletion cannot itself be deleted."""

@@ -46,6 +46,14 @@ class StoreUrl:
     dial_seed: Dialer
     service: str | None = None
 
+    @property
+    def is_local(self) -> bool:
+        return self.seeds == [UNIX_SOCKET]
+
+    @property
+    def database(self) -> int:
+        return int(self.dial.options.get("db", 0))
+
 
 def parse_store_url(url: str) -> StoreUrl:
     try:

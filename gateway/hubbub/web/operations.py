@@ -41,8 +41,11 @@ class OperationRoutes:
         return {"status": "ok", "node": self._hub.node_id}
 
     async def ready(self) -> tuple[dict[str, Any], int]:
-        status = self._hub.health.status
-        return {"status": status, "node": self._hub.node_id}, 200 if status in ("ok", "degraded") else 503
+        health = self._hub.health
+        answer = {"status": health.status, "node": self._hub.node_id}
+        if problem := health.store_problem:
+            answer["problem"] = problem
+        return answer, 200 if health.status in ("ok", "degraded") else 503
 
     async def address(self) -> dict[str, Any]:
         """Who the node takes the caller for, so that a proxy's set-up can be checked from outside."""
@@ -63,7 +66,7 @@ class OperationRoutes:
         return self._exposition(), {"Content-Type": CONTENT_TYPE_LATEST}
 
     async def nodes(self) -> dict[str, Any]:
-        return {"nodes": await self._hub.health.registry.nodes()}
+        return {"nodes": await self._hub.health.nodes()}
 
     async def switches(self) -> dict[str, Any]:
         now = self._hub.switches.now

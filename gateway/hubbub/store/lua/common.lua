@@ -10,15 +10,21 @@ local function microseconds()
   return time[1] * 1000000 + time[2]
 end
 
--- Whether writes may be missing after one by `writer`: this server was promoted since, or has started
--- from a snapshot. Both are lineages (see lane.py).
+local function publish(channel, message)
+  return redis.call('SPUBLISH', channel .. CHANNEL_SUFFIX, message)
+end
+
+-- Whether writes may be missing after one by `writer`: this server has been restarted or promoted since.
+-- Both are lineages (see lineage.py). This server's is followed by those of shards that gave it keys.
 local function may_have_lost(writer, lineage)
   if not writer or writer == lineage then
     return false
   end
-  local run, promotion, durable = string.match(lineage, '^(.*)%.(.*)%.(.*)$')
-  local writers_run, writers_promotion = string.match(writer, '^(.*)%.(.*)%..*$')
-  local restarted = run ~= writers_run
-  return (promotion ~= '-1' and (restarted or promotion ~= writers_promotion)) or (restarted and durable == '0')
+  local run, promotion = string.match(lineage, '^(%w+)%.([%d-]+)')
+  local writers_run, writers_promotion = string.match(writer, '^(%w+)%.([%d-]+)')
+  if run == writers_run then
+    return promotion ~= '-1' and promotion ~= writers_promotion
+  end
+  return run ~= 'first' and not string.find(lineage, ' ' .. writer, 1, true)
 end
 

@@ -38,7 +38,7 @@ if command == 'write' then
       redis.call('HSET', state, 'top', digits(top))
     end
   end
-  return redis.call('SPUBLISH', state, '')
+  return publish(state, '')
 end
 
 -- ARGV: 'read', the last change that the node has, a count, and the time before which ended entries go.

@@ -38,5 +38,5 @@ elseif history then
     end
   end
 end
-redis.call('SPUBLISH', versions, name)
+publish(versions, name)
 return {stamp, number}

@@ -13,6 +13,9 @@ local NONE, TALKATIVE = -1, -2
 local MAX_TALKERS, EXPIRED_AT_ONCE = 10000, 2000
 local ALIAS_LIFETIME = math.max(600000, 3 * lease)
 
+-- While a cluster moves the room, seats that are not on this shard are given out but not recorded.
+local unrecorded = absent[seats] or absent[leases] or absent[viewers] or absent[sizes]
+
 local function seat_of(user)
   local bucket, mark, holders = string.match(redis.call('HGET', seats, user) or '', '^(%d+)(t?)(.*)$')
   return {user = user, bucket = bucket and surviving(bucket), mark = mark or '', holders = holders or ''}
@@ -29,6 +32,9 @@ local function add(field, change)
 end
 
 local function count(seat, change)
+  if unrecorded then
+    return
+  end
   add(seat.bucket, change)
   if seat.mark ~= '' then
     add('t' .. seat.bucket, change)
@@ -41,6 +47,9 @@ local function count(seat, change)
 end
 
 local function save(seat, renew)
+  if unrecorded then
+    return tonumber(seat.bucket)
+  end
   redis.call('HSET', seats, seat.user, seat.bucket .. seat.mark .. seat.holders)
   if renew then
     redis.call('ZADD', leases, now + lease, seat.user)
@@ -117,6 +126,9 @@ function changes.speak(user, wanted)
 end
 
 function changes.talk(user)
+  if unrecorded or absent[talkers] then
+    return NONE
+  end
   redis.call('ZADD', talkers, now, user)
   redis.call('ZREMRANGEBYRANK', talkers, 0, -MAX_TALKERS - 1)
   redis.call('EXPIRE', talkers, retention)
@@ -131,7 +143,7 @@ end
 
 function changes.merge(source, target)
   -- After an outage or a reset, buckets only look thin until every node has renewed its seats.
-  local settled = now - number_in('since') >= lease / 2
+  local settled = now - number_in('since') >= lease / 2 and not (unrecorded or absent[merged])
   local moving, staying = number_in(source), number_in(target)
   if not settled or source == target or moving == 0 or staying == 0 or moving + staying > capacity then
     return NONE
@@ -146,6 +158,9 @@ end
 
 -- Keeps the log alive, as a read would, and gives its last stamp.
 function changes.watch(if_silent)
+  if redis.call('EXISTS', log) == 0 then
+    return NONE -- This script runs in a full store too, so it starts no log.
+  end
   local newest, stamp = top()
   redis.call('EXPIRE', log, newest > 0 and retention or if_silent)
   redis.call('EXPIRE', deletions, retention)
@@ -154,6 +169,18 @@ end
 
 function changes.find(user)
   return tonumber(seat_of(user).bucket) or NONE
+end
+
+-- If some of these keys were evicted, the rest would count wrongly for good. Nodes put seats back.
+if not unrecorded then
+  local counted, fields = 0, redis.call('HGETALL', sizes)
+  for index = 1, #fields, 2 do
+    counted = counted + (tonumber(fields[index]) and fields[index + 1] or 0)
+  end
+  if counted ~= redis.call('ZCARD', viewers) or redis.call('HLEN', seats) ~= redis.call('ZCARD', leases)
+    or counted > redis.call('HLEN', seats) then
+    redis.call('DEL', seats, leases, viewers, sizes)
+  end
 end
 
 -- A bounded share at a time, so that a dead node's crowd does not block the store.
@@ -173,7 +200,7 @@ for index = 1, #aliases, 2 do
   end
 end
 
-if #ARGV > 3 then
+if #ARGV > 3 and not unrecorded then
   if now - number_in('seen') > lease / 2 then
     redis.call('HSET', sizes, 'since', digits(now))
   end
