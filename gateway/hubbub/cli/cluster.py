@@ -1,12 +1,14 @@
 """Commands about all of the nodes."""
 
 import time
+from collections import defaultdict
 from datetime import timedelta
 from typing import Any
 
 import click
 
 from ..api.backend import Backend, backend_command
+from .terminal import printable
 
 _NORMAL: dict[str, Any] = {"read_only": False, "viewer_rate": None, "bypass": []}
 
@@ -15,7 +17,7 @@ _NORMAL: dict[str, Any] = {"read_only": False, "viewer_rate": None, "bypass": []
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
 @backend_command
 def status(backend: Backend, as_json: bool) -> None:
-    """Show every node that shares the store, and the switches."""
+    """Show every node that shares the store, and the switches. Fail if the store has a problem."""
     from rich.console import Console
     from rich.table import Table
 
@@ -23,7 +25,7 @@ def status(backend: Backend, as_json: bool) -> None:
     console = Console(markup=False, highlight=False)
     if as_json:
         console.print_json(data=state)
-        return
+        return _fail_on_problems(state["nodes"])
     table = Table(
         "node", "address", "status", "sessions", "rooms", "lag ms", "up", "version", box=None, pad_edge=False
     )
@@ -38,6 +40,20 @@ def status(backend: Backend, as_json: bool) -> None:
     console.width = max(console.width, 120)
     console.print(table)
     click.echo(_describe(state["switches"]))
+    for node in state["nodes"]:
+        for warning in node.get("warnings", ()):
+            click.echo(printable(f"Warning: node {node['node']} at {node['url']}: {warning}"))
+    return _fail_on_problems(state["nodes"])
+
+
+def _fail_on_problems(nodes: list[dict[str, Any]]) -> None:
+    reporters = defaultdict(list)
+    for node in nodes:
+        if problem := node.get("problem"):
+            reporters[problem].append(node["node"])
+    if reporters:
+        problems = (f"{problem} (node {', '.join(ids)})" for problem, ids in reporters.items())
+        raise click.ClickException(printable("; ".join(problems)))
 
 
 @click.command()

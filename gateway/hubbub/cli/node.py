@@ -36,9 +36,11 @@ def serve(
 @click.command()
 @config_options
 @store_option
-def check(config_file: Path | None, data_dir: Path | None, store: str | None) -> None:
-    """Check the config and load its plugins, starting nothing."""
+@click.option("--offline", is_flag=True, help="Do not try the store.")
+def check(config_file: Path | None, data_dir: Path | None, store: str | None, offline: bool) -> None:
+    """Check the config, load its plugins and try its store, starting nothing."""
     from ..app import prepare
+    from ..store.examination import examine
 
     config = load_config(config_file, {"server.data_dir": data_dir, "store.url": store})
     configure_logging(config.server)
@@ -50,4 +52,6 @@ def check(config_file: Path | None, data_dir: Path | None, store: str | None) ->
     click.echo(f"store    {f'embedded ({embedded.name})' if embedded else 'external'}")
     click.echo(f"plugins  {', '.join(plugins.names)}")
     click.echo(f"filters  {' -> '.join(stage.guard.name for stage in plugins.chain.stages)}")
+    if not (embedded or offline):
+        trio.run(examine, gateway.store_url, config.store.timeout)
     click.echo("The config is valid.")

@@ -103,9 +103,8 @@ class Health:
         nodes = []
         with suppress(StoreError):
             nodes = [] if self._store.problem else await self.registry.nodes()
-        if all(node["node"] != self.registry.node_id for node in nodes):
-            return [*nodes, self.state()]
-        return nodes
+        others = [node for node in nodes if node["node"] != self.registry.node_id]
+        return sorted([*others, self.state()], key=lambda node: (node["url"], node["node"]))
 
     def _compare_settings(self, nodes: list[dict[str, Any]]) -> None:
         self._terms.learn(nodes)

@@ -101,7 +101,9 @@ class StoreClient:
 
         def command(by_digest: bool, apart: bool) -> Command:
             text, digest = _script(source, self._channel_suffix, apart)
-            declared = (1, keys[0], msgspec.msgpack.encode(list(keys))) if apart else (len(keys), *keys)
+            declared: Command = (
+                (1, keys[0], msgspec.msgpack.encode(list(keys))) if apart else (len(keys), *keys)
+            )
             return *(("EVALSHA", digest) if by_digest else ("EVAL", text)), *declared, *arguments
 
         reply = await self._send(keys[0], partial(command, True), split=split)
@@ -110,7 +112,7 @@ class StoreClient:
         return await self._unwrap(reply, own_script=isinstance(reply, ResponseError) and lua() in source)
 
     def is_moving(self, key: str) -> bool:
-        """Whether this node has just been sent to another shard for the key, whose subscribers are not there."""
+        """Whether the key was just found on a shard that does not own its slot, or its subscribers, yet."""
         slot, until = self._moving
         return trio.current_time() < until and key_slot(key.encode()) == slot
 

@@ -61,7 +61,7 @@ class Lane:
         # That the server hung up while the lane was idle is no reason to fail a command.
         if self._connection.went_stale:
             self.close()
-        return self._connection.is_connected
+        return bool(self._connection.is_connected)
 
     async def ask(self, *commands: Command) -> list[Any]:
         return await self.exchange(list(map(pack, commands)))

@@ -33,4 +33,4 @@ class Reports:
 
     async def nodes(self) -> list[dict[str, Any]]:
         reports = await self._store.script(lua("nodes"), [self._key], [])
-        return sorted(map(msgspec.json.decode, reports), key=lambda node: (node.get("url", ""), node["node"]))
+        return sorted(map(msgspec.json.decode, reports), key=lambda node: node["node"])

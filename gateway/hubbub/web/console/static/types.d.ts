@@ -17,6 +17,8 @@ export type NodeReport = Totals & {
   version: string;
   started: number;
   lag_ms: number;
+  problem?: string | null;
+  warnings?: string[];
   sessions: number;
   rooms: number;
 };

@@ -4,7 +4,7 @@ import { get } from "../api.js";
 import { h, quoted } from "../dom.js";
 import { duration, number } from "../format.js";
 import { region } from "../loading.js";
-import { badge, card, empty, heading, muted, table } from "../parts.js";
+import { badge, box, card, empty, heading, muted, table } from "../parts.js";
 
 /** @import { NodeReport, Rulebook, Visit } from "../types.js" */
 
@@ -19,7 +19,7 @@ export function showNodes({ signal }) {
     signal,
     2000,
     () => get("/v1/nodes"),
-    ({ nodes }) => healthTable(nodes),
+    ({ nodes }) => box("stack", troubles(nodes), healthTable(nodes)),
   );
   const versions = region(signal, 3000, () => Promise.all(RULEBOOKS.map((name) => get(`/v1/${name}`))), versionTable);
   return [
@@ -27,6 +27,21 @@ export function showNodes({ signal }) {
     card("Health", health.element),
     card("Rules in force", versions.element),
   ];
+}
+
+/** Each thing that is wrong, once, with the nodes that report it. @param {NodeReport[]} nodes */
+export function troubles(nodes) {
+  /** @type {Map<string, string[]>} */
+  const reporters = new Map();
+  for (const { node, problem, warnings = [] } of nodes) {
+    for (const words of problem ? [problem, ...warnings] : warnings) {
+      reporters.set(words, [...(reporters.get(words) ?? []), node]);
+    }
+  }
+  return [...reporters].map(([words, ids]) => {
+    const who = ids.length > 1 && ids.length === nodes.length ? "All nodes" : `Node ${ids.sort().join(", ")}`;
+    return h("p", { class: "callout warn", role: "status" }, `${who}: ${words}`);
+  });
 }
 
 /** @param {NodeReport[]} nodes */

@@ -7,6 +7,7 @@ import { plural } from "../format.js";
 import { failure, region } from "../loading.js";
 import { badge, box, card, heading } from "../parts.js";
 import { traffic, trafficChanges } from "../traffic.js";
+import { troubles } from "./nodes.js";
 import { roomTable } from "./rooms.js";
 import { switchesInWords } from "./switches.js";
 
@@ -32,7 +33,7 @@ export function showOverview({ signal }) {
     const unwell = nodes.filter(({ status }) => status !== "ok").length;
     const summary = `${unwell || nodes.length} of ${plural(nodes.length, "node")} ${unwell ? "unwell" : "well"}`;
     fill(health, error ? badge("Health unknown", "bad") : nodes.length > 0 && badge(summary, unwell ? "bad" : "good"));
-    fill(problem, Boolean(error) && failure(error, traffic.refresh));
+    fill(problem, error ? failure(error, traffic.refresh) : troubles(nodes));
   }
   trafficChanges.addEventListener("change", draw, { signal });
   draw();

@@ -1,0 +1,62 @@
+"""Finds out whether a store will do, before a node depends on it."""
+
+import trio
+
+from ..api.node import StoreError
+from ..config import ConfigError
+from .client import StoreClient
+from .keys import tagged
+from .master import HANDOVER
+from .subscriptions import Subscriber
+
+COMMANDS = """
+    del exists expire get hdel hexists hget hgetall hincrby hlen hmget hscan hset incr lindex lpush lrange
+    ltrim mget persist pexpire pexpireat pttl rpop set spublish time xadd xdel xrange xrevrange xtrim zadd
+    zcard zpopmin zrange zrangebylex zrangebyscore zrem zremrangebyrank zremrangebyscore zrevrange zscore
+"""
+"""Those that a node uses with the default plugins, and that a script can ask about."""
+_KEY = tagged("cluster", "all", "check")
+# The server wants as many arguments as the command takes.
+_FORBIDDEN = """
+local forbidden, arguments = {}, {KEYS[1], KEYS[1], KEYS[1], KEYS[1]}
+for _, command in ipairs(ARGV) do
+  for count = 0, #arguments do
+    local fits, allowed = pcall(redis.acl_check_cmd, command, unpack(arguments, 1, count))
+    if fits and allowed then
+      break
+    elseif count == #arguments then
+      table.insert(forbidden, command)
+    end
+  end
+end
+return forbidden"""
+
+
+async def examine(url: str, patience: float) -> None:
+    """Raises ConfigError, with the store's own words, if a node could not work with it."""
+    store = StoreClient(url, patience)
+    async with store.open():
+        try:
+            return await _examine(store, patience)
+        except StoreError as error:
+            problem = str(error)
+    raise ConfigError(f"store.url: {problem}")
+
+
+async def _examine(store: StoreClient, patience: float) -> None:
+    await store.wait_until_healthy(patience + HANDOVER)
+    if problem := store.complaints.current or store.problem:
+        raise StoreError(problem)
+    await store.call("SPUBLISH", _KEY, "")
+    subscribed = trio.Event()
+    store.subscriptions.add(_KEY, Subscriber(lambda _: None, subscribed.set))
+    with trio.move_on_after(patience):
+        while not (subscribed.is_set() or store.complaints.current):
+            await trio.sleep(0.02)
+    if not subscribed.is_set():
+        raise StoreError(store.complaints.current or "it does not confirm a subscription")
+    if forbidden := await store.script(_FORBIDDEN, [_KEY], COMMANDS.split()):
+        raise StoreError(
+            f"its user may not run {b', '.join(forbidden).decode()}; docs/store.md gives the ACL"
+        )
+    await store.call("XREAD", "STREAMS", _KEY, 0)
