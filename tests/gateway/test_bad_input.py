@@ -118,7 +118,7 @@ async def test_broken_http(node):
         (get("/", **{"Content-Length": "-1"}), 400, "bad_request"),
         (get("/", Cookie="x" * 100_000), 431, "too_large"),
         (upgrade("/v1/ws", Connection="Upgrade, \xe9"), 400, "bad_request"),
-        (upgrade("/healthz", Connection="Upgrade, \xe9"), 400, "bad_request"),
+        (upgrade("/nowhere", Connection="Upgrade, \xe9"), 404, "not_found"),
         (upgrade("/v1/ws?room=%ff%00"), 400, "bad_room"),
         (get("/v1/poll?room=%ed%a0%80"), 400, "bad_room"),
         (get("/v1/poll?wait=nan"), 400, "bad_request"),
@@ -156,10 +156,9 @@ async def test_requests_that_never_finish(node):
 
 
 async def test_idle_and_half_finished_later_requests_are_closed(node):
-    for raw in [Raw(node.port, get("/healthz") + more) for more in (b"", b"GET / HT")]:
-        with raw:
-            assert raw.response()[0] == 200
-            assert raw.reader.read() == b""
+    with Raw(node.port, get("/healthz")) as idle, Raw(node.port, get("/healthz") + b"GET / HT") as begun:
+        assert (idle.response()[0], idle.reader.read()) == (200, b"")
+        assert (begun.response()[0], begun.response()[0], begun.reader.read()) == (200, 408, b"")
 
 
 async def test_a_peer_that_hangs_up_leaves_no_socket(start_node):
@@ -244,7 +243,7 @@ async def test_an_oversized_message_on_a_used_connection_is_not_collected(node):
         raw.send(b"\x82\xff" + struct.pack("!Q", 1 << 30) + bytes(4 + 300_000))
         while (message := raw.message())[0] != 0x8:
             pass
-        assert (message[1], raw.reader.read()) == (struct.pack("!H", 1009), b"")
+        assert (message[1][:2], raw.reader.read()) == (struct.pack("!H", 1009), b"")
 
 
 async def test_malformed_lines_leave_nothing_in_the_store(start_node, start_redis):

@@ -9,23 +9,30 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
+import h11
 import hypercorn.protocol.h2
 import trio
 from hypercorn.app_wrappers import ASGIWrapper
 from hypercorn.config import Config as HypercornConfig
 from hypercorn.protocol import ws_stream
+from hypercorn.protocol.events import EndData, StreamClosed
+from hypercorn.protocol.h11 import H11Protocol
 from hypercorn.trio.lifespan import Lifespan
 from hypercorn.trio.tcp_server import TCPServer
 from hypercorn.trio.worker_context import WorkerContext
 from quart_trio import QuartTrio
+from wsproto.events import CloseConnection, Message, Ping
+from wsproto.frame_protocol import CloseReason
 
 from ..config import Config
+from ..live.blame import Interruption
 from ..live.outbox import Outbox
 from ..tasks import open_helpers
 from .body_limits import BodyLimits
 from .heads import MAX_HEAD
 
 BODY_GRACE = 0.25
+CLOSE_GRACE = 1
 
 
 class _BoundedStreamBuffer(hypercorn.protocol.h2.StreamBuffer):
@@ -38,15 +45,6 @@ class _BoundedStreamBuffer(hypercorn.protocol.h2.StreamBuffer):
             await self._paused.wait()
 
 
-class _BoundedMessageBuffer(ws_stream.WebsocketBuffer):
-    """The original has the socket closed with 1009, and then goes on collecting the message."""
-
-    def extend(self, event: Any) -> None:
-        if self.length > self.max_length:
-            raise trio.BrokenResourceError
-        super().extend(event)
-
-
 class _UncompressedHandshake(ws_stream.Handshake):
     """A small compressed frame could inflate past any limit, and batches are written uncompressed anyway."""
 
@@ -55,16 +53,89 @@ class _UncompressedHandshake(ws_stream.Handshake):
         return super().accept(*arguments)
 
 
+class _ClosingSocket(ws_stream.WSStream):
+    """The original leaves its stream open after a broken frame, and goes on collecting an oversized one."""
+
+    async def _handle_events(self) -> None:
+        for event in self.connection.events():
+            if isinstance(event, Ping):
+                await self._send_wsproto_event(event.response())
+            elif isinstance(event, CloseConnection):
+                return await self._close(event.code)
+            elif isinstance(event, Message):
+                try:
+                    self.buffer.extend(event)
+                except ws_stream.FrameTooLargeError:
+                    return await self._close(CloseReason.MESSAGE_TOO_BIG)
+                if event.message_finished and self.app_put:
+                    await self.app_put(self.buffer.to_message())
+                    self.buffer.clear()
+        return None
+
+    async def _close(self, code: int) -> None:
+        # This is the connection's reader, so it would never hear a shut window open.
+        with trio.move_on_after(CLOSE_GRACE):
+            await self._send_wsproto_event(CloseConnection(code))
+            await self.send(EndData(self.stream_id))
+        await self.send(StreamClosed(self.stream_id))
+
+
+class _NextRequest(Interruption):
+    """Its argument is what has been read of it."""
+
+
+class _OneRequest(h11.Connection):
+    """Leaves each later request to the door, so that a used connection is treated as a fresh one is."""
+
+    _served = False
+
+    def next_event(self) -> Any:
+        if self._served and self.their_state is h11.IDLE and (start := self.trailing_data[0]):
+            raise _NextRequest(start)
+        event = super().next_event()
+        if not isinstance(event, h11.Request):
+            return event
+        self._served = True
+        # The door has taken any WebSocket. After an upgrade to h2c a proxy would pass bytes on unread,
+        # and the client could write its own X-Forwarded-For.
+        headers = [field for field in event.headers if field[0] != b"upgrade"]
+        if len(headers) == len(event.headers):
+            return event
+        return h11.Request(
+            method=event.method, target=event.target, headers=headers, http_version=event.http_version
+        )
+
+
+class _OneRequestProtocol(H11Protocol):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.connection = _OneRequest(h11.SERVER, MAX_HEAD)
+
+
+hypercorn.protocol.H11Protocol = _OneRequestProtocol  # type: ignore[attr-defined, assignment]
 hypercorn.protocol.h2.StreamBuffer = _BoundedStreamBuffer  # type: ignore[misc]
-ws_stream.WebsocketBuffer = _BoundedMessageBuffer  # type: ignore[misc]
+hypercorn.protocol.h2.WSStream = _ClosingSocket  # type: ignore[attr-defined]
 ws_stream.Handshake = _UncompressedHandshake  # type: ignore[misc]
 
 
 class _Connection(TCPServer):
+    next_request = b""
+
     async def _read_data(self) -> None:
-        await super()._read_data()
+        try:
+            await super()._read_data()
+        except _NextRequest as begun:
+            [self.next_request] = begun.args
         # Otherwise the idle timer keeps the socket of a peer that has gone.
         await self.context.terminated.set()
+
+    async def _initiate_server_close(self) -> None:
+        if not self.next_request:
+            await super()._initiate_server_close()
+
+    async def _close(self) -> None:
+        if not self.next_request:
+            await super()._close()
 
 
 class HttpServer:
@@ -79,7 +150,6 @@ class HttpServer:
         settings.keep_alive_timeout = config.server.idle_timeout
         # HTTP/2 would end the connection at this count, and with it a stream that is under way.
         settings.keep_alive_max_requests = 1 << 30
-        settings.h11_max_incomplete_size = MAX_HEAD
         settings.websocket_max_message_size = config.limits.frame_bytes
         settings.websocket_ping_interval = config.server.heartbeat
 
@@ -92,9 +162,15 @@ class HttpServer:
             yield
             await lifespan.wait_for_shutdown()
 
-    async def serve(self, outbox: Outbox, peer: str) -> None:
+    async def serve(self, outbox: Outbox, peer: str) -> bool:
+        """Serves one request, or all of HTTP/2. Returns whether another has begun, which is left unread."""
         state: Any = {"outbox": outbox, "peer": peer}
-        await _Connection(self._wrapped, self._config, WorkerContext(None), state, outbox).run()  # type: ignore[arg-type]
+        connection = _Connection(self._wrapped, self._config, WorkerContext(None), state, outbox)  # type: ignore[arg-type]
+        await connection.run()
+        if connection.next_request:
+            outbox.unread(connection.next_request)
+            outbox.spoken = False
+        return bool(connection.next_request)
 
     async def _call(self, scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] == "http":

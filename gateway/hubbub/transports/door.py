@@ -1,4 +1,4 @@
-"""The one port. Serves viewers' GETs itself, and hands a connection on at its first other request."""
+"""The one port. Serves viewers' GETs itself, and hands each other request on."""
 
 import errno
 import resource
@@ -143,15 +143,16 @@ class Door:
                 raise Refusal("overloaded", "this node has no room for more connections", retry_after=5)
             self._gate.check_connections(already_open)
             request = await self._first_request(outbox, peer)
-            while request and not request.is_upgrade:
-                await self._transports.serve_get(outbox, request)
-                if not (request.keep_alive and await self._wait_for_more(outbox)):
+            while not (request and request.is_upgrade):
+                if request:
+                    await self._transports.serve_get(outbox, request)
+                    more = request.keep_alive and await self._wait_for_more(outbox)
+                else:
+                    more = await self._hand_on(outbox, peer)
+                if not more:
                     return
                 request = await self._read_request(outbox, peer, self._hub.config.server.request_timeout)
-            if request:
-                await self._transports.upgrades[request.path](outbox, request.asking)
-            else:
-                await self._hand_on(outbox, peer)
+            await self._transports.upgrades[request.path](outbox, request.asking)
         if boundary.error is None:
             return
         error = refusal_for(boundary.error, "a request failed")
@@ -161,12 +162,13 @@ class Door:
             # Under TLS this waits for a handshake, which a refused peer must not be able to hold open.
             outbox.scope.relative_deadline = 2 * LINGER_SECONDS
 
-    async def _hand_on(self, outbox: Outbox, peer: str) -> None:
+    async def _hand_on(self, outbox: Outbox, peer: str) -> bool:
+        """Whether another request has begun."""
         with Boundary() as boundary:
-            await self._http.serve(outbox, peer)
+            return await self._http.serve(outbox, peer)
         if boundary.error:
             report_from_library(boundary.error, "an HTTP connection failed")
-            raise Refusal("bad_request", "the request cannot be understood")
+        raise Refusal("bad_request", "the request cannot be understood")
 
     async def _first_request(self, outbox: Outbox, peer: str) -> PlainGet | None:
         """Lets a crowd in group by group. A group shares its trips to the store.

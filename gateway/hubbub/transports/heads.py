@@ -82,7 +82,8 @@ def _parse(raw: bytearray, peer: str) -> PlainGet | None:
         raise _malformed()
     if "transfer-encoding" in headers or headers.get("content-length", "0") != "0":
         return None
-    return PlainGet(path, asking, "close" not in headers.get("connection", "").lower(), "upgrade" in headers)
+    keep_alive = "close" not in headers.get("connection", "").lower()
+    return PlainGet(path, asking, keep_alive, "websocket" in headers.get("upgrade", "").lower())
 
 
 def _malformed() -> Refusal:

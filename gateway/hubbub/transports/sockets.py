@@ -62,7 +62,7 @@ class Sockets:
             frames.stop()
 
     async def serve_asgi(self, converse: Conversation, subprotocol: str | None = None) -> None:
-        """In a Quart view: for HTTP/2, and for an upgrade on a connection that was used before."""
+        """In a Quart view: for HTTP/2."""
         socket = quart.websocket
         outbox, state = outbox_of(socket), state_of(socket)
         await socket.accept(subprotocol=subprotocol)
@@ -74,11 +74,7 @@ class Sockets:
                 {"type": "websocket.send", "text" if isinstance(message, str) else "bytes": message}
             )
 
-        sink: Spool = outbox
-        if socket.http_version == "2":
-            sink = Spool(send, outbox.abort, self._hub.tasks, self._hub.patience)
+        sink = Spool(send, outbox.abort, self._hub.tasks, self._hub.patience)
         await converse(Socket(sink, state["receive_message"], outbox))
         await sink.drained(down_to=0)
         await socket.close(GOING_AWAY)
-        if sink is outbox:
-            await trio.sleep(CLOSE_SECONDS)  # cut short by the peer's answer
