@@ -1,5 +1,6 @@
 """The data folder: generated secrets, and the address by which commands find the local node."""
 
+import errno
 import json
 import os
 import secrets
@@ -12,6 +13,10 @@ from urllib.parse import unquote, urlsplit
 from .config import Config, ConfigError
 
 FORMAT = 1
+
+
+class DiskFull(ConfigError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,8 @@ def write_record(path: Path, fields: dict[str, Any], *, replace: bool = True) ->
     except OSError as error:
         # Without `replace`, another process has written it first, and its copy stands.
         if replace or not path.is_file():
-            raise ConfigError(f"server.data_dir: cannot write {path}: {error.strerror}") from None
+            kind = DiskFull if error.errno in (errno.ENOSPC, errno.EDQUOT) else ConfigError
+            raise kind(f"server.data_dir: cannot write {path}: {error.strerror}") from None
 
 
 def read_record(path: Path) -> dict[str, Any] | None:

@@ -105,6 +105,14 @@ def test_check_passes_and_writes_nothing(tmp_path):
             {"auth__secret": SECRET, "auth__api_key": API_KEY},
             "store.url",
         ),
+        *(
+            (
+                [command, "--store", "redis://127.0.0.1:1"],
+                {"auth__secret": SECRET, "auth__api_key": API_KEY},
+                "or set rooms.archive = false",
+            )
+            for command in ("check", "serve")
+        ),
         (["token", "guest:1"], {}, "does not start with guest:"),
         (["words", "list"], {}, "no node has run from hubbub-data"),
         (["words", "list", "--url", "http://127.0.0.1:1"], {}, "HUBBUB_AUTH__API_KEY"),

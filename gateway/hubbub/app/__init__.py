@@ -6,8 +6,8 @@ from contextlib import AsyncExitStack
 import trio
 
 from ..background.process import open_background
-from ..config import Config
-from ..datafolder import Secrets, address_file, write_record
+from ..config import Config, ConfigError
+from ..datafolder import DiskFull, Secrets, address_file, write_record
 from ..logs import log
 from ..store.embedded import EmbeddedServer
 from ..transports.door import bind
@@ -18,7 +18,13 @@ from .workers import Supervisor
 def prepare(config: Config, keys: Secrets) -> tuple[Gateway, EmbeddedServer | None]:
     """Loads and checks everything that the config names, and starts nothing."""
     if config.store.url:
-        return Gateway(config, keys, config.store.url.get_secret_value()), None
+        gateway = Gateway(config, keys, config.store.url.get_secret_value())
+        if config.rooms.archive and config.database.url is None:
+            raise ConfigError(
+                "database.url: the chat archive needs it when store.url is set; give every node the same "
+                "database, or set rooms.archive = false (HUBBUB_ROOMS__ARCHIVE=false) to keep no archive"
+            )
+        return gateway, None
     embedded = EmbeddedServer(config.store, config.server.data_dir)
     return Gateway(config, keys, embedded.url), embedded
 
@@ -34,7 +40,10 @@ async def serve_node(config: Config, keys: Secrets) -> None:
             await stack.enter_async_context(embedded.open())
         certificate = server.tls_cert and str(server.tls_cert.resolve())
         addresses = {"url": url_of(server, listener), "store": embedded and embedded.url}
-        write_record(address_file(config), addresses | {"certificate": certificate})
+        try:
+            write_record(address_file(config), addresses | {"certificate": certificate})
+        except DiskFull as error:
+            log.warning("commands may need --url to find this node", problem=str(error))
         log.info("starting", store=embedded.name if embedded else "external", workers=server.workers)
         background = open_background(gateway.hub.plugins.background, config, keys.secret, gateway.store_url)
         await stack.enter_async_context(background)

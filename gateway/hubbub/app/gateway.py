@@ -10,7 +10,6 @@ import trio
 
 from ..api.text import load_tables
 from ..config import Config, ServerConfig, stray_variables
-from ..database import database_url
 from ..datafolder import Secrets
 from ..exposition import Exposition
 from ..live.hub import Hub
@@ -47,8 +46,6 @@ class Gateway:
 
     def warnings(self) -> list[str]:
         found = [f"{name}: no such section, so it is ignored" for name in stray_variables()]
-        if self.hub.config.rooms.archive and database_url(self.hub.config) is None:
-            found.append("database.url: not set, so the chat archive is off")
         if len(self.hub.keys.secret.encode()) < MIN_SECRET_BYTES:
             found.append(f"auth.secret: under {MIN_SECRET_BYTES} bytes, it can be guessed from any token")
         if (descriptors := _raise_descriptor_limit()) < MIN_DESCRIPTORS:

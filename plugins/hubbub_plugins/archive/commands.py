@@ -34,8 +34,7 @@ def _request(backend: Backend, method: str, path: str, **options: Any) -> Any:
         return backend.request(method, path, **options)
     except click.ClickException as error:
         if error.message.startswith("not_found:"):
-            needs = "`rooms.archive`, and with --store a `database.url`"
-            raise click.ClickException(f"this node has no archive, which needs {needs}") from None
+            raise click.ClickException("this node has no archive, which needs `rooms.archive`") from None
         raise
 
 

@@ -95,9 +95,8 @@ def test_an_archive_that_falls_behind_says_so_everywhere(node, room):
     wait_until(lambda: node.metric("hubbub_archive_gaps_total") == 1)
 
 
-def test_with_no_database_the_archive_is_off_and_the_adapters_are_not(start, start_redis):
-    node = start(ArchivingNode, store__url=start_redis().url)
-    assert "the chat archive is off" in node.log
+def test_the_adapters_are_served_with_the_archive_off(start, start_redis):
+    node = start(ArchivingNode, store__url=start_redis().url, rooms__archive=False)
     assert "this node has no archive" in node.danmaku("export", "show", fails=True).stderr
     assert node.anyone.get("/danmaku/dplayer.js").status_code == 200
 
