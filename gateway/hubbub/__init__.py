@@ -12,7 +12,18 @@ from .api.filters import Cause, Filter, Flag, Hold, Message, Reject, Rewrite, Ve
 from .api.hooks import hookimpl
 from .api.identity import Authenticator, Caller, Credentials, Identity
 from .api.logs import LoggedEvent, LogPage, RoomLogs
-from .api.node import Ledger, LedgerEntry, Node, Replicated, Route, Service, Snapshot, Store, StoreError
+from .api.node import (
+    Action,
+    Ledger,
+    LedgerEntry,
+    Node,
+    Replicated,
+    Route,
+    Service,
+    Snapshot,
+    Store,
+    StoreError,
+)
 from .api.outcomes import Outcome, Ruling, Step
 from .api.pages import file_route
 from .api.rates import RateLimit
@@ -27,6 +38,7 @@ from .tasks import Backoff, open_helpers
 __all__ = [
     "LATIN",
     "PLAIN",
+    "Action",
     "Audience",
     "Authenticator",
     "Backend",

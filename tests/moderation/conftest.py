@@ -36,3 +36,17 @@ def nodes(tmp_path_factory):
 def user():
     """The slash is there because a route must cope with it."""
     return f"tenant/user-{next(_users)}"
+
+
+@pytest.fixture(scope="session")
+def _lone_store(tmp_path_factory):
+    store = Redis(tmp_path_factory.mktemp("store")).start()
+    yield store
+    store.kill()
+
+
+@pytest.fixture
+def empty_store(_lone_store):
+    """For tests that run in process."""
+    _lone_store.client.flushall()
+    return _lone_store

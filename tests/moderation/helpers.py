@@ -1,3 +1,9 @@
+from contextlib import asynccontextmanager
+
+import trio
+
+from hubbub.store.client import StoreClient
+from hubbub.tasks import open_helpers
 from tests.harness import wait_until
 from tests.viewers import line
 
@@ -35,3 +41,18 @@ def texts(node, room):
 def traced(node, count, **query):
     """Waits for them, since other nodes write their traces a little after they answer."""
     return wait_until(lambda: len(lines := get(node, "/v1/trace", **query)["lines"]) == count and lines)
+
+
+@asynccontextmanager
+async def connected(url):
+    store = StoreClient(url, timeout=10)
+    async with store.open(), open_helpers() as nursery:
+        await store.wait_until_healthy(30)
+        yield store, nursery
+
+
+async def eventually(condition):
+    with trio.fail_after(30):
+        while not (result := await condition()):
+            await trio.sleep(0.03)
+    return result

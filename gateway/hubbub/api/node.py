@@ -1,7 +1,7 @@
 """What a plugin can reach of the node that runs it."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
@@ -94,13 +94,24 @@ class Ledger(Protocol):
         Without `confirm`, the copy alone answers unless it is known to be behind.
         """
 
-    async def put(self, values: Mapping[str, bytes], seconds: float | None = None) -> None:
-        """Returns once this node has them. They last for `seconds`, or for good."""
+    async def put(self, values: Mapping[str, bytes | None], seconds: float | None = None) -> None:
+        """Returns once this node has them. They last for `seconds`, or for good. None removes a key."""
 
     async def remove(self, key: str) -> None: ...
 
     def page(self, prefix: str, after: str = "", limit: int = 100) -> list[LedgerEntry]:
         """This node's entries whose keys start with `prefix`, in order, from the one behind `after`."""
+
+
+class Action(Protocol):
+    """What `Node.audited` gives its block."""
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """The entry's, which may be changed until the first write."""
+
+    async def script(self, source: str, keys: Sequence[str], arguments: Sequence[Argument]) -> Any:
+        """As `Store.script`, for a script that carries out the action, or returns false if it does not."""
 
 
 class Node(Protocol):
@@ -162,8 +173,13 @@ class Node(Protocol):
     async def purge(self, user: str, room: str | None = None) -> list[str]:
         """Delete a user's lines in one room, or wherever they have lately spoken, and return the rooms."""
 
+    def audited(
+        self, action: str, *, room: str | None = None, **details: Any
+    ) -> AbstractAsyncContextManager[Action]:
+        """A block whose audit entry stands or falls with its first write to a ledger, a value or a room."""
+
     async def audit(self, action: str, *, room: str | None = None, **details: Any) -> None:
-        """Add to the audit log, under the name of the route's caller, or else of the plugin."""
+        """Add what is already done to the audit log, under the route's caller, or else the plugin."""
 
     async def announce(self, topic: str, message: bytes) -> None:
         """Tell the listeners on every node, at most once."""

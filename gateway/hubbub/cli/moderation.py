@@ -111,6 +111,12 @@ def _audit_entries(backend: Backend, room: str | None) -> Iterator[dict[str, Any
     while before is not None:
         page = backend.request("GET", "/v1/audit", params={"room": room, "before": before, "limit": 500})
         yield from page["entries"]
+        if "trimmed" in page:
+            click.echo(
+                f"{page['trimmed']:,} older entries were trimmed; a database would keep them.", err=True
+            )
+        if "incomplete" in page:
+            click.echo(f"Warning: {page['incomplete']}.", err=True)
         before = page["next"]
 
 

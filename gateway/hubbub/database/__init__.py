@@ -31,7 +31,9 @@ def database_url(config: Config) -> str | None:
 
 
 class PluginDatabase:
-    def __init__(self, url: str, plugin: str, migrations: Path) -> None:
+    def __init__(self, url: str, plugin: str, migrations: Path, *, abandon: bool = False) -> None:
+        """With `abandon`, a caller that is cancelled leaves its transaction to end by itself."""
+        self._abandon = abandon
         self._url = url
         self._plugin = plugin
         self._migrations = migrations
@@ -41,7 +43,10 @@ class PluginDatabase:
         self._writers = trio.CapacityLimiter(1 if url.startswith("sqlite") else WRITERS)
 
     async def open(self) -> "SqlEngine":
-        return self._engine or await trio.to_thread.run_sync(self._open, limiter=self._opening)
+        return self._engine or await self._in_thread(self._open, self._opening)
+
+    async def _in_thread(self, work: Callable[[], Result], limiter: trio.CapacityLimiter) -> Result:
+        return await trio.to_thread.run_sync(work, limiter=limiter, abandon_on_cancel=self._abandon)
 
     def _open(self) -> "SqlEngine":
         from .engine import SqlEngine
@@ -54,8 +59,8 @@ class PluginDatabase:
 
     async def read(self, work: "Callable[[Connection, *Args], Result]", *args: *Args) -> Result:
         engine = await self.open()
-        return await trio.to_thread.run_sync(lambda: engine.read(work, *args), limiter=self._readers)
+        return await self._in_thread(lambda: engine.read(work, *args), self._readers)
 
     async def write(self, work: "Callable[[Connection, *Args], Result]", *args: *Args) -> Result:
         engine = await self.open()
-        return await trio.to_thread.run_sync(lambda: engine.write(work, *args), limiter=self._writers)
+        return await self._in_thread(lambda: engine.write(work, *args), self._writers)

@@ -3,7 +3,7 @@
 import hmac
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
@@ -15,6 +15,7 @@ from hubbub_protocols.names import check_user_id
 
 from ..api.database import Database
 from ..api.filters import Message
+from ..api.node import Action
 from ..api.outcomes import Outcome, Ruling
 from ..api.rules import Compile
 from ..database import PluginDatabase
@@ -27,6 +28,7 @@ from ..store.log_reader import LogReader
 from ..store.registry import Reports
 from ..store.replicated import Collection
 from ..store.topics import Topics
+from .audit_keeper import AuditKeeper
 from .guard import Guard, PluginFailed
 from .rulebook import KeptRulebook
 
@@ -63,7 +65,8 @@ class Facilities:
 
     def __post_init__(self) -> None:
         self.topics = Topics(self.store)
-        self.audit_log = AuditLog(self.store)
+        self.audit_log = AuditLog(self.store, self.data_dir)
+        self.audit_keeper = AuditKeeper(self.audit_log, self.database_url, self.data_dir)
         self._started = False
 
     def collection(self, name: str) -> Collection:
@@ -103,6 +106,7 @@ class Facilities:
                 nursery.start_soon(rulebook.report)
             for ledger in self.ledgers.values():
                 await nursery.start(ledger.follow)
+            await nursery.start(self.audit_keeper.run)
             task_status.started()
 
 
@@ -166,6 +170,11 @@ class PluginNode:
 
     async def purge(self, user: str, room: str | None = None) -> list[str]:
         return await self._facilities.purge(check_user_id(user), room)
+
+    def audited(
+        self, action: str, *, room: str | None = None, **details: Any
+    ) -> AbstractAsyncContextManager[Action]:
+        return self._facilities.audit_log.audited(action, room, details, otherwise=f"plugin:{self._plugin}")
 
     async def audit(self, action: str, *, room: str | None = None, **details: Any) -> None:
         await self._facilities.audit_log.add(action, room, details, otherwise=f"plugin:{self._plugin}")

@@ -114,9 +114,8 @@ class KeptRulebook(Generic[RulesType]):
     async def remove(self, name: str) -> dict[str, Any]:
         await self.values.compare()
         self.current(name)
-        removed = {"name": name, "version": (await self.values.put(name, b"")).number}
-        await self._audit_log.add(f"{self.values.name}.remove", None, removed)
-        return removed
+        async with self._audit_log.audited(f"{self.values.name}.remove", None, {"name": name}):
+            return {"name": name, "version": (await self.values.put(name, b"")).number}
 
     async def _store(
         self, name: str, document: bytes, over: Snapshot | None, action: str, details: dict[str, Any]
@@ -127,11 +126,12 @@ class KeptRulebook(Generic[RulesType]):
             raise Refusal("bad_rules", str(error)[:500]) from None
         self._being_pushed = document, scope, rules
         try:
-            version = (await self.values.put(name, document, over=over)).number
+            async with self._audit_log.audited(
+                f"{self.values.name}.{action}", scope.room, {"name": name, **details}
+            ):
+                version = (await self.values.put(name, document, over=over)).number
         finally:
             self._being_pushed = None
-        details = {"name": name, "version": version, **details}
-        await self._audit_log.add(f"{self.values.name}.{action}", scope.room, details)
         return _describe(Edition(name, version, scope.room, scope.trial, rules))
 
     def _state(self) -> dict[str, Any]:

@@ -87,6 +87,7 @@ class Hub:
             judge=self.judge,
         )
         self.audit_log = facilities.audit_log
+        self.audit_keeper = facilities.audit_keeper
         self.plugins = Plugins(config, keys.secret, facilities)
         self.revocations = Revocations(facilities.ledger(LEDGER))
         self.revocations.ledger.on_change = lambda keys: self.tasks.spawn(self._end_revoked, keys)
@@ -112,7 +113,7 @@ class Hub:
             config, self.logs, self.rooms, self.plugins, self.switches, self.metrics, facilities.observers
         )
         self.moderation: Moderation = Moderation(
-            self.publisher, self.ingress, self.hold_queues, self.traces, self.audit_log
+            self.publisher, self.ingress, self.hold_queues, self.traces, self.audit_log, self.tasks
         )
         room_reports = Reports(self.store, "cluster", "rooms", self.node_id)
         self.overview = Overview(self.rooms, self.seats, self.hold_queues, room_reports)
@@ -137,7 +138,7 @@ class Hub:
 
     def _note_held(self, outcome: Outcome) -> None:
         if outcome.status == "held":
-            self.tasks.spawn(self.hold_queues.note_room, outcome.message.room)
+            self.moderation.note_held(outcome.message.room)
 
     async def _end_revoked(self, keys: list[str]) -> None:
         users = set(map(Revocations.user_of, keys))
@@ -164,6 +165,7 @@ class Hub:
             nursery.start_soon(self.sessions.run_heartbeats)
             nursery.start_soon(self.traces.run)
             nursery.start_soon(self.overview.report)
+            nursery.start_soon(self.moderation.run)
             await nursery.start(self.plugins.run)
             await nursery.start(self.health.run)
             yield

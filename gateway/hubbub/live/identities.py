@@ -94,12 +94,12 @@ class Identities:
     async def identify(self, arrival: Arrival) -> tuple[Identity, bool, float]:
         """Who asks, whether the session still says so, and since when. A token outranks a session."""
         if arrival.session is None:
-            return await self.from_token(arrival), False, time.time()
+            return await self.from_token(arrival), False, self._revocations.now()
         kept, opened_at = self._read(arrival.session)
         alive = self._is_alive(kept)
         if arrival.token is not None:
             identity = await self._authenticate(arrival)
-            opened_at = opened_at if identity.user == kept.user else time.time()
+            opened_at = opened_at if identity.user == kept.user else self._revocations.now()
             await self._revocations.check(identity, opened_at)
             return identity, alive and identity == kept, opened_at
         if not alive:

@@ -1,84 +1,146 @@
 """What moderators do to lines: delete them, and decide on those that are held."""
 
 import time
-from typing import Any
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, Literal, NoReturn
 
 import msgspec
+import trio
 
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.events import Decision, Delete
 from hubbub_protocols.names import PRIVATE_PREFIX
 
 from ..api.filters import Message
+from ..api.node import StoreError
 from ..api.outcomes import Outcome
 from ..host.guard import OPEN_SECONDS, PluginFailed
-from ..store.audit import ACTOR, AuditLog
-from ..store.held import HoldQueues
+from ..logs import log_fault
+from ..store.audit import AuditLog
+from ..store.deeds import ACTOR
+from ..store.held import LAPSE_BATCH, HoldQueues
 from ..store.log import Held, Record
 from ..store.traces import Traces
+from ..tasks import Coalescer, Tasks
 from .ingress import Ingress
 from .publisher import Publisher, stamp
+
+SURVEY_SECONDS = 300
+CLAIM_SECONDS = 5
 
 
 class Moderation:
     def __init__(
-        self, publisher: Publisher, ingress: Ingress, queues: HoldQueues, traces: Traces, audit_log: AuditLog
+        self,
+        publisher: Publisher,
+        ingress: Ingress,
+        queues: HoldQueues,
+        traces: Traces,
+        audit_log: AuditLog,
+        tasks: Tasks,
     ) -> None:
         self._publisher = publisher
         self._ingress = ingress
         self._queues = queues
         self._traces = traces
         self._audit_log = audit_log
+        self._grown = Coalescer[str, None, None](tasks, self._tend_queue, 1 << 20)
 
     async def delete(self, room: str, line_id: str) -> str:
         """The id of the `delete` event. The line need not be in the log, since viewers may still show it."""
-        [event_id] = await self._publisher.publish(room, [Delete(target=line_id)])
+        async with self._audit_log.audited("line.delete", room, {"id": line_id}):
+            [event_id] = await self._publisher.publish(room, [Delete(target=line_id)])
         if held := await self._queues.get(room, line_id):
-            await self._settle(room, held, "deleted")
-        await self._audit_log.add("line.delete", room, {"id": line_id})
+            await self._settle(room, [_outcome(room, held, "deleted")])
         return event_id
 
     async def purge(self, user: str, room: str | None = None) -> list[str]:
         """Delete the user's lines, held ones too, in one room or wherever they have spoken lately."""
         if room is None:
-            await self._traces.note_purge(user)
+            async with self._audit_log.audited("user.purge_all", None, {"user": user}):
+                await self._traces.note_purge(user)
             rooms = [
                 each for each in await self._traces.rooms_of(user) if not each.startswith(PRIVATE_PREFIX)
             ]
         else:
             rooms = [room]
         for each in rooms:
-            await self._publisher.publish(each, [Delete(user=user)])
-            for held in await self._queues.of_user(each, user):
-                await self._settle(each, held, "deleted")
-            await self._audit_log.add("user.purge", each, {"user": user})
+            async with self._audit_log.audited("user.purge", each, {"user": user}):
+                await self._publisher.publish(each, [Delete(user=user)])
+            waiting = await self._queues.of_user(each, user)
+            for first in range(0, len(waiting), LAPSE_BATCH):
+                batch = waiting[first : first + LAPSE_BATCH]
+                await self._settle(each, [_outcome(each, held, "deleted") for held in batch])
         return rooms
 
     async def decide(self, room: str, line_id: str, *, approve: bool, label: str) -> dict[str, Any]:
-        held = await self._queues.get(room, line_id)
-        if not (held and await self._settle(room, held, None if approve else "refused")):
-            raise Refusal("not_waiting", "no such line waits; another moderator may have decided", status=409)
-        details = {"id": line_id, "user": held.event.user, "text": held.event.text, "label": label}
-        await self._audit_log.add("held.approve" if approve else "held.refuse", room, details)
-        return {"id": line_id, "status": "accepted" if approve else "rejected"}
+        if held := await self._queues.get(room, line_id):
+            outcome = _outcome(room, held, None if approve else "refused")
+            shown = [await self._address(held, outcome)] if approve else []
+            details = {"id": line_id, "user": held.event.user, "text": held.event.text, "label": label}
+            async with self._audit_log.audited("held.approve" if approve else "held.refuse", room, details):
+                if await self._settle(room, [outcome], shown):
+                    return {"id": line_id, "status": outcome.status}
+        raise Refusal("not_waiting", "no such line waits; another moderator may have decided", status=409)
 
-    async def _settle(self, room: str, held: Held, refusal: str | None) -> bool:
-        """With no `refusal` it is approved. It leaves the queue in the step that appends what follows."""
-        chat, approve = held.event, refusal is None
-        message = Message(chat.text, room, chat.user, chat.name, frozenset(held.roles), data=chat.data or {})
-        outcome = Outcome(message, "accepted" if approve else "rejected", held.ref, chat.id, refusal)
-        outcome.decided_by = ACTOR.get() or "node"
-        word = Decision(chat.id, "accepted" if approve else "rejected", held.ref)
-        records = [Record(stamp(word), buckets=(), users=(chat.user,))]
-        if approve:
-            chat.at = time.time_ns() // 1_000_000
-            try:
-                outcome.audience = await self._ingress.audience_now(message)
-            except PluginFailed:
-                raise Refusal(
-                    "delivery_error", "the delivery rule is failing", status=503, retry_after=OPEN_SECONDS
-                ) from None
-            records.insert(0, Record.of(msgspec.Raw(msgspec.json.encode(chat)), outcome.audience))
-        if decided := await self._queues.decide(room, chat.id, records):
-            self._ingress.report(outcome)
-        return decided
+    async def _address(self, held: Held, outcome: Outcome) -> Record:
+        held.event.at = time.time_ns() // 1_000_000
+        try:
+            outcome.audience = await self._ingress.audience_now(outcome.message)
+        except PluginFailed:
+            raise Refusal(
+                "delivery_error", "the delivery rule is failing", status=503, retry_after=OPEN_SECONDS
+            ) from None
+        return Record.of(msgspec.Raw(msgspec.json.encode(held.event)), outcome.audience)
+
+    async def _settle(self, room: str, outcomes: Sequence[Outcome], shown: Sequence[Record] = ()) -> bool:
+        """Lines leave the queue in the step that tells their senders, so each is told once."""
+        by_id = {str(outcome.id): outcome for outcome in outcomes}
+        taken = await self._queues.decide(
+            room, {id_: [*shown, _decision(each)] for id_, each in by_id.items()}
+        )
+        for id_ in filter(taken.__contains__, by_id):
+            self._ingress.report(by_id[id_])
+        return bool(taken)
+
+    def note_held(self, room: str) -> None:
+        self._grown.submit(room, [None])
+
+    async def _tend_queue(self, room: str, notes: list[None]) -> list[None]:
+        await self._queues.note_room(room)
+        await self._lapse(room)
+        return notes
+
+    async def _lapse(self, room: str) -> None:
+        """Refuses the lines that have waited too long, or that newer ones have pushed out."""
+        try:
+            while overdue := await self._queues.overdue(room):
+                await self._settle(room, [_outcome(room, held, reason) for held, reason in overdue])
+        except StoreError:
+            pass  # the next survey finds them
+        except Exception as error:
+            log_fault("held lines cannot be let go", error, room=room)
+
+    async def run(self) -> NoReturn:
+        interval = min(SURVEY_SECONDS, self._queues.retention / 4)
+        while True:
+            with suppress(StoreError):
+                for room in await self._queues.survey(interval):
+                    await self._lapse(room)
+            await trio.sleep(min(CLAIM_SECONDS, interval))
+
+
+def _outcome(room: str, held: Held, refusal: str | None) -> Outcome:
+    """With no `refusal` it is approved."""
+    chat = held.event
+    message = Message(chat.text, room, chat.user, chat.name, frozenset(held.roles), data=chat.data or {})
+    status: Literal["accepted", "rejected"] = "rejected" if refusal else "accepted"
+    return Outcome(message, status, held.ref, chat.id, refusal, decided_by=ACTOR.get() or "node")
+
+
+def _decision(outcome: Outcome) -> Record:
+    word = Decision(str(outcome.id), "rejected" if outcome.reason else "accepted", outcome.ref)
+    if outcome.reason in ("held_too_long", "queue_full"):
+        word.data = {"reason": outcome.reason}
+    return Record(stamp(word), buckets=(), users=(outcome.message.user,))

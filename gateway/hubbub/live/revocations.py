@@ -1,7 +1,5 @@
 """Users whose sessions, and perhaps tokens, from before some moment are no longer good."""
 
-import time
-
 from hubbub_protocols.errors import Refusal
 
 from ..api.identity import Identity
@@ -15,12 +13,15 @@ _SESSIONS, _TOKENS = "sessions\n", "tokens\n"
 class Revocations:
     def __init__(self, ledger: KeptLedger) -> None:
         self.ledger = ledger
+        self.now = ledger.clock.own
 
     async def disconnect(self, user: str) -> None:
-        await self.ledger.put({_SESSIONS + user: b"%f" % time.time()}, SESSION_SECONDS)
+        await self.ledger.put({_SESSIONS + user: b"%f" % self.now()}, SESSION_SECONDS)
 
     async def revoke(self, user: str, seconds: float | None) -> None:
-        await self.ledger.put({_TOKENS + user: b"%f" % time.time()}, seconds)
+        """Disconnects too."""
+        now = b"%f" % self.now()
+        await self.ledger.put_each([(_TOKENS + user, now, seconds), (_SESSIONS + user, now, SESSION_SECONDS)])
 
     async def restore(self, user: str) -> None:
         await self.ledger.remove(_TOKENS + user)

@@ -7,7 +7,9 @@ import msgspec
 
 from hubbub_protocols.errors import Refusal
 
-from ..api.node import Replicated, Snapshot
+from ..api.node import Snapshot
+from ..store.audit import AuditLog
+from ..store.replicated import Collection as Values
 
 COLLECTION = "switches"
 
@@ -21,7 +23,7 @@ class Settings(msgspec.Struct, forbid_unknown_fields=True):
 class Switches:
     """Each switch is a replicated value of its own, so two operators do not undo each other."""
 
-    def __init__(self, values: Replicated, configured_rate: float) -> None:
+    def __init__(self, values: Values, configured_rate: float) -> None:
         self._values = values
         self._configured_rate = configured_rate
         self.now = Settings()
@@ -35,12 +37,12 @@ class Switches:
             setattr(self.now, name, getattr(changed, name))
             self.viewer_rate = min(filter(None, (self._configured_rate, self.now.viewer_rate)), default=0)
 
-    async def change(self, changes: Any, bypassable: Collection[str]) -> None:
+    async def change(self, changes: Any, bypassable: Collection[str], audit_log: AuditLog) -> None:
         try:
             wanted = msgspec.convert(changes, Settings)
         except msgspec.ValidationError as error:
             raise Refusal("bad_request", str(error)[:200]) from None
         if not wanted.bypass.issubset(bypassable):
             raise Refusal("bad_request", f"`bypass` may name only {', '.join(sorted(bypassable))}")
-        for name in changes:
-            await self._values.put(name, msgspec.json.encode(getattr(wanted, name)))
+        async with audit_log.audited("switches.change", None, changes):
+            await self._values.put_all({name: msgspec.json.encode(getattr(wanted, name)) for name in changes})

@@ -1,19 +1,24 @@
 """Each room's queue of lines that wait for a moderator. `Logs.write` adds to it."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from urllib.parse import unquote
 
 import msgspec
 
 from ..api.node import StoreError
 from .client import StoreClient
-from .keys import tagged
+from .keys import tagged, urgent
 from .log import Held, Logs, Record, held_keys, script_fields
 from .traces import shard_of
 
+SIZE = 10_000
+LAPSE_BATCH = 200
 MAX_ROOMS = 1000
 _ROOMS = tagged("held", "all", "rooms")
+_SURVEY = tagged("held", "all", "survey")
+_CLAIM = urgent("return redis.call('SET', KEYS[1], 1, 'NX', 'PX', ARGV[1])")
 _PAGE = """
 local ids = redis.call('ZRANGE', KEYS[1], ARGV[1], '+inf', 'BYSCORE', 'LIMIT', 0, ARGV[2])
 local lines = #ids > 0 and redis.call('HMGET', KEYS[2], unpack(ids)) or {}
@@ -29,7 +34,7 @@ class HoldQueues:
     def __init__(self, store: StoreClient, logs: Logs, retention: int) -> None:
         self._store = store
         self._logs = logs
-        self._retention = retention
+        self.retention = retention
 
     async def page(self, room: str, after: int, limit: int) -> tuple[int, list[Held], int | None]:
         """How many wait, the oldest of them behind `after`, and the `after` of the next page."""
@@ -52,14 +57,36 @@ class HoldQueues:
         _, fields = await self._store.call("HSCAN", held_keys(room)[1], 0, "MATCH", pattern, "COUNT", 1 << 20)
         return [held for held in map(_decode, fields[1::2]) if held.event.user == user]
 
-    async def decide(self, room: str, line_id: str, records: Sequence[Record]) -> bool:
-        """False, with nothing appended, if the line no longer waits."""
-        fields = [field for record in records for field in script_fields(record)]
-        return bool(await self._logs.run_writing("decide", room, held_keys(room), [line_id, *fields]))
+    async def decide(self, room: str, records: Mapping[str, Sequence[Record]]) -> set[str]:
+        """Appends each line's records, if it still waits, and returns the ids of those that did."""
+        fields = [
+            field for id_, own in records.items() for record in own for field in (id_, *script_fields(record))
+        ]
+        taken = await self._logs.run_writing(
+            "hold decide", room, held_keys(room), fields, urgent=True, split=True
+        )
+        return set(map(bytes.decode, taken or ()))
+
+    async def overdue(self, room: str) -> list[tuple[Held, str]]:
+        """A batch of the lines that can wait no longer, each with the reason."""
+        limits = SIZE, LAPSE_BATCH
+        expired, lines = await self._logs.run("hold overdue", room, held_keys(room), limits, urgent=True)
+        return [
+            (_decode(line), "held_too_long" if index < expired else "queue_full")
+            for index, line in enumerate(lines)
+        ]
+
+    async def survey(self, interval: float) -> list[str]:
+        """Every room with a queue, for one node in each `interval`. It scans, since a list could be lost."""
+        if not await self._store.script(_CLAIM, [_SURVEY], [int(interval * 1000)]):
+            return []
+        pattern = held_keys("*")[1]
+        before, after = map(len, pattern.split("*"))
+        return [unquote(key.decode()[before:-after]) async for key in self._store.scan(pattern)]
 
     async def note_room(self, room: str) -> None:
         with suppress(StoreError):
-            await self._store.script(_NOTE_ROOM, [_ROOMS], [time.time(), room, MAX_ROOMS, self._retention])
+            await self._store.script(_NOTE_ROOM, [_ROOMS], [time.time(), room, MAX_ROOMS, self.retention])
 
     async def rooms(self) -> list[str]:
         """Those in which a line was held lately, the latest first."""

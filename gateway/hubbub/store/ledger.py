@@ -10,13 +10,15 @@ from pathlib import Path
 
 import trio
 
-from ..api.node import Argument, LedgerEntry, StoreError
+from ..api.node import LedgerEntry, StoreError
 from ..logs import log
 from ..tasks import Nudge
 from .client import StoreClient
-from .keys import lua, tagged
-from .lane import LINEAGE
-from .mirror import BATCH, Mirror, Progress, Row, open_mirror
+from .clock import Clock
+from .deeds import act, current_deed
+from .keys import lua, tagged, urgent
+from .lane import LINEAGE, Command
+from .mirror import BATCH, Mirror, Row, open_mirror
 from .subscriptions import Subscriber
 
 COMPARE_INTERVAL = 2
@@ -24,6 +26,11 @@ PATIENCE = 0.25
 CATCH_UP_SECONDS = 2
 REMEMBER_SECONDS = 30 * 86_400
 """For how long an ended entry outranks what it replaced, on a node that was away."""
+MAX_AT_ONCE = 10_000
+_DAY = 86_400
+_REMOVED = b"\0removed"
+_UNORDERED = 1 << 62
+"""The place of a node's own write until it has been read back, so that it is put back after any loss."""
 
 
 class KeptLedger:
@@ -34,7 +41,9 @@ class KeptLedger:
         self._store = store
         self._folder = data_dir / "ledgers"
         self._keys = [tagged("ledger", name, part) for part in ("state", "entries", "order", "expiries")]
+        self.clock = Clock()
         self._behind = True
+        self._has_pulled = False
         self._syncing = trio.Lock()
         self._nudge = Nudge()
         self.on_change: Callable[[list[str]], None] = lambda keys: None
@@ -51,30 +60,76 @@ class KeptLedger:
                 if stored := await self._store.call("HGET", self._keys[1], key):
                     rows.append(_parse(key, stored))
         newest = max(filter(None, rows), key=lambda row: row.stamp, default=None)
-        return _entry(newest) if newest and newest.until > time.time() else None
+        return (
+            self._entry(newest)
+            if newest and newest.until > self.clock.now() and not _is_removal(newest)
+            else None
+        )
 
     def page(self, prefix: str, after: str = "", limit: int = 100) -> list[LedgerEntry]:
         first = max(prefix, after and f"{after}\0")
-        return list(map(_entry, self._mirror.live(first, f"{prefix}\U0010ffff", limit)))
+        entries: list[LedgerEntry] = []
+        while len(entries) < limit and (
+            rows := self._mirror.live(first, f"{prefix}\U0010ffff", limit - len(entries))
+        ):
+            entries += (self._entry(row) for row in rows if not _is_removal(row))
+            first = f"{rows[-1].key}\0"
+        return entries
 
-    async def put(self, values: Mapping[str, bytes], seconds: float | None = None) -> None:
-        until = math.inf if seconds is None else time.time() + seconds
-        items = iter(values.items())
-        while batch := list(islice(items, BATCH)):
-            # Later than what this node holds, even in a store whose clock is behind the last one's.
-            held = (self._mirror.get(key) for key, _ in batch)
-            stamps = (row.stamp if row else 0 for row in held)
-            rows = [Row(key, stamp, until, value) for (key, value), stamp in zip(batch, stamps, strict=True)]
-            await self._write(rows, new=True)
-        with trio.move_on_after(CATCH_UP_SECONDS):  # past that, lookups go to the store anyway
-            await self._sync()
+    def _entry(self, row: Row) -> LedgerEntry:
+        """Its end is by the node's own clock, with which the caller will compare it."""
+        until = None if row.until == math.inf else row.until - self.clock.correction()
+        return LedgerEntry(row.key, row.value, until)
+
+    async def put(self, values: Mapping[str, bytes | None], seconds: float | None = None) -> None:
+        await self.put_each((key, value, seconds) for key, value in values.items())
 
     async def remove(self, key: str) -> None:
-        await self.put({key: b""}, seconds=-86_400)  # past, on any node's clock
+        await self.put({key: None})
+
+    async def put_each(self, items: Iterable[tuple[str, bytes | None, float | None]]) -> None:
+        """Each key with its value and seconds. An audited action is one step, so it is never half done."""
+        if self.clock.skew is None:
+            async with self._syncing:
+                await self._pull()
+        now, remaining = self.clock.now(), iter(items)
+        while batch := list(islice(remaining, MAX_AT_ONCE if current_deed() else BATCH)):
+            rows = []
+            for key, value, seconds in batch:
+                # Later than what this node holds, even in a store whose clock is behind the last one's.
+                stamp = held.stamp if (held := self._mirror.get(key)) else 0
+                until = now - _DAY if value is None else math.inf if seconds is None else now + seconds
+                rows.append(Row(key, stamp, until, _REMOVED if value is None else value, _UNORDERED))
+                if len(rows) % BATCH == 0:
+                    await trio.lowlevel.checkpoint()
+            epoch, stamps = await act(self._store, lua("ledger"), self._keys, _writing(rows, new=True))
+            await self._keep(
+                int(epoch), [row._replace(stamp=stamp) for row, stamp in zip(rows, stamps, strict=True)]
+            )
+        # The write stands whatever happens now, and until the copy has caught up, lookups go to the store.
+        with suppress(StoreError, sqlite3.Error), trio.move_on_after(CATCH_UP_SECONDS):
+            await self._sync()
+
+    async def _keep(self, epoch: int, rows: list[Row]) -> None:
+        """The store could lose them before any node has read them back."""
+        with suppress(StoreError, sqlite3.Error), trio.move_on_after(CATCH_UP_SECONDS):
+            async with self._syncing:
+                for first in range(0, len(rows), BATCH):
+                    self._mirror.apply(rows[first : first + BATCH], *self._mirror.progress[:2])
+                    await trio.lowlevel.checkpoint()
+                if epoch != self._mirror.progress.epoch:
+                    await self._put_back(rows)
+
+    async def _put_back(self, rows: list[Row]) -> None:
+        """The store has held them before, so they are let in even if it is full."""
+        await trio.lowlevel.checkpoint()
+        if rows:
+            await self._store.script(urgent(lua("ledger")), self._keys, _writing(rows, new=False))
 
     async def follow(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         """A long catch-up goes on after the start, and until it ends every key is looked up in the store."""
         with open_mirror(self._folder, self._name) as self._mirror:
+            self._mirror.now = self.clock.now
             await self._mirror.fit_filter()
             self._store.subscriptions.add(self._keys[0], Subscriber(lambda _: self._nudge(), self._nudge))
             task_status.started()
@@ -83,7 +138,7 @@ class KeptLedger:
                     with suppress(StoreError):
                         await self._sync()
                     async with self._syncing:
-                        while self._mirror.expire(time.time() - REMEMBER_SECONDS):
+                        while self._mirror.expire(self._horizon()):
                             await trio.lowlevel.checkpoint()
                 except sqlite3.Error as error:
                     self._behind = True
@@ -97,40 +152,47 @@ class KeptLedger:
             await self._mirror.fit_filter()
             self._behind = False
 
+    def _horizon(self) -> float:
+        """Entries that ended before this are forgotten."""
+        return self.clock.now() - REMEMBER_SECONDS if self.clock.is_steady else 0
+
     async def _pull(self) -> bool:
         """Apply a batch of changes, and say whether there may be more."""
-        mine = self._mirror.progress
-        arguments = ("read", mine.change, BATCH, time.time() - REMEMBER_SECONDS, LINEAGE)
-        epoch, previous, base, changes, stored = await self._store.script(
-            lua("ledger"), self._keys, arguments
-        )
-        if int(epoch) != mine.epoch and mine != Progress():
+        mine, skew, asked_at = self._mirror.progress, self.clock.skew, time.monotonic()
+        arguments = ("read", mine.change, BATCH, self._horizon(), "" if skew is None else skew, LINEAGE)
+        reply = await self._store.script(urgent(lua("ledger")), self._keys, arguments)
+        epoch, previous, base, changes, stored, mending, microseconds, others_skew = reply
+        self.clock.compare(microseconds / 1e6, asked_at, float(others_skew))
+        if int(epoch) != mine.epoch:
             self._behind = True
             common = min(int(base), mine.change) if previous == b"%d" % mine.epoch else 0
             for rows in self._mirror.changed_since(common):
-                await self._write(rows, new=False)
+                await self._put_back(rows)
             self._mirror.apply([], int(epoch), common)
             return True
-        if mine.change and mine.at < time.time() - REMEMBER_SECONDS:
+        if (
+            mine.change
+            and mine.at < self.clock.now() - REMEMBER_SECONDS
+            and (self.clock.is_steady or not self._has_pulled)
+        ):
             self._mirror.clear()  # the store has forgotten removals that this copy never saw
             return True
+        self._has_pulled = True
         rows = [
             _parse(key.decode(), entry, int(float(change)))
             for key, change, entry in zip(changes[::2], changes[1::2], stored, strict=True)
+            if entry
         ]
-        if rows or mine.at < time.time() - 3600:
-            self._mirror.apply(rows, int(epoch), rows[-1].change if rows else mine.change)
+        if changes or abs(mine.at - self.clock.now()) > 3600:
+            self._mirror.apply(rows, int(epoch), int(float(changes[-1])) if changes else mine.change)
         if rows:
             self.on_change([row.key for row in rows])
-        return len(rows) == BATCH
+        return len(stored) == BATCH or bool(mending)
 
-    async def _write(self, rows: Iterable[Row], *, new: bool) -> None:
-        fields: list[Argument] = []
-        for row in rows:
-            fields += row.key, row.stamp, int(new), repr(row.until), row.value
-        await trio.lowlevel.checkpoint()
-        if fields:
-            await self._store.script(lua("ledger"), self._keys, ["write", *fields, LINEAGE])
+
+def _writing(rows: Iterable[Row], *, new: bool) -> Command:
+    fields = (field for row in rows for field in (row.key, row.stamp, int(new), repr(row.until), row.value))
+    return ["write", *fields, LINEAGE]
 
 
 def _parse(key: str, stored: bytes, change: int = 0) -> Row:
@@ -138,5 +200,6 @@ def _parse(key: str, stored: bytes, change: int = 0) -> Row:
     return Row(key, int(stamp), float(until), value, change)
 
 
-def _entry(row: Row) -> LedgerEntry:
-    return LedgerEntry(row.key, row.value, None if row.until == math.inf else row.until)
+def _is_removal(row: Row) -> bool:
+    """However far the clock goes back. The first release's are empty, and ended a day before their stamp."""
+    return row.value == _REMOVED or (not row.value and abs(row.until + _DAY - row.stamp / 1e6) < _DAY / 2)

@@ -17,6 +17,7 @@ from ..api.node import Argument, StoreError
 from ..config import RoomsConfig
 from ..tasks import Coalescer, Tasks
 from .client import StoreClient
+from .deeds import Deed, current_deed
 from .keys import lua, room_key
 from .keys import urgent as make_urgent
 from .lane import LINEAGE
@@ -130,6 +131,8 @@ class Logs:
             return []
         # A moderator's deletions go on in a full store, so they share no script with chat.
         urgent = len(writes) <= MAX_URGENT and all(is_deletion(write.record) for write in writes)
+        if current_deed():  # its witness is set by a script of its own
+            return await self._append((room, urgent), list(writes))
         return await self._appends.submit((room, urgent), writes).result()
 
     async def run(
@@ -141,13 +144,14 @@ class Logs:
         *,
         urgent: bool = False,
         split: bool = False,
+        deed: Deed | None = None,
     ) -> Any:
         """Run one of a room's scripts, with what `lua/room.lua` expects round its keys and arguments.
 
         `script` is the names of its files.
         """
         source, terms = lua("room", *script.split()), await self.terms.current()
-        return await self._store.script(
+        return await (deed or self._store).script(
             make_urgent(source) if urgent else source,
             [room_key(room, "log"), room_key(room, "merged"), room_key(room, "deletions"), *keys],
             [*arguments, terms.log_size, terms.retention, LINEAGE],
@@ -159,7 +163,7 @@ class Logs:
     ) -> Any:
         """As `run`, for a script that adds events."""
         try:
-            reply = await self.run(script, room, keys, arguments, **how)
+            reply = await self.run(script, room, keys, arguments, deed=current_deed(), **how)
         finally:
             self._on_written(room)  # a write that got no answer may stand too
         if self._store.is_moving(channel := channel_of(room)):

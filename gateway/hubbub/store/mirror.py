@@ -6,7 +6,7 @@ It is written from the loop, in small batches and with no fsync. A damaged file 
 import fcntl
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
@@ -51,6 +51,7 @@ class Progress(NamedTuple):
 class Mirror:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
+        self.now: Callable[[], float] = lambda: time.time()
         database.executescript(_SCHEMA)
         self.progress = Progress(*database.execute("SELECT * FROM progress").fetchone() or ())
         self.size: int = database.execute("SELECT count(*) FROM entries WHERE counted").fetchone()[0]
@@ -61,7 +62,7 @@ class Mirror:
         return next(iter(self._select("key = ?", key)), None)
 
     def live(self, first: str, before: str, limit: int) -> list[Row]:
-        return self._select("key >= ? AND key < ? AND until > ? LIMIT ?", first, before, time.time(), limit)
+        return self._select("key >= ? AND key < ? AND until > ? LIMIT ?", first, before, self.now(), limit)
 
     def changed_since(self, change: int) -> Iterator[list[Row]]:
         after = ""
@@ -75,7 +76,7 @@ class Mirror:
         return list(map(Row._make, found))
 
     def apply(self, rows: Iterable[Row], epoch: int, change: int) -> None:
-        now, execute = time.time(), self._database.execute
+        now, execute = self.now(), self._database.execute
         counts: list[tuple[str, int]] = []
         with self._database:
             for row in rows:
@@ -98,15 +99,20 @@ class Mirror:
                 (self.bloom.add_str if difference > 0 else self.bloom.remove_str)(key)
 
     def expire(self, forget_before: float) -> bool:
-        """Take a batch of ended entries out of the filter, and of long-ended ones off the disk."""
-        ended = "SELECT key FROM entries WHERE counted = ? AND until < 1e999 AND until <= ? LIMIT ?"
-        execute = self._database.execute
+        """Take a batch of ended entries out of the filter, and of long-ended ones off the disk.
+
+        Those that had ended only by a clock that has since gone back are counted again.
+        """
+        timed = "SELECT key FROM entries WHERE counted = ? AND until < 1e999 AND until {} ? LIMIT ?"
+        ended, now, execute = timed.format("<="), self.now(), self._database.execute
         with self._database:
-            keys = execute(ended, (True, time.time(), BATCH)).fetchall()
-            self._database.executemany("UPDATE entries SET counted = 0 WHERE key = ?", keys)
+            counts = [(key, -1) for (key,) in execute(ended, (True, now, BATCH))]
+            counts += [(key, 1) for (key,) in execute(timed.format(">"), (False, now, BATCH))]
+            updates = ((difference > 0, key) for key, difference in counts)
+            self._database.executemany("UPDATE entries SET counted = ? WHERE key = ?", updates)
             gone = execute(f"DELETE FROM entries WHERE key IN ({ended})", (False, forget_before, BATCH))
-        self._count((key, -1) for (key,) in keys)
-        return BATCH in (len(keys), gone.rowcount)
+        self._count(counts)
+        return max(len(counts), gone.rowcount) >= BATCH
 
     def clear(self) -> None:
         self._database.executescript("DELETE FROM entries; DELETE FROM progress")

@@ -13,17 +13,26 @@ from typing import NoReturn
 import msgspec
 import trio
 
-from ..api.node import Snapshot, StoreError
+from ..api.node import Argument, Snapshot, StoreError
 from ..datafolder import write_private
 from ..logs import log
 from ..tasks import Boundary, Nudge
 from .client import StoreClient
-from .keys import lua, tagged
+from .deeds import act
+from .keys import lua, tagged, urgent
 from .subscriptions import Subscriber
 
 COMPARE_INTERVAL = 5
 WATCHER_DEADLINE = 60
 _FETCH = "return {redis.call('HGET', KEYS[1], ARGV[1]), redis.call('HGET', KEYS[2], ARGV[1])}"
+_HISTORY = """
+local kept = {}
+for _, listed in ipairs(redis.call('LRANGE', KEYS[1], 0, -1)) do
+  if redis.call('HEXISTS', KEYS[2], string.match(listed, '%d+')) == 1 then
+    kept[#kept + 1] = listed
+  end
+end
+return kept"""
 _ABSENT = Snapshot(b"", 0, 0)
 
 
@@ -55,13 +64,25 @@ class Collection:
 
     async def put(self, name: str, value: bytes, *, over: Snapshot | None = None) -> Snapshot:
         """With `over`, raises Outdated if the store has a later version."""
-        snapshot = await self._write("put", name, value, over)
-        await self._adopt(name, snapshot)
+        [snapshot] = await self.put_all({name: value}, over=over)
         return snapshot
+
+    async def put_all(self, values: Mapping[str, bytes], *, over: Snapshot | None = None) -> list[Snapshot]:
+        """In one step."""
+        stored = await act(self._store, lua("replicate"), *self._writing("put", values, over))
+        if stored is None:
+            raise Outdated
+        snapshots = [
+            Snapshot(value, number, stamp)
+            for value, (stamp, number) in zip(values.values(), stored, strict=True)
+        ]
+        for name, snapshot in zip(values, snapshots, strict=True):
+            await self._adopt(name, snapshot)
+        return snapshots
 
     async def history(self, name: str) -> list[tuple[int, int, int]]:
         """The number, stamp and size of each version that is kept, newest first."""
-        listed = await self._store.call("LRANGE", self._history_keys(name)[0], 0, -1)
+        listed = await self._store.script(_HISTORY, self._history_keys(name), [])
         return [(int(number), int(stamp), int(size)) for number, stamp, size in map(bytes.split, listed)]
 
     async def recall(self, name: str, number: int) -> bytes | None:
@@ -90,27 +111,31 @@ class Collection:
 
     async def compare(self) -> None:
         with suppress(StoreError):
-            flat = await self._store.call("HGETALL", self._keys[0])
+            listing = urgent(lua("versions"))
+            flat = await self._store.script(listing, self._keys, [])
             pairs = zip(flat[::2], flat[1::2], strict=True)
             stamps = {name.decode(): int(version.split()[0]) for name, version in pairs}
             for name in stamps.keys() | self._held.keys():
                 held = self._held.get(name, _ABSENT)
                 if held.stamp > stamps.get(name, 0):
-                    await self._write("reseed", name, held.value)
+                    keys, arguments = self._writing("reseed", {name: held.value}, None)
+                    await self._store.script(urgent(lua("replicate")), keys, arguments)
                 elif max(held.stamp, self._refused_stamps.get(name, 0)) < stamps[name]:
                     version, value = await self._store.script(_FETCH, self._keys, [name])
                     if version is not None and value is not None:
                         stamp, number = map(int, version.split())
                         await self._adopt(name, Snapshot(value, number, stamp))
 
-    async def _write(self, mode: str, name: str, value: bytes, over: Snapshot | None = None) -> Snapshot:
-        held = self._held.get(name, _ABSENT)
-        arguments = (mode, name, value, held.stamp, held.number, over.stamp if over else "")
-        keys = self._keys + self._history_keys(name) * self.keeps_history
-        stored = await self._store.script(lua("replicate"), keys, arguments)
-        if stored is None:
-            raise Outdated
-        return Snapshot(value, number=stored[1], stamp=stored[0])
+    def _writing(
+        self, mode: str, values: Mapping[str, bytes], over: Snapshot | None
+    ) -> tuple[list[str], list[Argument]]:
+        keys = [*self._keys]
+        arguments: list[Argument] = [mode, over.stamp if over else ""]
+        for name, value in values.items():
+            held = self._held.get(name, _ABSENT)
+            arguments += name, value, held.stamp, held.number
+            keys += self._history_keys(name) * self.keeps_history
+        return keys, arguments
 
     async def _adopt(self, name: str, snapshot: Snapshot, *, save: bool = True) -> None:
         async with self._adopting:

@@ -18,6 +18,7 @@ from ..api.outcomes import Outcome
 from ..api.rates import RateLimit
 from ..tasks import Nudge
 from .client import StoreClient
+from .deeds import act
 from .keys import tagged
 
 SHARD_LINES = 500
@@ -27,6 +28,7 @@ RENOTE_SECONDS = 60
 MAX_ROOMS_OF_A_USER = 1000
 PURGES = tagged("feed", "purges", "items")
 MAX_PURGES = 100_000
+_NOTE_PURGE = "redis.call('XADD', KEYS[1], 'MAXLEN', '~', ARGV[1], '*', 'j', ARGV[2])"
 # ARGV: three settings, the time, the number of lists, then each list's lines and each user's room.
 _ADD = """
 local lines_kept, rooms_kept, retention, now, lists = unpack(ARGV, 1, 5)
@@ -65,7 +67,7 @@ class Traces:
     def add(self, outcome: Outcome) -> None:
         message = outcome.message
         if outcome.status == "rejected":
-            if self._refusals.take(message.user):
+            if not outcome.decided_by and self._refusals.take(message.user):
                 return
         elif not self._noted.take(place := (message.user, message.room)):
             self.note_room(*place)
@@ -82,7 +84,7 @@ class Traces:
     async def note_purge(self, user: str) -> None:
         """For the archive, which has rooms that the store has forgotten."""
         item = msgspec.json.encode({"user": user})
-        await self._store.call("XADD", PURGES, "MAXLEN", "~", MAX_PURGES, "*", "j", item)
+        await act(self._store, _NOTE_PURGE, [PURGES], [MAX_PURGES, item])
 
     async def rooms_of(self, user: str) -> list[str]:
         """The traces have any room that was noted just before the store lost it."""

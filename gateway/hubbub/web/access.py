@@ -20,7 +20,7 @@ from ..live.blame import is_fault, modules_of
 from ..live.hub import Hub
 from ..live.identities import check_access
 from ..logs import log
-from ..store.audit import ACTOR
+from ..store.deeds import acting_as
 from ..tasks import Boundary
 from ..transports.body_limits import BodyLimits
 from ..transports.gate import Gate
@@ -68,14 +68,15 @@ class Access:
             raise ValueError(f"{route.path} needs a <{needed}> for its access")
 
         async def view(**variables: Any) -> Any:
+            actor = None
             if route.access != "public":
                 quart.g.caller = who = await self._authorise(route, variables)
-                ACTOR.set(f"user:{who.identity.user}" if who.identity else "backend")
+                actor = f"user:{who.identity.user}" if who.identity else "backend"
                 if route.access == "user":
                     variables["identity"] = who.identity
                 elif route.access in ("staff", "viewer", "self"):
                     variables["caller"] = who
-            with Boundary() as boundary, trio.fail_after(HANDLER_DEADLINE):
+            with Boundary() as boundary, trio.fail_after(HANDLER_DEADLINE), acting_as(actor):
                 return await route.handler(**variables)
             if isinstance(error := boundary.error, Exception) and _is_the_nodes_to_answer(error):
                 raise error

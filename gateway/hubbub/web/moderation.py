@@ -1,7 +1,6 @@
 """Routes for moderators. Bans and room modes are plugins, with routes of their own."""
 
 import re
-import time
 from typing import Annotated, Any
 
 import msgspec
@@ -83,21 +82,20 @@ class ModerationRoutes:
         """End a user's sessions on every node, and perhaps `revoke` the tokens issued until now."""
         asked = await read_body(_Disconnecting)
         check_user_id(user)
-        if asked.revoke:
-            await self._hub.revocations.revoke(user, asked.seconds)
-        elif asked.seconds:
+        if asked.seconds and not asked.revoke:
             raise Refusal("bad_request", "`seconds` is how long `revoke` lasts")
-        await self._hub.revocations.disconnect(user)
+        revocations, action = self._hub.revocations, "user.revoke" if asked.revoke else "user.disconnect"
+        async with self._hub.audit_log.audited(action, None, {"user": user, "seconds": asked.seconds}):
+            await (revocations.revoke(user, asked.seconds) if asked.revoke else revocations.disconnect(user))
         if asked.revoke:
-            await trio.sleep(-time.time() % 1)  # so that a new token with `iat` in whole seconds is later
-        action = "user.revoke" if asked.revoke else "user.disconnect"
-        await self._hub.audit_log.add(action, None, {"user": user, "seconds": asked.seconds})
+            # So that a new token with `iat` in whole seconds is later.
+            await trio.sleep(-revocations.now() % 1)
         return {"user": user, "revoked": asked.revoke}
 
     async def restore(self, user: str) -> dict[str, Any]:
         """Accept a user's revoked tokens again."""
-        await self._hub.revocations.restore(check_user_id(user))
-        await self._hub.audit_log.add("user.restore", None, {"user": user})
+        async with self._hub.audit_log.audited("user.restore", None, {"user": check_user_id(user)}):
+            await self._hub.revocations.restore(user)
         return {"user": user, "revoked": False}
 
     async def trace(self, caller: Caller) -> dict[str, Any]:
@@ -124,7 +122,7 @@ class ModerationRoutes:
         """Who did what, in `room` or anywhere, newest first."""
         query = quart.request.args
         caller.require(room := query.get("room") or None)
-        page = await self._hub.audit_log.page(room, query.get("before"), read_limit())
+        page = await self._hub.audit_keeper.page(room, query.get("before"), read_limit())
         # A private room is beyond even a moderator of all rooms.
         return page | {"entries": [entry for entry in page["entries"] if caller.may_moderate(entry["room"])]}
 

@@ -77,6 +77,5 @@ class OperationRoutes:
             changes = JSON.decode(await quart.request.get_data())
         except Undecodable as error:
             raise Refusal("bad_request", str(error)) from None
-        await self._hub.switches.change(changes, self._hub.plugins.bypassable)
-        await self._hub.audit_log.add("switches.change", None, changes)
+        await self._hub.switches.change(changes, self._hub.plugins.bypassable, self._hub.audit_log)
         return await self.switches()

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import msgspec
 import quart
 
 from hubbub_protocols.codecs import JSON, Undecodable
@@ -55,13 +54,12 @@ class RoomRoutes:
             if any(isinstance(event, Chat) for event in events):
                 raise Refusal("forbidden", "only the API key may publish chat, which names any user")
             await self._screen(identity, room, events)
-        ids = await self._hub.publisher.publish(room, events)
         # The backend's own notices may be thousands, and are no one's deed.
-        if deeds := [event for event in events if identity or isinstance(event, Delete)]:
-            await self._hub.audit_log.add(
-                "events.publish", room, {"count": len(deeds), "first": msgspec.to_builtins(deeds[:5])}
-            )
-        return {"ids": ids}
+        if not (deeds := [event for event in events if identity or isinstance(event, Delete)]):
+            return {"ids": await self._hub.publisher.publish(room, events)}
+        details = {"count": len(deeds), "first": deeds[:5]}  # they are given their ids before this is encoded
+        async with self._hub.audit_log.audited("events.publish", room, details, urgent=False):
+            return {"ids": await self._hub.publisher.publish(room, events)}
 
     async def _screen(self, identity: Identity, room: str, events: list[Event]) -> None:
         """A token's notices meet the bans and word lists that its chat would."""

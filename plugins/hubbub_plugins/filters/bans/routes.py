@@ -76,10 +76,9 @@ class BanRoutes:
         if terms.purge and kind != "user":
             raise Refusal("bad_request", "only a user's lines can be purged")
         subject = _checked(kind, subject)
-        ban = await self._register.ban(kind, [subject], room, terms.seconds, terms.reason or "")
-        await self._node.audit(
-            "ban", room=room, seconds=terms.seconds, reason=terms.reason, **{str(kind): subject}
-        )
+        details = {"seconds": terms.seconds, "reason": terms.reason, kind: subject}
+        async with self._node.audited("ban", room=room, **details):
+            ban = await self._register.ban(kind, [subject], room, terms.seconds, terms.reason or "")
         if terms.purge:
             await trio.sleep(SPREAD_SECONDS)  # or another node could accept a line behind the purge
             await self._node.purge(subject, room)
@@ -92,9 +91,10 @@ class BanRoutes:
         if len(terms.subjects) > MAX_AT_ONCE_BY_TOKEN and not caller.may_moderate(None):
             raise Refusal("too_large", f"a room's moderator can ban {MAX_AT_ONCE_BY_TOKEN} at once")
         subjects = dict.fromkeys(_checked(kind, subject) for subject in terms.subjects)
-        await self._register.ban(kind, subjects, room, terms.seconds, terms.reason or "")
         details = {"kind": kind, "count": len(subjects), "seconds": terms.seconds, "reason": terms.reason}
-        await self._node.audit("ban.many", room=room, first=list(subjects)[:MAX_AT_ONCE_BY_TOKEN], **details)
+        first = list(subjects)[:MAX_AT_ONCE_BY_TOKEN]
+        async with self._node.audited("ban.many", room=room, first=first, **details):
+            await self._register.ban(kind, subjects, room, terms.seconds, terms.reason or "")
         return {"banned": len(subjects)}
 
     async def lift(self, kind: Kind, subject: str, caller: Caller) -> dict[str, Any]:
@@ -106,8 +106,8 @@ class BanRoutes:
         key = key_of(kind, subject, room)
         lifted = await self._register.ledger.get(key) is not None
         # Even if none is known here: another node may have taken it a moment ago.
-        await self._register.ledger.remove(key)
-        await self._node.audit("unban", room=room, **{str(kind): subject})
+        async with self._node.audited("unban", room=room, **{str(kind): subject}):
+            await self._register.ledger.remove(key)
         return {kind: subject, "room": room, "lifted": lifted}
 
 

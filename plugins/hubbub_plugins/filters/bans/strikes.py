@@ -76,5 +76,5 @@ class Strikes:
         if count := await self._node.store.script(_STRIKE, keys, [rule.strikes, rule.within, MEMORY_SECONDS]):
             seconds = rule.timeouts[min(count, len(rule.timeouts)) - 1]
             reason = f"{rule.strikes} strikes within {rule.within:g} s"
-            await self._register.ban("user", [user], room, seconds, reason)
-            await self._node.audit("ban", room=room, user=user, seconds=seconds, reason=reason)
+            async with self._node.audited("ban", room=room, user=user, seconds=seconds, reason=reason):
+                await self._register.ban("user", [user], room, seconds, reason)

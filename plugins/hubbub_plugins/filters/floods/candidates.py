@@ -31,8 +31,11 @@ _NEWEST = """
 local ids = redis.call('ZRANGE', KEYS[1], 0, ARGV[1] - 1, 'REV')
 return #ids > 0 and redis.call('HMGET', KEYS[2], unpack(ids)) or {}
 """
-_DISMISS = "redis.call('ZREM', KEYS[1], ARGV[1]) return redis.call('HDEL', KEYS[2], ARGV[1])"
-_CLEAR = "local count = redis.call('ZCARD', KEYS[1]) redis.call('DEL', KEYS[1], KEYS[2]) return count"
+_DISMISS = "redis.call('ZREM', KEYS[1], ARGV[1]) return redis.call('HDEL', KEYS[2], ARGV[1]) == 1"
+_CLEAR = """
+local count = redis.call('ZCARD', KEYS[1])
+redis.call('DEL', KEYS[1], KEYS[2])
+return count, {removed = count}"""
 
 
 class Candidates:
@@ -65,13 +68,12 @@ class Candidates:
 
     async def dismiss(self, id: str) -> dict[str, Any]:
         """Remove one candidate."""
-        if not await self._node.store.script(_DISMISS, KEYS, [id]):
-            raise Refusal("not_found", "there is no such candidate")
-        await self._node.audit("floods.dismiss", id=id)
+        async with self._node.audited("floods.dismiss", id=id) as action:
+            if not await action.script(_DISMISS, KEYS, [id]):
+                raise Refusal("not_found", "there is no such candidate")
         return {"removed": 1}
 
     async def clear(self) -> dict[str, Any]:
         """Remove every candidate."""
-        removed = await self._node.store.script(_CLEAR, KEYS, [])
-        await self._node.audit("floods.clear", removed=removed)
-        return {"removed": removed}
+        async with self._node.audited("floods.clear") as action:
+            return {"removed": await action.script(_CLEAR, KEYS, [])}

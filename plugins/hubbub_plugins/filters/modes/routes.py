@@ -30,11 +30,13 @@ class ModeRoutes:
 
     async def apply(self, room: str, changes: dict[str, Any]) -> dict[str, Any]:
         before = await self._modes.of(room)
-        await self._modes.change(room, changes)
-        after = await self._modes.of(room)
-        modes = msgspec.structs.asdict(after)
-        if after != before:
-            await self._node.audit("modes.change", room=room, **changes)
+        if msgspec.structs.replace(before, **changes) == before:
+            await self._modes.change(room, changes)  # this node may not have heard of a change yet
+            return await self.read(room)
+        async with self._node.audited("modes.change", room=room, **changes):
+            await self._modes.change(room, changes)
+            after = await self._modes.of(room)
+            modes = msgspec.structs.asdict(after)
             await self._node.publish(
                 room, {"kind": "notice", "text": in_words(after), "data": {"modes": modes}}
             )

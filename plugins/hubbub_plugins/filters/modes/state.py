@@ -48,11 +48,8 @@ class RoomModes:
         return modes
 
     async def change(self, room: str, changes: dict[str, Any]) -> None:
-        for mode, value in changes.items():
-            if value:
-                await self._ledger.put({f"{room}\n{mode}": msgspec.json.encode(_Stored(value))})
-            else:
-                await self._ledger.remove(f"{room}\n{mode}")
+        stored = {mode: msgspec.json.encode(_Stored(value)) for mode, value in changes.items() if value}
+        await self._ledger.put({f"{room}\n{mode}": stored.get(mode) for mode in changes})
 
 
 def in_words(modes: Modes) -> str:

@@ -37,6 +37,7 @@ class Control:
         self._origin = origin
         self._rooms = origin.rooms
         self._audit = origin.node.audit
+        self._audited = origin.node.audited
 
     def routes(self) -> list[Route]:
         room = "/v1/video/<room:room>"
@@ -65,15 +66,15 @@ class Control:
             if user not in (None, identity.user):
                 raise Refusal("forbidden", "only the API key may make a key in another user's name")
             user = identity.user
-        key = await self._rooms.issue_key(room, None if user is None else check_user_id(user))
-        await self._audit("video.key", room=room)
+        async with self._audited("video.key", room=room):
+            key = await self._rooms.issue_key(room, None if user is None else check_user_id(user))
         server = f"{self._origin.settings.rtmp_url.rstrip('/')}/{RTMP_APP}"
         stream_key = f"{rtmp_name(room)}?key={key}"
         return {"server": server, "stream_key": stream_key, "url": f"{server}/{stream_key}"}
 
     async def revoke_key(self, room: str) -> dict[str, Any]:
-        await self._rooms.remove(room, Key)
-        await self._audit("video.revoke", room=room)
+        async with self._audited("video.revoke", room=room):
+            await self._rooms.remove(room, Key)
         return {}
 
     async def options(self, room: str) -> dict[str, Any]:
@@ -92,8 +93,8 @@ class Control:
             except ValueError as error:
                 raise Refusal("bad_request", str(error)) from None
         options: Options = msgspec.structs.replace(await self._rooms.options(room), **changes)
-        await self._rooms.put(room, options)
-        await self._audit("video.options", room=room, changed=list(changes))
+        async with self._audited("video.options", room=room, changed=list(changes)):
+            await self._rooms.put(room, options)
         return await self.options(room)
 
     async def end(self, room: str) -> dict[str, Any]:
@@ -114,10 +115,10 @@ class Control:
         stream = await self._origin.streams.get(room)
         if not (await self._rooms.get(room, Stop) or (stream and stream.stopped)):
             raise Refusal("not_found", "the room's video is not stopped")
-        await self._rooms.remove(room, Stop)
+        async with self._audited("video.allow", room=room):
+            await self._rooms.remove(room, Stop)
         await self._origin.streams.change(room, lambda stream, _: setattr(stream, "stopped", False))
         await self._origin.herald.set_chat_closed(room, False)
-        await self._audit("video.allow", room=room)
         return {}
 
     async def flags(self, room: str) -> dict[str, Any]:

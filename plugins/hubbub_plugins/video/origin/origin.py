@@ -44,10 +44,10 @@ class Origin:
 
     async def stop(self, room: str, reason: str) -> None:
         """Takes the stream off the air and closes the room, until a moderator allows it again."""
-        await self.rooms.put(room, Stop(reason))
+        async with self.node.audited("video.stop", room=room, reason=reason):
+            await self.rooms.put(room, Stop(reason))
         _, withdrawn = await self.streams.change(room, lambda stream, _: stream.stop(self.settings.window))
         await self.herald.set_chat_closed(room, True)
-        await self.node.audit("video.stop", room=room, reason=reason)
         await self.discard(room, withdrawn)
         await self.attend(room)
 

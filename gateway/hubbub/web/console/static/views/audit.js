@@ -24,10 +24,13 @@ export function showAudit(visit) {
   const listing = paged(
     visit.signal,
     (before) => get(`/v1/audit${query({ room, before, limit: PAGE })}`),
-    ({ entries }) =>
+    ({ entries, trimmed, incomplete }) => [
       entries.length
         ? table(["When", "Who", "Action", "Room", "Details"], entries.map(row))
-        : empty("Nothing has been done here yet"),
+        : !incomplete && empty("Nothing has been done here yet"),
+      incomplete && box("padded", badge("Incomplete", "bad"), " ", muted(incomplete)),
+      trimmed && box("padded", muted(`${trimmed.toLocaleString()} older entries were trimmed. A database would keep them.`)),
+    ],
   );
   return [top, card("Entries", listing.element, button("Refresh", listing.refresh, { class: "small" }))];
 }
