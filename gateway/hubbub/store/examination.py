@@ -10,9 +10,10 @@ from .master import HANDOVER
 from .subscriptions import Subscriber
 
 COMMANDS = """
-    del exists expire get hdel hexists hget hgetall hincrby hlen hmget hscan hset incr lindex lpush lrange
-    ltrim mget persist pexpire pexpireat pttl rpop set spublish time xadd xdel xrange xrevrange xtrim zadd
-    zcard zpopmin zrange zrangebylex zrangebyscore zrem zremrangebyrank zremrangebyscore zrevrange zscore
+    del exists expire get hdel hexists hget hgetall hincrby hkeys hlen hmget hscan hset hsetnx incr lindex
+    lpush lrange lrem ltrim mget persist pexpire pexpireat pttl rpop set spublish time unlink xadd xdel xlen
+    xrange xrevrange xtrim zadd zcard zcount zpopmin zrange zrangebylex zrangebyscore zrem zremrangebyrank
+    zremrangebyscore zrevrange zscore
 """
 """Those that a node uses with the default plugins, and that a script can ask about."""
 _KEY = tagged("cluster", "all", "check")
