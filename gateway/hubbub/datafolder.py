@@ -13,6 +13,9 @@ from urllib.parse import unquote, urlsplit
 from .config import Config, ConfigError
 
 FORMAT = 1
+LEAST_BYTES = {"secret": 32, "api_key": 16}
+"""Any token lets a stranger try secrets offline, while a key can be tried only by asking a node."""
+_EXAMPLES = ("at least 32 random bytes", "another random string")
 
 
 class DiskFull(ConfigError):
@@ -76,12 +79,18 @@ def find_secret(config: Config, key: str, *, generate: bool) -> str | None:
 
 def load_secrets(config: Config, *, generate: bool = True) -> Secrets:
     """Without `generate`, nothing is written, and a secret that is not there yet is a throwaway."""
-    return Secrets(
-        *(
-            find_secret(config, key, generate=generate) or secrets.token_hex(32)
-            for key in ("secret", "api_key")
-        )
-    )
+    found = {key: find_secret(config, key, generate=generate) or secrets.token_hex(32) for key in LEAST_BYTES}
+    for key, value in found.items():
+        if value in _EXAMPLES or len(value.strip().encode()) < LEAST_BYTES[key]:
+            flaw = (
+                "is the sample file's example"
+                if value in _EXAMPLES
+                else f"has under {LEAST_BYTES[key]} bytes"
+            )
+            raise ConfigError(
+                f"auth.{key}: it {flaw}, and can be guessed; set it to the output of `openssl rand -hex 32`"
+            )
+    return Secrets(**found)
 
 
 def address_file(config: Config) -> Path:

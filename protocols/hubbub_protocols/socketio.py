@@ -5,6 +5,7 @@
 - What comes for a namespace that is not connected is dropped, since it may have crossed our DISCONNECT.
 """
 
+import json
 import re
 from enum import IntEnum
 from typing import Any
@@ -39,6 +40,8 @@ class Packet(msgspec.Struct):
     data: Any = None
     namespace: str = MAIN
     ack: int | None = None
+    flaw: str | None = None
+    """Why its JSON was not strictly valid. `data` is then only good for addressing a refusal."""
 
 
 def encode(packet: Packet) -> list[str | bytes]:
@@ -100,10 +103,7 @@ def _parse(text: str) -> tuple[Packet, int]:
     kind = Kind(int(number) - _BINARY * bool(attachments))
     if attachments and not 0 < int(attachments) <= MAX_ATTACHMENTS:
         raise PeerError(f"a packet has 1-{MAX_ATTACHMENTS} attachments")
-    try:
-        data = JSON.decode(body) if (body := text[head.end() :]) else None
-    except Undecodable as error:
-        raise PeerError(str(error)) from None
+    data, flaw = _decode(body) if (body := text[head.end() :]) else (None, None)
     match kind, data, ack:
         case (
             (Kind.CONNECT, dict() | None, None)
@@ -111,8 +111,22 @@ def _parse(text: str) -> tuple[Packet, int]:
             | (Kind.EVENT, [str() | int(), *_], _)
             | (Kind.ACK, list(), str())
         ):
-            return Packet(kind, data, namespace or MAIN, int(ack) if ack else None), int(attachments or 0)
+            packet = Packet(kind, data, namespace or MAIN, int(ack) if ack else None, flaw)
+            return packet, int(attachments or 0)
     raise PeerError(f"this is no {kind.name} that a client sends")
+
+
+def _decode(body: str) -> tuple[Any, str | None]:
+    """Stock clients write half an emoji, or NaN, if they are given one. That must not cost them the link."""
+    try:
+        return JSON.decode(body), None
+    except Undecodable as error:
+        flaw = str(error)
+    try:
+        lenient = json.loads(body, parse_constant=lambda _: None, parse_float=lambda _: None)
+        return JSON.decode(json.dumps(lenient, ensure_ascii=False).encode(errors="replace")), flaw
+    except (ValueError, RecursionError):
+        raise PeerError(flaw) from None
 
 
 def _detach(value: Any, attachments: list[bytes]) -> Any:

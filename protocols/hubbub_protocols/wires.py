@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from .codecs import JSON, MSGPACK, Codec
 
@@ -13,6 +13,23 @@ class Place(NamedTuple):
 
     room: str
     cursor: str
+
+
+CURSOR_SEPARATOR = "."
+"""Between cursors, for a client that keeps one string for all of its rooms."""
+
+
+class PlacedBatch(bytes):
+    """A batch as it is sent, which still knows what it was made from."""
+
+    payload: bytes
+    place: Place
+
+    @classmethod
+    def of(cls, sent: bytes, payload: bytes, place: Place) -> Self:
+        batch = cls(sent)
+        batch.payload, batch.place = payload, place
+        return batch
 
 
 Envelope = Callable[[bytes, Place | None], bytes]
@@ -73,11 +90,12 @@ def _websocket(codec: Codec, opcode: int) -> Wire:
 
 def _sse(with_ids: bool, chunked: bool) -> Wire:
     finish = http_chunk if chunked else bytes
-    return Wire(
-        JSON,
-        lambda payload, place: finish(sse_event(payload, place.cursor if place and with_ids else None)),
-        finish(_SSE_COMMENT),
-    )
+
+    def envelope(payload: bytes, place: Place | None) -> bytes:
+        sent = finish(sse_event(payload, place.cursor if place and with_ids else None))
+        return sent if with_ids or not place else PlacedBatch.of(sent, payload, place)
+
+    return Wire(JSON, envelope, finish(_SSE_COMMENT))
 
 
 BARE = {codec: Wire(codec, lambda payload, _: payload) for codec in (JSON, MSGPACK)}

@@ -68,8 +68,20 @@ def test_a_bare_event_source_resumes_by_last_event_id(node, room):
         assert texts_of(raw.event()["data"]) == ["missed"]
 
 
-def test_a_stream_of_several_rooms_has_no_ids(node, room):
-    with Raw(node.port, get(f"/v1/stream?room={room}&room={room}-2", "1.0")) as raw:
+def test_a_stream_of_several_rooms_resumes_them_all_from_one_id(node, room):
+    path, other = f"/v1/stream?room={room}&room={room}-2", f"{room}-2"
+    node.publish(room, "seen"), node.publish(other, "seen too")
+    with Raw(node.port, get(path, "1.0")) as raw:
+        raw.head()
+        last_id = [raw.event() for _ in range(3)][-1]["id"]
+    node.publish(room, "missed"), node.publish(other, "missed too")
+    with Raw(node.port, get(path, "1.0", **{"Last-Event-ID": last_id})) as raw:
+        raw.head(), raw.event()
+        assert sorted(texts_of(raw.event()["data"], raw.event()["data"])) == ["missed", "missed too"]
+
+
+def test_a_stream_of_several_rooms_can_do_without_ids(node, room):
+    with Raw(node.port, get(f"/v1/stream?room={room}&room={room}-2&ids=0", "1.0")) as raw:
         raw.head()
         assert [list(raw.event()) for _ in range(3)] == [["data"]] * 3
 

@@ -22,7 +22,6 @@ from ..web.application import build_app
 from .collector import run_collector
 
 FAREWELL_SECONDS = 2
-MIN_SECRET_BYTES = 32
 MIN_DESCRIPTORS = 10_000
 
 
@@ -46,8 +45,6 @@ class Gateway:
 
     def warnings(self) -> list[str]:
         found = [f"{name}: no such section, so it is ignored" for name in stray_variables()]
-        if len(self.hub.keys.secret.encode()) < MIN_SECRET_BYTES:
-            found.append(f"auth.secret: under {MIN_SECRET_BYTES} bytes, it can be guessed from any token")
         if (descriptors := _raise_descriptor_limit()) < MIN_DESCRIPTORS:
             found.append(f"ulimit -n: only {descriptors} files may be open, and each viewer takes one")
         return found

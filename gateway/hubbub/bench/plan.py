@@ -4,6 +4,7 @@ import re
 import secrets
 import time
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import jwt
 
@@ -41,6 +42,8 @@ class Plan:
     texts: tuple[str, ...] = CHAT
     real_room: str | None = None
     sources: tuple[str, ...] = ()
+    claims: dict[str, Any] = field(default_factory=dict)
+    """What the node requires of every token."""
     run_id: str = field(default_factory=lambda: secrets.token_hex(3))
 
     @property
@@ -75,7 +78,7 @@ class Plan:
     def token(self, user: str) -> str:
         """It opens only this run's rooms."""
         now = time.time()
-        claims = {"sub": f"bench-{self.run_id}-{user}", "name": user, "iat": int(now)}
+        claims = {"sub": f"bench-{self.run_id}-{user}", "name": user, "iat": int(now), **self.claims}
         rooms = [self.real_room or f"bench-{self.run_id}-*"]
         return jwt.encode(
             claims | {"rooms": rooms, "exp": int(now + self.seconds + TOKEN_SECONDS)}, self.secret

@@ -14,7 +14,7 @@ from hubbub_protocols.names import is_room_name
 
 from ..api.backend import Backend, backend_command
 from ..api.files import UnreadableFile, read_text_file
-from ..config import ConfigError, load_config
+from ..config import ConfigError, load_config, required_claims
 from ..datafolder import find_secret
 from .terminal import echo_json, echo_table, printable
 
@@ -72,7 +72,8 @@ def bench(
     senders = senders or min(math.ceil(load["rate"] / LINES_PER_SENDER), 400)
     backend.request("GET", "/healthz")
     try:
-        plan = Plan(find_endpoint(backend), secret, senders=senders, mix=shares, texts=texts, **load)
+        load |= {"senders": senders, "claims": required_claims(config.plugins.settings)}
+        plan = Plan(find_endpoint(backend), secret, mix=shares, texts=texts, **load)
         summary = _run_with_progress(plan, backend)
     except BenchError as error:
         raise click.ClickException(str(error)) from None

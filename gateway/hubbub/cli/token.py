@@ -10,7 +10,7 @@ import jwt
 from hubbub_protocols.names import GUEST_PREFIX, MAX_NAME, is_user_id
 
 from ..api.backend import config_options
-from ..config import load_config
+from ..config import load_config, required_claims
 from ..datafolder import find_secret
 
 
@@ -20,7 +20,13 @@ from ..datafolder import find_secret
 @click.option(
     "--role", "roles", multiple=True, type=click.Choice(["host", "vip", "moderator"]), help="May repeat."
 )
-@click.option("--room", "rooms", multiple=True, metavar="GLOB", help="May repeat. Default: every room.")
+@click.option(
+    "--room",
+    "rooms",
+    multiple=True,
+    metavar="GLOB",
+    help="May repeat. Default: every room, but a host needs one.",
+)
 @click.option("--ttl", default=3600, type=click.IntRange(min=1), metavar="SECONDS", show_default=True)
 @config_options
 def token(
@@ -37,9 +43,17 @@ def token(
         raise click.ClickException(
             f"USER is 1-{MAX_NAME} printable characters, and does not start with {GUEST_PREFIX}"
         )
-    secret = find_secret(load_config(config_file, {"server.data_dir": data_dir}), "secret", generate=True)
+    if "host" in roles and not rooms:
+        raise click.ClickException(
+            "a host needs `rooms`: pass --room with the host's own, or --room '*' for all"
+        )
+    config = load_config(config_file, {"server.data_dir": data_dir})
+    if "jwt" not in config.auth.providers:
+        raise click.ClickException("auth.providers: without `jwt`, the node would refuse this token")
+    secret = find_secret(config, "secret", generate=True)
     assert secret is not None
     claims: dict[str, Any] = {"sub": user, "name": name, "roles": roles, "rooms": rooms}
+    claims |= required_claims(config.plugins.settings)
     now = int(time.time())
     click.echo(
         jwt.encode(

@@ -88,6 +88,12 @@ class Plugin:
     def has(self, hook: str) -> bool:
         return bool(getattr(self._manager.hook, hook).get_hookimpls())
 
+    @property
+    def takes_settings(self) -> bool:
+        """A command reads them later, so one that has commands may."""
+        hooks = (each for hook in HOOKS for each in getattr(self._manager.hook, hook).get_hookimpls())
+        return self.has("commands") or any("settings" in each.argnames for each in hooks)
+
     def make(self, hook: str, expected: Any = object, **arguments: Any) -> Any:
         """What the hook returns, which must be an instance of `expected`."""
         if not self.has(hook):

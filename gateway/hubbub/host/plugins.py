@@ -71,10 +71,10 @@ class Factories:
         self._nodes: dict[str, Node] = {}
         self._imported: dict[str, Plugin] = {}
         # Settings that have a key of their own in the config.
-        self._given: dict[str, dict[str, Any]] = {
-            "jwt": {"secret": secret},
-            "guest": {"rooms": config.auth.guest_patterns},
-            "send_limit": {"per_second": config.limits.sends_per_second},
+        self._given: dict[str, tuple[str, str, Any]] = {
+            "jwt": ("secret", "auth.secret", secret),
+            "guest": ("rooms", "auth.guest_rooms", config.auth.guest_patterns),
+            "send_limit": ("per_second", "limits.sends_per_second", config.limits.sends_per_second),
         }
 
     def plugin(self, name: str) -> Plugin:
@@ -139,11 +139,19 @@ class Factories:
         return self.plugin(name).make_all(hook, expected, **self._arguments(name, own))
 
     def _settings(self, name: str) -> dict[str, Any]:
-        return self._config.plugins.settings.get(name, {}) | self._given.get(name, {})
+        settings = self._config.plugins.settings.get(name, {})
+        if name not in self._given:
+            return settings
+        setting, key, value = self._given[name]
+        if setting in settings:
+            raise ConfigError(f"plugins.settings.{name}.{setting}: no such key; set {key}")
+        return settings | {setting: value}
 
     def _arguments(self, name: str, own: dict[str, Any]) -> dict[str, Any]:
         node = self._nodes.setdefault(name, PluginNode(name, self._facilities))
-        return {"settings": self._settings(name) | own, "node": node}
+        if (settings := self._settings(name) | own) and not self.plugin(name).takes_settings:
+            raise self.plugin(name).fault(f"takes no settings, so `{next(iter(settings))}` would be ignored")
+        return {"settings": settings, "node": node}
 
     def _make(self, name: str, hook: str, expected: Any, settings: dict[str, Any] | None = None) -> Any:
         return self.plugin(name).make(hook, expected, **self._arguments(name, settings or {}))

@@ -23,6 +23,25 @@ def send_nothing(_: bytes) -> int:
     return 0
 
 
+class Rewriting:
+    """The base of a sink that changes what it is given before `inner` has it."""
+
+    __slots__ = ("_inner", "drained")
+    send_now = staticmethod(send_nothing)
+
+    def __init__(self, inner: Sink) -> None:
+        self._inner = inner
+        self.drained = inner.drained
+
+    @property
+    def on_overflow(self) -> Callable[[], None] | None:
+        return self._inner.on_overflow
+
+    @on_overflow.setter
+    def on_overflow(self, callback: Callable[[], None] | None) -> None:
+        self._inner.on_overflow = callback
+
+
 def write_to_each(sinks: Sequence[Sink], data: bytes) -> None:
     """No Python runs between the sends. After a system call it runs cold, and would add a fifth to each."""
     sends = map(call, [sink.send_now for sink in sinks], repeat(data))

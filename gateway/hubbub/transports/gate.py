@@ -13,6 +13,7 @@ from werkzeug.datastructures import MultiDict
 
 from hubbub_protocols.cursors import Cursor
 from hubbub_protocols.errors import Refusal
+from hubbub_protocols.wires import CURSOR_SEPARATOR
 
 from ..api.identity import Identity
 from ..api.rates import RateLimit
@@ -141,9 +142,9 @@ class Gate:
     def _rooms(self, asking: Asking, last_event_id: str) -> dict[str, Cursor | None]:
         names = asking.query.getlist("room")
         texts = [text for text in asking.query.getlist("cursor") if text]
-        self.check_room_count(max(len(names), len(texts)))
-        if last_event_id:
-            texts = [last_event_id] if len(set(names)) == 1 else [*texts, last_event_id]
+        latest = last_event_id.split(CURSOR_SEPARATOR) if last_event_id else []
+        self.check_room_count(max(len(names), len(texts), len(latest)))
+        texts = latest if latest and len(set(names)) == 1 else texts + latest
         cursors = {cursor.room: cursor for cursor in map(self._hub.cursors.decode, texts)}
         return {name: cursors.get(name) for name in names or cursors}
 

@@ -13,6 +13,9 @@ from hubbub_protocols.errors import Refusal
 from ..live.outbox import Outbox
 from .gate import Asking
 
+# There are no cookies, so this grants nothing. A client with `withCredentials` needs it.
+WITH_CREDENTIALS = {"Access-Control-Allow-Credentials": "true"}
+
 
 def state_of(request: BaseRequestWebsocket) -> dict[str, Any]:
     return request.scope["state"]

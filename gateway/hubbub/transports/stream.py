@@ -10,21 +10,25 @@ from quart.wrappers.response import ResponseBody
 
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.frames import Bye
-from hubbub_protocols.wires import SSE, http_chunk
+from hubbub_protocols.wires import CURSOR_SEPARATOR, SSE, PlacedBatch, http_chunk, sse_event
 
 from ..live.hub import Hub
 from ..live.outbox import Outbox, Spool
 from ..live.session import Channel
+from ..live.sinks import Rewriting
 from .gate import Asking, Gate, Ticket
 from .heads import response, response_head
-from .http import asking_of, only_get, outbox_of, state_of
+from .http import WITH_CREDENTIALS, asking_of, only_get, outbox_of, state_of
 
 PATH = "/v1/stream"
 HEADERS = {
     "Content-Type": "text/event-stream; charset=utf-8",
     "Cache-Control": "no-store, no-transform",
     "X-Accel-Buffering": "no",
+    **WITH_CREDENTIALS,
 }
+# Polyfills that cannot set a header, or that avoid a preflight, give the last id under one of these.
+LAST_ID_PARAMETERS = ("lastEventId", "last-event-id", "Last-Event-ID", "evs_last_event_id")
 
 
 class Streams:
@@ -34,7 +38,8 @@ class Streams:
 
     async def _admit(self, asking: Asking) -> Ticket | bytes:
         """Or else a whole body: an EventSource that is resuming would give up on any status but 200."""
-        last_event_id = asking.headers.get("last-event-id", "")
+        given = [asking.headers.get("last-event-id"), *map(asking.query.get, LAST_ID_PARAMETERS)]
+        last_event_id = next(filter(None, given), "")
         try:
             return await self._gate.admit(asking, last_event_id=last_event_id)
         except Refusal as refusal:
@@ -50,26 +55,34 @@ class Streams:
         if isinstance(ticket := await self._admit(asking), bytes):
             return outbox.write(response(200, ticket, headers | HEADERS))
         outbox.write(response_head(200, headers | HEADERS | {"Transfer-Encoding": "chunked"}))
+        channel = self._channel(asking, ticket, outbox, chunked=True)
         asking.forget()
-        await self._serve(ticket, Channel("stream", SSE[len(ticket.rooms) == 1, True], outbox), outbox)
+        await self._serve(ticket, channel, outbox)
         return outbox.write(http_chunk(b""))
 
     async def view(self) -> quart.Response:
         only_get()
         request = quart.request
-        if isinstance(ticket := await self._admit(asking_of(request)), bytes):
+        if isinstance(ticket := await self._admit(asking := asking_of(request)), bytes):
             return quart.current_app.response_class(ticket, headers=HEADERS)
         outbox = outbox_of(request)
         sink: Spool = outbox
         if request.http_version == "2":
             sink = Spool(state_of(request)["send_body"], outbox.abort, self._hub.tasks, self._hub.patience)
-        wire = SSE[len(ticket.rooms) == 1, request.http_version == "1.1"]
+        channel = self._channel(asking, ticket, sink, chunked=request.http_version == "1.1")
         streamed = quart.current_app.response_class(
-            _BodyWrittenElsewhere(partial(self._serve, ticket, Channel("stream", wire, sink), sink)),
+            _BodyWrittenElsewhere(partial(self._serve, ticket, channel, sink)),
             headers=HEADERS,
         )
         streamed.timeout = None
         return streamed
+
+    def _channel(self, asking: Asking, ticket: Ticket, sink: Spool, *, chunked: bool) -> Channel:
+        """A client that keeps its own cursors says `ids=0`, and so shares the bytes of every room."""
+        if len(ticket.rooms) < 2 or asking.query.get("ids") == "0":
+            return Channel("stream", SSE[len(ticket.rooms) == 1, chunked], sink)
+        cursors = {room: self._hub.cursors.encode(cursor) for room, cursor in ticket.rooms.items() if cursor}
+        return Channel("stream", SSE[False, chunked], _JointIds(sink, cursors, chunked))
 
     async def _serve(self, ticket: Ticket, channel: Channel, sink: Spool) -> None:
         with self._hub.sessions.open(ticket.identity, ticket.address, channel, ticket.opened_at) as session:
@@ -78,6 +91,24 @@ class Streams:
             await session.join_all(ticket.rooms)
             await trio.sleep_forever()
         await sink.drained(down_to=0)
+
+
+class _JointIds(Rewriting):
+    """An EventSource keeps one id, so on a stream of several rooms each id holds all of their cursors."""
+
+    __slots__ = ("_chunked", "_cursors")
+
+    def __init__(self, sink: Spool, cursors: dict[str, str], chunked: bool) -> None:
+        super().__init__(sink)
+        self._cursors = cursors
+        self._chunked = chunked
+
+    def write(self, data: bytes) -> None:
+        if type(data) is PlacedBatch:
+            room, self._cursors[room] = data.place
+            event = sse_event(data.payload, CURSOR_SEPARATOR.join(self._cursors.values()))
+            data = http_chunk(event) if self._chunked else event
+        self._inner.write(data)
 
 
 class _BodyWrittenElsewhere(ResponseBody):

@@ -1,5 +1,6 @@
 """Builds the Quart app, with what all of its routes share: errors, CORS and body limits."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from ..transports import poll, stream, websocket
 from ..transports.body_limits import BodyLimits
 from ..transports.engineio.server import METHODS
 from ..transports.gate import Gate
-from ..transports.http import asking_of, common_headers, respond, retry_header
+from ..transports.http import WITH_CREDENTIALS, asking_of, common_headers, respond, retry_header
 from ..transports.send import Sends
 from ..transports.transports import Transports
 from .access import Access
@@ -34,11 +35,12 @@ from .pages import page_routes
 from .rooms import RoomRoutes
 
 _ERROR_CODES = {413: "too_large", 500: "internal_error"}
+# Polyfills, players and tracing add headers of their own. A page may not speak for a proxy, though.
+_PAGE_HEADER = re.compile(r"(?!x-forwarded-|forwarded$|x-real-ip$)[a-z0-9_-]+", re.IGNORECASE | re.ASCII)
 _PREFLIGHT = {
     "Access-Control-Allow-Methods": "GET, POST, PUT, PATCH, DELETE",
-    "Access-Control-Allow-Headers": "Authorization, Content-Type, Last-Event-ID, Range, "
-    "CMCD-Object, CMCD-Request, CMCD-Session, CMCD-Status",
     "Access-Control-Max-Age": "7200",
+    **WITH_CREDENTIALS,
 }
 
 
@@ -132,5 +134,7 @@ def _add_cors(app: QuartTrio, gate: Gate) -> None:
         for name, value in common_headers(origin).items():
             (response.headers.add if name == "Vary" else response.headers.setdefault)(name, value)
         if origin and quart.request.method == "OPTIONS":
-            response.headers.update(_PREFLIGHT)
+            asked = quart.request.headers.get("Access-Control-Request-Headers", "").split(",")
+            allowed = [name for name in map(str.strip, asked) if _PAGE_HEADER.fullmatch(name)]
+            response.headers.update(_PREFLIGHT | {"Access-Control-Allow-Headers": ", ".join(allowed)})
         return response

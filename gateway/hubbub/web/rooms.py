@@ -53,7 +53,7 @@ class RoomRoutes:
         if identity := caller().identity:
             if any(isinstance(event, Chat) for event in events):
                 raise Refusal("forbidden", "only the API key may publish chat, which names any user")
-            await self._screen(identity, room, events)
+            await self._screen(identity, caller().address, room, events)
         # The backend's own notices may be thousands, and are no one's deed.
         if not (deeds := [event for event in events if identity or isinstance(event, Delete)]):
             return {"ids": await self._hub.publisher.publish(room, events)}
@@ -61,13 +61,13 @@ class RoomRoutes:
         async with self._hub.audit_log.audited("events.publish", room, details, urgent=False):
             return {"ids": await self._hub.publisher.publish(room, events)}
 
-    async def _screen(self, identity: Identity, room: str, events: list[Event]) -> None:
+    async def _screen(self, identity: Identity, address: str, room: str, events: list[Event]) -> None:
         """A token's notices meet the bans and word lists that its chat would."""
         if len(events) > MAX_EVENTS_BY_TOKEN:
             raise Refusal("too_large", f"a token can publish {MAX_EVENTS_BY_TOKEN} events at once")
         for notice in (event for event in events if isinstance(event, Notice)):
             message = Message(
-                notice.text, room, identity.user, "", identity.roles_in(room), "", notice.data or {}
+                notice.text, room, identity.user, "", identity.roles_in(room), address, notice.data or {}
             )
             message, stop, _ = await self._hub.judge(message, ("send_limit", "modes"))
             if stop:

@@ -12,6 +12,9 @@ from hubbub import Authenticator, Credentials, Identity, Refusal, hookimpl
 
 MAX_TOKEN = 16 << 10
 MAX_CLOCK_SKEW = 300
+EARLY_SECONDS = 60
+# As seconds this is the year 5138, and as milliseconds 1973.
+LATEST_TIME = 1e11
 REMEMBERED_TOKENS = 10_000
 REMEMBERED_LENGTH = 1000
 # With a constraint, pydantic also refuses lone surrogates.
@@ -28,6 +31,7 @@ class Claims(BaseModel):
     sub: Text
     exp: FiniteFloat
     iat: FiniteFloat | None = None
+    nbf: FiniteFloat | None = None
     name: Text | None = None
     roles: tuple[Text, ...] | None = None
     rooms: tuple[Text, ...] | None = None
@@ -51,6 +55,11 @@ def make_authenticator(settings: Mapping[str, Any]) -> Authenticator:
 
 def _identify(token: str, options: Settings) -> Identity:
     claims = _read(token, options)
+    for name, moment in (("exp", claims.exp), ("nbf", claims.nbf or 0)):
+        if moment > LATEST_TIME:
+            raise Refusal("bad_token", f"the token's `{name}` is in milliseconds, and must be in seconds")
+    if claims.nbf and (early := claims.nbf - time.time()) > EARLY_SECONDS:
+        raise Refusal("bad_token", f"the token's `nbf` is {early:.0f} s ahead of this node's clock")
     return Identity(
         user=claims.sub,
         expires_at=claims.exp,
@@ -74,11 +83,15 @@ def _read(token: str, options: Settings) -> Claims:
             algorithms=["HS256"],
             audience=options.audience,
             issuer=options.issuer,
-            options={"require": ["sub", "exp"], "verify_iat": False},
+            options={"require": ["sub", "exp"], "verify_iat": False, "verify_nbf": False},
         )
         return Claims.model_validate(payload)
     except jwt.ExpiredSignatureError:
         raise Refusal("token_expired", "the token has expired") from None
+    except jwt.InvalidAudienceError:
+        raise Refusal("bad_token", "the token's `aud` is not plugins.settings.jwt.audience") from None
+    except jwt.InvalidIssuerError:
+        raise Refusal("bad_token", "the token's `iss` is not plugins.settings.jwt.issuer") from None
     except ValidationError as error:
         fault = error.errors()[0]
         raise Refusal("bad_token", f"the token's `{fault['loc'][0]}` is wrong: {fault['msg']}") from None

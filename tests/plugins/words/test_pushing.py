@@ -37,7 +37,7 @@ def test_a_push_reaches_every_node_and_replaces_the_old_version(start_node, star
 
 
 def test_actions_and_scopes(start_node, push):
-    node = start_node(auth__api_key="local")
+    node = start_node(auth__api_key="the-local-node-s-key")
     assert outcome(node, "spam", ref="early") == "spam"
     push(node, "masked", "darn")
     push(node, "fine", "darn socks", "--action", "allow")

@@ -17,7 +17,7 @@ from ...live.hub import Hub
 from ...live.identities import Arrival
 from ...live.outbox import Outbox
 from ..gate import Asking, Gate
-from ..http import asking_of
+from ..http import WITH_CREDENTIALS, asking_of
 from ..sockets import Conversation, Socket, Sockets
 from .links import UPGRADE_SECONDS, Application, SocketLink
 from .owner import Handover, Owner, Request
@@ -66,10 +66,8 @@ class EngineServer:
             body = await self._ask(Request("post", sid, await request.body))
         if body is None:
             raise _refusal("unknown_session", "this session has ended, or has broken the protocol")
-        # There are no cookies, so this grants nothing. A client with `withCredentials` needs it.
-        headers = {"Access-Control-Allow-Credentials": "true"}
         return quart.current_app.response_class(
-            body, headers=headers, content_type="text/plain; charset=UTF-8"
+            body, headers=WITH_CREDENTIALS, content_type="text/plain; charset=UTF-8"
         )
 
     async def serve_upgrade(self, outbox: Outbox, asking: Asking) -> None:

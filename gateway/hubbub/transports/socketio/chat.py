@@ -11,16 +11,18 @@ import trio
 
 from hubbub_protocols.commands import Command, Send, convert_command
 from hubbub_protocols.errors import Refusal
+from hubbub_protocols.frames import Receipt
 from hubbub_protocols.socketio import MAIN, Connection, Kind, Packet
+from hubbub_protocols.wires import CURSOR_SEPARATOR
 
 from ...api.identity import Identity
 from ...live.hub import Hub
 from ...live.identities import Arrival
 from ...live.session import Channel, Session
-from ..commands import CommandQueue, Rejoin
+from ..commands import CommandQueue, Rejoin, Reply
 from ..engineio.links import Link, Upgraded
 from ..gate import Gate
-from .offsets import SEPARATOR, OffsetSink, wire_for
+from .offsets import OffsetSink, wire_for
 from .peer import Peer
 
 PATH = "/socket.io/"
@@ -98,7 +100,7 @@ class Chat:
         identities, arrival = self._hub.identities, replace(arrival, token=auth.token or arrival.token)
         if auth.pid and auth.offset is not None:
             with suppress(Refusal):  # the token alone decides whether it may start afresh
-                texts = auth.offset.split(SEPARATOR) if auth.offset else []
+                texts = auth.offset.split(CURSOR_SEPARATOR) if auth.offset else []
                 self._gate.check_room_count(len(texts))
                 cursors = {self._hub.cursors.decode(text).room: text for text in texts}
                 viewer = _Viewer(*await identities.recover(arrival, auth.pid), cursors)
@@ -145,7 +147,12 @@ class Chat:
                 return
             if packet.kind is Kind.EVENT:
                 command = _command_of(packet.data)
-                await commands.put(command, size, partial(_reply, peer, sink, session, command, packet.ack))
+                reply = partial(_reply, peer, sink, session, command, packet.ack)
+                if packet.flaw:
+                    if isinstance(command, Send):
+                        reply = partial(_reject, reply, command, packet.flaw)
+                    command = Refusal("bad_command", packet.flaw)
+                await commands.put(command, size, reply)
 
 
 def _command_of(arguments: list[Any]) -> Command | Refusal:
@@ -156,6 +163,10 @@ def _command_of(arguments: list[Any]) -> Command | Refusal:
     except Refusal as refusal:
         return refusal
     return Refusal("bad_command", "emit `join`, `leave`, `send` or `refresh`, with an object of its fields")
+
+
+def _reject(reply: Reply, line: Send, flaw: str, _error: object) -> None:
+    reply(Receipt("rejected", line.ref, reason="bad_text", message=flaw))
 
 
 def _after_rejoin(sink: OffsetSink, session: Session, room: str, error: Any) -> None:

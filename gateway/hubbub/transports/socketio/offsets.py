@@ -4,20 +4,12 @@ from collections.abc import Callable, Collection
 from functools import cache
 
 from hubbub_protocols.codecs import JSON
-from hubbub_protocols.wires import Place, Wire
+from hubbub_protocols.wires import CURSOR_SEPARATOR, Place, PlacedBatch, Wire
 
-from ...live.sinks import send_nothing
+from ...live.sinks import Rewriting
 from ..engineio.links import Link
 
-SEPARATOR = "."
 _TYPE_AT = len(b'{"type":"')
-
-
-class _Batch(bytes):
-    """Ready for a viewer of this room alone."""
-
-    payload: bytes
-    place: Place
 
 
 def _event(payload: bytes, offset: str | None = None) -> bytes:
@@ -28,46 +20,33 @@ def _event(payload: bytes, offset: str | None = None) -> bytes:
 @cache
 def wire_for(wrap: Callable[[bytes], bytes]) -> Wire:
     def envelope(payload: bytes, place: Place | None) -> bytes:
-        if place is None:
-            return payload
-        batch = _Batch(wrap(_event(payload, place.cursor)))
-        batch.payload, batch.place = payload, place
-        return batch
+        return PlacedBatch.of(wrap(_event(payload, place.cursor)), payload, place) if place else payload
 
     return Wire(JSON, envelope)
 
 
-class OffsetSink:
+class OffsetSink(Rewriting):
     """Viewers of one room share their bytes. For one in several, each batch is given all of its cursors."""
 
-    __slots__ = ("_link", "_write", "cursors", "drained")
-    send_now = staticmethod(send_nothing)
+    __slots__ = ("_link", "_write", "cursors")
 
     def __init__(self, link: Link, cursors: dict[str, str]) -> None:
+        super().__init__(link.sink)
         self._link = link
         self._write = link.sink.write
-        self.drained = link.sink.drained
         self.cursors = cursors
 
-    @property
-    def on_overflow(self) -> Callable[[], None] | None:
-        return self._link.sink.on_overflow
-
-    @on_overflow.setter
-    def on_overflow(self, callback: Callable[[], None] | None) -> None:
-        self._link.sink.on_overflow = callback
-
     def write(self, data: bytes) -> None:
-        if type(data) is not _Batch:
+        if type(data) is not PlacedBatch:
             return self._link.write(_event(data))
         room, self.cursors[room] = data.place
         if len(self.cursors) > 1:
-            data = self._link.wrap(_event(data.payload, SEPARATOR.join(self.cursors.values())))
+            data = self._link.wrap(_event(data.payload, CURSOR_SEPARATOR.join(self.cursors.values())))
         return self._write(data)
 
     def restate(self, frame: object) -> None:
         """Sends a frame with the offset as it now is."""
-        self._link.write(_event(JSON.encode(frame), SEPARATOR.join(self.cursors.values())))
+        self._link.write(_event(JSON.encode(frame), CURSOR_SEPARATOR.join(self.cursors.values())))
 
     def keep_only(self, rooms: Collection[str]) -> None:
         for room in [room for room in self.cursors if room not in rooms]:
