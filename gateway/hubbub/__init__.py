@@ -1,7 +1,7 @@
 """All that a plugin imports. `docs/plugin-api.md` describes each name."""
 
 from hubbub_protocols.errors import Refusal
-from hubbub_protocols.names import check_room_name, check_user_id
+from hubbub_protocols.names import GUEST_PREFIX, check_room_name, check_user_id
 
 from .api.audience import Audience, Bucketer, Buckets, Delivery
 from .api.backend import Backend, backend_command
@@ -10,7 +10,15 @@ from .api.database import Database, DatabaseError, upsert
 from .api.files import TextFile, UnreadableFile, read_text_file
 from .api.filters import Cause, Filter, Flag, Hold, Message, Reject, Rewrite, Verdict, subscriber_of
 from .api.hooks import hookimpl
-from .api.identity import Authenticator, Caller, Credentials, Identity
+from .api.identity import (
+    PROXY_ADVICE,
+    Authenticator,
+    Caller,
+    Credentials,
+    Identity,
+    guest_since,
+    new_guest_id,
+)
 from .api.logs import LoggedEvent, LogPage, RoomLogs
 from .api.node import (
     Action,
@@ -36,8 +44,10 @@ from .logs import log_fault
 from .tasks import Backoff, open_helpers
 
 __all__ = [
+    "GUEST_PREFIX",
     "LATIN",
     "PLAIN",
+    "PROXY_ADVICE",
     "Action",
     "Audience",
     "Authenticator",
@@ -89,10 +99,12 @@ __all__ = [
     "check_user_id",
     "describe_rules",
     "file_route",
+    "guest_since",
     "hookimpl",
     "log_fault",
     "map_strings",
     "mask",
+    "new_guest_id",
     "node_command",
     "open_helpers",
     "read_body",

@@ -146,3 +146,39 @@ async def test_it_sees_the_same_moderation_as_a_streaming_viewer(start, pair, ro
         "delete",
         "end",
     ]
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("place", ["query", "extraHeaders"])
+def test_a_token_in_the_query_or_a_header_signs_the_npm_client_in(start, balancer, way, place):
+    token = make_token("ana")
+    given = {"query": {"token": token}, "extraHeaders": {"Authorization": f"Bearer {token}"}}[place]
+    client = start(Stock, balancer.url, transports=WAYS[way], **{place: given})
+    assert client.next("hello")["user"] == "ana"
+
+
+def test_a_bad_token_in_the_query_makes_no_guest(start, balancer):
+    assert start(Stock, balancer.url, query={"token": "a.b.c"}).next("connect_error")["error"] == "bad_token"
+
+
+@pytest.mark.parametrize("way", ["polling", "websocket"])
+def test_half_an_emoji_is_rejected_and_the_npm_client_stays(start, balancer, room, way):
+    client = start(Stock, balancer.url, transports=WAYS[way])
+    for fields in ({"text": "cut \ud83d"}, {"text": "hi", "data": {"\ude00": 1}}):
+        receipt = client.call("send", room=room, ref="r1", **fields)
+        assert (receipt["status"], receipt["reason"], receipt["ref"]) == ("rejected", "bad_text", "r1")
+    assert client.call("join", room="\ud83d")["error"] == "bad_command"
+    assert client.call("send", room=room, ref="r1", text="whole")["status"] == "accepted"
+    assert "disconnect" not in client.names
+
+
+def test_the_python_clients_nan_is_rejected_and_it_stays(balancer, room):
+    client = socketio.Client(reconnection=False)
+    client.connect(
+        balancer.url, headers={"Authorization": f"Bearer {make_token('bo')}"}, wait_timeout=PATIENCE
+    )
+    try:
+        sends = [{"room": room, "text": "hi", "data": {"time": value}} for value in (float("nan"), 1)]
+        assert [client.call("send", each)["status"] for each in sends] == ["rejected", "accepted"]
+    finally:
+        client.disconnect()

@@ -1,5 +1,8 @@
 """Who a viewer is, and what that allows."""
 
+import re
+import secrets
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -10,6 +13,17 @@ from hubbub_protocols.names import GUEST_PREFIX, PRIVATE_PREFIX, check_room_name
 PRIVILEGED_ROLES = frozenset({"host", "vip", "moderator"})
 PROXY_ADVICE = "if it is your proxy, add it to server.trusted_proxies, and have it send X-Forwarded-For"
 _ROOM_POWERS = frozenset({"host", "moderator"})
+_DATED_GUEST = re.compile(f"{GUEST_PREFIX}[0-9a-f]{{16}}([0-9a-f]{{11}})")
+
+
+def new_guest_id() -> str:
+    """It is random, and then says when it was made, so that a ban can tell a newcomer from a neighbour."""
+    return f"{GUEST_PREFIX}{secrets.token_hex(8)}{time.time_ns() // 1_000_000:011x}"
+
+
+def guest_since(user: str) -> int | None:
+    """In Unix milliseconds, if the id is from `new_guest_id`."""
+    return int(dated[1], 16) if (dated := _DATED_GUEST.fullmatch(user)) else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -148,6 +148,12 @@ class Node(Protocol):
 
     async def admits_guests(self, room: str) -> bool: ...
 
+    async def last_addresses(self, users: Iterable[str]) -> dict[str, str]:
+        """Where each of these last sent a line from, for those whose lines are still traced."""
+
+    async def untrusted_proxies(self) -> set[str]:
+        """The subscribers that any node has found to be proxies, whose viewers cannot be told apart."""
+
     def database(self, migrations: Path) -> "Database | None":
         """None if the node has none. `migrations` holds Alembic revisions, which first use applies."""
 

@@ -136,7 +136,7 @@ class _HttpLink(Link):
 
 class _StreamLink(_HttpLink):
     async def _download(self, resume: list[tuple[str, str]]) -> None:
-        query = urlencode([*self._rooms, *resume])
+        query = urlencode([*self._rooms, *resume, ("ids", "0")])
         async with self._http.stream("GET", f"/v1/stream?{query}", headers=self._headers) as response:
             if not response.is_success:
                 raise _refusal(response.status_code, await response.aread())

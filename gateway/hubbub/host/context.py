@@ -57,6 +57,8 @@ class Facilities:
     room_watchers: list[Callable[[str, bool], None]] = field(default_factory=list)
     count_viewers: Callable[[str], Awaitable[int]] = only_when_serving
     admits_guests: Callable[[str], Awaitable[bool]] = only_when_serving
+    last_addresses: Callable[[Iterable[str]], Awaitable[dict[str, str]]] = only_when_serving
+    untrusted_proxies: Callable[[], Awaitable[set[str]]] = only_when_serving
     judge: Callable[[Message, Iterable[str]], Awaitable[Ruling]] = only_when_serving
     databases: dict[str, PluginDatabase] = field(default_factory=dict)
     collections: dict[str, Collection] = field(default_factory=dict)
@@ -153,6 +155,12 @@ class PluginNode:
 
     async def admits_guests(self, room: str) -> bool:
         return await self._facilities.admits_guests(room)
+
+    async def last_addresses(self, users: Iterable[str]) -> dict[str, str]:
+        return await self._facilities.last_addresses(users)
+
+    async def untrusted_proxies(self) -> set[str]:
+        return await self._facilities.untrusted_proxies()
 
     def database(self, migrations: Path) -> Database | None:
         databases, url = self._facilities.databases, self._facilities.database_url

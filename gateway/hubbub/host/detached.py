@@ -38,6 +38,10 @@ class _AbsentStore(StoreClient):
         raise StoreError(NO_STORE)
 
 
+async def _no_store(*_: object) -> NoReturn:
+    raise StoreError(NO_STORE)
+
+
 class _SavedLedger(KeptLedger):
     """Takes its copy to be up to date, so that a lookup costs what it does on a node."""
 
@@ -61,6 +65,8 @@ class DetachedFacilities(Facilities):
             self._purge_nothing,
             secret="",
             logs=LogReader(store, retention=0),
+            last_addresses=_no_store,
+            untrusted_proxies=_no_store,
         )
         self.published = 0
         self.hits: list[tuple[str, Edition[Any]]] = []

@@ -20,6 +20,7 @@ from ..store.client import StoreClient
 from ..store.registry import Reports
 from ..store.terms import SharedTerms
 from ..tasks import Nudge
+from .proxies import UntrustedProxies, warning_about
 
 REPORT_INTERVAL = 1.0
 ECHO_PATIENCE = 3 * REPORT_INTERVAL
@@ -42,6 +43,7 @@ class Health:
         node_id: str,
         store: StoreClient,
         terms: SharedTerms,
+        proxies: UntrustedProxies,
         peers_file: Path,
         metrics: Metrics,
         load: Callable[[], dict[str, int]],
@@ -53,6 +55,7 @@ class Health:
         self.draining = False
         self._store = store
         self._terms = terms
+        self._proxies = proxies
         self._warnings: list[str] = []
         self._metrics = metrics
         self._load = load
@@ -96,7 +99,15 @@ class Health:
         if problem and self._store.problem and not self._store.complaints.current:
             problem += f": {self._store.problem}"
         state = {"url": self.url, "status": self.status, "lag_ms": round(self._worst_lag * 1000)}
-        return self._fixed | state | {"problem": problem, "warnings": self._warnings} | self._load()
+        proxies = self._proxies.named()
+        warnings = [*self._warnings, *map(warning_about, proxies)]
+        troubles = {"problem": problem, "warnings": warnings, "untrusted_proxies": proxies}
+        return self._fixed | state | troubles | self._load()
+
+    async def untrusted_proxies(self) -> set[str]:
+        """Reports name only a few, so this node's own are added in full."""
+        reported = (node.get("untrusted_proxies", ()) for node in await self.nodes())
+        return set(self._proxies).union(*reported)
 
     async def nodes(self) -> list[dict[str, Any]]:
         """Every node's last report. This node's is there even if the store will not take or give any."""

@@ -84,6 +84,8 @@ class Hub:
             room_watchers=open_rooms.watchers,
             count_viewers=self.seats.count,
             admits_guests=lambda room: self.identities.admits_guests(room),
+            last_addresses=self.traces.last_addresses,
+            untrusted_proxies=lambda: self.health.untrusted_proxies(),
             judge=self.judge,
         )
         self.audit_log = facilities.audit_log
@@ -92,7 +94,7 @@ class Hub:
         self.revocations = Revocations(facilities.ledger(LEDGER))
         self.revocations.ledger.on_change = lambda keys: self.tasks.spawn(self._end_revoked, keys)
         self.identities = Identities(
-            config, keys.secret, self.plugins.authenticators, self.revocations, self.node_id
+            config, keys.secret, self.plugins.authenticators, self.revocations, self.node_id, self.proxies
         )
 
         self.switches = Switches(facilities.collection(COLLECTION), config.rooms.viewer_rate)
@@ -121,6 +123,7 @@ class Hub:
             self.node_id,
             self.store,
             self.logs.terms,
+            self.proxies,
             config.server.data_dir / "peers.json",
             self.metrics,
             lambda: {"sessions": len(self.sessions), "rooms": len(self.rooms), **self.metrics.totals()},

@@ -18,6 +18,7 @@ from ..api.identity import Credentials, Identity
 from ..config import Config
 from ..host.guard import Guard
 from ..host.policies import authenticate
+from .proxies import UntrustedProxies
 from .revocations import Revocations
 
 FORMAT = 1
@@ -38,6 +39,8 @@ class Arrival:
     """Whether it is from the node's own machine, and not through a proxy."""
     token: str | None = field(default=None, repr=False)
     session: str | None = field(default=None, repr=False)
+    origin: str = ""
+    """Whom `address` claims to speak for. It is not believed."""
 
 
 def check_access(identity: Identity, room: str) -> None:
@@ -54,8 +57,10 @@ class Identities:
         authenticators: Sequence[Guard],
         revocations: Revocations,
         node_id: str,
+        proxies: UntrustedProxies,
     ) -> None:
         self._revocations = revocations
+        self._proxies = proxies
         self._config = config
         self._signer = Signer(secret, "session", mac_bytes=16)
         self._authenticators = authenticators
@@ -72,6 +77,8 @@ class Identities:
         if identity.expires_at <= time.time():
             raise Refusal("token_expired", "the token has expired")
         self._check_welcome(identity, arrival)
+        if arrival.origin and not identity.guest:
+            self._proxies.note_user(arrival.address, arrival.origin, identity.user)
         return identity
 
     def _check_welcome(self, identity: Identity, arrival: Arrival) -> None:

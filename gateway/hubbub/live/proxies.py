@@ -1,10 +1,11 @@
 """Tells whether a request came through a proxy, and remembers the proxies that the config does not list."""
 
 import ipaddress
-import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
+
+import trio
 
 from ..api.filters import subscriber_of
 from ..api.identity import PROXY_ADVICE
@@ -13,7 +14,7 @@ from ..logs import log
 MEMORY_SECONDS = 3600
 MAX_SUSPECTS = 1000
 MAX_NAMED = 20
-PUBLIC_EVIDENCE = 8
+WITNESSES = 5
 _NAMING_HEADERS = ("x-forwarded-for", "forwarded", "x-real-ip", "cf-connecting-ip", "true-client-ip")
 _PROXY_HEADERS = frozenset({*_NAMING_HEADERS, "via", "x-forwarded-host", "x-forwarded-proto"})
 
@@ -37,43 +38,64 @@ def is_proxied(peer: str, headers: Mapping[str, str], port: int) -> bool:
     return other_port or not own
 
 
+def warning_about(proxy: str) -> str:
+    return f"all viewers behind {proxy} share its address, its limits and its bans; {PROXY_ADVICE}"
+
+
+def forwarded_for(headers: Mapping[str, str]) -> str:
+    """Whom the request claims to speak for, in whatever form."""
+    return next(filter(None, map(headers.get, _NAMING_HEADERS)), "")
+
+
 @dataclass(slots=True)
 class _Suspect:
-    needed: int
-    """How many viewers it must speak for to be taken for a proxy."""
-    viewers: set[int] = field(default_factory=set)
+    users: set[int] = field(default_factory=set)
+    origins: set[int] = field(default_factory=set)
+    proven: bool = False
     seen_at: float = 0
-
-    @property
-    def is_proxy(self) -> bool:
-        return len(self.viewers) >= self.needed and time.monotonic() - self.seen_at < MEMORY_SECONDS
 
 
 class UntrustedProxies:
-    """Everyone behind one of these has its address, so a ban of that address would hit them all."""
+    """Everyone behind one of these has its address, so a ban of that address would hit them all.
+
+    Anyone can write a proxy's headers, in the hope of being spared such a ban. So one request is proof
+    only from a private network, and any other address must have spoken for several signed-in users.
+    """
 
     def __init__(self) -> None:
         self._suspects: dict[str, _Suspect] = {}
 
-    def note(self, address: str, peer: str, headers: Mapping[str, str]) -> None:
-        """For a proxied request that the node takes to be from `address`."""
-        subscriber = subscriber_of(address)
-        if (suspect := self._suspects.pop(subscriber, None)) is None:
-            # Anyone can write the headers, so one request proves nothing about a stranger.
-            near = address == peer and not ipaddress.ip_address(address).is_global
-            suspect = _Suspect(1 if near else PUBLIC_EVIDENCE)
-            if len(self._suspects) >= MAX_SUSPECTS:
-                del self._suspects[next(iter(self._suspects))]
-        self._suspects[subscriber] = suspect
-        suspect.seen_at = time.monotonic()
-        if not suspect.is_proxy:
-            suspect.viewers.add(hash(next(filter(None, map(headers.get, _NAMING_HEADERS)), "")))
-            if suspect.is_proxy and len(self.named()) < MAX_NAMED:
-                log.warning(f"all viewers behind a proxy share its address; {PROXY_ADVICE}", proxy=address)
+    def note_peer(self, peer: str) -> None:
+        """It has sent a proxied request, and the node knows no address beyond it."""
+        if not ipaddress.ip_address(peer).is_global:
+            self._prove(peer, self._seen(peer))
 
-    def __contains__(self, subscriber: str) -> bool:
-        return subscriber in self._suspects and self._suspects[subscriber].is_proxy
+    def note_user(self, address: str, origin: str, user: str) -> None:
+        """A signed-in user has come from `address`, which says that it speaks for `origin`."""
+        if not (suspect := self._seen(address)).proven:
+            for seen, value in ((suspect.users, user), (suspect.origins, origin)):
+                if len(seen) < WITNESSES:
+                    seen.add(hash(value))
+            if len(suspect.users) == len(suspect.origins) == WITNESSES:
+                self._prove(address, suspect)
+
+    def _seen(self, address: str) -> _Suspect:
+        suspect = self._suspects.pop(subscriber := subscriber_of(address), None) or _Suspect()
+        if len(self._suspects) >= MAX_SUSPECTS:
+            del self._suspects[next(iter(self._suspects))]
+        self._suspects[subscriber] = suspect
+        suspect.seen_at = trio.current_time()
+        return suspect
+
+    def _prove(self, address: str, suspect: _Suspect) -> None:
+        if not suspect.proven and len(self.named()) < MAX_NAMED:
+            log.warning(warning_about(subscriber_of(address)))
+        suspect.proven = True
+
+    def __iter__(self) -> Iterator[str]:
+        since = trio.current_time() - MEMORY_SECONDS
+        return (name for name, each in self._suspects.items() if each.proven and each.seen_at > since)
 
     def named(self) -> list[str]:
         """Those that were seen last."""
-        return sorted([name for name, suspect in self._suspects.items() if suspect.is_proxy][-MAX_NAMED:])
+        return sorted(list(self)[-MAX_NAMED:])

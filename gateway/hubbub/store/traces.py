@@ -7,6 +7,7 @@ name, so that either finds it. Sixteen lists and their users' rooms share a hash
 import time
 import zlib
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NoReturn
 
@@ -91,6 +92,20 @@ class Traces:
         traced = [line["room"] for line in await self.find(user=user) if line["status"] != "rejected"]
         noted = await self._store.call("ZRANGE", _rooms_key(user), 0, -1)
         return list(dict.fromkeys([*(room.decode() for room in noted), *traced]))
+
+    async def last_addresses(self, users: Iterable[str]) -> dict[str, str]:
+        found: dict[str, str] = {}
+        missing = set(users)
+        # Twice, since another node may not yet have written what it has just answered.
+        for delay in (0, 2 * FLUSH_SECONDS):
+            await trio.sleep(delay if missing else 0)
+            await self.flush()
+            for shard in set(map(shard_of, missing)):
+                for record in map(msgspec.json.decode, await self._store.call("LRANGE", _key(shard), 0, -1)):
+                    if record["user"] in missing and record["address"]:
+                        missing.remove(record["user"])
+                        found[record["user"]] = record["address"]
+        return found
 
     async def run(self) -> NoReturn:
         while True:

@@ -20,7 +20,7 @@ from ..api.rates import RateLimit
 from ..config import split_address
 from ..live.hub import Hub
 from ..live.identities import Arrival, check_access
-from ..live.proxies import is_loopback, is_proxied
+from ..live.proxies import forwarded_for, is_loopback, is_proxied
 
 JOIN_QUEUE_SECONDS = 2
 REJOINS_PER_SECOND = 5
@@ -103,9 +103,11 @@ class Gate:
         """Also notes a proxy whose viewers cannot be told apart."""
         peer, headers, address = asking.peer, asking.headers, self.address_of(asking)
         proxied = is_proxied(peer, headers, self._port)
-        if proxied and not (headers.get("x-forwarded-for") == address and self.is_proxy(peer)):
-            self._hub.proxies.note(address, peer, headers)
-        return Arrival(address, is_loopback(peer) and not proxied, asking.token, asking.session)
+        origin = forwarded_for(headers) if proxied else ""
+        if proxied and address == peer and not (origin.endswith(peer) and self.is_proxy(peer)):
+            self._hub.proxies.note_peer(peer)
+        local = is_loopback(peer) and not proxied
+        return Arrival(address, local, asking.token, asking.session, "" if origin == address else origin)
 
     def check_origin(self, asking: Asking) -> None:
         origin = asking.headers.get("origin", "").lower()

@@ -37,6 +37,7 @@ from .rooms import RoomRoutes
 _ERROR_CODES = {413: "too_large", 500: "internal_error"}
 # Polyfills, players and tracing add headers of their own. A page may not speak for a proxy, though.
 _PAGE_HEADER = re.compile(r"(?!x-forwarded-|forwarded$|x-real-ip$)[a-z0-9_-]+", re.IGNORECASE | re.ASCII)
+_USUAL_HEADERS = "Authorization, Content-Type, Last-Event-ID, Range"
 _PREFLIGHT = {
     "Access-Control-Allow-Methods": "GET, POST, PUT, PATCH, DELETE",
     "Access-Control-Max-Age": "7200",
@@ -134,7 +135,7 @@ def _add_cors(app: QuartTrio, gate: Gate) -> None:
         for name, value in common_headers(origin).items():
             (response.headers.add if name == "Vary" else response.headers.setdefault)(name, value)
         if origin and quart.request.method == "OPTIONS":
-            asked = quart.request.headers.get("Access-Control-Request-Headers", "").split(",")
+            asked = quart.request.headers.get("Access-Control-Request-Headers", _USUAL_HEADERS).split(",")
             allowed = [name for name in map(str.strip, asked) if _PAGE_HEADER.fullmatch(name)]
             response.headers.update(_PREFLIGHT | {"Access-Control-Allow-Headers": ", ".join(allowed)})
         return response

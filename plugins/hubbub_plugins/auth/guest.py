@@ -1,13 +1,12 @@
 """`guest`: a random identity for a viewer without a token, good for `auth.guest_rooms`."""
 
-import secrets
 import time
 from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel, PositiveFloat
 
-from hubbub import Authenticator, Credentials, Identity, hookimpl
+from hubbub import GUEST_PREFIX, Authenticator, Credentials, Identity, hookimpl, new_guest_id
 
 
 class Settings(BaseModel, extra="forbid"):
@@ -22,10 +21,9 @@ def make_authenticator(settings: Mapping[str, Any]) -> Authenticator:
     def authenticate(credentials: Credentials) -> Identity | None:
         if credentials.token is not None or not options.rooms:
             return None
-        tag = secrets.token_hex(8)
+        user = new_guest_id()
+        name = f"Guest {user.removeprefix(GUEST_PREFIX)[:4]}"
         expires_at = time.time() + options.lifetime
-        return Identity(
-            user=f"guest:{tag}", name=f"Guest {tag[:4]}", rooms=options.rooms, expires_at=expires_at
-        )
+        return Identity(user=user, name=name, rooms=options.rooms, expires_at=expires_at)
 
     return authenticate

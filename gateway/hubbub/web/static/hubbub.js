@@ -203,7 +203,8 @@ class Link {
   async *#stream() {
     if (!this.client.mayHold()) throw new Error("other tabs hold the connections");
     const { signal } = this.#stop;
-    const { body } = await request(this.client.url("stream"), { signal, headers: { Accept: "text/event-stream" } });
+    const url = this.client.url("stream", { ids: 0 });
+    const { body } = await request(url, { signal, headers: { Accept: "text/event-stream" } });
     const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
     for (let unfinished = ""; ; ) {
       const text = (await reader?.read())?.value;

@@ -1,9 +1,10 @@
 """`bans`: timed and permanent bans of users and addresses, in one room or in all."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import click
+from pydantic import Field
 
 from hubbub import Filter, Node, Route, Service, hookimpl
 
@@ -13,21 +14,25 @@ from .routes import BanRoutes
 from .strikes import StrikeRule, Strikes
 
 
+class Settings(StrikeRule):
+    guest_seconds: Annotated[float, Field(ge=0, le=1e9)] = 3600
+    """For how long a guest's ban also holds for new guests at its address; 0 is off."""
+
+
 @hookimpl
 def make_filter(settings: Mapping[str, Any], node: Node) -> Filter:
-    StrikeRule(**settings)
-    return Register(node).check
+    return Register(node, Settings(**settings).guest_seconds).check
 
 
 @hookimpl
 def services(settings: Mapping[str, Any], node: Node) -> list[Service]:
-    rule = StrikeRule(**settings)
-    return [Strikes(node, Register(node), rule).run] if rule.strikes else []
+    rule = Settings(**settings)
+    return [Strikes(node, Register(node, rule.guest_seconds), rule).run] if rule.strikes else []
 
 
 @hookimpl
-def routes(node: Node) -> list[Route]:
-    return BanRoutes(node, Register(node)).routes()
+def routes(settings: Mapping[str, Any], node: Node) -> list[Route]:
+    return BanRoutes(node, Register(node, Settings(**settings).guest_seconds)).routes()
 
 
 @hookimpl

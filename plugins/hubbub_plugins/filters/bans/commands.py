@@ -25,6 +25,7 @@ _room = click.option("--room", help="In this room only. Default: in all.")
 _address = click.option("--address", is_flag=True, help="Of IP addresses, not of users.")
 _seconds = click.option("--seconds", type=float, help="For how long. Default: for good.")
 _reason = click.option("--reason", help="For other moderators to see.")
+_force = click.option("--force", is_flag=True, help="Even a proxy's address, and so everyone behind it.")
 
 
 @click.group()
@@ -38,6 +39,7 @@ def bans() -> None:
 @_address
 @_seconds
 @_reason
+@_force
 @click.option("--purge", is_flag=True, help="Delete the user's lines too.")
 @backend_command
 def add(backend: Backend, subject: str, address: bool, **terms: Any) -> None:
@@ -79,6 +81,7 @@ def list_(backend: Backend, address: bool, room: str | None) -> None:
 @_address
 @_seconds
 @_reason
+@_force
 @backend_command
 def import_(backend: Backend, file: Path, address: bool, **terms: Any) -> None:
     """Ban everyone in FILE: one on each line, or a table with a column headed `user` or `address`."""

@@ -1,54 +1,42 @@
-"""The bans in force, in the ledger `bans`. A key is `ROOM\\nKIND\\nSUBJECT`, with no room for all rooms."""
+"""The bans in force."""
 
 import math
 import time
 from collections.abc import Awaitable, Iterable
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
+import trio
 
 from hubbub import Cause, LedgerEntry, Message, Node, Reject
 
-Kind = Literal["user", "address"]
+from .entries import Details, Kind, describe, key_of
+from .guests import GuestTrails, trail_key
 
-
-class Details(msgspec.Struct):
-    at: int
-    reason: str = ""
-    format: Literal[1] = 1
-
-
-def key_of(kind: Kind, subject: str, room: str | None) -> str:
-    return f"{room or ''}\n{kind}\n{subject}"
-
-
-def describe(entry: LedgerEntry) -> dict[str, Any]:
-    room, kind, subject = entry.key.split("\n")
-    details = msgspec.json.decode(entry.value, type=Details)
-    until = entry.until and math.ceil(entry.until * 1000)
-    return {kind: subject, "room": room or None, "reason": details.reason, "at": details.at, "until": until}
+FOLLOW_SECONDS = 0.1
 
 
 class Register:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, guest_seconds: float) -> None:
         self.ledger = node.ledger("bans")
+        self.trails = GuestTrails(node, self.ledger, guest_seconds)
 
     def check(self, message: Message) -> Awaitable[Reject | None] | None:
         user, address, room = f"\nuser\n{message.user}", f"\naddress\n{message.subscriber}", message.room
         keys = user, room + user, address, room + address
-        return self._confirm(keys) if self.ledger.may_hold(*keys) else None
+        trails = [trail_key(message.subscriber, scope) for scope in (None, room)] if message.guest else ()
+        return self._confirm(message, keys) if self.ledger.may_hold(*keys, *trails) else None
 
-    async def _confirm(self, keys: Iterable[str]) -> Reject | None:
+    async def _confirm(self, message: Message, keys: Iterable[str]) -> Reject | None:
         bans = [entry for key in keys if (entry := await self.ledger.get(key))]
-        if not bans:
-            return None
-        longest = max(bans, key=lambda ban: ban.until or math.inf)
-        ban = describe(longest)
-        scope = (
-            f"{'user' if 'user' in ban else 'address'} ban {'in this room' if ban['room'] else 'everywhere'}"
-        )
-        left = longest.until and max(0.001, round(longest.until - time.time(), 3))
-        return Reject("banned", left, causes=[Cause(ban["reason"] or "no reason given", scope)])
+        if message.guest and not bans:
+            return _rejection(await self.trails.inherited(message), inherited=True)
+        if message.guest:
+            with trio.move_on_after(FOLLOW_SECONDS):
+                for ban in bans:
+                    if "user" in describe(ban):
+                        await self.trails.follow_line(message, ban)
+        return _rejection(bans)
 
     async def ban(
         self, kind: Kind, subjects: Iterable[str], room: str | None, seconds: float | None, reason: str
@@ -64,3 +52,15 @@ class Register:
             "at": details.at,
             "until": seconds and int((now + seconds) * 1000),
         }
+
+
+def _rejection(bans: list[LedgerEntry], *, inherited: bool = False) -> Reject | None:
+    if not bans:
+        return None
+    longest = max(bans, key=lambda ban: ban.until or math.inf)
+    ban = describe(longest)
+    scope = f"{'user' if 'user' in ban else 'address'} ban {'in this room' if ban['room'] else 'everywhere'}"
+    if inherited:
+        scope += f" of {ban['user']}, an earlier guest at this address"
+    left = longest.until and max(0.001, round(longest.until - time.time(), 3))
+    return Reject("banned", left, causes=[Cause(ban["reason"] or "no reason given", scope)])

@@ -1,6 +1,7 @@
 """`/v1/bans` and `/v1/address-bans`."""
 
 import ipaddress
+from collections.abc import Collection
 from functools import partial
 from typing import Annotated, Any
 
@@ -8,9 +9,20 @@ import msgspec
 import quart
 import trio
 
-from hubbub import Caller, Node, Refusal, Route, check_user_id, read_body, read_limit, subscriber_of
+from hubbub import (
+    PROXY_ADVICE,
+    Caller,
+    Node,
+    Refusal,
+    Route,
+    check_user_id,
+    read_body,
+    read_limit,
+    subscriber_of,
+)
 
-from .register import Kind, Register, describe, key_of
+from .entries import Kind, describe, key_of
+from .register import Register
 
 MAX_SECONDS = 100 * 365 * 86_400
 MAX_AT_ONCE = 10_000
@@ -23,6 +35,7 @@ class _Terms(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     room: str | None = None
     seconds: Annotated[float, msgspec.Meta(gt=0, le=MAX_SECONDS)] | None = None
     reason: Annotated[str, msgspec.Meta(max_length=500)] | None = None
+    force: bool = False
 
 
 class _One(_Terms):
@@ -76,6 +89,7 @@ class BanRoutes:
         if terms.purge and kind != "user":
             raise Refusal("bad_request", "only a user's lines can be purged")
         subject = _checked(kind, subject)
+        await self._prepare(kind, [subject], room, terms)
         details = {"seconds": terms.seconds, "reason": terms.reason, kind: subject}
         async with self._node.audited("ban", room=room, **details):
             ban = await self._register.ban(kind, [subject], room, terms.seconds, terms.reason or "")
@@ -91,11 +105,23 @@ class BanRoutes:
         if len(terms.subjects) > MAX_AT_ONCE_BY_TOKEN and not caller.may_moderate(None):
             raise Refusal("too_large", f"a room's moderator can ban {MAX_AT_ONCE_BY_TOKEN} at once")
         subjects = dict.fromkeys(_checked(kind, subject) for subject in terms.subjects)
+        await self._prepare(kind, subjects, room, terms)
         details = {"kind": kind, "count": len(subjects), "seconds": terms.seconds, "reason": terms.reason}
         first = list(subjects)[:MAX_AT_ONCE_BY_TOKEN]
         async with self._node.audited("ban.many", room=room, first=first, **details):
             await self._register.ban(kind, subjects, room, terms.seconds, terms.reason or "")
         return {"banned": len(subjects)}
+
+    async def _prepare(self, kind: Kind, subjects: Collection[str], room: str | None, terms: _Terms) -> None:
+        if kind == "user":
+            await self._register.trails.follow(subjects, room)
+        elif not terms.force and (shared := (await self._node.untrusted_proxies()).intersection(subjects)):
+            raise Refusal(
+                "shared_address",
+                f"{min(shared)} is a proxy, so this would ban every viewer behind it; {PROXY_ADVICE}. "
+                "To ban it all the same, pass `force`",
+                status=409,
+            )
 
     async def lift(self, kind: Kind, subject: str, caller: Caller) -> dict[str, Any]:
         """Lift the ban in `room`, or the one for all rooms."""

@@ -8,7 +8,8 @@ from pydantic import BaseModel, Field, NonNegativeInt
 
 from hubbub import Flag, Hold, Node, Outcome, Reject, Rewrite, StoreError
 
-from .register import Register, key_of
+from .entries import key_of
+from .register import Register
 
 BACKLOG = 10_000
 MEMORY_SECONDS = 86_400
@@ -74,6 +75,7 @@ class Strikes:
         rule = self._rule
         keys = [f"hb1:{{strikes:{room}}}:{part}:{user}" for part in ("strikes", "timeouts")]
         if count := await self._node.store.script(_STRIKE, keys, [rule.strikes, rule.within, MEMORY_SECONDS]):
+            await self._register.trails.follow([user], room)
             seconds = rule.timeouts[min(count, len(rule.timeouts)) - 1]
             reason = f"{rule.strikes} strikes within {rule.within:g} s"
             async with self._node.audited("ban", room=room, user=user, seconds=seconds, reason=reason):

@@ -105,7 +105,18 @@ function banForm(kind, room, refresh) {
       reason: reason.value,
       purge: purge.checked,
     };
-    await request("PUT", kind.route + path`/${who}`, terms);
+    const put = (force = false) => request("PUT", kind.route + path`/${who}`, { ...terms, force });
+    try {
+      await put();
+    } catch (error) {
+      if (Object(error).code !== "shared_address") throw error;
+      const consequence = [
+        quoted(who, "strong"),
+        " is a proxy that is not in server.trusted_proxies, so every viewer behind it would be banned.",
+      ];
+      if (!(await confirmed("Ban everyone behind this proxy?", consequence, "Ban them all"))) return;
+      await put(true);
+    }
     toast(["Banned ", quoted(who, "strong"), "."]);
     subject.value = reason.value = "";
     refresh();

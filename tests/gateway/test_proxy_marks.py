@@ -1,0 +1,77 @@
+"""Who is taken for a proxy, and who for the node's own machine."""
+
+import pytest
+import trio
+from werkzeug.datastructures import MultiDict
+
+from hubbub.config import Config
+from hubbub.datafolder import Secrets
+from hubbub.live.hub import Hub
+from hubbub.live.proxies import MAX_NAMED, MAX_SUSPECTS, MEMORY_SECONDS, WITNESSES, UntrustedProxies
+from hubbub.transports.gate import Asking, Gate
+from tests.harness import API_KEY, SECRET
+
+PUBLIC = "93.184.216.34"
+
+
+@pytest.fixture
+def hub(tmp_path):
+    config = Config(server={"data_dir": tmp_path, "trusted_proxies": ["10.0.0.1"]}, rooms={"archive": False})
+    return Hub(config, Secrets(SECRET, API_KEY), "redis://127.0.0.1:1")
+
+
+@pytest.mark.parametrize(
+    ("peer", "host", "local"),
+    [
+        ("127.0.0.1", "127.0.0.1:8000", True),
+        ("127.0.0.7", "localhost:8000", True),
+        ("::1", "[::1]:8000", True),
+        ("127.0.0.1", "chat.localhost:8000", True),
+        ("127.0.0.1", "127.0.0.1.example.com:8000", False),
+        ("127.0.0.1", "[", False),
+        ("192.168.1.5", "localhost:8000", False),
+        (PUBLIC, "127.0.0.1:8000", False),
+    ],
+)
+async def test_only_loopback_under_its_own_name_is_local(hub, peer, host, local):
+    assert Gate(hub).arrival_of(Asking(peer, {"host": host}, MultiDict())).local is local
+
+
+@pytest.mark.parametrize(
+    ("peer", "headers", "named"),
+    [
+        ("10.0.0.2", {"x-forwarded-for": PUBLIC}, True),
+        ("10.0.0.2", {}, False),
+        ("10.0.0.1", {"x-forwarded-for": PUBLIC}, False),
+        ("10.0.0.1", {"x-forwarded-for": "10.0.0.1"}, False),
+        ("10.0.0.1", {"x-real-ip": PUBLIC}, True),
+        (PUBLIC, {"x-forwarded-for": "10.0.0.9"}, False),
+    ],
+)
+async def test_one_request_names_a_proxy_only_on_a_private_network(hub, peer, headers, named):
+    Gate(hub).arrival_of(Asking(peer, headers, MultiDict()))
+    assert list(hub.proxies) == [peer] * named
+
+
+@pytest.mark.parametrize(
+    ("users", "origins"), [(1, 50), (50, 1), (WITNESSES - 1, 50), (WITNESSES, WITNESSES)]
+)
+async def test_a_public_address_needs_several_users_from_several_places(users, origins):
+    proxies = UntrustedProxies()
+    for number in range(50):
+        proxies.note_user(PUBLIC, f"192.0.2.{number % origins}", f"user-{number % users}")
+    assert (PUBLIC in proxies) == (min(users, origins) >= WITNESSES)
+
+
+async def test_a_proxy_that_has_gone_is_forgotten(autojump_clock):
+    proxies = UntrustedProxies()
+    proxies.note_peer("10.0.0.2")
+    await trio.sleep(MEMORY_SECONDS + 1)
+    assert proxies.named() == []
+
+
+async def test_what_is_remembered_is_bounded():
+    proxies = UntrustedProxies()
+    for number in range(MAX_SUSPECTS + 50):
+        proxies.note_peer(f"10.0.{number // 256}.{number % 256}")
+    assert (len(list(proxies)), len(proxies.named())) == (MAX_SUSPECTS, MAX_NAMED)
