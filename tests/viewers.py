@@ -7,7 +7,7 @@ import struct
 
 import trio
 
-from hubbub.client import LinkLost
+from hubbub.client import LinkLost, open_link
 
 PATIENCE = 30
 _PRESENCE = b'{"type":"presence"'
@@ -60,6 +60,27 @@ async def say(link, room, text, ref=None, **fields):
 def post(node, token, command):
     response = node.api.post("/v1/send", json=command, headers={"Authorization": f"Bearer {token}"})
     return response.raise_for_status().json()
+
+
+def send(node, room, text, ref=None):
+    return post(node, node.token("ana"), line(room, text, ref))
+
+
+async def send_until_accepted(node, room, text):
+    await eventually(lambda: send(node, room, text, ref=text)["status"] == "accepted")
+
+
+async def cursor_of(node, room="show"):
+    async with open_link(node.url, rooms=[room]) as link:
+        return (await next_frame(link, "batch"))["cursor"]
+
+
+async def resume(node, cursor):
+    """Whether a viewer of `show` is told of a gap, and the lines that it gets."""
+    await send_until_accepted(node, "show", end := secrets.token_hex(4))
+    async with open_link(node.url, rooms=["show"], cursors=[cursor]) as link:
+        batches = await batches_until(link, end)
+    return any(batch.get("gap") for batch in batches), texts_of(*batches)[:-1]
 
 
 async def frames_to_the_end(link):

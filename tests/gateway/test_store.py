@@ -34,12 +34,15 @@ async def test_the_embedded_server_is_started_again_if_it_dies(start_node):
     node = start_node()
     async with open_link(node.url, rooms=["show"]) as link:
         node.publish("show", "before")
+        assert await texts_until(link, "before") == ["before"]
         os.kill(children_of(node.process.pid)[0], signal.SIGKILL)
         await eventually(lambda: "restarting" in node.log)
         await eventually(
             lambda: post(node, node.token("ana"), line("show", "after", "r1"))["status"] == "accepted"
         )
-        assert await texts_until(link, "after") == ["before", "after"]
+        batches = await batches_until(link, "after")
+    assert texts_of(*batches) == ["after"]
+    assert any(batch.get("gap") for batch in batches)
 
 
 def test_the_data_folder_is_private_and_keeps_its_secrets(start_node):
@@ -105,7 +108,9 @@ async def test_without_the_store_sends_are_retryable_and_delivery_returns(
         await eventually(lambda: status_of(node) == "ok")
         assert (await say(sender, "show", "hi", "r1"))["status"] == "accepted"
         node.publish("show", "end")
-        assert await texts_until(viewer, "end") == ["hi", "end"]
+        batches = await batches_until(viewer, "end")
+        assert texts_of(*batches) == ["hi", "end"]
+        assert any(batch.get("gap") for batch in batches) == (failure == signal.SIGKILL)
 
 
 def test_a_full_store_accepts_nothing_falsely(start_node, start_redis):

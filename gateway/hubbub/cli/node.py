@@ -50,6 +50,8 @@ def check(config_file: Path | None, data_dir: Path | None, store: str | None, of
     plugins = gateway.hub.plugins
     click.echo(f"bind     {config.server.bind}")
     click.echo(f"store    {f'embedded ({embedded.name})' if embedded else 'external'}")
+    if embedded:
+        click.echo(f"memory   at most {embedded.memory_mb} MB for the store")
     click.echo(f"plugins  {', '.join(plugins.names)}")
     click.echo(f"filters  {' -> '.join(stage.guard.name for stage in plugins.chain.stages)}")
     if not (embedded or offline):

@@ -7,7 +7,7 @@ import fcntl
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -151,11 +151,31 @@ def open_mirror(folder: Path, name: str) -> Iterator[Mirror]:
         try:
             mirror = Mirror(database)
         except sqlite3.DatabaseError as error:
-            log.warning(
-                "a saved ledger cannot be read, and is fetched anew", file=str(path), problem=str(error)
-            )
             database.close()
-            path.unlink()
-            mirror = Mirror(database := sqlite3.connect(path))
+            database = _reopen(path, error)
+            mirror = Mirror(database)
         stack.callback(database.close)
         yield mirror
+
+
+def _reopen(path: Path, error: sqlite3.DatabaseError) -> sqlite3.Connection:
+    """A damaged file is begun again. One that only cannot be written, as on a full disk, is left as it is."""
+    details = {"file": str(path), "problem": str(error)}
+    if error.sqlite_errorcode & 0xFF not in (
+        sqlite3.SQLITE_FULL,
+        sqlite3.SQLITE_IOERR,
+        sqlite3.SQLITE_CANTOPEN,
+    ):
+        log.warning("a saved ledger cannot be read, and is fetched anew", **details)
+        path.unlink()
+        try:
+            Mirror(database := sqlite3.connect(path))
+            return database
+        except sqlite3.OperationalError:
+            database.close()
+    log.warning("a ledger cannot be saved, and is kept in memory until the next start", **details)
+    memory = sqlite3.connect(":memory:")
+    with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as saved:
+        saved.execute("PRAGMA locking_mode = EXCLUSIVE")  # which needs no shared-memory file
+        saved.backup(memory)
+    return memory
