@@ -10,7 +10,17 @@ import trio
 from hubbub.client import open_client, open_link
 from hubbub_protocols.cursors import CursorCodec
 from tests.harness import SECRET, wait_until
-from tests.viewers import batches_until, eventually, line, next_frame, post, read_until, texts_of, texts_until
+from tests.viewers import (
+    batches_until,
+    eventually,
+    line,
+    next_frame,
+    post,
+    read_until,
+    send_until_accepted,
+    texts_of,
+    texts_until,
+)
 
 CURSORS = CursorCodec(SECRET)
 
@@ -139,6 +149,23 @@ async def test_buckets_that_only_look_thin_after_a_reset_do_not_merge(start_node
     assert sizes(nodes[0]) == {0: 6, 1: 6}
 
 
+async def test_a_line_goes_to_its_senders_bucket_just_after_the_store_lost_the_seats(start_nodes):
+    first, second = start_nodes(2, rooms__bucket_size=1)
+    async with (
+        open_link(second.url, rooms=["show"], token=second.token("bo")) as bo,
+        AsyncExitStack() as stack,
+    ):
+        await next_frame(bo, "batch")
+        ana = await stack.enter_async_context(open_link(first.url, rooms=["show"], token=first.token("ana")))
+        await next_frame(ana, "batch")
+        await send_until_accepted(second, "show", "before")
+        assert seats(second) == {"bo": 0, "ana": 1}
+        first.store.client.flushall()
+        await send_until_accepted(second, "show", "after")
+        assert "after" in texts_of(*await batches_until(ana, "after"))
+        assert seats(second)["ana"] == 1
+
+
 async def test_the_talkative_are_spread_when_they_return(start_nodes, crowd):
     [node] = start_nodes(1, rooms__bucket_size=20, rooms__lease=3, rooms__bucketer="least_loaded")
     for user in "ab":
@@ -247,7 +274,14 @@ async def test_viewers_follow_the_store_when_it_loses_a_merge(start_nodes, crowd
             for key, value in replica.items():
                 undo.restore(key, 60_000, value)
             undo.hset("hb1:{room:show}:sizes", "0", 8)
-            for user in [*seats(first), *(user.decode() for user in store.hkeys("hb1:{room:show}:seats"))]:
+            for ghost in (ghosts := "wxyz"):
+                undo.hset("hb1:{room:show}:seats", ghost, f"0 gone:{2**50}")
+                undo.zadd("hb1:{room:show}:viewers", {ghost: 0})
+            for user in [
+                *ghosts,
+                *seats(first),
+                *(user.decode() for user in store.hkeys("hb1:{room:show}:seats")),
+            ]:
                 undo.zadd("hb1:{room:show}:leases", {user: 2**50})
             undo.execute()
         with trio.fail_after(30):

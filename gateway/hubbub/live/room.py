@@ -10,6 +10,7 @@ from hubbub_protocols.frames import Presence
 
 from ..store.log import PAGE, Entry, parse_message
 from ..store.restoring import RestoringLogs
+from ..store.seats import ROLL_CALL
 from ..store.tombstones import Subject, Tombstones
 from ..tasks import Promise
 from .batches import Batch, Line
@@ -43,11 +44,15 @@ class Room:
         self._request_sync = request_sync
         self._untrimmed = 0
         self._announced = 1
+        self._must_renew = False
 
     def request_sync(self) -> Promise[Sequence[None]]:
         return self._request_sync(self)
 
     def on_message(self, message: bytes) -> None:
+        if message == ROLL_CALL and self.window.lines:
+            self._answer_roll_call()
+            return
         try:
             follows = bool(self.window.lines) and self._extend(parse_message(message))
         except ValueError:
@@ -55,18 +60,27 @@ class Room:
         if not follows:
             self.request_sync()
 
+    def _answer_roll_call(self) -> None:
+        self.seating.begin_roll_call()
+        self._must_renew = True
+        self.request_sync()
+
     async def sync(self) -> None:
         """Bring the window level with the store. Only `request_sync` calls this, one call at a time."""
         if not self.window.lines:
             await self.seating.load()
             self.window = Window(self._lines((await self._logs.read(self.name, "last", MIN_LINES)).entries))
             return
+        if self._must_renew:
+            self._must_renew = False
+            await self.seating.renew()
         disputed = self.seating.take_disputes()
         while True:
             head = self.window.head
             entries, more = await self._logs.read(self.name, head.offset)
             if not (entries and entries[0].position == head and self._extend(entries)):
                 self._logs.doubt(self.name)
+                self.seating.begin_roll_call()
                 await self.seating.load()
                 page = await self._logs.read(self.name, "last", later_than=self.window.head.stamp)
                 self._restart(page.entries)
@@ -102,6 +116,8 @@ class Room:
         lines = self._lines(entries[joint + 1 :])
         if deletions := _deletions(lines):
             self._erase(Tombstones(deletions), lines)
+        if any(line.gap for line in lines):
+            self._answer_roll_call()
         start = 0
         for index, line in enumerate(lines):
             if line.merge:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import trio
@@ -21,6 +22,8 @@ MERGE_MEMORY = 60
 # Lines wait for the store while it renews seats.
 RENEWED_AT_ONCE = 100
 RENEWAL_PAUSE = 0.002
+ROLL_CALL_SECONDS = 1.5
+ROLL_CALL_PAUSE = 0.05
 
 
 @dataclass(slots=True)
@@ -47,6 +50,8 @@ class Seating:
         self._spoken: Counter[int] = Counter()
         self._counted_since = trio.current_time()
         self._rates: dict[int, float] | None = None
+        self._since = 0
+        self._roll_call_ends = float("-inf")
 
     def __len__(self) -> int:
         return len(self._held)
@@ -138,10 +143,19 @@ class Seating:
         bucket = self.bucket_of(user)
         if bucket is None:
             bucket = await self._change("speak", user, NO_BUCKET)
+        # The sender may be watching on another node, which is about to put a lost seat back.
+        while bucket == NO_BUCKET and trio.current_time() < self._roll_call_ends:
+            await trio.sleep(ROLL_CALL_PAUSE)
+            bucket = await self._change("speak", user, NO_BUCKET)
         if bucket == NO_BUCKET:
             wanted = self._policy.assign(user, replace(self.buckets, capacity=MAX_BUCKET))
             bucket = await self._change("speak", user, wanted)
         return bucket
+
+    def begin_roll_call(self) -> None:
+        """The store may have lost seats. With one bucket, no sender can be given the wrong one."""
+        if len(self._known.sizes) > 1:
+            self._roll_call_ends = trio.current_time() + ROLL_CALL_SECONDS
 
     def heard(self, lines: Sequence[Line]) -> None:
         """Every node reads the whole log, so it learns who talks and where at no cost to the store."""
@@ -214,7 +228,13 @@ class Seating:
         if not changes:
             return []
         results = await self._seats.change(self._room, changes).result()
+        since, self._since = self._since, results[0].since
+        if lost := since not in (0, self._since):
+            self.begin_roll_call()
         self._known, self._known_at = results[0].buckets, trio.current_time()
+        if lost:
+            with suppress(StoreError):
+                await self._seats.call_roll(self._room)
         return [result.bucket for result in results]
 
 

@@ -7,11 +7,12 @@ from ..api.audience import Buckets
 from ..tasks import Coalescer, Promise, Tasks
 from .client import StoreClient
 from .keys import room_key
-from .log import Logs
+from .log import Logs, channel_of
 
 NO_BUCKET = -1
 TALKATIVE = -2
 BATCH = 500
+ROLL_CALL = b"seats"
 Kind = Literal["claim", "take", "keep", "release", "speak", "talk", "merge", "watch", "find"]
 
 
@@ -39,6 +40,8 @@ class Change(NamedTuple):
 class Seated(NamedTuple):
     bucket: int
     buckets: Buckets
+    since: int
+    """When the store began its record of the room's seats. It changes if they were lost."""
 
 
 class Seats:
@@ -53,6 +56,10 @@ class Seats:
         """A room's changes are made in the order of these calls, whether or not anyone awaits them."""
         return self._changes.submit(room, changes)
 
+    async def call_roll(self, room: str) -> None:
+        """Has every node that follows the room put its seats back at once."""
+        await self._store.call("SPUBLISH", channel_of(room), ROLL_CALL)
+
     async def buckets(self, room: str) -> Buckets:
         return (await self._run(room, []))[0]
 
@@ -65,14 +72,14 @@ class Seats:
         start = "-" if after is None else f"({after}"
         page = await self._store.call("ZRANGEBYLEX", room_key(room, "viewers"), start, "+", "LIMIT", 0, limit)
         users = [user.decode() for user in page]
-        _, buckets = await self._run(room, [Change("find", user) for user in users])
+        _, buckets, _ = await self._run(room, [Change("find", user) for user in users])
         return dict(zip(users, buckets, strict=True))
 
     async def _apply(self, room: str, changes: list[Change]) -> list[Seated]:
-        buckets, results = await self._run(room, changes)
-        return [Seated(bucket, buckets) for bucket in results]
+        buckets, results, since = await self._run(room, changes)
+        return [Seated(bucket, buckets, since) for bucket in results]
 
-    async def _run(self, room: str, changes: list[Change]) -> tuple[Buckets, list[int]]:
+    async def _run(self, room: str, changes: list[Change]) -> tuple[Buckets, list[int], int]:
         keys = [room_key(room, part) for part in ("seats", "leases", "viewers", "talkers", "sizes")]
         terms = await self._logs.terms.current()
         capacity = terms.bucket_size
@@ -93,4 +100,4 @@ class Seats:
                 int(old): int(new.split()[0]) for old, new in zip(aliases[::2], aliases[1::2], strict=True)
             },
         )
-        return buckets, results
+        return buckets, results, fields.get(b"since", 0)
