@@ -9,7 +9,7 @@ import msgspec
 class LoggedEvent(msgspec.Struct, frozen=True):
     json: bytes
     stamp: int
-    """The store's clock in microseconds. It grows through a room's events, across resets too."""
+    """The store's clock in microseconds. It grows, unless that clock goes back as the store loses data."""
     buckets: tuple[int, ...] | None
     """None is the whole room, and an empty tuple only `users`."""
     users: tuple[str, ...]
@@ -24,6 +24,8 @@ class LogPage(msgspec.Struct, frozen=True):
     """Whether events may be missing before or among these. Deletions outlast the log, and still come."""
     trimmed: int = 0
     """How many entries the log dropped before they were read. It is 0 if the store itself lost them."""
+    absent: bool = False
+    """Whether the room has no log at all."""
 
 
 class RoomLogs(Protocol):
@@ -36,6 +38,12 @@ class RoomLogs(Protocol):
 
     def rooms(self) -> AsyncIterator[str]:
         """Every room that has a log, some perhaps twice. This scans the whole store."""
+
+    async def history_mark(self, earlier: str | None = None) -> tuple[str, bool]:
+        """A mark of the store as it is now, and whether it may have lost writes since the `earlier` one.
+
+        A room whose whole log was lost has no page that could say so.
+        """
 
     async def read(self, room: str, after: str | None = None, limit: int = 500) -> LogPage:
         """A deleted event is still there, with its `delete` later on. Reading keeps no log alive."""

@@ -13,7 +13,7 @@ from hubbub_protocols.events import Chat
 
 from ..api.audience import Audience
 from ..api.filters import Cause
-from ..api.node import Argument, StoreError
+from ..api.node import Argument, StoreError, StoreRefused
 from ..config import RoomsConfig
 from ..tasks import Coalescer, Tasks
 from .client import StoreClient
@@ -162,10 +162,15 @@ class Logs:
         self, script: str, room: str, keys: Sequence[str], arguments: Sequence[Argument], **how: bool
     ) -> Any:
         """As `run`, for a script that adds events."""
+        refused = False
         try:
             reply = await self.run(script, room, keys, arguments, deed=current_deed(), **how)
+        except StoreRefused:
+            refused = True
+            raise
         finally:
-            self._on_written(room)  # a write that got no answer may stand too
+            if not refused:
+                self._on_written(room)  # a write that got no answer may stand too
         if self._store.is_moving(channel := channel_of(room)):
             with suppress(StoreError):
                 await self._store.call("SPUBLISH", channel, "")  # which makes the room's nodes read its log
@@ -180,9 +185,8 @@ class Logs:
             arguments += _DESTINATIONS.get(type(write.record), ""), *script_fields(write.record), receipt
             if write.ref_key:
                 keys.append(write.ref_key)
-        stamp, firsts = await self.run_writing(
-            "hold append", room, keys, arguments, urgent=urgent, split=True
-        )
+        run = self.run_writing if any(isinstance(write.record, Record) for write in writes) else self.run
+        stamp, firsts = await run("hold append", room, keys, arguments, urgent=urgent, split=True)
         self._appended(room, stamp, writes)
         for write, first in zip(writes, firsts, strict=True):
             if first == 0 and write.ref_key:

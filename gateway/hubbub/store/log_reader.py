@@ -1,5 +1,6 @@
-"""Plugins' view of rooms' logs. A position of format 1 is `1:OFFSET:STAMP`."""
+"""Plugins' view of rooms' logs. A position of format 1 is `1:OFFSET:STAMP`, and a mark `1 BIRTH LINEAGE…`."""
 
+import secrets
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 from urllib.parse import unquote
@@ -12,10 +13,14 @@ from hubbub_protocols.cursors import Position
 from ..api.logs import LoggedEvent, LogPage
 from ..api.node import StoreError
 from .client import StoreClient
-from .keys import room_key
+from .keys import room_key, tagged, urgent
+from .lineage import may_have_lost
 from .log import Entry, Record, parse_entries
 
 MAX_PAGE = 5000
+# A random name for the store's data, which goes when the store is emptied.
+_BIRTH_KEY = tagged("cluster", "all", "birth")
+_BIRTH = urgent("redis.call('SET', KEYS[1], ARGV[1], 'NX') return redis.call('GET', KEYS[1])")
 
 
 class LogReader:
@@ -37,6 +42,17 @@ class LogReader:
         before, after = pattern.split("*")
         async for key in self._store.scan(pattern):
             yield unquote(key.decode()[len(before) : -len(after)])
+
+    async def history_mark(self, earlier: str | None = None) -> tuple[str, bool]:
+        birth = (await self._store.script(_BIRTH, [_BIRTH_KEY], [secrets.token_hex(8)])).decode()
+        if "" in (lineages := self._store.lineages):
+            raise StoreError("a shard of the store has not answered yet")
+        mark = " ".join(["1", birth, *sorted(lineages)])
+        version, birth_then, *lineages_then = (earlier or mark).split()
+        if version != "1":
+            raise ValueError("this mark of a store comes from a newer release")
+        ended = (all(may_have_lost(then, now) for now in lineages) for then in lineages_then)
+        return mark, birth_then != birth or any(ended)
 
     async def read(self, room: str, after: str | None = None, limit: int = 500) -> LogPage:
         return (await self.read_many({room: after}, limit))[room]
@@ -86,19 +102,37 @@ class LogReader:
 
     async def _checked(self, room: str, after: str | None, reply: list[Any], limit: int) -> LogPage:
         last = Position(*map(int, _entry_id(after).split("-")))
-        entries = parse_entries(reply)
+        skipped = 0
         if after:
             # The log was trimmed, has expired or is of another history, where only stamps compare.
-            entries = await self._range(room, "-", limit + 1)
-            while len(entries) > limit and entries[-1].position.stamp <= last.stamp:
-                entries = await self._range(room, str(entries[-1].position.offset), limit + 1)
-        unread = [entry for entry in entries if entry.position.stamp > last.stamp]
-        if not unread:
-            return LogPage([], after, more=False, lost=False)
+            reply = await self._range(room, "-", limit + 1)
+            clock_went_back = await self._now(room) < last.stamp
+            while (skipped := self._count_read(reply, last, clock_went_back)) > limit:
+                reply = await self._range(room, reply[-1][0], limit + 1)
+        if not (entries := parse_entries(reply)):
+            return LogPage([], after, more=False, lost=False, absent=True)
+        if not (unread := entries[skipped:]):
+            return LogPage([], _position(entries[-1].position), more=False, lost=True)
         trimmed, reset = self._losses(last, entries[0].position)
         if trimmed:
             unread = await self._deletions(room, last.stamp, unread[0].position.stamp) + unread
         return _page(unread, len(entries) > limit, bool(trimmed) or reset, trimmed)
+
+    def _count_read(self, reply: list[Any], last: Position, clock_went_back: bool) -> int:
+        """How many of the first entries were in the history that `last` belongs to."""
+        lineages = {lineage.encode() for lineage in self._store.lineages} if clock_went_back else ()
+        for count, (entry_id, fields) in enumerate(reply):
+            offset, stamp = map(int, entry_id.split(b"-"))
+            # The server that runs now has lost none of its own entries, so none of those was read.
+            if stamp > last.stamp or offset > last.offset or fields[-1] in lineages:
+                return count
+        return len(reply)
+
+    async def _now(self, room: str) -> int:
+        seconds, microseconds = await self._store.script(
+            "return redis.call('TIME')", [room_key(room, "log")], []
+        )
+        return int(seconds) * 1_000_000 + int(microseconds)
 
     def _losses(self, last: Position, first: Position) -> tuple[int, bool]:
         """For a page that starts at `first`: the entries trimmed unread, and whether the store lost any."""
@@ -118,10 +152,8 @@ class LogReader:
             for record, stamp in zip(reply[::2], reply[1::2], strict=True)
         ]
 
-    async def _range(self, room: str, first: str, count: int) -> list[Entry]:
-        return parse_entries(
-            await self._store.call("XRANGE", room_key(room, "log"), first, "+", "COUNT", count)
-        )
+    async def _range(self, room: str, first: str | bytes, count: int) -> list[Any]:
+        return list(await self._store.call("XRANGE", room_key(room, "log"), first, "+", "COUNT", count))
 
 
 def _unbroken(after: str | None, reply: list[Any], limit: int) -> LogPage | None:
@@ -139,7 +171,11 @@ def _page(unread: list[Entry], more: bool, lost: bool = False, trimmed: int = 0)
         lost = lost or record.gap
         if record.event:
             events.append(LoggedEvent(bytes(record.event), position.stamp, record.buckets, record.users))
-    return LogPage(events, f"1:{position.offset}:{position.stamp}", more, lost, trimmed)
+    return LogPage(events, _position(position), more, lost, trimmed)
+
+
+def _position(position: Position) -> str:
+    return f"1:{position.offset}:{position.stamp}"
 
 
 def _entry_id(position: str | None) -> str:

@@ -123,34 +123,45 @@ class RestoringLogs(Logs):
             if lost := [
                 (stamp, each) for stamp, each in self._known(room) if not stored.include(each, stamp)
             ]:
-                await self._delete_again(room, await self._returned(room, Tombstones(lost)))
+                await self._delete_again(room, await self._owed(room, lost))
             if self._doubts[room] == number:
                 del self._doubts[room]
-                # A purge's stamp means nothing in another log. The lines that it covered are now named.
+                # A purge's stamp means nothing in another log, and others have now taken its place.
                 self._save(Row(_key(room, each), stamp, 0, b"") for stamp, each in lost if each.user)
         return requests
 
-    async def _returned(self, room: str, lost: Tombstones) -> list[str]:
-        """The ids of the events that `lost` covers, and that no deletion in the log does."""
-        ids, logged, before = [], Tombstones(), "+"
+    async def _owed(self, room: str, lost: Sequence[Deletion]) -> list[Delete]:
+        """The events that make up for lost deletions. The archive may have a line that the log does not."""
+        logged, covering, before = Tombstones(), Tombstones(lost), "+"
+        returned: list[Subject] = []
+        spoken_since: set[str | None] = set()
         while page := await self._store.call("XREVRANGE", room_key(room, "log"), before, "-", "COUNT", PAGE):
-            for position, record in parse_entries(page):
+            for (_, stamp), record in parse_entries(page):
                 event = read_subject(record.event or b"{}")
                 if is_deletion(record):
-                    logged.add([(position.stamp, event)])
-                elif lost.cover(event, position.stamp) and not logged.cover(event, position.stamp):
-                    ids.append(event.id)
+                    logged.add([(stamp, event)])
+                elif not covering.cover(event, stamp):
+                    spoken_since.add(event.user)
+                elif not logged.cover(event, stamp):
+                    returned.append(event)
             before = "(" + page[-1][0].decode()
-        return ids
+        lost = [(stamp, each) for stamp, each in lost if not logged.include(each, stamp)]
+        # A new purge would also take what its user has said since, so then the old lines are named.
+        targets = {each.target for _, each in lost if each.target}
+        targets |= {event.id for event in returned if event.user in spoken_since}
+        users = {each.user for _, each in lost if each.user} - spoken_since
+        return [*(Delete(target=target) for target in targets), *(Delete(user=user) for user in users)]
 
-    async def _delete_again(self, room: str, ids: Sequence[str]) -> None:
-        at = time.time_ns() // 1_000_000
-        events = (Delete(target=target, id=f"00{os.urandom(8).hex()}", at=at) for target in ids)
+    async def _delete_again(self, room: str, events: Sequence[Delete]) -> None:
+        for event in events:
+            event.id, event.at = f"00{os.urandom(8).hex()}", time.time_ns() // 1_000_000
         writes = [Write(Record(msgspec.Raw(msgspec.json.encode(event)))) for event in events]
         for first in range(0, len(writes), MAX_URGENT):
             await self.write(room, writes[first : first + MAX_URGENT])
-        if ids:
-            log.warning("the store had lost deletions, which are now made again", room=room, lines=len(ids))
+        if events:
+            log.warning(
+                "the store had lost deletions, which are now made again", room=room, count=len(events)
+            )
 
     def _known(self, room: str) -> Iterator[Deletion]:
         first = f"{room}\n"

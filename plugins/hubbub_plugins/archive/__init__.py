@@ -42,6 +42,7 @@ def background(settings: Mapping[str, Any], node: Node) -> list[Service]:
     retention, database = Settings(**settings).retention, _database(node)
     consumer = Consumer(node, database)
     chores: list[Callable[[], Awaitable[float]]] = [
+        consumer.losses.look,
         consumer.scan_in_turn,
         partial(apply_purges, node, database),
     ]

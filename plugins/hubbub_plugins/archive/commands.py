@@ -15,7 +15,7 @@ import msgspec
 
 from hubbub import Backend, Refusal, UnreadableFile, backend_command, check_room_name
 
-from .lines import Line
+from .lines import EVERY_ROOM, Line
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -205,6 +205,5 @@ def status(backend: Backend) -> None:
     for gap in state["gaps"]:
         start, end = (f"{datetime.fromtimestamp(gap[key] / 1000, UTC):%F %T}" for key in ("from", "to"))
         missed = _count(gap["missed"], "event") if gap["missed"] else "perhaps some events"
-        click.echo(
-            f"Gap in {gap['room']}: {missed}, from {start if gap['from'] else 'its start'} to {end} UTC."
-        )
+        where = "any room" if gap["room"] == EVERY_ROOM else gap["room"]
+        click.echo(f"Gap in {where}: {missed}, from {start if gap['from'] else 'its start'} to {end} UTC.")

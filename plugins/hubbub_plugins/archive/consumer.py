@@ -17,6 +17,7 @@ from hubbub import Database, DatabaseError, LogPage, Node, StoreError
 from . import sql
 from .due import DueRooms, is_archived
 from .lines import Gap, Line
+from .losses import Losses
 from .sql import Position, Step
 from .upkeep import repeat
 
@@ -55,11 +56,13 @@ def plan_step(room: str, before: Position, page: LogPage) -> Step:
         elif event.target:
             step.deleted.append({"room": room, "id": event.target})
         else:
-            step.purged.append({"room": room, "user": event.user, "until": logged.stamp})
+            step.purged.append({"room": room, **sql.purge_of(event.user, logged.stamp, stamp)})
     if page.lost:
         # A trimmed log lacks what came before the page; after a failover, the hole may be anywhere in it.
         until = step.lines[0]["stamp"] if page.trimmed and step.lines else time.time_ns() // 1000
-        step.gap = Gap(room, before.stamp // 1000, until // 1000, page.trimmed or None)
+        # The store's clock may have been ahead.
+        start = before.stamp if before.stamp <= until else 0
+        step.gap = Gap(room, start // 1000, until // 1000, page.trimmed or None)
     return step
 
 
@@ -69,6 +72,7 @@ class Consumer:
         self._database = database
         self._has_scanned = False
         self._due = DueRooms(node)
+        self.losses = Losses(node, database, self._report)
         self._lines = Counter("hubbub_archive_lines", "Lines archived.", registry=node.metrics)
         self._gaps = Counter(
             "hubbub_archive_gaps", "Times that lines left a log unread.", registry=node.metrics
@@ -94,7 +98,7 @@ class Consumer:
         with trio.CancelScope(shield=True):
             async with self._due.take(ROOMS_AT_ONCE) as rooms:
                 count = len(rooms)
-                await self._catch_up(rooms)
+                await self._catch_up(rooms, written=True)
         if rooms or count == ROOMS_AT_ONCE:
             return 0
         return GATHER_SECONDS if count >= MANY_ROOMS else POLL_SECONDS
@@ -115,22 +119,27 @@ class Consumer:
         rest = max(SCAN_REST * (time.time() - started), count / SCANNED_ROOMS_A_SECOND)
         await self._node.store.call("EXPIRE", SCAN_KEY, int(min(rest, self._node.logs.retention / 4)), "GT")
 
-    async def _catch_up(self, rooms: dict[str, float]) -> None:
-        """Takes rooms with when each was noted, and leaves there those that have more after their turn."""
+    async def _catch_up(self, rooms: dict[str, float], *, written: bool = False) -> None:
+        """Takes rooms with when each was noted, and leaves there those that have more after their turn.
+
+        `written` says that lines were added to each, so that a missing log is a loss.
+        """
         deadline = trio.current_time() + TURN_SECONDS
         while rooms and trio.current_time() < deadline:
-            unfinished = await self._step(rooms)
+            unfinished = await self._step(rooms, written)
             rooms.clear()
             rooms |= dict.fromkeys(unfinished, time.time())
 
-    async def _step(self, rooms: dict[str, float]) -> set[str]:
+    async def _step(self, rooms: dict[str, float], written: bool) -> set[str]:
         positions = await self._database.read(sql.positions, rooms)
         limit = min(MAX_PAGE, EVENTS_AT_ONCE // len(rooms))
         pages = await self._node.logs.read_many({room: at.position for room, at in positions.items()}, limit)
         steps: list[Step] = []
         for room, page in pages.items():
             step = plan_step(room, positions[room], page)
-            step.gap = step.gap or self._expired(room, rooms[room], page)
+            step.gap = step.gap or self._expired(room, rooms[room], page, written)
+            if page.lost and not page.trimmed:
+                await self.losses.delete_again(room)
             if page.events or page.more or step.gap:
                 steps.append(step)
         taken = await self._database.write(sql.take_steps, steps) if steps else []
@@ -143,12 +152,13 @@ class Consumer:
         contested = {step.room for step in steps} - {step.room for step in taken}
         return contested | {room for room, page in pages.items() if page.more}
 
-    def _expired(self, room: str, noted: float, page: LogPage) -> Gap | None:
+    def _expired(self, room: str, noted: float, page: LogPage, written: bool) -> Gap | None:
         """A whole log can go while its room waits, and leave no sign of what it held."""
         now, retention = time.time(), self._node.logs.retention
-        if now - noted < retention or (page.events and page.events[0].stamp / 1e6 < noted + retention / 2):
-            return None
-        return Gap(room, int((noted - 1) * 1000), int(now * 1000), None)
+        found = page.events and page.events[0].stamp / 1e6 < noted + retention / 2
+        if (page.absent and written) or (now - noted >= retention and not found):
+            return Gap(room, int((noted - 1) * 1000), int(now * 1000), None)
+        return None
 
     def _report(self, gap: Gap) -> None:
         self._gaps.inc()

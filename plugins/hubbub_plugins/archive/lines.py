@@ -10,6 +10,7 @@ LATEST = 10**16
 """In milliseconds, either side of zero: no line's time is further."""
 MAX_LINE_BYTES = 4 << 20
 MAX_BATCH = 10_000
+EVERY_ROOM = "*"
 
 Milliseconds = Annotated[int, msgspec.Meta(ge=-LATEST, lt=LATEST)]
 

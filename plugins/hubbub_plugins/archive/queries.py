@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from .lines import Gap, Span
+from .lines import EVERY_ROOM, Gap, Span
 from .looks import DATED
 from .sql import prepared
 
@@ -26,7 +26,9 @@ def latest_gaps(connection: "Connection") -> list[Gap]:
 
 
 def has_gap(connection: "Connection", room: str, span: Span) -> bool:
-    statement = "SELECT 1 FROM archive_gaps WHERE room = :room AND to_at >= :start AND from_at < :end LIMIT 1"
+    statement = f"""
+        SELECT 1 FROM archive_gaps
+        WHERE room IN (:room, '{EVERY_ROOM}') AND to_at >= :start AND from_at < :end LIMIT 1"""
     return bool(connection.scalar(prepared(statement), {"room": room, "start": span.start, "end": span.end}))
 
 

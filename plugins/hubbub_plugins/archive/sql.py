@@ -1,6 +1,7 @@
 """What changes the archive, in SQL that SQLite and PostgreSQL both take, in the database's threads."""
 
 import re
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from sqlalchemy import Connection, TextClause
 
 DELETED_AT_ONCE = 2000
+IDS_AT_ONCE = 10_000
 CACHE_KIB = 16_000
 WRITERS_TURN = 0.02
 """Seconds between long writes. SQLite keeps no queue, so other processes get in only then."""
@@ -20,8 +22,9 @@ _TESTS = {
     "room": "room = :room",
     "user": "user_id = :user",
     "before": "stamp < :before",
-    # With a user. The sum keeps the planner from the index of all stamps.
-    "until": "stamp + 0 < :until",
+    # With a user. The sums keep the planner from the index of all stamps. A stamp in the future was given
+    # before the store's clock went back.
+    "until": "(stamp + 0 < :until OR stamp + 0 > :future)",
 }
 
 Row = dict[str, Any]
@@ -83,10 +86,21 @@ def add_lines(connection: "Connection", rows: Sequence[Row]) -> int:
     return _run_each(connection, statement, rows)
 
 
+def has_tombstones(connection: "Connection", room: str) -> bool:
+    statement = prepared("SELECT 1 FROM archive_tombstones WHERE room = :room LIMIT 1")
+    return bool(connection.scalar(statement, {"room": room}))
+
+
+def tombstones(connection: "Connection", room: str, ids: Sequence[str]) -> set[str]:
+    """Those of the ids that were deleted for good."""
+    statement = prepared("SELECT id FROM archive_tombstones WHERE room = :room AND id IN :ids")
+    groups = (ids[first : first + IDS_AT_ONCE] for first in range(0, len(ids), IDS_AT_ONCE))
+    return {gone for group in groups for gone in connection.scalars(statement, {"room": room, "ids": group})}
+
+
 def import_lines(connection: "Connection", room: str, rows: Sequence[Row]) -> tuple[int, int]:
     """How many were new, and how many were left out because they had been deleted."""
-    statement = prepared("SELECT id FROM archive_tombstones WHERE room = :room AND id IN :ids")
-    gone = set(connection.scalars(statement, {"room": room, "ids": [row["id"] for row in rows]}))
+    gone = tombstones(connection, room, [row["id"] for row in rows])
     wanted = [row for row in rows if row["id"] not in gone]
     return add_lines(connection, wanted), len(rows) - len(wanted)
 
@@ -131,8 +145,13 @@ def _move(connection: "Connection", steps: Iterable[Step]) -> int:
     return _run_each(connection, statement, rows)
 
 
+def purge_of(user: str | None, until: int, latest: int) -> Row:
+    """`latest` is the latest stamp that a line which came after the purge can have."""
+    return {"user": user, "until": until, "future": max(latest, time.time_ns() // 1000) + 60_000_000}
+
+
 def _tests(keys: Iterable[str]) -> str:
-    return " AND ".join(_TESTS[key] for key in keys)
+    return " AND ".join(_TESTS[key] for key in keys if key != "future")
 
 
 def _delete(connection: "Connection", test: str, rows: Sequence[Row], *, for_good: bool = True) -> int:

@@ -36,7 +36,10 @@ async def apply_purges(node: Node, database: Database) -> float:
     purges = await node.store.call("XRANGE", PURGES_KEY, "-", "+", "COUNT", PURGES_AT_ONCE)
     for item, (_, json) in purges:
         until = (int(item.partition(b"-")[0]) + 1) * 1000
-        await _delete_all(database, {"user": msgspec.json.decode(json)["user"], "until": until})
+        seconds, _ = await node.store.script("return redis.call('TIME')", [PURGES_KEY], [])
+        await _delete_all(
+            database, sql.purge_of(msgspec.json.decode(json)["user"], until, int(seconds) * 10**6)
+        )
         await node.store.call("XDEL", PURGES_KEY, item)
     return sql.WRITERS_TURN if purges else PURGE_SECONDS
 

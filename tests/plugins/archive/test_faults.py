@@ -1,10 +1,13 @@
 """Whole nodes, killed and stalled."""
 
 import os
+import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -112,3 +115,62 @@ def test_loading_the_plugins_imports_nothing_heavy():
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stdout
     assert {"sqlalchemy", "alembic", "tinycss2", "quart", "rich.progress"}.isdisjoint(loaded.split())
+
+
+@pytest.fixture
+def own_node(start, tmp_path, start_redis):
+    """A node whose store the test may harm. The archive has taken note of that store."""
+    store = start_redis()
+    node = start(ArchivingNode, store__url=store.url, database__url=f"sqlite:///{tmp_path}/file")
+    node.store = store
+    node.post("show", chat("before"))
+    node.wait_for("show", "before")
+    with closing(sqlite3.connect(tmp_path / "file")) as database:
+        wait_until(lambda: database.execute("SELECT 1 FROM archive_positions WHERE room = '*'").fetchall())
+    return node
+
+
+def restart_store(node):
+    node.store.kill()
+    node.store.start()
+    wait_until(lambda: node.send("elsewhere", "hi")["status"] == "accepted")
+
+
+def test_a_room_that_was_lost_whole_before_it_was_archived_is_a_gap(own_node):
+    assert "gap" not in own_node.page("unseen")
+    os.kill(consumer := own_node.consumer(), signal.SIGSTOP)
+    try:
+        own_node.post("unseen", chat("lost"))
+        restart_store(own_node)
+    finally:
+        os.kill(consumer, signal.SIGCONT)
+    wait_until(lambda: own_node.page("unseen").get("gap"))
+    assert "Gap in any room" in own_node.danmaku("status").stdout
+
+
+def test_lines_are_archived_after_a_store_whose_clock_was_ahead_restarts_empty(own_node):
+    # Stamps only grow, so one entry from an hour ahead dates the next ones as such a clock would.
+    [(last, fields)] = own_node.store.client.xrevrange(key := "hb1:{room:show}:log", count=1)
+    offset, stamp = map(int, last.split(b"-"))
+    own_node.store.client.xadd(key, fields | {b"r": "{}"}, id=f"{offset + 1}-{stamp + 3600 * 10**6}")
+    own_node.post("show", chat("ahead"))
+    own_node.wait_for("show", "before", "ahead")
+    restart_store(own_node)
+    own_node.post("show", chat("after"))
+    wait_until(lambda: sorted(own_node.texts("show")) == ["after", "ahead", "before"])
+
+
+def test_a_deletion_that_only_the_database_knows_of_is_made_again(own_node):
+    [rude] = own_node.post("show", chat("rude"))
+    own_node.wait_for("show", "before", "rude")
+    own_node.store.client.save()
+    own_node.api.delete(f"/v1/rooms/show/events/{rude}").raise_for_status()
+    own_node.wait_for("show", "before")
+    own_node.kill()
+    own_node.store.kill()
+    shutil.rmtree(own_node.folder / "hubbub-data")
+    own_node.store.start()
+    assert "rude" in str(own_node.store.client.xrange("hb1:{room:show}:log"))
+    own_node.start()
+    wait_until(lambda: [event["text"] for event in own_node.history("show") if "text" in event] == ["before"])
+    assert own_node.texts("show") == ["before"]
