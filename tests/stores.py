@@ -1,15 +1,41 @@
-"""Real Sentinel and Cluster deployments."""
+"""Real Sentinel, managed and Cluster deployments."""
 
+import re
 import signal
+import time
 from contextlib import suppress
 
 import redis
 import trustme
+from redis.crc import key_slot
 
-from tests.harness import Redis, free_port, wait_until
+from tests.endpoints import Endpoint
+from tests.harness import ROOT, Redis, free_port, wait_until
 
 PASSWORD = "p@ss/word"
 DURABLE = ("--appendonly", "yes", "--appendfsync", "no", "--repl-diskless-sync-delay", "0")
+
+
+def least_acl():
+    """The rules that the manual gives, with the test's password."""
+    [rules] = re.findall(r"ACL SETUSER hubbub (.*?)\n```", (ROOT / "docs/store.md").read_text(), re.DOTALL)
+    return rules.replace("PASSWORD", "s3cr3t").split()
+
+
+def restrict(server, *more):
+    """Gives the server the manual's user, with `more` rules, and returns the credentials for a URL."""
+    server.client.execute_command("ACL", "SETUSER", "hubbub", *least_acl(), *more)
+    return "hubbub:s3cr3t@"
+
+
+def cut_append_only_file(folder, size):
+    """Leaves `size` bytes of the newest one, as a power cut may."""
+    with append_only_file(folder).open("r+b") as file:
+        file.truncate(size)
+
+
+def append_only_file(folder):
+    return max(folder.glob("appendonlydir/*.incr.aof"), key=lambda path: path.stat().st_mtime)
 
 
 def _quietly(condition):
@@ -66,37 +92,14 @@ class _Deployment:
             server.kill()
 
 
-class SentinelStore(_Deployment):
-    """A master, a replica and one Sentinel."""
+class _Pair(_Deployment):
+    """A master and a replica."""
 
-    def start(self):
-        first = self._server(*DURABLE).start()
-        self.pair = [first, self._server(*DURABLE, "--replicaof", "127.0.0.1", str(first.port)).start()]
-        self.wait_for_replica()
-        self.sentinel = self._server()
-        rules = [
-            f"monitor chat 127.0.0.1 {first.port} 1",
-            "down-after-milliseconds chat 2000",
-            "failover-timeout chat 3000",
-        ]
-        rules += [f"auth-pass chat {PASSWORD}"] if self.secure else []
-        (self.sentinel.folder / "sentinel.conf").write_text("".join(f"sentinel {rule}\n" for rule in rules))
-        self.sentinel.fixed[:0] = ["sentinel.conf", "--sentinel"]
-        self.sentinel.start()
-        wait_until(lambda: self.sentinel.client.sentinel_slaves("chat"))
-        # No server has the first port, as when the first Sentinel listed is down.
-        absent = Redis(self.folder / "absent")
-        self.url = self._url("sentinel", [absent, self.sentinel], "/chat/1")
-        return self
+    options = DURABLE
 
-    @property
-    def master(self):
-        port = (
-            self.sentinel.client.sentinel_get_master_addr_by_name("chat")[1]
-            if len(self.servers) > 2
-            else None
-        )
-        return next((server for server in self.pair if server.port == port), self.pair[0])
+    def _start_pair(self):
+        first = self._server(*self.options).start()
+        self.pair = [first, self._server(*self.options, "--replicaof", "127.0.0.1", str(first.port)).start()]
 
     @property
     def replica(self):
@@ -111,6 +114,52 @@ class SentinelStore(_Deployment):
         self.replica.signal(signal.SIGSTOP)
         self.master.client.client_kill_filter(_type="replica")
 
+    def restart_master(self, lose_bytes=0):
+        master = self.master
+        master.kill()
+        size = append_only_file(master.folder).stat().st_size
+        cut_append_only_file(master.folder, max(0, size - lose_bytes))
+        master.options = self.options
+        master.start()
+        self.wait_for_replica()
+
+
+class SentinelStore(_Pair):
+    """With one Sentinel."""
+
+    def start(self):
+        self._start_pair()
+        self.wait_for_replica()
+        self.sentinel = self._server()
+        rules = [
+            f"monitor chat 127.0.0.1 {self.pair[0].port} 1",
+            "down-after-milliseconds chat 2000",
+            "failover-timeout chat 3000",
+        ]
+        rules += [f"auth-pass chat {PASSWORD}"] if self.secure else []
+        (self.sentinel.folder / "sentinel.conf").write_text("".join(f"sentinel {rule}\n" for rule in rules))
+        self.sentinel.fixed[:0] = ["sentinel.conf", "--sentinel"]
+        self.sentinel.start()
+        wait_until(lambda: self.sentinel.client.sentinel_slaves("chat"))
+        # No server has the first port, as when the first Sentinel listed is down.
+        absent = Redis(self.folder / "absent")
+        self.url = self._url("sentinel", [absent, self.sentinel], "/chat/1")
+        return self
+
+    def own_way_to_sentinel(self):
+        """An endpoint that a test can cut, and the store's URL through it."""
+        self.servers.append(endpoint := Endpoint(self.sentinel.port))
+        return endpoint, self._url("sentinel", [endpoint], "/chat/1")
+
+    @property
+    def master(self):
+        port = (
+            self.sentinel.client.sentinel_get_master_addr_by_name("chat")[1]
+            if len(self.servers) > 2
+            else None
+        )
+        return next((server for server in self.pair if server.port == port), self.pair[0])
+
     def fail_over(self):
         old, new = self.master, self.replica
         old.kill()
@@ -120,11 +169,44 @@ class SentinelStore(_Deployment):
         old.start()
         self.wait_for_replica()
 
-    def restart_master(self):
-        master = self.master
-        master.kill()
-        master.options = DURABLE
-        master.start()
+    def replace_master(self):
+        """The old master stays up, and goes on taking writes for some seconds."""
+        new = self.replica
+        wait_until(lambda: self.master is new or _quietly(lambda: self._ask_to_fail_over(new)), 90)
+
+    def _ask_to_fail_over(self, new):
+        self.sentinel.client.execute_command("SENTINEL", "FAILOVER", "chat")
+        deadline = time.monotonic() + 10
+        wait_until(lambda: self.master is new or time.monotonic() > deadline)
+
+
+class ManagedStore(_Pair):
+    """Behind one endpoint that moves, for a user with the manual's ACL and without INFO."""
+
+    def start(self):
+        self.options = (*DURABLE, "--user", "hubbub", *least_acl(), "-info")
+        self._start_pair()
+        self.master = self.pair[0]
+        self.wait_for_replica()
+        self.servers.append(endpoint := Endpoint(self.master.port))
+        self.endpoint = endpoint
+        self.url = f"redis://hubbub:s3cr3t@127.0.0.1:{endpoint.port}"
+        return self
+
+    def hold_back_replica(self):
+        self.master.client.execute_command("ACL", "SETUSER", "default", "-psync", "-sync")
+        super().hold_back_replica()
+
+    def move_endpoint(self):
+        """Connections that are open stay with the old master, which takes writes until `demote`."""
+        self.master = new = self.replica
+        new.signal(signal.SIGCONT)
+        new.client.replicaof("NO", "ONE")
+        self.replica.client.execute_command("ACL", "SETUSER", "default", "+psync", "+sync")
+        self.endpoint.target = new.port
+
+    def demote(self):
+        self.replica.client.replicaof("127.0.0.1", self.master.port)
         self.wait_for_replica()
 
 
@@ -150,13 +232,34 @@ class ClusterStore(_Deployment):
             self.ask(server, "MEET", "127.0.0.1", self.servers[0].port, buses[0])
         first = self.ask(self.masters[0], "MYID")
         wait_until(lambda: _quietly(lambda: self.ask(self.replica, "REPLICATE", first)))
-        wait_until(
-            lambda: all(b"cluster_state:ok" in self.ask(server, "INFO") for server in self.servers), 60
-        )
+        wait_until(lambda: all(map(self.is_well, self.servers)), 60)
         wait_until(lambda: self.replica.client.info().get("master_link_status") == "up", 60)
         wait_until(lambda: all(b"slave" in self.ask(server, "NODES") for server in self.servers), 60)
         self.url = self._url("cluster", self.masters[:2])
         return self
+
+    def is_well(self, server):
+        return _quietly(lambda: b"cluster_state:ok" in self.ask(server, "INFO"))
+
+    def owner_of(self, room):
+        slot = key_slot(f"{{room:{room}}}".encode())
+        ranges = self.ask(self.masters[0], "SLOTS")
+        port = next(master[1] for first, last, master, *_ in ranges if first <= slot <= last)
+        return slot, next(server for server in self.masters if server.port == port)
+
+    def move_room(self, room, target):
+        """Moves its slot as redis-cli does, and yields at each stage with its name."""
+        slot, source = self.owner_of(room)
+        source_id, target_id = self.ask(source, "MYID"), self.ask(target, "MYID")
+        self.ask(target, "SETSLOT", slot, "IMPORTING", source_id)
+        self.ask(source, "SETSLOT", slot, "MIGRATING", target_id)
+        yield "no keys moved"
+        while keys := self.ask(source, "GETKEYSINSLOT", slot, 10):
+            source.client.migrate("127.0.0.1", target.port, keys, 0, 5000)
+        yield "all keys moved"
+        for master in dict.fromkeys((target, source, *self.masters)):
+            self.ask(master, "SETSLOT", slot, "NODE", target_id)
+        yield "slot moved"
 
     @staticmethod
     def ask(server, *arguments):

@@ -1,11 +1,14 @@
-"""Proves, from the clients' own records alone, that nothing was lost without a word."""
+"""Proves, from the clients' own records alone, that nothing was lost without a word.
 
+A batch accounts for the stretch of the log between the cursor before it and its own. So the batches in
+which others got a line say where it is, and a viewer who lacks it must have been told at just that place.
+"""
+
+import math
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
-
-LATE_GAP_SECONDS = 3
-"""While two masters run, a node learns of a loss only when it hears of the new one."""
 
 
 @dataclass(frozen=True)
@@ -20,13 +23,23 @@ class Sent:
 
 @dataclass(frozen=True)
 class Received:
-    """One batch. `bucket` is the one in its cursor."""
+    """One batch. `bucket` and `stamp` are those in its cursor."""
 
     ids: tuple[str, ...]
     at: float
     bucket: int
+    stamp: int
     skipped: int = 0
     gap: bool = False
+
+
+@dataclass
+class Place:
+    """A line's stamp is above `after`, and at most `up_to`."""
+
+    buckets: set[int]
+    after: float = -math.inf
+    up_to: float = math.inf
 
 
 @dataclass
@@ -35,74 +48,102 @@ class Findings:
     received: int = 0
     under_skipped: int = 0
     under_gap: int = 0
-    moved_viewers: int = 0
+    in_another_bucket: int = 0
+    """Lines that went to a bucket other than their sender's, which is owed them all the same."""
 
 
 def check(sent, records):
-    """`records` maps each viewer to its batches. A viewer who changed bucket is checked for order only."""
+    """`records` maps each viewer to its batches."""
     findings = Findings()
-    buckets = {line.id: line.bucket for line in sent}
-    settled = {viewer for viewer, batches in records.items() if len({batch.bucket for batch in batches}) == 1}
-    findings.moved_viewers = len(records) - len(settled)
-    witnessed = {}
-    for viewer in settled:
-        for batch in records[viewer]:
-            for line_id in buckets.keys() & batch.ids:
-                if witnessed.setdefault(line_id, batch.bucket) != batch.bucket:
-                    findings.faults.append(f"{line_id} reached two buckets")
-    buckets |= witnessed
+    places = place_lines(sent, records)
+    _check_buckets(sent, records, places, findings)
     orders = {
         viewer: [line_id for batch in batches for line_id in batch.ids] for viewer, batches in records.items()
     }
     for viewer, batches in records.items():
         _check_order(viewer, orders, sent, findings)
-        if viewer in settled:
-            _check_losses(
-                viewer, batches, [line for line in sent if buckets[line.id] == batches[0].bucket], findings
-            )
+        if any(first.stamp > second.stamp for first, second in pairwise(batches)):
+            findings.faults.append(f"{viewer}'s cursor went back")
+        check_losses(viewer, batches, sent, places, findings)
     return findings
+
+
+def place_lines(sent, records):
+    places = {line.id: Place(set()) for line in sent}
+    for batches in records.values():
+        for before, batch in zip([None, *batches], batches, strict=False):
+            for place in filter(None, map(places.get, batch.ids)):
+                place.buckets.add(batch.bucket)
+                place.after = max(place.after, before.stamp if before else -math.inf)
+                place.up_to = min(place.up_to, batch.stamp)
+    for lines in _by_sender(sent).values():
+        for earlier, later in pairwise(places[line.id] for line in lines):
+            later.after = max(later.after, earlier.after)
+        for later, earlier in pairwise(places[line.id] for line in reversed(lines)):
+            earlier.up_to = min(earlier.up_to, later.up_to)
+    for line in sent:
+        places[line.id].buckets = places[line.id].buckets or {line.bucket}
+    return places
+
+
+def _check_buckets(sent, records, places, findings):
+    for line in sent:
+        place = places[line.id]
+        if len(place.buckets) > 1:
+            findings.faults.append(f"{line.id} reached two buckets")
+        if line.bucket not in place.buckets and _stayed(records.get(line.sender), line, place):
+            findings.in_another_bucket += 1
+            place.buckets.add(line.bucket)
+
+
+def _by_sender(sent):
+    lines = defaultdict(list)
+    for line in sent:
+        lines[line.sender].append(line)
+    return lines
+
+
+def _stayed(batches, line, place):
+    """Whether the sender was still in the bucket that it sent from, when the log had the line."""
+    return bool(batches) and all(batch.bucket == line.bucket for batch in batches[_stretch(batches, place)])
+
+
+def _stretch(batches, place):
+    """The batches that account for a place."""
+    first = bisect_right(batches, place.after, key=lambda batch: batch.stamp)
+    last = bisect_left(batches, place.up_to, key=lambda batch: batch.stamp)
+    return slice(first, last + 1)
 
 
 def _check_order(viewer, orders, sent, findings):
     place = {line_id: index for index, line_id in enumerate(orders[viewer])}
     if len(place) < len(orders[viewer]):
         findings.faults.append(f"{viewer} got a line twice")
-    by_sender = defaultdict(list)
-    for line in sent:
-        by_sender[line.sender].append(line.id)
-    for source, order in (*by_sender.items(), *orders.items()):
+    sent_orders = {sender: [line.id for line in lines] for sender, lines in _by_sender(sent).items()}
+    for source, order in (*sent_orders.items(), *orders.items()):
         places = [place[line_id] for line_id in order if line_id in place]
         if any(first > second for first, second in pairwise(places)):
             findings.faults.append(f"{viewer} and {source} disagree on the order")
 
 
-def _check_losses(viewer, batches, owed, findings):
-    """A missing line needs a marker that came after it was sent, and between its sender's lines around it.
+def check_losses(viewer, batches, sent, places, findings):
+    """A missing line needs a marker in a batch that accounts for its place, and that came after it was sent.
 
-    A `skipped` of N covers N lines and no more. A `gap` may also come a little later.
+    A `skipped` of N covers N lines and no more. A viewer is owed the lines of the bucket that it was in.
     """
-    batch_of = {line_id: index for index, batch in enumerate(batches) for line_id in batch.ids}
-    missing, waiting, last_seen = [], defaultdict(list), defaultdict(int)
-    for line in owed:
-        if (index := batch_of.get(line.id)) is None:
-            waiting[line.sender].append(line)
-            continue
-        findings.received += 1
-        missing += [(index, last_seen[line.sender], lost) for lost in waiting.pop(line.sender, [])]
-        last_seen[line.sender] = index
-    missing += [
-        (len(batches) - 1, last_seen[sender], lost) for sender, lines in waiting.items() for lost in lines
-    ]
-
+    got = {line_id for batch in batches for line_id in batch.ids}
+    findings.received += len(got & places.keys())
     allowance = [batch.skipped for batch in batches]
-    gap_times = [batch.at for batch in batches if batch.gap]
-    for last, first, line in sorted(missing, key=lambda item: item[:2]):
-        candidates = [index for index in range(first, last + 1) if batches[index].at >= line.at]
-        soon_after = (0 < at - batches[last].at < LATE_GAP_SECONDS for at in gap_times)
-        if any(batches[index].gap for index in candidates) or any(soon_after):
-            findings.under_gap += 1
-        elif (index := next((index for index in candidates if allowance[index]), None)) is not None:
-            allowance[index] -= 1
+    for line in sorted((line for line in sent if line.id not in got), key=lambda line: places[line.id].up_to):
+        stretch = _stretch(batches, place := places[line.id])
+        candidates = [index for index in range(len(batches))[stretch] if batches[index].at >= line.at]
+        if any(batch.bucket not in place.buckets for batch in batches[stretch] or batches[-1:]):
+            continue
+        spare = next((index for index in candidates if allowance[index] and not batches[index].gap), None)
+        if spare is not None:
+            allowance[spare] -= 1
             findings.under_skipped += 1
+        elif any(batches[index].gap for index in candidates):
+            findings.under_gap += 1
         else:
             findings.faults.append(f"{viewer} never got {line.id} from {line.sender}, and was not told")

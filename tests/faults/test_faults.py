@@ -1,42 +1,76 @@
 import pytest
 
 from tests.faults.checker import Received, Sent, check
-from tests.faults.run import VIEWERS, play
+from tests.faults.run import PLANTED, play
+from tests.faults.scenes import SCENES
 
 SENT = [Sent(line_id, "ana", at, bucket=0) for at, line_id in enumerate("abcd")]
+WITNESS = [("a", 1, {}), ("b", 2, {}), ("c", 3, {}), ("d", 4, {})]
+GAP, ELSEWHERE = {"gap": True}, {"bucket": 1}
 
 
-def record(*batches):
-    return [Received(tuple(ids), 10 + index, 0, **notes) for index, (ids, notes) in enumerate(batches)]
+def record(batches):
+    return [
+        Received(**{"ids": tuple(ids), "at": 10 + index, "bucket": 0, "stamp": stamp} | notes)
+        for index, (ids, stamp, notes) in enumerate(batches)
+    ]
 
 
 @pytest.mark.parametrize(
     ("batches", "fault"),
     [
-        ([("ab", {}), ("cd", {})], None),
-        ([("a", {}), ("d", {"skipped": 2})], None),
-        ([("a", {}), ("", {"gap": True}), ("d", {})], None),
-        ([("a", {}), ("cd", {})], "never got b"),
-        ([("abc", {})], "never got d"),
-        ([("a", {}), ("d", {"skipped": 1})], "never got c"),
-        ([("", {"gap": True}), ("a", {}), ("cd", {})], "never got b"),
-        ([("a", {}), ("c", {}), ("d", {"gap": True})], None),
-        ([("a", {}), ("c", {}), ("", {}), ("", {}), ("d", {"gap": True})], "never got b"),
-        ([("ab", {}), ("bcd", {})], "twice"),
-        ([("acbd", {})], "disagree on the order"),
+        ([("ab", 2, {}), ("cd", 4, {})], None),
+        ([("a", 1, {}), ("d", 4, {"skipped": 2})], None),
+        ([("a", 1, {}), ("", 3, GAP), ("d", 4, {})], None),
+        ([("a", 1, {}), ("cd", 4, {})], "never got b"),
+        ([("abc", 3, {})], "never got d"),
+        ([("a", 1, {}), ("d", 4, {"skipped": 1})], "never got c"),
+        ([("", 0, GAP), ("a", 1, {}), ("cd", 4, {})], "never got b"),
+        ([("a", 1, {}), ("c", 3, {}), ("d", 4, GAP)], "never got b"),
+        ([("a", 1, {}), ("", 2, GAP | {"at": 0.5}), ("cd", 4, {})], "never got b"),
+        ([("ab", 2, {}), ("bcd", 4, {})], "twice"),
+        ([("acbd", 4, {})], "disagree on the order"),
+        ([("abcd", 4, {}), ("", 3, {})], "went back"),
+        ([("ab", 2, {}), ("", 4, ELSEWHERE)], None),
+        ([("b", 2, {}), ("", 4, ELSEWHERE)], "never got a"),
+        ([("", 1, ELSEWHERE), ("bd", 4, {})], "never got c"),
     ],
 )
-def test_the_checker(batches, fault):
-    faults = check(SENT, {"bo": record(*batches)}).faults
+def test_the_checker_beside_a_viewer_who_got_everything(batches, fault):
+    faults = check(SENT, {"bo": record(batches), "cy": record(WITNESS)}).faults
     assert fault in faults[0] if fault else faults == []
 
 
+@pytest.mark.parametrize(
+    ("batches", "fault"),
+    [
+        ([("a", 1, {}), ("cd", 4, GAP)], None),
+        ([("", 0, GAP), ("a", 1, {}), ("c", 3, {}), ("d", 4, GAP)], "never got b"),
+    ],
+)
+def test_the_checker_places_a_line_that_no_one_got_between_its_senders_others(batches, fault):
+    faults = check(SENT, {"bo": record(batches)}).faults
+    assert fault in faults[0] if fault else faults == []
+
+
+def test_the_checker_owes_a_line_to_its_senders_bucket_wherever_it_went():
+    sender, other = (
+        [("a", 1, {}), ("cd", 4, {})],
+        [("", 1, ELSEWHERE), ("b", 2, ELSEWHERE), ("", 4, ELSEWHERE)],
+    )
+    findings = check(SENT, {"ana": record(sender), "cy": record(other)})
+    assert (findings.in_another_bucket, findings.faults) == (
+        1,
+        ["ana never got b from ana, and was not told"],
+    )
+
+
 @pytest.mark.timeout(400)
-def test_a_short_fault_run(tmp_path):
-    run = play(tmp_path, seconds=0, seed=1)
+@pytest.mark.parametrize("scene", SCENES)
+def test_a_short_fault_run(tmp_path, scene):
+    run = play(scene, tmp_path, seconds=0, seed=1)
     findings = check(run.sent, run.records)
     assert findings.faults == []
     assert findings.received > 500
-    assert findings.moved_viewers < VIEWERS / 2
-    assert run.planted_losses_caught(30) > 0
+    assert run.planted_losses_caught(PLANTED) >= 0.95 * PLANTED
     assert not any("Traceback" in node.log for node in run.nodes)
