@@ -3,20 +3,25 @@
 import itertools
 
 import pytest
+import trio
 from redis.asyncio import SSLConnection
 from redis.crc import key_slot
 
 from hubbub.client import open_client, open_link
 from hubbub.config import ConfigError
+from hubbub.store.master import LEASE
 from hubbub.store.urls import parse_store_url
 from tests.stores import ClusterStore, SentinelStore
-from tests.viewers import batches_until, eventually, line, next_frame, post, read_until, texts_of
-
-
-async def send_until_accepted(node, room, text):
-    await eventually(
-        lambda: post(node, node.token("ana"), line(room, text, ref=text))["status"] == "accepted"
-    )
+from tests.viewers import (
+    batches_until,
+    eventually,
+    next_frame,
+    read_until,
+    send,
+    send_until_accepted,
+    texts_of,
+    texts_until,
+)
 
 
 @pytest.mark.parametrize("secure", [False, True])
@@ -45,24 +50,36 @@ async def test_a_failover_that_loses_lines_is_a_gap_for_everyone(start_node, sta
     assert "p@ss" not in first.log + second.log
 
 
-async def test_a_line_written_to_a_replaced_master_is_a_gap(start_node, start, start_redis):
-    store, promoted = start(SentinelStore), start_redis()
-    sentinel = store.sentinel.client
-    # Two names, so that one node hears of the new master later than the other.
-    sentinel.sentinel_monitor("informed", "127.0.0.1", promoted.port, 1)
-    stale, informed = (
-        start_node(store__url=store.url.replace("chat", name)) for name in ("chat", "informed")
-    )
-    async with open_link(informed.url, rooms=["show", "other"]) as link:
-        await send_until_accepted(stale, "show", "lost")
-        await send_until_accepted(informed, "show", "kept")
-        assert not any(batch.get("gap") for batch in await batches_until(link, "kept"))
-        sentinel.sentinel_remove("chat")
-        sentinel.sentinel_monitor("chat", "127.0.0.1", promoted.port, 1)
-        told = await next_frame(link, "batch")
-        assert (told["room"], told.get("gap")) == ("show", True)
-        await send_until_accepted(stale, "other", "after")
-        assert not any(batch.get("gap") for batch in await batches_until(link, "after"))
+async def test_a_line_that_a_replaced_master_took_is_a_gap_though_its_writer_dies(start_node, start):
+    store = start(SentinelStore)
+    way, url = store.own_way_to_sentinel()
+    cut_off, informed = start_node(store__url=url, store__timeout=1), start_node(store__url=store.url)
+    await send_until_accepted(cut_off, "show", "before")
+    async with open_link(informed.url, rooms=["show"]) as link:
+        await batches_until(link, "before")
+        way.cut = True
+        store.replace_master()
+        # From the first refusal on, the lease has run out, and no later line may be taken.
+        await eventually(lambda: send(cut_off, "show", "stray")["status"] == "rejected")
+        assert send(cut_off, "show", "late")["reason"] == "store_unavailable"
+        assert cut_off.api.get("/readyz").json()["status"] != "ok"
+        cut_off.kill()
+        await send_until_accepted(informed, "show", "after")
+        batches = await batches_until(link, "after")
+    last_gap = max(index for index, batch in enumerate(batches) if batch.get("gap"))
+    assert "stray" not in texts_of(*batches[last_gap + 1 :])
+
+
+async def test_chat_goes_on_without_sentinel_while_the_replica_follows(start_node, start):
+    store = start(SentinelStore)
+    node = start_node(store__url=store.url)
+    await send_until_accepted(node, "show", "before")
+    async with open_link(node.url, rooms=["show"]) as link:
+        await batches_until(link, "before")
+        store.sentinel.kill()
+        await trio.sleep(LEASE + 0.5)
+        await send_until_accepted(node, "show", "after")
+        assert await texts_until(link, "after") == ["after"]
 
 
 async def test_a_restart_from_a_snapshot_is_a_gap(start_nodes):
@@ -113,24 +130,18 @@ async def test_a_room_follows_its_slot_to_another_shard(start_node, start):
     store = start(ClusterStore)
     # A plain URL is enough: the node finds out that it is a cluster.
     node = start_node(store__url=store.masters[0].url)
-    room, (_, source, target) = ROOMS[1], store.masters
-    slot, source_id, target_id = (
-        key_slot(f"{{room:{room}}}".encode()),
-        store.ask(source, "MYID"),
-        store.ask(target, "MYID"),
-    )
+    room, target, texts = ROOMS[1], store.masters[2], ["before"]
     async with open_client(node.url, [room]) as viewer:
         await anext(viewer)
-        node.publish(room, "before")
-        store.ask(target, "SETSLOT", slot, "IMPORTING", source_id)
-        store.ask(source, "SETSLOT", slot, "MIGRATING", target_id)
-        while keys := store.ask(source, "GETKEYSINSLOT", slot, 100):
-            source.client.migrate("127.0.0.1", target.port, keys, 0, 5000)
-        assert [event["text"] for event in node.history(room)] == ["before"]
-        for master in (target, source, store.masters[0]):
-            store.ask(master, "SETSLOT", slot, "NODE", target_id)
-        node.publish(room, "after")
-        assert await read_until(viewer, "after") == ["before", "after"]
+        await send_until_accepted(node, room, "before")
+        assert await read_until(viewer, "before") == texts
+        # The move is held at each stage, so whatever is refused there is refused for good.
+        for stage in store.move_room(room, target):
+            await send_until_accepted(node, room, stage)
+            texts.append(stage)
+            assert await read_until(viewer, stage) == [stage]
+            async with open_client(node.url, [room], token=node.token(stage)) as newcomer:
+                assert await read_until(newcomer, stage) == texts
         await eventually(lambda: target.client.pubsub_shardchannels(f"*{room}*"))
 
 

@@ -239,7 +239,7 @@ class StoreClient:
     def _note_problem(self, error: StoreError) -> None:
         self.problem = str(error)
         if isinstance(error, StoreRefused):
-            self.complaints.note(error)
+            self.complaints.note(error, cause_of_all=True)
 
 
 @lru_cache(maxsize=512)

@@ -22,7 +22,7 @@ _LUA_ERROR = re.compile(r"ERR (Error compiling script.*)?user_script:\d+:")
 class Complaints:
     def __init__(self) -> None:
         self._latest = ""
-        self._latest_at = -math.inf
+        self._latest_at = self._kept_until = -math.inf
         self._logged_at: dict[str, float] = {}
 
     @property
@@ -36,8 +36,13 @@ class Complaints:
         elif _OF_THE_SERVER.match(str(refusal)):
             self.note(refusal)
 
-    def note(self, refusal: StoreRefused) -> None:
-        self._latest, self._latest_at = words, now = str(refusal), trio.current_time()
+    def note(self, refusal: StoreRefused, *, cause_of_all: bool = False) -> None:
+        """One that explains every other refusal stays on show while those come in."""
+        words, now = str(refusal), trio.current_time()
+        if cause_of_all or now >= self._kept_until:
+            self._latest, self._latest_at = words, now
+        if cause_of_all:
+            self._kept_until = now + SHOWN_SECONDS
         if now - self._logged_at.get(words, -math.inf) > LOGGED_SECONDS:
             if len(self._logged_at) >= MAX_REMEMBERED:
                 self._logged_at.clear()

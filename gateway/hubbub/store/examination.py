@@ -15,21 +15,25 @@ COMMANDS = """
     xrange xrevrange xtrim zadd zcard zcount zpopmin zrange zrangebylex zrangebyscore zrem zremrangebyrank
     zremrangebyscore zrevrange zscore
 """
-"""Those that a node uses with the default plugins, and that a script can ask about."""
+"""Those that a node uses with the default plugins, and that a script can try."""
 _KEY = tagged("cluster", "all", "check")
-# The server wants as many arguments as the command takes.
+# Each is run on a key of no use, once the server finds its arguments enough. `redis.acl_check_cmd` would be
+# neater, but it can crash Redis 7.0.
 _FORBIDDEN = """
 local forbidden, arguments = {}, {KEYS[1], KEYS[1], KEYS[1], KEYS[1]}
 for _, command in ipairs(ARGV) do
   for count = 0, #arguments do
-    local fits, allowed = pcall(redis.acl_check_cmd, command, unpack(arguments, 1, count))
-    if fits and allowed then
-      break
-    elseif count == #arguments then
+    local reply = redis.pcall(command, unpack(arguments, 1, count))
+    local words = type(reply) == 'table' and reply.err or ''
+    if words:find('ACL failure') or words:find("can't run this") or words:find('Unknown.* command') then
       table.insert(forbidden, command)
+    end
+    if not words:find('Wrong number of args') then
+      break
     end
   end
 end
+redis.pcall('DEL', KEYS[1])
 return forbidden"""
 
 

@@ -39,8 +39,13 @@ def pack(command: Command) -> bytes:
 
 
 def words_of(error: RedisError) -> str:
-    """The server's reply, with the code that the library takes off, and without a script's line number."""
-    words = re.sub(r" script: \w{40}, on @user_script:\d+\.$", "", str(error))
+    """The server's reply, with the code that the library takes off.
+
+    Anyone may be shown it, so it lacks a script's line number, and arguments that the server quotes.
+    """
+    words = re.sub(
+        r"(?s) script: \w{40}, on @user_script:\d+\.$|, with args beginning with.*", "", str(error)
+    )
     code = error.status_code or ""
     return (words if words.startswith(code) else f"{code} {words}")[:MAX_WORDS]
 

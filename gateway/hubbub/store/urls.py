@@ -17,6 +17,7 @@ UNIX_SOCKET: Address = ("", 0)
 # Deadlines are Trio's. The library's own retries would run a timed-out write again.
 _FIXED: dict[str, Any] = {
     "protocol": 2,
+    "driver_info": None,
     "health_check_interval": 0,
     "socket_timeout": None,
     "socket_connect_timeout": None,

@@ -3,6 +3,8 @@
 -- held), and its receipt if it has a ref. Returns the log's last stamp if it was added to, and for each
 -- line the receipt that its ref already had, or nil, or 0 if the caller must keep the receipt on another shard.
 local ref_lifetime = ARGV[1]
+-- A user who may not publish is stopped here. Later, its lines would be refused and yet in the log.
+publish(log .. ':nobody', '')
 
 local earlier, records, ref_index = {}, {}, 5
 for index = 2, #ARGV, 4 do
