@@ -5,7 +5,7 @@ import random
 import socket
 import struct
 import sys
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import pytest
 import trustme
@@ -15,23 +15,24 @@ from tests.viewers import Raw, get, line, masked, upgrade
 
 ENGINE = "/socket.io/?EIO=4&transport=websocket"
 REUSED = get("/healthz")
+PLANTED = pytest.mark.expects_fault("planted")
 HTTP2 = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0])
 
 
 @pytest.fixture(scope="module")
-def buggy_node(tmp_path_factory):
+def buggy(tmp_path_factory):
     node = Node(tmp_path_factory.mktemp("buggy"), [sys.executable, "-m", "samples.buggy_node"]).start()
     yield node
     node.stop()
 
 
-@pytest.fixture
-def buggy(buggy_node):
-    """A node whose test must set off exactly one fault."""
-    before = buggy_node.metric("hubbub_faults_total")
-    yield buggy_node
-    assert wait_until(lambda: buggy_node.metric("hubbub_faults_total") - before) == 1
-    assert buggy_node.log.count('"fault": true') == before + 1
+@contextmanager
+def one_fault(node):
+    """The fault may be logged only after the viewer has been answered."""
+    before = node.metric("hubbub_faults_total")
+    yield
+    assert wait_until(lambda: node.metric("hubbub_faults_total") - before) == 1
+    assert node.log.count('"fault": true') == before + 1
 
 
 def opened(node, before, request):
@@ -42,6 +43,7 @@ def opened(node, before, request):
     return raw
 
 
+@PLANTED
 @pytest.mark.parametrize("before", [b"", REUSED], ids=["fresh", "reused"])
 @pytest.mark.parametrize(
     "asked",
@@ -55,7 +57,7 @@ def opened(node, before, request):
     ids=["socket", "stream", "poll", "poll's join", "route"],
 )
 def test_a_fault_before_the_answer_gets_500(buggy, before, asked):
-    with opened(buggy, before, asked) as raw:
+    with one_fault(buggy), opened(buggy, before, asked) as raw:
         assert raw.head()[0] == 500
 
 
@@ -64,22 +66,25 @@ def test_a_fault_before_the_answer_gets_500(buggy, before, asked):
     ("path", "command"),
     [("/v1/ws?room=bug", None), ("/v1/ws", {"op": "join", "room": "bug"}), ("/v1/ws", line("show", "bug"))],
 )
+@PLANTED
 def test_a_fault_on_a_socket_gets_a_bye(buggy, before, path, command):
-    with opened(buggy, before, upgrade(path)) as raw:
+    with one_fault(buggy), opened(buggy, before, upgrade(path)) as raw:
         raw.head(), raw.frame()
         if command:
             raw.send(masked(json.dumps(command).encode()))
         assert raw.frame() == {"type": "bye", "reason": "internal_error", "reconnect": True}
 
 
+@PLANTED
 def test_a_fault_in_a_stream_gets_a_bye(buggy):
-    with Raw(buggy.port, get("/v1/stream?room=bug", "1.0")) as raw:
+    with one_fault(buggy), Raw(buggy.port, get("/v1/stream?room=bug", "1.0")) as raw:
         raw.head(), raw.event()
         assert raw.event()["data"]["reason"] == "internal_error"
 
 
+@PLANTED
 def test_a_fault_in_a_socket_io_connect_closes_the_link(buggy):
-    with Raw(buggy.port, upgrade(ENGINE)) as raw:
+    with one_fault(buggy), Raw(buggy.port, upgrade(ENGINE)) as raw:
         raw.head(), raw.message()
         raw.send(masked(b'40{"token":"bug"}'))
         assert raw.reader.read() == b""
