@@ -13,7 +13,7 @@ from tests.harness import run_cli
 def masked(text, deny, allow=(), **options):
     line = Line(text)
     hits = Matcher.of(deny, **options).find(line)
-    return mask(text, spans(outside(hits, Matcher.of(allow).find(line), len(text))))
+    return mask(text, spans(outside(hits, Matcher.of(allow).find(line, allowing=True), len(text))))
 
 
 def stars(marked):
@@ -223,6 +223,14 @@ def test_repeated_outer_letters_do_not_multiply_the_work(count_steps):
         count_steps(lambda t=t: matcher.find(Line(f"{t}{middle}{t[::-1]}"))) for t in ("t", "t t t t t")
     )
     assert padded < 1.5 * plain
+
+
+def test_a_line_of_hundreds_of_matches_is_masked_whole():
+    assert masked("so " + "ass " * 300, ["ass"]).strip("* ") == ""
+
+
+def test_hundreds_of_allowed_phrases_do_not_allow_the_rest():
+    assert masked("ok " * 300 + "ass", ["ass"], ["ok"]).endswith("ok ***")
 
 
 def test_check_needs_no_node(tmp_path):

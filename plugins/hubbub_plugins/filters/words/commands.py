@@ -88,7 +88,7 @@ def check(file: Path, plain: bool, allow: Path | None, pinyin: bool, homophones:
     for raw in sys.stdin.buffer:
         line = Line(text := raw.decode(errors="replace").rstrip("\r\n"))
         if hits := denied.find(line):
-            text = mask(text, spans(outside(hits, allowed.find(line), len(text))))
+            text = mask(text, spans(outside(hits, allowed.find(line, allowing=True), len(text))))
         sys.stdout.buffer.write(text.encode() + b"\n")
         if typed:
             sys.stdout.buffer.flush()

@@ -34,12 +34,10 @@ class WordFilter:
             return None
         text, name = message.text, message.name
         findings: Findings = {}
-        # A crowd repeats itself, and its names all the more.
-        if self._clean_under.get(name) is not lists and not message.guest:  # the node names guests
+        if not message.guest:  # the node names guests
             name = self._screen(lists, findings, name)
         in_name = bool(findings) and any(_rejects(edition) for edition, _ in findings.values())
-        if self._clean_under.get(text) is not lists:
-            text = self._screen(lists, findings, text)
+        text = self._screen(lists, findings, text)
         data = map_strings(message.data, partial(self._screen, lists, findings)) if message.data else None
         if not findings:
             return None
@@ -49,6 +47,9 @@ class WordFilter:
 
     def _screen(self, lists: Lists, findings: Findings, text: str) -> str:
         """The masked text. What matched is added to `findings`."""
+        # A crowd repeats itself, and its names all the more.
+        if self._clean_under.get(text) is lists:
+            return text
         if matched := _match(lists, line := Line(text)):
             return _apply(lists, findings, line, matched)
         if len(text) <= MAX_REMEMBERED_LENGTH:
@@ -97,7 +98,7 @@ def _apply(
     lists: Lists, findings: Findings, line: Line, matched: list[tuple[Edition[WordList], list[Hit]]]
 ) -> str:
     allowing = (edition for edition in lists if edition.rules.action == "allow" and not edition.trial)
-    allowed = [hit for edition in allowing for hit in edition.rules.matcher.find(line)]
+    allowed = [hit for edition in allowing for hit in edition.rules.matcher.find(line, allowing=True)]
     masks: list[Hit] = []
     for edition, hits in matched:
         if hits := outside(hits, allowed, len(line.original)) if allowed else hits:

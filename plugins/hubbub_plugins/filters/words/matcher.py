@@ -12,6 +12,7 @@ from .likeness import find_disguises
 from .skeleton import CHINESE, CLASSES, PLAINLY, SPACED_SCRIPTS, SYMBOLS, Line, View, key_of, span_of
 
 MIN_JOINED_LETTERS = 4
+MAX_HITS = 200
 _STANDS_IN = re.compile(r"[@$!|+*#%^]")
 _INSIDE_A_WORD = re.compile(f"(?<=[{SPACED_SCRIPTS}])[{SPACED_SCRIPTS}]")
 _WRITTEN_WITH_MARKS = re.compile("[\u0900-\u109f\u1780-\u17ff]")
@@ -55,20 +56,29 @@ class Matcher:
             for reading in pinyin.readings(word) if self._spoken else ():
                 self._sounded.add(key_of(reading.translate(CLASSES)), f"{word}\t{reading}")
 
-    def find(self, line: Line) -> list[Hit]:
-        """Places in the original line. They may overlap."""
-        hits: list[Hit] = []
+    def find(self, line: Line, *, allowing: bool = False) -> list[Hit]:
+        """Places in the original line. They may overlap.
+
+        Placing hundreds would hold up the node, so such a line counts as one hit, unless that would allow it.
+        """
+        hits: dict[Hit, None] = {}
+        for hit in self._find(line):
+            hits[hit] = None
+            if len(hits) > MAX_HITS:
+                return list(hits) if allowing else [Hit(0, len(line.original), min(hits).word)]
+        return list(hits)
+
+    def _find(self, line: Line) -> Iterator[Hit]:
         for view in line.views:
             for word, begins, ends in view.proposals(self._spelled):
-                hits += _confirm(view, word, begins, ends)
+                yield from _confirm(view, word, begins, ends)
         if self._literal.automata and " " in line.views[0].classes:  # each has some noise in it
             text = line.original
             plain = text.lower() if text.isascii() and text.isprintable() else text.translate(PLAIN)
             if matches := self._literal.find(plain):
-                hits += _place_literals(text, plain, matches)
+                yield from _place_literals(text, plain, matches)
         if self._spoken:
-            hits += self._find_sounded(line)
-        return hits
+            yield from self._find_sounded(line)
 
     def _find_sounded(self, line: Line) -> Iterator[Hit]:
         line.aloud = view = line.aloud or View(line.original, pinyin.ALOUD)

@@ -8,9 +8,10 @@ the others. Even so it is only a proposal, on which `likeness` decides.
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate
+from operator import itemgetter
 
 from hubbub import LATIN, PLAIN, Folding, Span
 
@@ -36,10 +37,13 @@ STANDS_FOR = {
     "+": "t",
 }
 SYMBOLS = "@$!|+"
+MANY_MATCHES = 50
+_KEY = itemgetter(2)
 SPACED_SCRIPTS = "0-9a-z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u0dff"
 _NOT_QUITE_LETTERS = "丶丨丿灬ℹ"
 _REPEAT = re.compile(f"([{SPACED_SCRIPTS}])(?= *+\\1)")
 _REPEAT_IN_A_UNIT = re.compile(f"([{SPACED_SCRIPTS}])(?=\\1)")
+_SEAM = re.compile(r"([^ ])(?= ++\1)")
 _RUN = re.compile(r"((.)\2+)")
 _UNIT = re.compile(f"[{SPACED_SCRIPTS}]+|[^ ]")
 _BEYOND_CHINESE = re.compile("[^\x00-\x7f\u3000-\u3029\u3030-\u3098\u309b-\u9fff，？（）：；～…“”]")
@@ -115,31 +119,39 @@ class View:
         self.classes = classes = original.translate(reading.both)
         self._reduced = reduced = _REPEAT.sub("", classes)
         self.skeleton = reduced.replace(" ", "")
-        self.text = self._seams = self._flat = ""
+        self.text = self._flat = ""
+        self._seams: set[str] | None = None
 
-    def proposals(self, index: Index) -> list[Proposal]:
+    def proposals(self, index: Index) -> Iterable[Proposal]:
         """The values whose keys are spelled by whole units."""
         skeleton, matches = self.skeleton, []
         edges: Container[int] = ()
         for search, values in index.automata:
             found = search(skeleton.encode())
+            fitting: dict[int, list[str]] = {}
+            if len(found) > MANY_MATCHES:
+                fitting = {number: self._long_enough(values[number]) for number in set(map(_KEY, found))}
+                found = [match for match in found if fitting[match[2]]]
             for start, end, number in found and in_characters(skeleton, found):
                 # Nearly all are inside a word, which this finds out far more cheaply than placing them.
-                edges = edges or self._edges()
+                edges = edges or self._edges(len(found))
                 if start in edges and (end in edges or (end - 1 in edges and self._is_shared(end - 1))):
-                    matches += [(value, start, end) for value in self._long_enough(values[number])]
-        return list(self._place(matches)) if matches else []
+                    for value in fitting.get(number) or self._long_enough(values[number]):
+                        matches.append((value, start, end))
+        return self._place(matches) if matches else ()
 
-    def _edges(self) -> Container[int]:
+    def _edges(self, matches: int) -> Container[int]:
         if self.skeleton.isascii():
             return {0, *accumulate(map(len, self._reduced.split()))}
+        if matches > MANY_MATCHES and len(self.skeleton.encode()) < 2 * len(self.skeleton):
+            return {0, *accumulate(map(len, _UNIT.findall(self._reduced)))}
         return range(len(self.skeleton) + 1)
 
     def _is_shared(self, offset: int) -> bool:
         """A word whose last letter begins the next has lost it in the skeleton."""
-        letter = self.skeleton[offset]
-        self._seams = self._seams or " ".join(self.classes.split())
-        return f"{letter} {letter}" in self._seams
+        if self._seams is None:
+            self._seams = set(_SEAM.findall(self.classes))
+        return self.skeleton[offset] in self._seams
 
     def _long_enough(self, values: str) -> list[str]:
         """Those whose doubled letters are somewhere in the line: "as" is no reason to look for "ass"."""
