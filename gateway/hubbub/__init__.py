@@ -40,6 +40,7 @@ from .api.rules import Edition, Rulebook
 from .api.tables import Table, TableRow, read_table
 from .api.text import LATIN, PLAIN, Folding, Span, map_strings, mask
 from .background.command import node_command
+from .budget.meter import charge_work
 from .logs import log_fault
 from .tasks import Backoff, open_helpers
 
@@ -95,6 +96,7 @@ __all__ = [
     "UnreadableFile",
     "Verdict",
     "backend_command",
+    "charge_work",
     "check_room_name",
     "check_user_id",
     "describe_rules",

@@ -141,6 +141,8 @@ class LimitsConfig(_Section):
     room_lines_per_second: NonNegativeFloat = 5000
     joins_per_second: NonNegativeFloat = 500
     connections_per_address: NonNegativeInt = 1000
+    connections_with_signed_in: PositiveInt | None = None
+    """Unset, it is `connections_per_address` if that is set, and otherwise ten times its default."""
     rooms_per_session: PositiveInt = 64
     rooms_per_node: PositiveInt = 200_000
     text_length: PositiveInt = 2000

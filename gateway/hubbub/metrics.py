@@ -29,6 +29,18 @@ class Metrics:
         )
         self.byes = self._counter("byes", "Sessions that the node ended", "reason")
         self.refusals = self._counter("refusals", "Refused requests and commands", "error")
+        self.budget_steps = self._counter(
+            "budget_steps",
+            "Times that a client over its budget was slowed, refused or closed",
+            "account",
+            "step",
+        )
+        self.budget_accounts = self._gauge(
+            "budget_accounts", "Users and addresses that have lately cost something"
+        )
+        self.budget_top_share = self._gauge(
+            "budget_top_share", "The share of a core that the costliest of them takes"
+        )
         self.verdicts = self._counter("filter_verdicts", "Lines that a filter acted on", "plugin", "verdict")
         self.rule_hits = self._counter(
             "rule_hits", "Lines that a list or model matched", "collection", "name", "category", "trial"

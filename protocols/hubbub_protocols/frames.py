@@ -37,6 +37,7 @@ class Presence(_Frame, tag="presence"):
 class Bye(_Frame, tag="bye"):
     reason: str
     reconnect: bool
+    retry_after: float | None = None
 
 
 class Ping(_Frame, tag="ping"):

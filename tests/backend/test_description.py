@@ -17,7 +17,8 @@ from hubbub_plugins.filters.words.routes import _Changes, _Preview
 from .calls import Call
 from .description import DESCRIPTION, OPERATIONS, fits, resolve
 
-EMPTY_IN_EXAMPLES = {"bypass", "pages", "stop_words", "weights", "lexicon"}
+# The tests of floods check the items of `costliest`.
+EMPTY_IN_EXAMPLES = {"bypass", "costliest", "pages", "stop_words", "weights", "lexicon"}
 BODY_TYPES = {
     "Disconnecting": moderation._Disconnecting,
     "ModeChanges": Modes,

@@ -225,6 +225,33 @@ def test_waits_as_long_as_a_refusal_asks(node, open_site):
     assert tab.error_codes() == ["overloaded"]
 
 
+def test_waits_as_long_as_a_bye_asks(node, open_site):
+    tab = open_site(node.url, transport="websocket")
+    asked_at = []
+
+    def close_the_first(route):
+        asked_at.append(time.monotonic())
+        if len(asked_at) > 1:
+            return route.continue_()
+        bye = {"type": "bye", "reason": "rate_limited", "reconnect": True, "retry_after": 1.5}
+        return route.fulfill(json=[*route.fetch().json(), bye])
+
+    tab.page.route("**/v1/poll?*", close_the_first)
+    tab.call("useTransport", "poll")
+
+    tab.eventually(lambda: len(asked_at) > 1)
+    assert asked_at[1] - asked_at[0] >= 1.5
+    assert tab.error_codes() == ["rate_limited"]
+
+
+def test_a_line_whose_request_is_over_budget_is_sent_again(node, open_site):
+    tab = open_site(node.url, transport="poll")
+    refusal = {"error": "rate_limited", "message": "over its budget", "retry_after": 0.1}
+    tab.page.route("**/v1/send?*", lambda route: route.fulfill(status=429, json=refusal), times=1)
+    tab.send("hello")
+    tab.eventually(tab.verdicts, ["accepted"])
+
+
 def test_ignores_frames_and_fields_from_a_newer_node(node, open_site, room):
     tab = open_site(node.url, transport="websocket", rooms=[])
 

@@ -1,9 +1,13 @@
 """The Python client."""
 
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+
 import pytest
 import trio
 
 from hubbub.client import LinkLost, Refusal, open_client
+from hubbub.client.viewer import Client
 from tests.harness import free_port
 from tests.viewers import read_until
 
@@ -63,3 +67,27 @@ async def test_a_line_that_cannot_be_sent_fails_alone(node, room, transport):
         with pytest.raises(UnicodeError):
             await client.send(room, "\ud800")
         assert (refusal.value.code, (await client.send(room, "hi"))["status"]) == ("too_large", "accepted")
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        {"type": "bye", "reason": "rate_limited", "reconnect": True},
+        {"type": "error", "error": "rate_limited"},
+    ],
+    ids=["bye", "error"],
+)
+async def test_it_stays_away_for_as_long_as_it_is_told(autojump_clock, frame):
+    connected_at = []
+
+    async def receive():
+        return frame | {"retry_after": 5}
+
+    @asynccontextmanager
+    async def connect(**_):
+        connected_at.append(trio.current_time())
+        yield SimpleNamespace(hello={"user": "ana", "session": "s"}, receive=receive)
+
+    with trio.move_on_after(8):
+        await Client(connect, ["show"], None)._run()
+    assert connected_at == [0, pytest.approx(5.5, abs=0.5)]

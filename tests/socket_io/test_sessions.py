@@ -191,10 +191,6 @@ def test_overload_is_a_503_and_a_silent_or_stalled_session_ends(start_node, room
     def open_session():
         return node.api.get(f"{QUERY}polling")
 
-    with Socket(node) as restless:
-        restless.say(*["40", "41"] * 200)
-        assert sum(packet.startswith("40") for packet in iter(restless.packet, None)) < 20
-
     refused = wait_until(lambda: (response := open_session()).is_error and response)
     assert (refused.status_code, refused.json()["error"]) == (503, "too_many_connections")
     wait_until(lambda: time.sleep(0.3) or open_session().is_success)

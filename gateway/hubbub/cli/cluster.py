@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from ..api.backend import Backend, backend_command
+from ..budget.accounts import STEPS
 from .terminal import printable
 
 _NORMAL: dict[str, Any] = {"read_only": False, "viewer_rate": None, "bypass": []}
@@ -17,7 +18,7 @@ _NORMAL: dict[str, Any] = {"read_only": False, "viewer_rate": None, "bypass": []
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
 @backend_command
 def status(backend: Backend, as_json: bool) -> None:
-    """Show every node that shares the store, and the switches. Fail if the store has a problem."""
+    """Show the nodes, the costliest clients and the switches. Fail if the store has a problem."""
     from rich.console import Console
     from rich.table import Table
 
@@ -39,6 +40,12 @@ def status(backend: Backend, as_json: bool) -> None:
         table.add_row(*map(str, cells))
     console.width = max(console.width, 120)
     console.print(table)
+    if costs := state.get("costliest"):
+        table = Table("costliest", "kind", "of a core", "unsent", *STEPS, box=None, pad_edge=False)
+        for cost in costs:
+            load = f"{cost['share']:.1%}", f"{cost['held_bytes'] >> 10} KiB"
+            table.add_row(printable(cost["name"]), cost["kind"], *load, *(str(cost[step]) for step in STEPS))
+        console.print("", table, "")
     click.echo(_describe(state["switches"]))
     for node in state["nodes"]:
         for warning in node.get("warnings", ()):

@@ -153,6 +153,9 @@ class Client:
             self._queue(frame)
         elif frame["type"] == "bye" and not frame["reconnect"]:
             raise Refusal(frame["reason"], "the node ended the session for good")
+        elif frame["type"] in ("bye", "error") and "retry_after" in frame:
+            code = frame.get("reason") or frame["error"]
+            raise Refusal(code, "the node asks for a pause", retry_after=frame["retry_after"])
         elif frame["type"] == "bye" or frame.get("error") == "session_expired":
             raise LinkLost(frame.get("reason"))
         elif frame.get("ref") in self._unanswered:

@@ -44,7 +44,7 @@ class Chain:
         hold = None
         steps: list[Step] = []
         # Guests can take new ids at will, and a breaker must not take them for many.
-        caller = message.address if message.guest else message.user
+        caller = message.subscriber if message.guest else message.user
         for guard, on_error in self._with_second_look():
             if guard.name in bypass:
                 continue

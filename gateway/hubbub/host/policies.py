@@ -13,7 +13,7 @@ from hubbub_protocols.errors import Refusal
 from hubbub_protocols.names import MAX_NAME, is_blank, is_user_id
 
 from ..api.audience import Audience, Bucketer, Buckets
-from ..api.filters import Message
+from ..api.filters import Message, subscriber_of
 from ..api.identity import Authenticator, Credentials, Identity
 from .guard import OPEN_SECONDS, Guard, PluginFailed
 
@@ -45,7 +45,7 @@ def answering(authenticator: Authenticator) -> Callable[[Credentials], object]:
 async def authenticate(authenticators: Sequence[Guard], credentials: Credentials) -> Identity:
     for guard in authenticators:
         try:
-            identity = await guard.call(credentials.address, _check_identity, credentials)
+            identity = await guard.call(subscriber_of(credentials.address), _check_identity, credentials)
         except PluginFailed:
             # The next one might be a laxer one, so it is not tried.
             raise Refusal(

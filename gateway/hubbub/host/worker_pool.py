@@ -170,7 +170,7 @@ class WorkerPool:
 
 
 def _suspects(message: Message) -> list[tuple[str, str]]:
-    return [("user", message.address if message.guest else message.user), ("text", message.text)]
+    return [("user", message.subscriber if message.guest else message.user), ("text", message.text)]
 
 
 def _verdict(reply: Reply) -> object:

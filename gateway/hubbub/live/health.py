@@ -20,15 +20,15 @@ from ..store.client import StoreClient
 from ..store.registry import Reports
 from ..store.terms import SharedTerms
 from ..tasks import Nudge
+from .lag import Lag
 from .proxies import UntrustedProxies, warning_about
 
 REPORT_INTERVAL = 1.0
 ECHO_PATIENCE = 3 * REPORT_INTERVAL
-LAG_INTERVAL = 0.1
 PEERS_ASKED = 3
 ROUNDS_TO_ISOLATE = 3
 
-Status = Literal["ok", "degraded", "isolated", "draining"]
+Status = Literal["ok", "stalled", "degraded", "isolated", "draining"]
 
 
 class Health:
@@ -46,7 +46,7 @@ class Health:
         proxies: UntrustedProxies,
         peers_file: Path,
         metrics: Metrics,
-        load: Callable[[], dict[str, int]],
+        load: Callable[[], dict[str, Any]],
         on_count: Callable[[int], None],
     ) -> None:
         self.registry = Reports(store, "cluster", "all", node_id)
@@ -57,7 +57,6 @@ class Health:
         self._terms = terms
         self._proxies = proxies
         self._warnings: list[str] = []
-        self._metrics = metrics
         self._load = load
         self._on_count = on_count
         self._fixed: dict[str, Any] = {
@@ -67,7 +66,8 @@ class Health:
         }
         self._fixed["settings"] = terms.reported
         self._echoed_at = 0.0
-        self._worst_lag = 0.0
+        self._lag = Lag(metrics.loop_lag)
+        self._others_are_well = False
         # On disk, so that a node restarted with a wrong store URL can tell that it alone is cut off.
         self._peers_file = peers_file
         self._peers: list[str] = (read_record(peers_file) or {}).get("urls", [])
@@ -82,9 +82,18 @@ class Health:
     def status(self) -> Status:
         if self.draining:
             return "draining"
-        if self.delivering:
-            return "degraded" if self._store.complaints.current else "ok"
-        return "isolated" if self._rounds_alone >= ROUNDS_TO_ISOLATE else "degraded"
+        if not self.delivering and self._rounds_alone >= ROUNDS_TO_ISOLATE:
+            return "isolated"
+        if self._lag.stalled:
+            return "stalled"
+        return "ok" if self.delivering and not self._store.complaints.current else "degraded"
+
+    @property
+    def ready(self) -> bool:
+        """A stalled node sends viewers away only if another is well, or an overload would eject them all."""
+        return (status := self.status) in ("ok", "degraded") or (
+            status == "stalled" and not self._others_are_well
+        )
 
     @property
     def store_problem(self) -> str | None:
@@ -98,7 +107,7 @@ class Health:
         problem = self.store_problem
         if problem and self._store.problem and not self._store.complaints.current:
             problem += f": {self._store.problem}"
-        state = {"url": self.url, "status": self.status, "lag_ms": round(self._worst_lag * 1000)}
+        state = {"url": self.url, "status": self.status, "lag_ms": round(self._lag.worst * 1000)}
         proxies = self._proxies.named()
         warnings = [*self._warnings, *map(warning_about, proxies)]
         troubles = {"problem": problem, "warnings": warnings, "untrusted_proxies": proxies}
@@ -130,17 +139,20 @@ class Health:
         self._on_echo()
         self.registry.on_echo(self._on_echo, self._nudge)
         async with trio.open_nursery() as nursery:
-            for job in (self._report, self._ask_peers, self._measure_lag):
+            for job in (self._report, self._ask_peers, self._lag.run):
                 nursery.start_soon(job)
             task_status.started()
 
     async def _report(self) -> NoReturn:
         while True:
-            state, self._worst_lag = self.state(), 0
+            state, self._lag.worst = self.state(), 0
             with suppress(StoreError, ConfigError):
                 await self.registry.report(state)
                 nodes = await self.registry.nodes()
                 self._compare_settings(nodes)
+                self._others_are_well = any(
+                    node["status"] == "ok" and node["url"] != self.url for node in nodes
+                )
                 self._on_count(max(1, len(nodes)))
                 urls = {node["url"] for node in nodes} - {self.url}
                 # When the store is slow to fail, the list empties before this node knows why.
@@ -167,11 +179,3 @@ class Health:
                     if (await http.get(f"{url}/readyz")).json()["status"] == "ok":
                         return True
         return False
-
-    async def _measure_lag(self) -> NoReturn:
-        while True:
-            due = trio.current_time() + LAG_INTERVAL
-            await trio.sleep_until(due)
-            lag = trio.current_time() - due
-            self._metrics.loop_lag.observe(lag)
-            self._worst_lag = max(self._worst_lag, lag)

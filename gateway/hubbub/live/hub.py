@@ -12,6 +12,8 @@ from hubbub_protocols.errors import Refusal
 from ..api.filters import Message
 from ..api.node import StoreError
 from ..api.outcomes import Outcome, Ruling
+from ..budget.budgets import Budgets
+from ..budget.meter import STOPWATCH
 from ..config import Config
 from ..database import database_url
 from ..datafolder import Secrets
@@ -27,6 +29,7 @@ from ..store.restoring import RestoringLogs
 from ..store.seats import Seats
 from ..store.traces import Traces
 from ..tasks import Tasks, open_helpers
+from .billing import JoinCharges
 from .feed import FanOut
 from .health import Health
 from .identities import Identities
@@ -53,6 +56,7 @@ class Hub:
         self.tasks = Tasks()
         self.metrics = Metrics()
         self.patience = Patience(config.limits.backlog_bytes, config.server.send_timeout)
+        self.budgets = Budgets(config.limits, self.metrics)
         self.cursors = CursorCodec(keys.secret)
         self.proxies = UntrustedProxies()
 
@@ -69,6 +73,7 @@ class Hub:
         self.hold_queues = HoldQueues(self.store, self.logs, config.rooms.retention)
 
         open_rooms = OpenRooms()
+        self.join_charges = JoinCharges(open_rooms.by_name)
         facilities = Facilities(
             self.node_id,
             self.store,
@@ -126,7 +131,12 @@ class Hub:
             self.proxies,
             config.server.data_dir / "peers.json",
             self.metrics,
-            lambda: {"sessions": len(self.sessions), "rooms": len(self.rooms), **self.metrics.totals()},
+            lambda: {
+                "sessions": len(self.sessions),
+                "rooms": len(self.rooms),
+                "costliest": self.budgets.costliest,
+                **self.metrics.totals(),
+            },
             self.ingress.room_rate.share_among,
         )
 
@@ -161,12 +171,15 @@ class Hub:
             await self.store.wait_until_healthy(self.config.store.startup_wait)
             if self.store.problem:
                 log.error("starting without the store; sends are refused", problem=self.store.problem)
+            if self.budgets.counts_work:
+                STOPWATCH.start()
             nursery.start_soon(self._sweeper.run_sweeps)
             nursery.start_soon(self._sweeper.run_pacing)
             nursery.start_soon(self.rooms.run_upkeep)
             nursery.start_soon(self.logs.run_upkeep)
             nursery.start_soon(self.sessions.run_heartbeats)
             nursery.start_soon(self.traces.run)
+            nursery.start_soon(self.budgets.run)
             nursery.start_soon(self.overview.report)
             nursery.start_soon(self.moderation.run)
             await nursery.start(self.plugins.run)

@@ -19,6 +19,8 @@ from ..api.identity import PRIVILEGED_ROLES, Identity
 from ..api.node import StoreError
 from ..api.outcomes import Outcome
 from ..api.rates import RateLimit
+from ..budget import tariff
+from ..budget.meter import current_meter
 from ..config import Config
 from ..host.guard import OPEN_SECONDS, PluginFailed
 from ..host.plugins import Plugins
@@ -35,7 +37,6 @@ from .switches import Switches
 
 MAX_LINES_UNDER_WAY = 10_000
 FLAGS_LOGGED_A_SECOND = 5
-REJECTIONS_KEPT_A_SECOND = 5
 JUDGING_SECONDS = 0.01
 COUNTED_REASONS = {
     "filter_error",
@@ -75,7 +76,6 @@ class Ingress:
     ) -> None:
         self._observers = observers
         self.room_rate = RoomRate(config.limits.room_lines_per_second)
-        self._rejections = RateLimit(REJECTIONS_KEPT_A_SECOND, burst=20 * REJECTIONS_KEPT_A_SECOND)
         self._flags_logged = RateLimit(FLAGS_LOGGED_A_SECOND, burst=10 * FLAGS_LOGGED_A_SECOND)
         self._config = config
         self._logs = logs
@@ -107,7 +107,7 @@ class Ingress:
 
     def _refuse(self, identity: Identity, command: Send, refusal: Refusal) -> Receipt:
         self.report(_refused(Message(command.text, command.room, identity.user), command, refusal))
-        return _rejection(command, refusal)
+        return rejection(command, refusal)
 
     def report(self, outcome: Outcome) -> None:
         """Once for each line whose fate is settled, and never for a repeat."""
@@ -138,10 +138,6 @@ class Ingress:
     async def _audience(self, message: Message, seat: _Seat) -> Audience:
         bucket = await seat.bucket()
         return choose_audience(self._plugins.delivery, message, bucket, seat.seating.buckets)
-
-    def _worth_remembering(self, receipt: Receipt, user: str) -> bool:
-        """Of a rejection. A malformed line gets the same answer again, as do most past the rate."""
-        return receipt.retry_after is None and receipt.message is None and not self._rejections.take(user)
 
     async def _take_turn(
         self,
@@ -200,8 +196,9 @@ class Ingress:
             except StoreError as error:
                 receipts.append(self._refuse(identity, command, shed := error.refusal()))
                 continue
-            if record or (key and self._worth_remembering(receipt, identity.user)):
-                writes[len(receipts)] = Write(record, key, msgspec.json.encode(receipt)), outcome
+            if record or (key and _worth_remembering(receipt)):
+                writes[len(receipts)] = Write(record, key, encoded := msgspec.json.encode(receipt)), outcome
+                current_meter().charge("stored", tariff.ENTRY_BYTES + len(encoded))
             else:
                 self.report(outcome)
             receipts.append(receipt)
@@ -239,8 +236,10 @@ class Ingress:
         ref = command.ref
         try:
             self.check(message, command.data)
+            if wait := current_meter().afford({"stored": 0}):
+                raise Refusal("rate_limited", "too much text is being sent", retry_after=wait)
         except Refusal as refusal:
-            return _rejection(command, refusal), _refused(message, command, refusal), None
+            return rejection(command, refusal), _refused(message, command, refusal), None
         if command.data:
             message = replace(message, data=copy.deepcopy(command.data))
         message, verdict, steps = await self._plugins.chain.judge(message, self._switches.now.bypass)
@@ -259,6 +258,7 @@ class Ingress:
         rewritten = any(getattr(step.verdict, "data", None) is not None for step in steps)
         data = dict(message.data) or None if rewritten else command.data
         event = stamp(chat := Chat(message.user, message.text, message.name, data=data))
+        current_meter().charge("stored", len(event))
         if isinstance(verdict, Hold):
             holder = next(step.filter for step in steps if step.verdict is verdict)
             held = Held(
@@ -272,6 +272,11 @@ class Ingress:
         return Receipt("accepted", ref, chat.id, message.text), outcome, record
 
 
+def _worth_remembering(receipt: Receipt) -> bool:
+    """Of a rejection. A malformed line gets the same answer again."""
+    return receipt.retry_after is None and receipt.message is None
+
+
 def _until_a_repeat(commands: Sequence[Send]) -> Sequence[Send]:
     refs = set()
     for index, command in enumerate(commands):
@@ -281,7 +286,7 @@ def _until_a_repeat(commands: Sequence[Send]) -> Sequence[Send]:
     return commands
 
 
-def _rejection(command: Send, refusal: Refusal) -> Receipt:
+def rejection(command: Send, refusal: Refusal) -> Receipt:
     retry_after = refusal.details.get("retry_after")
     return Receipt(
         "rejected", command.ref, reason=refusal.code, message=refusal.message, retry_after=retry_after

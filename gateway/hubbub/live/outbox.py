@@ -10,10 +10,14 @@ from typing import NamedTuple
 
 import trio
 
+from ..budget.meter import Holding, current_meter
 from ..tasks import Tasks
 from .sinks import send_nothing
 
 CHUNK = 64 << 10
+# The libraries parse all that they are given in one step, and a few bytes can be a whole frame.
+METERED_READ = 4096
+READ_IN_DEBT = 1024
 _GONE = (trio.BrokenResourceError, trio.ClosedResourceError, trio.TooSlowError)
 
 
@@ -32,13 +36,16 @@ class Spool:
 
     __slots__ = (
         "_backlog",
+        "_holding",
         "_on_broken",
         "_patience",
         "_progress",
         "_send",
         "_size",
         "_tasks",
+        "_unremarkable",
         "broken",
+        "meter",
         "on_overflow",
         "send_now",
     )
@@ -57,7 +64,10 @@ class Spool:
         self._patience = patience
         self._backlog: deque[bytes] | None = None
         self._size = 0
+        self._unremarkable = min(CHUNK, patience.backlog_bytes)
         self._progress: trio.Event | None = None
+        self._holding: Holding | None = None
+        self.meter = current_meter()
         self.broken = False
         self.on_overflow: Callable[[], None] | None = None
         self.send_now: Callable[[bytes], int] = send_nothing
@@ -69,12 +79,17 @@ class Spool:
             self._backlog = deque()
             self._tasks.spawn(self._drain, self._backlog, self.send_now)
             self.send_now = send_nothing
-        overflows = self._size > self._patience.backlog_bytes
         self._backlog.append(data)
         self._size += len(data)
-        if overflows and (notify := self.on_overflow):
+        if self._size > self._unremarkable:
+            self._note_backlog(self._size - len(data))
+
+    def _note_backlog(self, before: int) -> None:
+        if before > self._patience.backlog_bytes and (notify := self.on_overflow):
             self.on_overflow = None
             notify()
+        self._holding = self._holding or self.meter.holding(self.abort)
+        self._holding.resize(self._size)
 
     async def drained(self, down_to: int = CHUNK) -> None:
         while self._size > down_to and not self.broken:
@@ -99,11 +114,15 @@ class Spool:
                 with trio.fail_after(self._patience.stall_seconds):
                     await self._send(b"".join(parts))
                 self._size -= size
+                if self._holding:
+                    self._holding.resize(self._size)
                 self._report_progress()
         except _GONE:
             pass
         finally:
-            self._backlog = None
+            if self._holding:
+                self._holding.resize(0)
+            self._backlog = self._holding = None
             if self._size:
                 self.abort()
             else:
@@ -167,12 +186,18 @@ class Outbox(Spool, trio.abc.Stream):
     async def receive_some(self, max_bytes: int | None = None) -> bytes:
         if self._closed:
             raise trio.ClosedResourceError
+        most = max_bytes or CHUNK
+        if self.meter.payers:
+            most = min(most, READ_IN_DEBT if self.meter.owes else METERED_READ)
         if self._unread:
             await trio.lowlevel.checkpoint_if_cancelled()
-            data = self._unread[:max_bytes]
-            self._unread = self._unread[len(data) :]
-            return data
-        return await self._receive(max_bytes or CHUNK)
+            if len(self._unread) > most:
+                await self.meter.pace()
+        elif data := await self._receive(most):
+            self._unread += data  # so that a cancelled wait loses nothing
+            await self.meter.pace()
+        data, self._unread = self._unread[:most], self._unread[most:]
+        return data
 
     async def _receive(self, max_bytes: int) -> bytes:
         while True:

@@ -11,6 +11,8 @@ from hubbub_protocols.frames import Bye
 from hubbub_protocols.wires import Wire
 
 from ..api.identity import Identity
+from ..budget import tariff
+from ..budget.meter import current_meter
 from .batches import Batch
 from .entrance import Entrance
 from .feed import FanOut, Member
@@ -88,14 +90,16 @@ class Session:
         self._shared.metrics.refusals.labels(refusal.code).inc()
         return refusal.frame() | details
 
-    def end(self, reason: str | None = None, *, reconnect: bool = True) -> None:
+    def end(
+        self, reason: str | None = None, *, reconnect: bool = True, retry_after: float | None = None
+    ) -> None:
         """With a reason, the viewer is told it and whether to come back. Nothing is written after this."""
         if self.ended:
             return
         self.channel.sink.on_overflow = self.beat = None
         if reason:
             self._shared.metrics.byes.labels(reason).inc()
-            self.farewell = Bye(reason, reconnect)
+            self.farewell = Bye(reason, reconnect, retry_after)
             self.tell(self.farewell)
         self.ended = True
         for name in self.rooms:
@@ -123,11 +127,21 @@ class Session:
         member = Member(user, channel.wire, channel.sink)
         self._joined[name] = room, member
         try:
+            await self._pay_for(room, cursor)
             await Entrance(self, room, member, self._shared).run(cursor, answer)
         except BaseException:
             self.leave(name, linger=True)
             raise
         await channel.sink.drained()
+
+    async def _pay_for(self, room: Room, cursor: Cursor | None) -> None:
+        """Before the log is read, or a flood of joins would all be at the store before any had paid."""
+        if (meter := current_meter()).payers:
+            window = room.window
+            opens = not window.lines and len(room.seating) == 1
+            if opens or (cursor and window.lines and cursor.position.offset < window.first_offset):
+                await meter.pace(tariff.LOG_PAGE, patient=True)
+            meter.charge("work", tariff.JOIN)
 
     def send(self, batch: Batch) -> None:
         if not self.ended:
@@ -138,4 +152,6 @@ class Session:
         """Wait for the viewer to read a page of catch-up. A poll takes one, and comes back for the next."""
         await trio.lowlevel.checkpoint()
         await self.channel.sink.drained()
+        if not (self.channel.brief or self.ended or self.moving):
+            await current_meter().pace(tariff.LOG_PAGE, patient=True)
         return not (self.channel.brief or self.ended or self.moving)

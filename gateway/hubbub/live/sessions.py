@@ -3,7 +3,7 @@
 import math
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
@@ -11,8 +11,11 @@ import trio
 
 from hubbub_protocols.errors import Refusal
 
+from ..api.filters import subscriber_of
 from ..api.identity import Identity
 from ..api.node import StoreError
+from ..budget.accounts import STRAIN_TO_CLOSE
+from ..budget.meter import current_meter
 from ..tally import Tally
 from .blame import is_fault, refusal_for
 from .feed import FanOut
@@ -33,6 +36,10 @@ class Sessions:
         self._slots: list[set[Session]] = [set() for _ in range(HEARTBEAT_SLOTS)]
         self._last_served = 0
         self.by_address = Tally[str]()
+        self.signed_in = Tally[str]()
+        """By address too."""
+        self.by_user = Tally[str]()
+        """Of those who are signed in."""
 
     def __iter__(self) -> Iterator[Session]:
         return iter([session for slot in self._slots for session in slot])
@@ -47,7 +54,10 @@ class Sessions:
         gauge = self._shared.metrics.sessions.labels(channel.transport)
         slot.add(session)
         gauge.inc()
-        self.by_address.up(address)
+        self._count(identity, address, Tally.up)
+        meter = current_meter()
+        hang_up = meter.on_exhausted
+        meter.on_exhausted = lambda: session.end("rate_limited", retry_after=STRAIN_TO_CLOSE)
         try:
             with session.scope:
                 yield session
@@ -62,7 +72,14 @@ class Sessions:
             session.end()
             slot.remove(session)
             gauge.dec()
-            self.by_address.down(address)
+            self._count(identity, address, Tally.down)
+            meter.on_exhausted = None if meter.strain.exhausted else hang_up
+
+    def _count(self, identity: Identity, address: str, change: Callable[[Tally[str], str], None]) -> None:
+        change(self.by_address, subscriber := subscriber_of(address))
+        if not identity.guest:
+            change(self.signed_in, subscriber)
+            change(self.by_user, identity.user)
 
     def adopt(self, session: Session, identity: Identity) -> None:
         """The session lasts for as long as this identity does."""

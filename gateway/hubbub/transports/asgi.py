@@ -24,6 +24,7 @@ from quart_trio import QuartTrio
 from wsproto.events import CloseConnection, Message, Ping
 from wsproto.frame_protocol import CloseReason
 
+from ..budget.meter import FREE, Charging
 from ..config import Config
 from ..live.blame import Interruption
 from ..live.outbox import Outbox
@@ -112,6 +113,15 @@ class _OneRequestProtocol(H11Protocol):
         self.connection = _OneRequest(h11.SERVER, MAX_HEAD)
 
 
+class _FreeDeliveries(hypercorn.protocol.h2.H2Protocol):
+    """As on any other connection, a viewer does not pay for what a room sends it."""
+
+    async def send_task(self) -> None:
+        with Charging(FREE):
+            await super().send_task()
+
+
+hypercorn.protocol.H2Protocol = _FreeDeliveries  # type: ignore[attr-defined]
 hypercorn.protocol.H11Protocol = _OneRequestProtocol  # type: ignore[attr-defined, assignment]
 hypercorn.protocol.h2.StreamBuffer = _BoundedStreamBuffer  # type: ignore[misc]
 hypercorn.protocol.h2.WSStream = _ClosingSocket  # type: ignore[attr-defined]

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
 import trio
 
@@ -9,8 +10,11 @@ from hubbub_protocols.commands import Command, Join, Leave, Refresh, Send
 from hubbub_protocols.errors import Refusal
 
 from ..api.node import StoreError
+from ..budget import tariff
+from ..budget.meter import Charging, current_meter
 from ..live.hub import Hub
 from ..live.identities import check_access
+from ..live.ingress import rejection
 from ..live.session import Session
 from .gate import Gate
 
@@ -19,7 +23,15 @@ MAX_WAITING_BYTES = 256 << 10
 
 Reply = Callable[[object], None]
 """Is called once for its command: with a receipt, an error frame, or None for a plain success."""
-Waiting = tuple[Command | Refusal, Reply]
+
+
+class _Refused(NamedTuple):
+    command: Send | Join | Refresh
+    refusal: Refusal
+
+
+Queued = Command | Refusal | _Refused
+Waiting = tuple[Queued, Reply]
 
 
 class Rejoin(Join, frozen=True):
@@ -33,18 +45,23 @@ class CommandQueue:
     was sent just before the socket closed still counts.
     """
 
-    __slots__ = ("_gate", "_hub", "_progress", "_session", "_waiting", "_waiting_bytes")
+    __slots__ = ("_gate", "_hub", "_meter", "_progress", "_session", "_waiting", "_waiting_bytes")
 
     def __init__(self, hub: Hub, gate: Gate, session: Session) -> None:
         self._hub = hub
         self._gate = gate
         self._session = session
+        self._meter = current_meter()
         self._waiting: list[Waiting] | None = None
         self._waiting_bytes = 0
         self._progress: trio.Event | None = None
 
-    async def put(self, command: Command | Refusal, size: int, reply: Reply | None = None) -> None:
-        """Waits while the queue is full, which stops the socket from being read."""
+    async def put(self, command: Queued, size: int, reply: Reply | None = None) -> None:
+        """Waits while the queue is full or the client is over its budget, so the socket is not read."""
+        if self._meter.payers:
+            await self._meter.pace(tariff.COMMAND, patient=isinstance(command, Rejoin))
+            if isinstance(command, Send | Join | Refresh) and (refusal := self._meter.refusal()):
+                command = _Refused(command, refusal)
         if self._waiting is None:
             self._waiting = []
             self._hub.tasks.spawn(self._work)
@@ -74,10 +91,11 @@ class CommandQueue:
 
     async def _work(self) -> None:
         try:
-            while self._waiting:
-                commands = self._take([])
-                while commands:
-                    await self._run_next(commands)
+            with Charging(self._meter):
+                while self._waiting:
+                    commands = self._take([])
+                    while commands:
+                        await self._run_next(commands)
         except BaseException:
             self._session.end("internal_error")
             raise
@@ -108,12 +126,18 @@ class CommandQueue:
                 reply(receipt)
             lines = lines[len(receipts) :]
 
-    async def _run(self, command: Command | Refusal) -> object:
+    async def _run(self, command: Queued) -> object:
         session = self._session
         try:
             match command:
                 case Refusal():
                     return session.refused(command)
+                case _Refused(Send() as line, refusal):
+                    return rejection(line, refusal)
+                case _Refused(Join(room), refusal):
+                    return session.refused(refusal, op="join", room=room)
+                case _Refused(_, refusal):
+                    return session.refused(refusal, op="refresh")
                 case Join():
                     await self._join(command)
                 case Leave():
@@ -130,11 +154,13 @@ class CommandQueue:
         check_access(session.identity, room)
         try:
             self._gate.check_room_count(len({room, *session.rooms}))
-            if not isinstance(command, Rejoin):
-                self._gate.pace_join(session.identity.user)
             cursor = self._hub.cursors.decode(command.cursor) if command.cursor else None
             if cursor and cursor.room != room:
                 raise Refusal("bad_cursor", "the cursor belongs to another room")
+            if not isinstance(command, Rejoin):
+                self._hub.join_charges.on_command(
+                    session.identity.user, room, cursor, again=room in session.rooms
+                )
             await session.join(room, cursor)
         except (Refusal, StoreError) as error:
             refusal = error.refusal() if isinstance(error, StoreError) else error

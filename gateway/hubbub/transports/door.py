@@ -4,18 +4,20 @@ import errno
 import resource
 import socket
 import ssl
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from functools import partial
 from typing import NoReturn
 
 import trio
 
 from hubbub_protocols.errors import Refusal
 
+from ..budget import tariff
+from ..budget.meter import Charging, Meter
 from ..config import ConfigError, ServerConfig, split_address
 from ..live.blame import refusal_for, report_from_library
 from ..live.hub import Hub
 from ..live.outbox import Outbox, TlsOutbox
-from ..tally import Tally
 from ..tasks import Boundary, Coalescer
 from .asgi import HttpServer
 from .gate import plain_address
@@ -77,7 +79,6 @@ class Door:
         self._transports = transports
         self._http = http
         self._tls = tls_context(hub.config.server)
-        self._by_peer = Tally[str]()
         self._outboxes: set[Outbox] = set()
         self._turnstile = Coalescer(hub.tasks, _hold_back, CROWD_GROUP)
         self.connections = 0
@@ -108,16 +109,18 @@ class Door:
 
     async def _attend(self, raw: socket.socket, peer: str, full: bool) -> None:
         """Whatever goes wrong with one connection ends here."""
-        already_open = 0 if self._gate.is_proxy(peer) else self._by_peer[peer]
-        self._by_peer.up(peer)
+        budgets = self._hub.budgets
+        meter = Meter(budgets) if budgets.allowances else Meter()
         try:
-            with Boundary() as boundary:
+            with Charging(meter), Boundary() as boundary:
+                self._gate.end_request(meter, peer)
                 raw.setblocking(False)
                 outbox = self._wrap(raw)
+                meter.on_exhausted = partial(_close_soon, outbox)
                 self._outboxes.add(outbox)
                 try:
                     with outbox.scope:
-                        await self._answer(outbox, peer, full, already_open)
+                        await self._answer(outbox, peer, full)
                         await outbox.drained(down_to=0)
                         await _linger(raw)
                 finally:
@@ -130,29 +133,19 @@ class Door:
             trio.lowlevel.notify_closing(raw)
             raw.close()
             self.connections -= 1
-            self._by_peer.down(peer)
+            meter.on_exhausted = None
 
     def _wrap(self, raw: socket.socket) -> Outbox:
         if self._tls is None:
             return Outbox(raw, self._hub.tasks, self._hub.patience)
         return TlsOutbox(raw, self._tls, self._hub.tasks, self._hub.patience)
 
-    async def _answer(self, outbox: Outbox, peer: str, full: bool, already_open: int) -> None:
+    async def _answer(self, outbox: Outbox, peer: str, full: bool) -> None:
         with Boundary() as boundary:
             if full:
                 raise Refusal("overloaded", "this node has no room for more connections", retry_after=5)
-            self._gate.check_connections(already_open)
-            request = await self._first_request(outbox, peer)
-            while not (request and request.is_upgrade):
-                if request:
-                    await self._transports.serve_get(outbox, request)
-                    more = request.keep_alive and await self._wait_for_more(outbox)
-                else:
-                    more = await self._hand_on(outbox, peer)
-                if not more:
-                    return
-                request = await self._read_request(outbox, peer, self._hub.config.server.request_timeout)
-            await self._transports.upgrades[request.path](outbox, request.asking)
+            with nullcontext() if self._gate.is_proxy(peer) else self._gate.occupancy.enter(outbox, peer):
+                await self._serve_requests(outbox, peer)
         if boundary.error is None:
             return
         error = refusal_for(boundary.error, "a request failed")
@@ -160,7 +153,20 @@ class Door:
             self._hub.metrics.refusals.labels(error.code).inc()
             outbox.write(refusal_response(error, {"Connection": "close"}))
             # Under TLS this waits for a handshake, which a refused peer must not be able to hold open.
-            outbox.scope.relative_deadline = 2 * LINGER_SECONDS
+            _close_soon(outbox)
+
+    async def _serve_requests(self, outbox: Outbox, peer: str) -> None:
+        request = await self._first_request(outbox, peer)
+        while not (request and request.is_upgrade):
+            if request:
+                await self._transports.serve_get(outbox, request)
+                more = request.keep_alive and await self._wait_for_more(outbox)
+            else:
+                more = await self._hand_on(outbox, peer)
+            if not more:
+                return
+            request = await self._read_request(outbox, peer, self._hub.config.server.request_timeout)
+        await self._transports.serve_upgrade(outbox, request)
 
     async def _hand_on(self, outbox: Outbox, peer: str) -> bool:
         """Whether another request has begun."""
@@ -183,6 +189,8 @@ class Door:
             patience = deadline.relative_deadline
             start = None if self._tls else outbox.receive_nowait(4096)
         outbox.unread(start or b"")
+        if self._tls:
+            await outbox.meter.take_turn(tariff.REQUEST, patient=True)
         if start is None or start.startswith(VIEWER_REQUESTS):
             await self._turnstile.submit(None, [None]).result()
         return await self._read_request(outbox, peer, max(0, patience))
@@ -209,6 +217,10 @@ class Door:
             return None
         outbox.unread(outbox.take_unread()[length:])
         return request
+
+
+def _close_soon(outbox: Outbox) -> None:
+    outbox.scope.relative_deadline = 2 * LINGER_SECONDS
 
 
 async def _hold_back(_: None, group: list[None]) -> list[None]:

@@ -10,6 +10,7 @@ from wsproto.connection import Connection, ConnectionType
 
 from hubbub_protocols.plain_frames import Stop, take_message
 
+from ..budget.meter import Charging
 from ..live.blame import report_from_library
 from ..live.outbox import Outbox, TlsOutbox
 from ..tasks import Boundary, Tasks
@@ -45,6 +46,7 @@ class FramesIn:
                 if (data := self._outbox.receive_nowait(READ_BYTES)) == b"":
                     raise trio.BrokenResourceError
                 self._buffer += data or b""
+                await self._outbox.meter.pace()
             elif message is Stop.NOT_PLAIN:
                 self._start()
             else:
@@ -69,7 +71,7 @@ class FramesIn:
         return self._socket
 
     async def _read(self, socket: WebSocketConnection) -> None:
-        with self._reading, Boundary() as boundary:
+        with self._reading, Charging(self._outbox.meter), Boundary() as boundary:
             await socket._reader_task()
         if boundary.error:
             report_from_library(boundary.error, "a socket failed")

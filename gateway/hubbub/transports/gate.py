@@ -1,5 +1,6 @@
 """Decides whether a viewer's request gets in. The same for every transport."""
 
+import hmac
 import ipaddress
 import random
 from collections.abc import Iterable
@@ -17,13 +18,17 @@ from hubbub_protocols.wires import CURSOR_SEPARATOR
 
 from ..api.identity import Identity
 from ..api.rates import RateLimit
+from ..budget import tariff
+from ..budget.accounts import Strain
+from ..budget.meter import Meter, current_meter
 from ..config import split_address
+from ..live.billing import arrivals_at, payers_for
 from ..live.hub import Hub
 from ..live.identities import Arrival, check_access
 from ..live.proxies import forwarded_for, is_loopback, is_proxied
+from .occupancy import Occupancy
 
 JOIN_QUEUE_SECONDS = 2
-REJOINS_PER_SECOND = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,9 +85,7 @@ class Gate:
         self._limits = hub.config.limits
         rate = self._limits.joins_per_second
         self._joins = RateLimit(rate, burst=rate) if rate else None
-        self._rejoins = (
-            RateLimit(REJOINS_PER_SECOND, burst=2 * self._limits.rooms_per_session) if rate else None
-        )
+        self.occupancy = Occupancy(self._limits, hub.sessions)
 
     def is_proxy(self, address: str) -> bool:
         networks = self._server.trusted_proxies
@@ -116,26 +119,55 @@ class Gate:
         if origin.partition("://")[2] != asking.headers.get("host", "").lower():
             raise Refusal("origin_not_allowed", "this page's origin is not in server.allowed_origins")
 
-    async def admit(self, asking: Asking, *, polling: bool = False, last_event_id: str = "") -> Ticket:
+    def has_api_key(self, asking: Asking) -> bool:
+        bearer = (asking.bearer or "").encode("latin-1", "replace")
+        return hmac.compare_digest(bearer, self._hub.keys.api_key.encode())
+
+    async def begin_request(self, asking: Asking) -> None:
+        """Until it is known who asks, the address advances the cost. The backend is never charged."""
+        if not self._hub.budgets.allowances:
+            return
+        meter = current_meter()
+        if self.has_api_key(asking):
+            await meter.identify()
+        else:
+            meter.bill(arrivals_at(self.address_of(asking)), identified=False)
+            await meter.take_turn(tariff.REQUEST, patient=True)
+
+    def end_request(self, meter: Meter, peer: str) -> None:
+        """Also for a new connection. A proxy's next request is someone else's."""
+        if self.is_proxy(peer):
+            meter.bill(identified=False)
+            meter.strain = Strain()
+        else:
+            meter.bill(arrivals_at(peer), identified=False)
+
+    async def charge_to(self, identity: Identity | None, address: str, *, patient: bool = False) -> None:
+        """Waits for the turn of whoever has turned out to be asking. Raises Refusal."""
+        if self._hub.budgets.allowances:
+            await current_meter().identify(*payers_for(identity, address), patient=patient)
+
+    async def pace_stranger(self, asking: Asking) -> None:
+        """Before the answer to one who has shown no identity, or a bad one."""
+        if (meter := current_meter()).payers and not meter.identified:
+            await self.charge_to(None, self.address_of(asking))
+
+    async def admit(
+        self, asking: Asking, *, polling: bool = False, patient: bool = False, last_event_id: str = ""
+    ) -> Ticket:
         address = (arrival := self.arrival_of(asking)).address
         identity, returning, opened_at = await self._hub.identities.identify(arrival)
+        await self.charge_to(identity, address, patient=patient)
         rooms = self._rooms(asking, last_event_id)
         for room in rooms:
             check_access(identity, room)
         returning &= asking.query.get("hello") != "1"
+        new_guest = identity.guest and arrival.session is None
+        self._hub.join_charges.on_arrival(identity.user, rooms, new_guest=new_guest)
         if not (polling and returning):
             await self.wait_for_turn()
-        self.check_connections(self._hub.sessions.by_address[address])
+        self.occupancy.check_session(identity, address)
         return Ticket(identity, address, rooms, returning, opened_at)
-
-    def check_connections(self, already_open: int) -> None:
-        if 0 < self._limits.connections_per_address <= already_open:
-            raise Refusal("too_many_connections", "too many connections from this address", retry_after=5)
-
-    def pace_join(self, user: str) -> None:
-        """For joins on an open socket, each of which may open a room and its keys."""
-        if self._rejoins is not None and (wait := self._rejoins.take(user)):
-            raise Refusal("too_many_joins", "this user is joining rooms too fast", retry_after=round(wait, 3))
 
     def check_room_count(self, count: int) -> None:
         if count > self._limits.rooms_per_session:

@@ -1,7 +1,10 @@
 """Long-polling. Each poll is a short session, so any node can serve the next."""
 
+import random
 import time
+from collections import deque
 from collections.abc import Callable
+from functools import partial
 
 import quart
 import trio
@@ -10,9 +13,11 @@ from hubbub_protocols.codecs import Codec
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.wires import BARE
 
+from ..budget.meter import current_meter
+from ..live.batches import BATCH_BYTES, Batch
 from ..live.hub import Hub
-from ..live.outbox import Outbox
-from ..live.session import Channel
+from ..live.outbox import CHUNK, Outbox
+from ..live.session import Channel, Session
 from ..live.sinks import send_nothing
 from .gate import Asking, Gate, Ticket
 from .heads import response
@@ -29,16 +34,18 @@ MAX_PAUSE = 0.8
 class _Answer:
     """A sink that collects encoded frames."""
 
-    __slots__ = ("frames", "on_overflow", "ready")
+    __slots__ = ("frames", "on_overflow", "ready", "size")
     send_now = staticmethod(send_nothing)
 
     def __init__(self) -> None:
         self.frames: list[bytes] = []
+        self.size = 0
         self.ready = trio.Event()
         self.on_overflow: Callable[[], None] | None = None
 
     def write(self, data: bytes) -> None:
         self.frames.append(data)
+        self.size += len(data)
         self.ready.set()
 
     async def drained(self) -> None:
@@ -65,8 +72,8 @@ class Polls:
         return respond(await self._answer(asking, codec), codec)
 
     async def _answer(self, asking: Asking, codec: Codec) -> bytes:
-        deadline = trio.current_time() + _wait_of(asking)
-        ticket = await self._gate.admit(asking, polling=True)
+        deadline = trio.current_time() + (wait := _wait_of(asking))
+        ticket = await self._gate.admit(asking, polling=True, patient=wait > 0)
         hub, answer = self._hub, _Answer()
         channel = Channel("poll", BARE[codec], answer, brief=True)
         waits = ticket.returning and all(ticket.rooms.values())
@@ -77,7 +84,7 @@ class Polls:
                     await trio.sleep_until(min(deadline, trio.current_time() + pause))
                 if not ticket.returning:
                     session.tell(hub.identities.hello(ticket.identity))
-                await session.join_all(ticket.rooms, answer=not ticket.returning)
+                await self._join_while_there_is_room(session, ticket, answer)
                 if waits and not (answer.frames or session.behind):
                     with trio.move_on_at(deadline):
                         await answer.ready.wait()
@@ -85,10 +92,34 @@ class Polls:
             self._open -= 1
         return codec.array(answer.frames)
 
+    async def _join_while_there_is_room(self, session: Session, ticket: Ticket, answer: _Answer) -> None:
+        """The rooms that do not fit are left for the next poll, which begins with another of them."""
+        meter, most = current_meter(), self._hub.patience.backlog_bytes // 2
+        rooms = deque(ticket.rooms.items())
+        if ticket.returning and len(rooms) > 1:
+            rooms.rotate(random.randrange(len(rooms)))
+        holding = meter.holding(partial(_give_up, session, answer))
+        try:
+            for room, cursor in rooms:
+                if not (answer.size > most or (answer.size > BATCH_BYTES and meter.owes)):
+                    await session.join(room, cursor, answer=not ticket.returning)
+                    if answer.size > CHUNK:
+                        holding.resize(answer.size)
+                elif cursor and not ticket.returning:
+                    session.send(Batch(self._hub.cursors, cursor, ()))
+        finally:
+            holding.resize(0)
+
     def _pause(self, ticket: Ticket) -> float:
         """Counted from the viewer's newest line, so one who is catching up, or in a quiet room, has none."""
         newest = max((cursor.position.stamp for cursor in ticket.rooms.values() if cursor), default=0)
         return pause_for(self._open) - max(0, time.time() - newest / 1e6)
+
+
+def _give_up(session: Session, answer: _Answer) -> None:
+    """The viewer's cursors have not moved, so it loses nothing."""
+    answer.frames.clear()
+    session.end("rate_limited", retry_after=1)
 
 
 def pause_for(open_polls: int) -> float:

@@ -21,6 +21,7 @@ class Sends:
             raise Refusal("token_required", "this needs `session=` or a token")
         address = (arrival := self._gate.arrival_of(asking)).address
         identity, *_ = await identities.identify(arrival)
+        await self._gate.charge_to(identity, address)
         frame: object
         match command := parse_command(await quart.request.get_data(), body_codec()):
             case Send():

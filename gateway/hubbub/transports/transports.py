@@ -1,11 +1,13 @@
 """The ways in for viewers, which the door and the Quart app share."""
 
 import socket
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 import trio
 
 from hubbub_protocols.engineio import Timing
+from hubbub_protocols.errors import Refusal
 
 from ..live.blame import refusal_for
 from ..live.hub import Hub
@@ -14,7 +16,7 @@ from . import poll, stream, websocket
 from .doorbell import Doorbell
 from .engineio.links import Application
 from .engineio.server import EngineServer
-from .gate import Gate
+from .gate import Asking, Gate
 from .heads import PlainGet, refusal_response
 from .http import common_headers
 from .socketio import chat
@@ -30,7 +32,7 @@ class Transports:
         self.websockets = websocket.WebSockets(hub, self.gate, self._sockets)
         self.streams = stream.Streams(hub, self.gate)
         self.polls = poll.Polls(hub, self.gate)
-        self.upgrades = {websocket.PATH: self.websockets.serve_upgrade}
+        self._upgrades = {websocket.PATH: self.websockets.serve_upgrade}
         self.engines: list[EngineServer] = []
         self._add_engines()
         self._gets = {poll.PATH: self.polls.serve_direct, stream.PATH: self.streams.serve_direct}
@@ -43,7 +45,7 @@ class Transports:
     def _add_engine(self, path: str, application: Application, timing: Timing) -> None:
         engine = EngineServer(self._hub, self.gate, self._sockets, path, application, timing)
         self.engines.append(engine)
-        self.upgrades |= dict.fromkeys(engine.paths, engine.serve_upgrade)
+        self._upgrades |= dict.fromkeys(engine.paths, engine.serve_upgrade)
 
     async def start(self, nursery: trio.Nursery) -> None:
         await nursery.start(self.doorbell.run)
@@ -52,7 +54,7 @@ class Transports:
 
     def serves(self, request: PlainGet) -> bool:
         """Whether it needs neither Hypercorn nor Quart."""
-        return request.path in (self.upgrades if request.is_upgrade else self._gets)
+        return request.path in (self._upgrades if request.is_upgrade else self._gets)
 
     async def serve_get(self, outbox: Outbox, request: PlainGet) -> None:
         headers = common_headers(request.asking.headers.get("origin"))
@@ -61,8 +63,9 @@ class Transports:
         self.doorbell.ring_once(outbox.socket, partial(self._abort_if_gone, outbox))
         outbox.spoken = True
         try:
-            self.gate.check_origin(request.asking)
-            await self._gets[request.path](outbox, request.asking, headers)
+            await self._metered(
+                request.asking, partial(self._gets[request.path], outbox, request.asking, headers)
+            )
         except Exception as error:
             refusal = refusal_for(error, "a poll or stream failed")
             self._hub.metrics.refusals.labels(refusal.code).inc()
@@ -70,6 +73,19 @@ class Transports:
         finally:
             self.doorbell.forget(outbox.socket)
         outbox.spoken = False
+        self.gate.end_request(outbox.meter, request.asking.peer)
+
+    async def serve_upgrade(self, outbox: Outbox, request: PlainGet) -> None:
+        await self._metered(request.asking, partial(self._upgrades[request.path], outbox, request.asking))
+
+    async def _metered(self, asking: Asking, serve: Callable[[], Awaitable[None]]) -> None:
+        await self.gate.begin_request(asking)
+        try:
+            self.gate.check_origin(asking)
+            await serve()
+        except Refusal:
+            await self.gate.pace_stranger(asking)
+            raise
 
     def _abort_if_gone(self, outbox: Outbox) -> None:
         try:

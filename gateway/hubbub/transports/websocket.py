@@ -33,7 +33,6 @@ class WebSockets:
     async def serve_upgrade(self, outbox: Outbox, asking: Asking) -> None:
         """A refusal is the door's to answer."""
         response, msgpack = accept(asking.headers)
-        self._gate.check_origin(asking)
         converse = await self._admit(asking, msgpack, response)
         asking.forget()
         await self._sockets.serve_direct(outbox, converse)

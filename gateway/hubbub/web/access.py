@@ -1,6 +1,5 @@
 """Who may use a route. Every route that is not a viewer's is added through here."""
 
-import hmac
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
@@ -16,6 +15,7 @@ from ..api.database import DatabaseError
 from ..api.identity import Caller
 from ..api.node import Route
 from ..api.rates import RateLimit
+from ..budget.meter import current_meter
 from ..live.blame import is_fault, modules_of
 from ..live.hub import Hub
 from ..live.identities import check_access
@@ -27,6 +27,7 @@ from ..transports.gate import Gate
 from ..transports.http import asking_of
 
 HANDLER_DEADLINE = 120
+PROBES = ("/healthz", "/readyz")
 CHANGES_A_SECOND = 10
 CHANGES_AT_ONCE = 300
 
@@ -76,6 +77,10 @@ class Access:
                     variables["identity"] = who.identity
                 elif route.access in ("staff", "viewer", "self"):
                     variables["caller"] = who
+            elif route.path not in PROBES and not current_meter().identified:
+                await self._gate.charge_to(
+                    None, self._gate.address_of(asking_of(quart.request)), patient=True
+                )
             with Boundary() as boundary, trio.fail_after(HANDLER_DEADLINE), acting_as(actor):
                 return await route.handler(**variables)
             if isinstance(error := boundary.error, Exception) and _is_the_nodes_to_answer(error):
@@ -89,15 +94,16 @@ class Access:
     async def _identify(self, access: str) -> Caller:
         asking = asking_of(quart.request)
         arrival = self._gate.arrival_of(asking)
-        bearer, address = (asking.bearer or "").encode("latin-1", "replace"), arrival.address
-        if hmac.compare_digest(bearer, self._hub.keys.api_key.encode()) and access != "user":
-            return Caller(None, address)
+        if self._gate.has_api_key(asking) and access != "user":
+            return Caller(None, arrival.address)
         if access == "viewer":
             identity, *_ = await self._hub.identities.identify(arrival)
-            return Caller(identity, address)
-        if asking.token is None:
+        elif asking.token is None:
             raise Refusal("token_required", "this needs `Authorization: Bearer`, with the API key or a token")
-        return Caller(await self._hub.identities.from_token(arrival), address)
+        else:
+            identity = await self._hub.identities.from_token(arrival)
+        await self._gate.charge_to(identity, arrival.address, patient=quart.request.method == "GET")
+        return Caller(identity, arrival.address)
 
     async def _authorise(self, route: Route, variables: dict[str, Any]) -> Caller:
         who = await self._identify(route.access)

@@ -29,6 +29,7 @@ from ..transports.transports import Transports
 from .access import Access
 from .console import Console
 from .faults import WatchfulQuart
+from .metering import add_metering
 from .moderation import ModerationRoutes
 from .operations import OperationRoutes
 from .pages import page_routes
@@ -69,6 +70,7 @@ def build_app(hub: Hub, transports: Transports, exposition: Callable[[], bytes])
     app.extensions["body_limits"] = body_limits = BodyLimits(app.url_map, limits)
     _add_errors(app, hub)
     _add_cors(app, gate)
+    add_metering(app, gate)
 
     app.add_websocket(websocket.PATH, "websocket", transports.websockets.serve_asgi)
     app.add_url_rule(stream.PATH, "stream", transports.streams.view)

@@ -12,6 +12,7 @@ from hubbub_protocols.codecs import JSON, Undecodable
 from hubbub_protocols.errors import Refusal
 
 from ..api.node import Route
+from ..budget.budgets import costliest
 from ..live.hub import Hub
 from ..transports.gate import Gate
 from ..transports.http import asking_of, respond
@@ -45,7 +46,7 @@ class OperationRoutes:
         answer = {"status": health.status, "node": self._hub.node_id}
         if problem := health.store_problem:
             answer["problem"] = problem
-        return answer, 200 if health.status in ("ok", "degraded") else 503
+        return answer, 200 if health.ready else 503
 
     async def address(self) -> dict[str, Any]:
         """Who the node takes the caller for, so that a proxy's set-up can be checked from outside."""
@@ -66,7 +67,11 @@ class OperationRoutes:
         return self._exposition(), {"Content-Type": CONTENT_TYPE_LATEST}
 
     async def nodes(self) -> dict[str, Any]:
-        return {"nodes": await self._hub.health.nodes()}
+        nodes = await self._hub.health.nodes()
+        return {
+            "nodes": nodes,
+            "costliest": costliest(row for node in nodes for row in node.pop("costliest", ())),
+        }
 
     async def switches(self) -> dict[str, Any]:
         now = self._hub.switches.now

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import trio
 
-from hubbub import Database, Refusal
+from hubbub import Database, Refusal, charge_work
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -33,6 +33,7 @@ class PacedReads:
                 async with self._turns:
                     await trio.sleep_until(self._rested_at)
                     answer, spent = await self._database.read(timed)
+                    charge_work(spent)
                     self._rested_at = max(self._rested_at, trio.current_time()) + spent * (1 / SHARE - 1)
                     return answer
         raise Refusal("overloaded", "too many viewers are reading the archive", retry_after=PATIENCE / 2)

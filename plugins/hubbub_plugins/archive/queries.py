@@ -10,8 +10,9 @@ from .sql import prepared
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
-MAX_PAGE_CHARACTERS = 4 << 20
+MAX_PAGE_BYTES = 4 << 20
 MAX_SAMPLED = 16_000
+MAX_SAMPLED_CHARACTERS = 4 << 20
 MAX_DELAY_MS = 120_000
 _COLUMNS = {"at": "sent_at", "time": "video_at"}
 # Multiples of the golden ratio spread evenly, however rooms take turns at `seq`.
@@ -46,7 +47,7 @@ def origin(connection: "Connection", room: str, span: Span) -> int:
 
 
 def page(
-    connection: "Connection", room: str, span: Span, after: tuple[int, int], limit: int
+    connection: "Connection", room: str, span: Span, after: tuple[int, int], limit: int, most_bytes: int
 ) -> tuple[list[Any], bool]:
     """Rows of `event`, `bilibili`, `moment` and `seq` past `after`, and whether there are more."""
     column = _COLUMNS[span.by]
@@ -63,10 +64,10 @@ def page(
             WHERE room = :room AND {part} ORDER BY {column}, seq LIMIT :limit""")
         with connection.execute(statement, values, execution_options={"yield_per": 250}) as found:
             for row in found:
-                if len(rows) == limit or size > MAX_PAGE_CHARACTERS:
+                if len(rows) == limit or size > most_bytes:
                     return rows, True
                 rows.append(row)
-                size += len(row[0]) + len(row[1] or "")
+                size += len(row[0].encode()) + len(row[1] or "")
     return rows, False
 
 
@@ -75,7 +76,10 @@ def sample(connection: "Connection", room: str, span: Span, at_most: int) -> Ite
     column = _COLUMNS[span.by]
     within = f"FROM archive_lines WHERE room = :room AND {column} >= :start AND {column} < :end"
     values = {"room": room, "start": span.start, "end": span.end, "limit": at_most}
-    count = connection.scalar(prepared(f"SELECT count(*) {within}"), values)
+    count, characters = connection.execute(
+        prepared(f"SELECT count(*), sum(length(event)) {within}"), values
+    ).one()
+    at_most = min(at_most, max(1, MAX_SAMPLED_CHARACTERS * count // (characters or 1)))
     values["share"] = -(-_WHOLE * at_most // max(count, at_most))
     statement = prepared(f"""
         SELECT event {within} AND seq * {_GOLDEN} % {_WHOLE} < :share AND length(event) < {MAX_SAMPLED}
@@ -83,6 +87,6 @@ def sample(connection: "Connection", room: str, span: Span, at_most: int) -> Ite
     with connection.execute(statement, values, execution_options={"yield_per": 250}) as found:
         size = 0
         for event in found.scalars():
-            if (size := size + len(event)) > 2 * MAX_PAGE_CHARACTERS:
+            if (size := size + len(event)) > 2 * MAX_SAMPLED_CHARACTERS:
                 return
             yield event

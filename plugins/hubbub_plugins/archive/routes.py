@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 MAX_PAGE = 5000
 DPLAYER_LINES = 5000
 MAX_DPLAYER_LINES = 20_000
+MAX_VIEWERS_BYTES = 1_500_000
 DELETING_SECONDS = 20
 CATCH_UP_SECONDS = 20
 _CURSOR = re.compile(r"1\.(at|time)\.(-?[0-9]{1,17})\.([0-9]{1,18})")
@@ -69,11 +70,19 @@ class ArchiveRoutes:
 
     async def events(self, room: str, caller: Caller) -> Any:
         span = _read_span("at")
-        return await self._read(caller, _page, room, span, _read_cursor(span), read_limit(MAX_PAGE), False)
+        page = _read_cursor(span), read_limit(MAX_PAGE), _most_bytes(caller)
+        return await self._read(caller, _page, room, span, *page, False)
 
     async def export(self, room: str) -> Any:
         span = _read_span("time")
-        arguments = check_room_name(room), span, _read_cursor(span), read_limit(MAX_PAGE), True
+        arguments = (
+            check_room_name(room),
+            span,
+            _read_cursor(span),
+            read_limit(MAX_PAGE),
+            queries.MAX_PAGE_BYTES,
+            True,
+        )
         if not _query().get("after"):
             await self._wait_for_logs(room)
         return await self._database.read(_page, *arguments), _JSON
@@ -83,7 +92,12 @@ class ArchiveRoutes:
         if not re.fullmatch("[1-9][0-9]{0,17}", at_most):
             raise Refusal("bad_request", "`max` is a whole number, from 1 up")
         return await self._read(
-            caller, _dplayer, room, _read_span("time"), min(int(at_most), MAX_DPLAYER_LINES)
+            caller,
+            _dplayer,
+            room,
+            _read_span("time"),
+            min(int(at_most), MAX_DPLAYER_LINES),
+            _most_bytes(caller),
         )
 
     async def add(self, room: str, caller: Caller) -> Any:
@@ -148,6 +162,11 @@ class ArchiveRoutes:
         return deleted, True
 
 
+def _most_bytes(caller: Caller) -> int:
+    """The node keeps an answer for as long as a viewer does not read it."""
+    return MAX_VIEWERS_BYTES if caller.identity else queries.MAX_PAGE_BYTES
+
+
 def _query() -> Mapping[str, str]:
     import quart  # slow to import, and the commands and the consumer do without
 
@@ -176,9 +195,15 @@ def _read_cursor(span: Span) -> tuple[int, int]:
 
 
 def _page(
-    connection: "Connection", room: str, span: Span, after: tuple[int, int], limit: int, exporting: bool
+    connection: "Connection",
+    room: str,
+    span: Span,
+    after: tuple[int, int],
+    limit: int,
+    most_bytes: int,
+    exporting: bool,
 ) -> bytes:
-    rows, more = queries.page(connection, room, span, after, limit)
+    rows, more = queries.page(connection, room, span, after, limit, most_bytes)
     events = [
         msgspec.Raw(f'{event[:-1]},"bilibili":{bilibili}}}' if bilibili and exporting else event)
         for event, bilibili, *_ in rows
@@ -190,7 +215,7 @@ def _page(
     return msgspec.json.encode({**answer, **extras})
 
 
-def _dplayer(connection: "Connection", room: str, span: Span, at_most: int) -> bytes:
+def _dplayer(connection: "Connection", room: str, span: Span, at_most: int, most_bytes: int) -> bytes:
     origin = queries.origin(connection, room, span)
     comments = []
     for line in map(decode_line, queries.sample(connection, room, span, at_most)):
@@ -199,7 +224,10 @@ def _dplayer(connection: "Connection", room: str, span: Span, at_most: int) -> b
             # DPlayer writes what it reads to innerHTML.
             name, text = html.escape(line.name), html.escape(line.text)
             comments.append([line.offset(origin), kind, WHITE if color is None else color, name, text])
-    return msgspec.json.encode({"code": 0, "data": comments})
+    while len(answer := msgspec.json.encode({"code": 0, "data": comments})) > most_bytes:
+        kept = len(comments) * most_bytes * 9 // (10 * len(answer))
+        comments = [comments[index * len(comments) // kept] for index in range(kept)]
+    return answer
 
 
 def _rows_to_import(room: str, body: bytes | str) -> list[sql.Row]:

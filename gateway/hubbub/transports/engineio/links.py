@@ -4,12 +4,14 @@ import math
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 import trio
 
 from hubbub_protocols import engineio
 from hubbub_protocols.engineio import Heartbeat, Packet, Polling, State, Timing
 
+from ...budget.meter import Holding, Meter, current_meter
 from ...live.blame import Interruption
 from ...live.identities import Arrival
 from ...live.outbox import CHUNK
@@ -97,13 +99,16 @@ class Mailbox:
 
     send_now = staticmethod(send_nothing)
 
-    def __init__(self, backlog_bytes: int) -> None:
+    def __init__(self, backlog_bytes: int, hold: Callable[[], Holding]) -> None:
         self.machine = Polling(deque())
         self.on_overflow: Callable[[], None] | None = None
         self.urgent = False
         """Whether something waits that is not merely more of a room's chat."""
         self.changed = Nudge()
         self._backlog_bytes = backlog_bytes
+        self._unremarkable = min(CHUNK, backlog_bytes)
+        self._hold = hold
+        self._holding: Holding | None = None
         self._taken = trio.Event()
 
     @property
@@ -111,29 +116,44 @@ class Mailbox:
         return self.machine.state(trio.current_time())
 
     def write(self, data: bytes) -> None:
-        overflows = self.machine.size > self._backlog_bytes
         if not self.machine.packets:
             self.changed()
         self.machine.push(data)
-        if overflows and (notify := self.on_overflow):
+        if self.machine.size > self._unremarkable:
+            self._note_backlog(self.machine.size - len(data))
+
+    def _note_backlog(self, before: int) -> None:
+        if before > self._backlog_bytes and (notify := self.on_overflow):
             self.on_overflow = None
             notify()
+        self._holding = self._holding or self._hold()
+        self._holding.resize(self.machine.size)
+
+    def release(self) -> None:
+        if self._holding:
+            self._holding.resize(0)
+            self._holding = None
 
     async def drained(self) -> None:
         while self.machine.size > CHUNK and self.state not in (State.UPGRADED, State.CLOSED):
             await self._taken.wait()
 
     def note_taken(self) -> None:
+        self.release()
+        if self.machine.size > self._unremarkable:
+            self._note_backlog(0)
         self._taken.set()
         self._taken = trio.Event()
 
 
 class PollingLink(Link):
-    __slots__ = ("_answered_at", "_inbox", "_posts", "ended", "last_poll", "mailbox", "parting")
+    __slots__ = ("_answered_at", "_inbox", "_posts", "ended", "last_poll", "mailbox", "meter", "parting")
 
     def __init__(self, arrival: Arrival, timing: Timing, backlog_bytes: int) -> None:
         super().__init__(arrival, timing)
-        self.sink = self.mailbox = Mailbox(backlog_bytes)
+        self.meter: Meter = current_meter().fork(same_client=False)
+        self.meter.on_exhausted = self.abort
+        self.sink = self.mailbox = Mailbox(backlog_bytes, partial(self.meter.holding, self.abort))
         self._posts, self._inbox = trio.open_memory_channel[str | bytes](0)
         self._answered_at = -math.inf
         self.last_poll = "", ""
@@ -148,6 +168,7 @@ class PollingLink(Link):
         self.mailbox.changed()
 
     async def receive(self) -> str | bytes:
+        await self.meter.pace()
         try:
             return await self._inbox.receive()
         except trio.EndOfChannel:

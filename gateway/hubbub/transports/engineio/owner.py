@@ -12,6 +12,8 @@ from hubbub_protocols import engineio
 from hubbub_protocols.engineio import PeerError, State, Timing
 from hubbub_protocols.signing import BadSignature, Signer
 
+from ...api.filters import subscriber_of
+from ...budget.meter import Charging, Meter
 from ...live.hub import Hub
 from ...live.identities import Arrival
 from ...live.sessions import BEATS_PER_TURN
@@ -83,7 +85,7 @@ class Owner:
     def keep(self, link: Link) -> Iterator[None]:
         """Round a link's application."""
         self._links.add(link)
-        self.by_address.up(link.address)
+        self.by_address.up(subscriber := subscriber_of(link.address))
         try:
             with link.scope:
                 yield
@@ -91,7 +93,11 @@ class Owner:
             self._hub.metrics.refusals.labels("bad_packet").inc()
         finally:
             self._links.remove(link)
-            self.by_address.down(link.address)
+            self.by_address.down(subscriber)
+
+    def meter_of(self, sid: str) -> Meter | None:
+        """Of a polling session in this process."""
+        return link.meter if (link := self._polling.get(sid)) else None
 
     def open_polling(self, arrival: Arrival) -> str:
         sid = self.new_sid()
@@ -102,7 +108,7 @@ class Owner:
     async def _serve(self, sid: str, link: PollingLink) -> None:
         try:
             try:
-                with self.keep(link):
+                with Charging(link.meter), self.keep(link):
                     link.parting = await self._application(link, None)
             finally:
                 link.end()
@@ -113,6 +119,7 @@ class Owner:
                     await trio.sleep(0.1)
         finally:
             del self._polling[sid]
+            link.mailbox.release()
 
     async def _answer(self, encoded: bytes) -> bytes | None:
         request = msgspec.msgpack.decode(encoded, type=Request)

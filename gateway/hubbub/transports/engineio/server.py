@@ -12,7 +12,9 @@ from hubbub_protocols.engineio import Timing
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.handshake import accept
 
+from ...api.filters import subscriber_of
 from ...api.node import StoreError
+from ...budget.meter import current_meter
 from ...live.hub import Hub
 from ...live.identities import Arrival
 from ...live.outbox import Outbox
@@ -54,6 +56,8 @@ class EngineServer:
         sid = _sid_of(asking, "polling")
         if request.method not in (("GET", "POST") if sid else ("GET",)):
             raise _refusal("bad_method", "a session opens with GET, and then takes GET and POST")
+        if sid and (known := self._owner.meter_of(sid)) and known.identified:
+            await current_meter().identify(*known.payers, patient=True)
         body: bytes | None
         if not sid:
             sid = self._owner.open_polling(await self._admit(asking))
@@ -88,8 +92,9 @@ class EngineServer:
                 self._gate.check_not_draining()
             else:
                 await self._gate.wait_for_turn()
-            already_open = max(self._owner.by_address[address], self._hub.sessions.by_address[address])
-            self._gate.check_connections(already_open - bool(upgrading))
+            subscriber = subscriber_of(address)
+            already_open = max(self._owner.by_address[subscriber], self._hub.sessions.by_address[subscriber])
+            self._gate.occupancy.check_links(address, already_open - bool(upgrading))
         except Refusal as refusal:
             refusal.status = 503
             raise

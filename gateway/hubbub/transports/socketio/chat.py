@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import msgspec
-import trio
 
 from hubbub_protocols.commands import Command, Send, convert_command
 from hubbub_protocols.errors import Refusal
@@ -16,6 +15,8 @@ from hubbub_protocols.socketio import MAIN, Connection, Kind, Packet
 from hubbub_protocols.wires import CURSOR_SEPARATOR
 
 from ...api.identity import Identity
+from ...budget.meter import current_meter
+from ...live.billing import payers_for
 from ...live.hub import Hub
 from ...live.identities import Arrival
 from ...live.session import Channel, Session
@@ -27,8 +28,6 @@ from .peer import Peer
 
 PATH = "/socket.io/"
 NAMESPACES = (MAIN,)
-PROMPT_CONNECTS = 3
-CONNECT_PAUSE = 1
 
 
 class _Auth(msgspec.Struct):
@@ -64,6 +63,8 @@ class Chat:
         state.token = link.arrival.token or state.token
         arrival = replace(link.arrival, token=state.token)
         peer = Peer(link, state.connection, NAMESPACES)
+        if state.viewer:
+            current_meter().bill(*payers_for(state.viewer.identity, link.address))
         try:
             goes_on = not state.viewer or await self._serve(peer, state.viewer, None)
             while goes_on:
@@ -71,14 +72,17 @@ class Chat:
                 connect, _ = await peer.receive()
                 try:
                     await self._pace(state)
-                    state.viewer, pid = await self._identify(connect.data or {}, arrival)
+                    viewer, pid = await self._identify(connect.data or {}, arrival)
+                    await self._gate.charge_to(viewer.identity, link.address)
+                    self._gate.occupancy.check_session(viewer.identity, link.address)
                 except Refusal as refusal:
                     self._hub.metrics.refusals.labels(refusal.code).inc()
                     # A client comes back after its transport closes, but never after a CONNECT_ERROR.
                     if goes_on := "retry_after" not in refusal.details:
                         await peer.refuse({"message": refusal.code, "data": refusal.body()})
                 else:
-                    goes_on = await self._serve(peer, state.viewer, pid)
+                    state.viewer = viewer
+                    goes_on = await self._serve(peer, viewer, pid)
         except Upgraded:
             return msgspec.msgpack.encode(state)
         return None
@@ -86,8 +90,6 @@ class Chat:
     async def _pace(self, state: _State) -> None:
         """The link's own admission pays for one CONNECT. Each may bring a new guest, and new seats."""
         state.connects += 1
-        if state.connects > PROMPT_CONNECTS:
-            await trio.sleep(CONNECT_PAUSE)
         if state.connects > 1:
             await self._gate.wait_for_turn()
 

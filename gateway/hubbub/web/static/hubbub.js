@@ -52,6 +52,8 @@ class Silence extends Error {}
 const failure = (error, message) => new HubbubError({ error, message });
 /** A moderator's decision, which no new session or token may undo. @type {(error: any) => boolean} */
 const isThrownOut = (error) => error instanceof HubbubError && THROWN_OUT.test(error.code);
+/** A line's receipt is the page's to act on, but a refused request is made again. @param {HubbubError} error */
+const isForNow = ({ code }) => TRY_LATER.test(code) || code === "rate_limited";
 /** @type {(ms: number) => Promise<void>} */
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 /** @type {(attempts: number, first: number, most: number) => number} */
@@ -536,7 +538,7 @@ class Client {
       const command = JSON.stringify({ op: "join", room: name, cursor: room.cursor });
       link.ask(`join ${name}`, command).catch(async (error) => {
         if (this.#link !== link || !(error instanceof HubbubError)) return;
-        if (TRY_LATER.test(error.code)) await sleep(retryDelay(1, error.retryAfter));
+        if (isForNow(error)) await sleep(retryDelay(1, error.retryAfter));
         else if (!this.#mendRooms(error)) return link.close(error);
         link.rooms.delete(name);
         this.#syncRooms();
@@ -562,7 +564,7 @@ class Client {
           this.#giveUp(refusal);
         } else if (refusal && (SESSION_REFUSED.test(refusal.code) || TOKEN_REFUSED.test(refusal.code))) {
           if (this.#link === link) this.#recover(refusal, this.#allowed);
-        } else if (refusal && !TRY_LATER.test(refusal.code)) line.finish(refusal);
+        } else if (refusal && !isForNow(refusal)) line.finish(refusal);
         else if (refusal || this.#link === link) {
           await sleep(retryDelay(Math.min(attempts++, 3), refusal?.retryAfter));
         }

@@ -133,7 +133,9 @@ class Collector:
         group, staller = self._groups.of(beacon, quart.request.headers, caller.address), None
         if beacon.stalls and blames_line:
             known = caller.identity and not caller.identity.guest and caller.identity.user
-            staller = hashlib.sha256((known or beacon.session or caller.address).encode()).hexdigest()[:12]
+            staller = hashlib.sha256(
+                (known or beacon.session or subscriber_of(caller.address)).encode()
+            ).hexdigest()[:12]
         counted = self.tallies.add(room, group, beacon.rendition or UNKNOWN, Sums.of(beacon), staller)
         self._reports.labels("counted" if counted else "dropped").inc()
         self._stalls.inc(beacon.stalls)

@@ -10,6 +10,10 @@ export type Visit = { me: Me; setup: Setup; signal: AbortSignal; subject: string
 export type View = { path: string; title: string; icon: string; key?: string; show: (visit: Visit) => Child };
 
 export type Totals = { lines: number; deliveries: number; drops: number };
+export type Cost = { kind: "user" | "address"; name: string } & Record<
+  "share" | "held_bytes" | "slowed" | "refused" | "closed",
+  number
+>;
 export type NodeReport = Totals & {
   node: string;
   url: string;

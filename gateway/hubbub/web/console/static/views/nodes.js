@@ -6,12 +6,12 @@ import { duration, number } from "../format.js";
 import { region } from "../loading.js";
 import { badge, box, card, empty, heading, muted, table } from "../parts.js";
 
-/** @import { NodeReport, Rulebook, Visit } from "../types.js" */
+/** @import { Cost, NodeReport, Rulebook, Visit } from "../types.js" */
 
 const RULEBOOKS = ["words", "patterns", "spam"];
 const SLOW_LOOP_MS = 250;
 /** @type {Record<string, string>} */
-const TONES = { ok: "good", draining: "warn", degraded: "warn", isolated: "bad" };
+const TONES = { ok: "good", draining: "warn", stalled: "warn", degraded: "warn", isolated: "bad" };
 
 /** @param {Visit} visit */
 export function showNodes({ signal }) {
@@ -21,10 +21,17 @@ export function showNodes({ signal }) {
     () => get("/v1/nodes"),
     ({ nodes }) => box("stack", troubles(nodes), healthTable(nodes)),
   );
+  const costs = region(
+    signal,
+    2000,
+    () => get("/v1/nodes"),
+    ({ costliest = [] }) => costTable(costliest),
+  );
   const versions = region(signal, 3000, () => Promise.all(RULEBOOKS.map((name) => get(`/v1/${name}`))), versionTable);
   return [
     heading("Nodes", "Those that have reported to the store in the last ten seconds."),
     card("Health", health.element),
+    card("Costliest users and addresses", costs.element),
     card("Rules in force", versions.element),
   ];
 }
@@ -61,6 +68,23 @@ function healthTable(nodes) {
         duration((Date.now() - node.started) / 1000),
         node.version,
       ]),
+  );
+}
+
+/** @param {Cost[]} costs */
+function costTable(costs) {
+  if (!costs.length) return empty("No one costs the nodes much", "Those who do are listed within a few seconds.");
+  return table(
+    ["Who", "Kind", "#Of a core", "#Unsent", "#Slowed", "#Refused", "#Closed"],
+    costs.map(({ name, kind, share, held_bytes, slowed, refused, closed }) => [
+      quoted(name, "strong"),
+      muted(kind),
+      `${(100 * share).toFixed(1)}%`,
+      `${number(Math.round(held_bytes / 1024))} KiB`,
+      slowed,
+      refused ? badge(number(refused), "warn") : 0,
+      closed ? badge(number(closed), "bad") : 0,
+    ]),
   );
 }
 

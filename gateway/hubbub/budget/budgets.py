@@ -1,0 +1,92 @@
+"""The accounts of one node, and the queue of those who wait for each."""
+
+import heapq
+from collections.abc import Iterable
+from typing import Any, NamedTuple, NoReturn
+
+import trio
+
+from ..config import LimitsConfig
+from ..metrics import Metrics
+from .accounts import NOTABLE_SHARE, STEPS, Account, Step
+from .tariff import Kind, allowances
+
+REVIEW_SECONDS = 2
+REVIEWED_AT_ONCE = 500
+LISTED = 10
+
+
+class Payer(NamedTuple):
+    kind: Kind
+    name: str
+
+
+class Budgets:
+    """An account at rest takes no memory."""
+
+    def __init__(self, limits: LimitsConfig, metrics: Metrics) -> None:
+        self.allowances = allowances(limits)
+        self.counts_work = any("work" in allowance.rates for allowance in self.allowances.values())
+        self.costliest: list[dict[str, Any]] = []
+        """As of the last review."""
+        self._accounts: dict[Payer, Account] = {}
+        self._queues: dict[Payer, trio.StrictFIFOLock] = {}
+        self._steps = metrics.budget_steps
+        metrics.budget_accounts.set_function(self._accounts.__len__)
+        metrics.budget_top_share.set_function(lambda: self.costliest[0]["share"] if self.costliest else 0)
+
+    def account(self, payer: Payer) -> Account:
+        if (account := self._accounts.get(payer)) is None:
+            account = self._accounts[payer] = Account(self.allowances[payer.kind])
+        return account
+
+    def must_wait(self, payer: Payer, now: float) -> bool:
+        return payer in self._queues or self.account(payer).wait_for("work", now) > 0
+
+    async def wait_in_line(self, payer: Payer) -> None:
+        """One at a time, or all who wait would start together and hold up the node."""
+        queue = self._queues.setdefault(payer, trio.StrictFIFOLock())
+        try:
+            async with queue:
+                while wait := self.account(payer).wait_for("work", trio.current_time()):
+                    await trio.sleep(wait + 1e-6)
+        finally:
+            if not queue.locked() and self._queues.get(payer) is queue:
+                del self._queues[payer]
+
+    def note(self, payer: Payer, step: Step) -> None:
+        self.account(payer).steps[step] += 1
+        self._steps.labels(payer.kind, step).inc()
+
+    async def run(self) -> NoReturn:
+        reviewed_at = trio.current_time()
+        while True:
+            await trio.sleep(REVIEW_SECONDS)
+            elapsed, reviewed_at = trio.current_time() - reviewed_at, trio.current_time()
+            notable = []
+            for count, payer in enumerate(list(self._accounts), 1):
+                account = self._accounts[payer]
+                if not account.review(reviewed_at, elapsed):
+                    del self._accounts[payer]
+                elif account.share >= NOTABLE_SHARE:
+                    notable.append((payer, account))
+                if count % REVIEWED_AT_ONCE == 0:
+                    await trio.lowlevel.checkpoint()
+            largest = heapq.nlargest(4 * LISTED, notable, key=lambda pair: pair[1].share)
+            self.costliest = costliest(_describe(*pair) for pair in largest)
+
+
+def _describe(payer: Payer, account: Account) -> dict[str, Any]:
+    kind = "user" if payer.kind in ("user", "staff") else "address"
+    steps: dict[str, int] = {step: account.steps[step] for step in STEPS}
+    return {"kind": kind, "name": payer.name, "share": account.share, "held_bytes": account.held, **steps}
+
+
+def costliest(rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The largest totals, of one address's accounts or of several nodes' lists."""
+    totals: dict[tuple[str, str], dict[str, Any]] = {}
+    for row in rows:
+        total = totals.setdefault((row["kind"], row["name"]), {"kind": row["kind"], "name": row["name"]})
+        for field in ("share", "held_bytes", *STEPS):
+            total[field] = round(total.get(field, 0) + row[field], 4)
+    return heapq.nlargest(LISTED, totals.values(), key=lambda total: total["share"])

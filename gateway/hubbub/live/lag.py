@@ -1,0 +1,37 @@
+"""How late the event loop runs, which is the first sign of a node that is short of CPU."""
+
+from collections import deque
+from typing import NoReturn
+
+import trio
+from prometheus_client import Histogram
+
+INTERVAL = 0.1
+RECENT_SECONDS = 3
+STALLED_SECONDS = 1
+
+
+class Lag:
+    def __init__(self, histogram: Histogram) -> None:
+        self.worst = 0.0
+        """Since its reader last reset it."""
+        self._histogram = histogram
+        self._due = float("inf")
+        self._recent: deque[tuple[float, float]] = deque()
+
+    @property
+    def stalled(self) -> bool:
+        """Whether timers have lately been a second late in all, in one long stall or in many short ones."""
+        overdue = max(0, trio.current_time() - self._due)  # a probe may be served before the timer is
+        return overdue + sum(lag for _, lag in self._recent) >= STALLED_SECONDS
+
+    async def run(self) -> NoReturn:
+        while True:
+            self._due = trio.current_time() + INTERVAL
+            await trio.sleep_until(self._due)
+            lag = (now := trio.current_time()) - self._due
+            self._histogram.observe(lag)
+            self.worst = max(self.worst, lag)
+            self._recent.append((now, lag))
+            while self._recent[0][0] < now - RECENT_SECONDS:
+                self._recent.popleft()

@@ -1,0 +1,79 @@
+"""How many connections each address has open, and which gives way when it has too many."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from hubbub_protocols.errors import Refusal
+
+from ..api.filters import subscriber_of
+from ..api.identity import Identity
+from ..config import LimitsConfig
+from ..live.outbox import Outbox
+from ..live.sessions import Sessions
+
+SIGNED_IN_PER_GUEST = 10
+CANDIDATES = 8
+
+
+class Occupancy:
+    """Guests have a limit of their own, so that they cannot shut signed-in users out of an address."""
+
+    def __init__(self, limits: LimitsConfig, sessions: Sessions) -> None:
+        self._sessions = sessions
+        self._each = limits.connections_per_address
+        # An operator who has set the one limit means it for everybody.
+        usual = self._each * (
+            1 if "connections_per_address" in limits.model_fields_set else SIGNED_IN_PER_GUEST
+        )
+        self._all = self._each and max(self._each, limits.connections_with_signed_in or usual)
+        self._open: dict[str, dict[Outbox, None]] = {}
+
+    def check_session(self, identity: Identity, address: str) -> None:
+        sessions, subscriber = self._sessions, subscriber_of(address)
+        everyone = sessions.by_address[subscriber]
+        own = everyone - sessions.signed_in[subscriber] if identity.guest else sessions.by_user[identity.user]
+        if self._each and (everyone >= self._all or own >= self._each):
+            raise _too_many()
+
+    def check_links(self, address: str, already_open: int) -> None:
+        """For Engine.IO, whose viewers say only later who they are."""
+        if self._is_full(subscriber_of(address), already_open):
+            raise _too_many()
+
+    @contextmanager
+    def enter(self, outbox: Outbox, peer: str) -> Iterator[None]:
+        """Round a connection that is not a trusted proxy's."""
+        if not self._each:
+            yield
+            return
+        others = self._open.get(subscriber := subscriber_of(peer), {})
+        if self._is_full(subscriber, len(others)) and not (len(others) < self._all and _make_room(others)):
+            raise _too_many()
+        self._open.setdefault(subscriber, others)[outbox] = None
+        try:
+            yield
+        finally:
+            if outbox in others:
+                del others[outbox]
+                if not others:
+                    del self._open[subscriber]
+
+    def _is_full(self, subscriber: str, already_open: int) -> bool:
+        """There is room for as many again as there may be guests, for newcomers to say who they are."""
+        others = already_open - self._sessions.signed_in[subscriber]
+        return bool(self._each) and (already_open >= self._all or others >= 2 * self._each)
+
+
+def _make_room(connections: dict[Outbox, None]) -> bool:
+    """Closes one of the oldest that is idle, or has yet to say who it is."""
+    for _ in range(CANDIDATES):
+        del connections[oldest := next(iter(connections))]
+        if not oldest.meter.identified:
+            oldest.abort()
+            return True
+        connections[oldest] = None
+    return False
+
+
+def _too_many() -> Refusal:
+    return Refusal("too_many_connections", "too many connections from this address", retry_after=5)
