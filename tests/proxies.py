@@ -1,6 +1,8 @@
 """Real reverse proxies in front of nodes."""
 
+import os
 import re
+import signal
 import subprocess
 
 from tests.harness import ROOT, Process, free_port, is_listening, require, wait_until
@@ -8,28 +10,43 @@ from tests.harness import ROOT, Process, free_port, is_listening, require, wait_
 TEMPORARY_FOLDERS = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
 
 
-class Nginx(Process):
-    """`site` is what goes in the `http` block; PORT in it becomes the port to listen on."""
-
-    def __init__(self, folder, site):
-        self.program = require("nginx")
+class _Proxy(Process):
+    def __init__(self, folder, program):
+        self.program = require(program)
         folder.mkdir(exist_ok=True)
         self.folder = folder
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        paths = "".join(f"{name}_temp_path {name};" for name in TEMPORARY_FOLDERS)
-        (folder / "nginx.conf").write_text(
-            "daemon off; master_process off; pid nginx.pid; error_log error.log;"
-            "events { worker_connections 8000; }"
-            f"http {{ access_log off; {paths} {site.replace('PORT', str(self.port))} }}"
-        )
 
-    def start(self):
-        self.process = subprocess.Popen(
-            [self.program, "-p", self.folder, "-c", "nginx.conf", "-e", "error.log"]
-        )
+    def _launch(self, *arguments, **options):
+        """With the soft limit on open files that systemd gives a service."""
+        command = ["sh", "-c", 'ulimit -Sn 1024 && exec "$@"', "sh", self.program, *arguments]
+        self.process = subprocess.Popen(command, process_group=0, **options)
         wait_until(lambda: is_listening(self.port))
         return self
+
+    def kill(self):
+        if self.process and self.process.poll() is None:
+            os.killpg(self.process.pid, signal.SIGKILL)  # its workers too
+        super().kill()
+
+
+class Nginx(_Proxy):
+    """`site` is what goes in the `http` block; PORT in it becomes the port to listen on."""
+
+    def __init__(self, folder, site):
+        super().__init__(folder, "nginx")
+        self._configure(f"events {{}} http {{ access_log off; {site} }}")
+
+    def _configure(self, config):
+        paths = "".join(f"{name}_temp_path {name};" for name in TEMPORARY_FOLDERS)
+        config = config.replace("http {", f"http {{ {paths}", 1).replace("PORT", str(self.port))
+        # Root's workers would otherwise be a user who cannot enter the test's folder.
+        user = "" if os.getuid() else "user root;"
+        (self.folder / "nginx.conf").write_text(f"daemon off; pid nginx.pid; {user}\n{config}")
+
+    def start(self):
+        return self._launch("-p", self.folder, "-c", "nginx.conf", "-e", "error.log")
 
 
 def _shipped(name, nodes, folder):
@@ -43,27 +60,22 @@ def _shipped(name, nodes, folder):
 
 class ShippedNginx(Nginx):
     def __init__(self, folder, nodes):
-        super().__init__(folder, _shipped("nginx.conf", nodes, folder))
+        """One worker takes the nodes strictly in turn, and shows what each worker holds."""
+        super().__init__(folder, "")
+        self._configure(_shipped("nginx.conf", nodes, folder).replace(" auto;", " 1;"))
 
 
-class ShippedHaproxy(Process):
+class ShippedHaproxy(_Proxy):
     def __init__(self, folder, nodes):
-        self.program = require("haproxy")
-        folder.mkdir(exist_ok=True)
-        self.folder = folder
-        self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
-        (folder / "haproxy.cfg").write_text(
-            _shipped("haproxy.cfg", nodes, folder).replace("PORT", str(self.port))
-        )
+        super().__init__(folder, "haproxy")
+        config = _shipped("haproxy.cfg", nodes, folder).replace("PORT", str(self.port))
+        if os.getuid():
+            config = re.sub(r"(user|group) haproxy", "", config)  # only root can become another user
+        (folder / "haproxy.cfg").write_text(config)
 
     def start(self):
         with (self.folder / "hubbub.log").open("ab") as log:
-            self.process = subprocess.Popen(
-                [self.program, "-db", "-f", self.folder / "haproxy.cfg"], stdout=log
-            )
-        wait_until(lambda: is_listening(self.port))
-        return self
+            return self._launch("-db", "-f", self.folder / "haproxy.cfg", stdout=log)
 
 
 class Relay(Process):

@@ -104,3 +104,19 @@ def test_switches_and_the_trace_of_a_line_that_they_stop(staffed, open_console, 
     expect(tab.page.locator(".trace")).to_contain_text("Not delivered: read only")
     tab.go(f"trace?id={held['id']}")
     expect(tab.page.locator(".trace")).to_contain_text(re.compile("words.*held it.*doubtful doubts v1"))
+
+
+def test_an_unlisted_proxy_is_named_and_banned_only_on_purpose(start_node, open_console, room):
+    node = start_node()
+    node.api.get("/v1/me", headers={"X-Forwarded-For": "192.0.2.7"})
+    tab = open_console(url=node.url)
+    tab.expected_failures.append(409)
+    expect(tab.page.locator(".callout.warn")).to_contain_text("all viewers behind 127.0.0.1")
+    tab.go(f"bans?room={room}")
+    tab.page.get_by_role("link", name="Addresses").click()
+    tab.page.get_by_label("IP address").fill("127.0.0.1")
+    tab.press("Ban in this room")
+    expect(tab.dialog).to_contain_text("server.trusted_proxies")
+    assert node.api.get("/v1/address-bans", params={"room": room}).json()["bans"] == []
+    tab.press("Ban them all", tab.dialog)
+    expect(tab.card("In force").get_by_role("row").last).to_contain_text("127.0.0.1")

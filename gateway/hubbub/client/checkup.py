@@ -11,6 +11,7 @@ import trio
 
 from hubbub_protocols.errors import Refusal
 
+from .h2c import ask_through_h2c
 from .links import Link, LinkLost, Transport, open_link
 
 PATIENCE = 4
@@ -59,6 +60,7 @@ class Checkup:
                 if self._findings[subject].outcome == "FAIL":
                     return list(self._findings.values())
             await self._try("addresses", self._addresses)
+            await self._try("h2c", self._h2c)
             async with trio.open_nursery() as nursery:
                 for transport in get_args(Transport):
                     nursery.start_soon(self._try, transport, partial(self._transport, transport))
@@ -135,6 +137,20 @@ class Checkup:
                 f"no X-Forwarded-For arrives, so behind a proxy all viewers would be {plain['address']}"
             )
         return f"the node sees this machine as {plain['address']}"
+
+    async def _h2c(self) -> str:
+        """After an upgrade a proxy only passes bytes, so the client writes every header itself."""
+        with trio.move_on_after(PATIENCE):
+            tunnelled = await ask_through_h2c(self._http, f"{self._url}/v1/address")
+            if tunnelled is None:
+                return "an upgrade to h2c is not taken up"
+            if not tunnelled["forwarded"]:
+                raise Fault(
+                    "an upgrade to h2c reaches the node, so anyone can forge X-Forwarded-For; "
+                    "have the proxy pass only `Upgrade: websocket`, and upgrade Hubbub"
+                )
+            return "the proxy itself answers an upgrade to h2c, and still names the viewer"
+        raise Doubt(f"a request that asks for h2c got no answer in {PATIENCE} s")
 
     async def _transport(self, transport: Transport, attempts: int = SAMPLES) -> str:
         with trio.move_on_after(PATIENCE) as limit:
