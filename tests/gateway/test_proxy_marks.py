@@ -28,6 +28,8 @@ def hub(tmp_path):
         ("::1", "[::1]:8000", True),
         ("127.0.0.1", "chat.localhost:8000", True),
         ("127.0.0.1", "127.0.0.1.example.com:8000", False),
+        ("127.0.0.1", "laptop:8000", True),
+        ("127.0.0.1", "backend", False),
         ("127.0.0.1", "[", False),
         ("192.168.1.5", "localhost:8000", False),
         (PUBLIC, "127.0.0.1:8000", False),
@@ -61,6 +63,14 @@ async def test_a_public_address_needs_several_users_from_several_places(users, o
     for number in range(50):
         proxies.note_user(PUBLIC, f"192.0.2.{number % origins}", f"user-{number % users}")
     assert (PUBLIC in proxies) == (min(users, origins) >= WITNESSES)
+
+
+@pytest.mark.parametrize(("address", "named"), [("10.0.0.2", True), (PUBLIC, False)])
+async def test_guests_name_only_a_balancer_on_a_private_network(address, named):
+    proxies = UntrustedProxies()
+    for number in range(50):
+        proxies.note_user(address, f"192.0.2.{number}", f"guest:{number}")
+    assert (address in proxies) == named
 
 
 async def test_a_proxy_that_has_gone_is_forgotten(autojump_clock):

@@ -68,8 +68,12 @@ def test_socket_io_guests_must_be_local_too(unset, marks, answer):
         assert raw.message()[1].startswith(answer)
 
 
-def test_a_bare_nginx_on_the_same_machine_is_not_local(unset, start_nginx):
-    proxy = start_nginx(f"server {{ listen 127.0.0.1:PORT; location / {{ proxy_pass {unset.url}; }} }}")
+@pytest.mark.parametrize(
+    "rules", ["proxy_pass http://NODE;", "proxy_pass http://chat; proxy_http_version 1.1;"]
+)
+def test_a_bare_nginx_on_the_same_machine_is_not_local(unset, start_nginx, rules):
+    site = f"upstream chat {{ server NODE; }} server {{ listen 127.0.0.1:PORT; location / {{ {rules} }} }}"
+    proxy = start_nginx(site.replace("NODE", f"127.0.0.1:{unset.port}"))
     assert (poll(proxy, room="lobby").status_code, httpx.get(proxy.url).status_code) == (401, 403)
     assert poll(proxy, room="lobby", token=make_token("ana")).status_code == 200
 
@@ -96,6 +100,14 @@ def test_a_refused_token_is_told_what_to_mend(node, claims, named):
     for answer in (poll(node, token=token), banning):
         assert (answer.status_code, answer.json()["error"]) == (401, "bad_token")
         assert named in answer.json()["message"]
+
+
+@pytest.mark.parametrize(
+    ("header", "user"), [("TOKEN", "ana"), ("JWT TOKEN", "ana"), ("Basic YW5hOnNlY3JldA==", "guest")]
+)
+def test_a_token_without_the_word_bearer_makes_no_guest(node, header, user):
+    headers = {"Authorization": header.replace("TOKEN", make_token("ana"))}
+    assert httpx.get(f"{node.url}/v1/poll", headers=headers).json()[0]["user"].partition(":")[0] == user
 
 
 def test_an_issuers_clock_may_run_ahead(node):

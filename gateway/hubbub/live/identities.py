@@ -77,7 +77,7 @@ class Identities:
         if identity.expires_at <= time.time():
             raise Refusal("token_expired", "the token has expired")
         self._check_welcome(identity, arrival)
-        if arrival.origin and not identity.guest:
+        if arrival.origin:
             self._proxies.note_user(arrival.address, arrival.origin, identity.user)
         return identity
 

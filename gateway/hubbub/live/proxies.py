@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 
 import trio
 
+from hubbub_protocols.names import GUEST_PREFIX
+
 from ..api.filters import subscriber_of
 from ..api.identity import PROXY_ADVICE
 from ..logs import log
@@ -15,6 +17,7 @@ MEMORY_SECONDS = 3600
 MAX_SUSPECTS = 1000
 MAX_NAMED = 20
 WITNESSES = 5
+_LANS = tuple(map(ipaddress.ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")))
 _NAMING_HEADERS = ("x-forwarded-for", "forwarded", "x-real-ip", "cf-connecting-ip", "true-client-ip")
 _PROXY_HEADERS = frozenset({*_NAMING_HEADERS, "via", "x-forwarded-host", "x-forwarded-proto"})
 
@@ -24,18 +27,21 @@ def is_loopback(address: str) -> bool:
 
 
 def is_proxied(peer: str, headers: Mapping[str, str], port: int) -> bool:
-    """A proxy on this machine that adds no header still shows, if it passes on what the viewer dialled."""
+    """A proxy on this machine that adds no header shows in `Host`, by its own name or its upstream's."""
     if not _PROXY_HEADERS.isdisjoint(headers):
         return True
     if not is_loopback(peer):
         return False
     try:
         dialled = urlsplit(f"//{headers.get('host', '')}")
-        host, other_port = dialled.hostname or "", bool(port) and dialled.port not in (None, port)
+        host, named_port = dialled.hostname or "localhost", dialled.port
     except ValueError:
         return True
-    own = is_loopback(host) or host == "0.0.0.0" or host.endswith(".localhost") or not {".", ":"} & set(host)
-    return other_port or not own
+    if port and named_port not in (None, port):
+        return True
+    # The machine's own name comes with a port, and the name of an upstream in nginx without one.
+    own_name = named_port is not None and not {".", ":"} & set(host)
+    return not (own_name or is_loopback(host) or host == "0.0.0.0" or f".{host}".endswith(".localhost"))
 
 
 def warning_about(proxy: str) -> str:
@@ -59,7 +65,7 @@ class UntrustedProxies:
     """Everyone behind one of these has its address, so a ban of that address would hit them all.
 
     Anyone can write a proxy's headers, in the hope of being spared such a ban. So one request is proof
-    only from a private network, and any other address must have spoken for several signed-in users.
+    only from a peer on a private network, and any other address must have spoken for several users.
     """
 
     def __init__(self) -> None:
@@ -71,7 +77,10 @@ class UntrustedProxies:
             self._prove(peer, self._seen(peer))
 
     def note_user(self, address: str, origin: str, user: str) -> None:
-        """A signed-in user has come from `address`, which says that it speaks for `origin`."""
+        """A user has come from `address`, which says that it speaks for `origin`."""
+        # Guests cost nothing to make, so they count only for a balancer on the operator's own network.
+        if user.startswith(GUEST_PREFIX) and not any(ipaddress.ip_address(address) in lan for lan in _LANS):
+            return
         if not (suspect := self._seen(address)).proven:
             for seen, value in ((suspect.users, user), (suspect.origins, origin)):
                 if len(seen) < WITNESSES:

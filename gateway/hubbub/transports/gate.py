@@ -60,7 +60,13 @@ class Asking:
 
     @property
     def token(self) -> str | None:
-        return self.bearer or self.query.get("token") or None
+        return self.bearer or self.query.get("token") or self._misnamed_token
+
+    @property
+    def _misnamed_token(self) -> str | None:
+        """A JWT under another scheme, or none, must not make a guest. A proxy's own password is no token."""
+        last = self.headers.get("authorization", "").rpartition(" ")[2]
+        return last if last.startswith("eyJ") and last.count(".") == 2 else None
 
     @property
     def session(self) -> str | None:

@@ -48,12 +48,15 @@ class Link:
     async def plan(self) -> Any:
         return await self.send(self.client.build_request("GET", "/v1/video/plan"))
 
-    async def may_watch(self, room: str, token: str | None) -> None:
-        """Asks as the viewer would, so that the room's own rules decide."""
+    async def may_watch(self, room: str, token: str | None, *, local: bool = False) -> None:
+        """Asks as the viewer would, so that the room's own rules decide. `local` is on this machine."""
         query = {"token": token} if token else {}
         request = self.client.build_request("GET", f"{room_path(room)}/master.m3u8", params=query)
         del request.headers["Authorization"]
-        await self.send(request)
+        playlist: httpx.Response = await self.send(request)
+        # A node may serve this machine as a guest and no other. It calls public only what anyone may have.
+        if not (token or local or playlist.headers.get("cache-control", "").startswith("public")):
+            raise Refused("token_required", "this needs a token, until auth.guest_rooms opens the room", 401)
 
     async def send(self, request: httpx.Request) -> Any:
         """Raises Refused."""
@@ -67,7 +70,7 @@ class Link:
         status = response.status_code
         try:
             if response.is_success:
-                return None if request.url.path.endswith(".m3u8") else response.json()
+                return response if request.url.path.endswith(".m3u8") else response.json()
             code, message = response.json()["error"], response.json()["message"]
         except (ValueError, LookupError, TypeError):
             code, message = "bad_answer", f"{self.client.base_url} answered {status}, not as a node does"

@@ -4,13 +4,15 @@ import hmac
 import http.client
 import time
 
+import httpx
 import pytest
 from openapi_spec_validator import validate
 
+from hubbub_plugins.video.link import Link, Refused
 from tests.harness import API_KEY, make_token, wait_until
 
 from .conftest import WEBHOOK_SECRET
-from .tools import Channel, Feeder, make_upload
+from .tools import Channel, Feeder, make_upload, node_settings
 
 pytestmark = pytest.mark.xdist_group("video-origin")
 
@@ -259,3 +261,16 @@ def test_the_routes_are_described(origin):
     description = origin.api.get("/v1/openapi.json").json()
     validate(description)
     assert "get" in description["paths"]["/v1/video/{room}/health"]
+
+
+async def test_a_worker_does_not_lend_its_place_on_the_nodes_machine(start_node, origin, channel):
+    unset = start_node(**node_settings(), auth__guest_rooms=None)
+    for each in (Channel(unset, "lobby"), channel):
+        Feeder(each).feed()
+    async with httpx.AsyncClient(base_url=unset.url, headers=unset.api.headers) as client:
+        await Link(client).may_watch("lobby", None, local=True)
+        await Link(client).may_watch("lobby", make_token("ana"))
+        with pytest.raises(Refused, match=r"auth\.guest_rooms"):
+            await Link(client).may_watch("lobby", None)
+        client.base_url = origin.url
+        await Link(client).may_watch(channel.room, None)

@@ -3,6 +3,7 @@
 import hmac
 import signal
 from functools import partial
+from ipaddress import ip_address
 from urllib.parse import parse_qsl
 
 import msgspec
@@ -108,9 +109,8 @@ class _Desk:
             elif self._holds:
                 raise Failure("segments are held for moderation, which a direct reader would get round")
             else:
-                await self._studio.link.may_watch(
-                    room, query.get("token") or visitor.password or visitor.token
-                )
+                token = query.get("token") or visitor.password or visitor.token
+                await self._studio.link.may_watch(room, token, local=ip_address(visitor.ip).is_loopback)
         except (Failure, Refusal, ValueError) as error:
             # Not its path: a host who mistypes may have put the key there.
             log.warning("refused", action=visitor.action, address=visitor.ip, cause=str(error))
