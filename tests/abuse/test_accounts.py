@@ -15,10 +15,10 @@ from hubbub.budget.accounts import LONGEST_DEBT, Account, Allowance, Rate
 from hubbub.budget.budgets import Budgets
 from hubbub.budget.meter import PATIENCE, Meter
 from hubbub.budget.tariff import allowances
+from hubbub.cluster.lag import Lag
 from hubbub.config import LimitsConfig
-from hubbub.live.billing import arrivals_at, payers_for
-from hubbub.live.lag import Lag
 from hubbub.metrics import Metrics
+from hubbub.sessions.billing import arrivals_at, payers_for
 
 RATE = Rate(per_second=2, burst=10)
 STEPS = st.lists(st.tuples(st.floats(0, 3), st.floats(0, RATE.burst)), max_size=60)

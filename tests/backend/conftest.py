@@ -1,10 +1,9 @@
 import pytest
 
+from hubbub.app.parts import Parts
+from hubbub.app.serving import build_transports, build_web
 from hubbub.config import Config
 from hubbub.datafolder import Secrets
-from hubbub.live.hub import Hub
-from hubbub.transports.transports import Transports
-from hubbub.web.application import build_app
 from tests.harness import API_KEY, SECRET
 
 from .calls import HELD_WORD
@@ -30,14 +29,14 @@ def node(tmp_path_factory):
 def app_routes(tmp_path_factory):
     """The backend routes of the app that a node builds. Nothing is started, so no store is reached."""
     folder = tmp_path_factory.mktemp("app")
-    hub = Hub(
+    parts = Parts(
         Config(server={"data_dir": folder}, rooms={"archive": False}),
         Secrets(SECRET, API_KEY),
         f"unix://{folder}/store",
     )
     return {
         route_of(method, rule.rule)
-        for rule in build_app(hub, Transports(hub), bytes).url_map.iter_rules()
+        for rule in build_web(parts, build_transports(parts), bytes).url_map.iter_rules()
         if rule.rule != "/" and not any(f"{rule.rule}/".startswith(f"{each}/") for each in TRANSPORTS + PAGES)
         for method in rule.methods - {"HEAD", "OPTIONS"}
     }

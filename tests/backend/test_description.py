@@ -5,7 +5,7 @@ import msgspec
 import pytest
 from openapi_spec_validator import OpenAPIV31SpecValidator
 
-from hubbub.live.switches import Settings
+from hubbub.cluster.switches import Settings
 from hubbub.web import moderation
 from hubbub_plugins.filters.bans.routes import _Many, _One
 from hubbub_plugins.filters.modes.state import Modes

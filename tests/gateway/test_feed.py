@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from msgspec import Raw
 
 from hubbub.config import RoomsConfig
-from hubbub.live.batches import Line
-from hubbub.live.feed import FanOut, Feed, Member
-from hubbub.live.pacing import BURST_SECONDS, MAX_DELAY, Pacer
-from hubbub.live.sinks import send_nothing
-from hubbub.live.sweeper import Sweeper
 from hubbub.metrics import Metrics
+from hubbub.rooms.batches import Line
+from hubbub.rooms.feed import FanOut, Feed, Member
+from hubbub.rooms.pacing import BURST_SECONDS, MAX_DELAY, Pacer
+from hubbub.rooms.sinks import send_nothing
+from hubbub.rooms.sweeper import Sweeper
 from hubbub.store.log import Entry, Record
 from hubbub.tasks import open_helpers
 from hubbub_protocols.codecs import JSON

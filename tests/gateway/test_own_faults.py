@@ -9,8 +9,8 @@ from trio.testing import wait_all_tasks_blocked
 from hubbub import StoreError
 from hubbub.host.guard import Guard, PluginFailed
 from hubbub.host.plugins import supervise
-from hubbub.live.sweeper import Sweeper
 from hubbub.metrics import Metrics
+from hubbub.rooms.sweeper import Sweeper
 from hubbub.tasks import open_helpers
 from tests.harness import ROOT, Node, wait_until
 

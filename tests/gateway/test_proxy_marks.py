@@ -4,20 +4,21 @@ import pytest
 import trio
 from werkzeug.datastructures import MultiDict
 
+from hubbub.app.parts import Parts
+from hubbub.app.serving import build_gate
+from hubbub.cluster.proxies import MAX_NAMED, MAX_SUSPECTS, MEMORY_SECONDS, WITNESSES, UntrustedProxies
 from hubbub.config import Config
 from hubbub.datafolder import Secrets
-from hubbub.live.hub import Hub
-from hubbub.live.proxies import MAX_NAMED, MAX_SUSPECTS, MEMORY_SECONDS, WITNESSES, UntrustedProxies
-from hubbub.transports.gate import Asking, Gate
+from hubbub.transports.gate import Asking
 from tests.harness import API_KEY, SECRET
 
 PUBLIC = "93.184.216.34"
 
 
 @pytest.fixture
-def hub(tmp_path):
+def parts(tmp_path):
     config = Config(server={"data_dir": tmp_path, "trusted_proxies": ["10.0.0.1"]}, rooms={"archive": False})
-    return Hub(config, Secrets(SECRET, API_KEY), "redis://127.0.0.1:1")
+    return Parts(config, Secrets(SECRET, API_KEY), "redis://127.0.0.1:1")
 
 
 @pytest.mark.parametrize(
@@ -35,8 +36,8 @@ def hub(tmp_path):
         (PUBLIC, "127.0.0.1:8000", False),
     ],
 )
-async def test_only_loopback_under_its_own_name_is_local(hub, peer, host, local):
-    assert Gate(hub).arrival_of(Asking(peer, {"host": host}, MultiDict())).local is local
+async def test_only_loopback_under_its_own_name_is_local(parts, peer, host, local):
+    assert build_gate(parts).arrival_of(Asking(peer, {"host": host}, MultiDict())).local is local
 
 
 @pytest.mark.parametrize(
@@ -50,9 +51,9 @@ async def test_only_loopback_under_its_own_name_is_local(hub, peer, host, local)
         (PUBLIC, {"x-forwarded-for": "10.0.0.9"}, False),
     ],
 )
-async def test_one_request_names_a_proxy_only_on_a_private_network(hub, peer, headers, named):
-    Gate(hub).arrival_of(Asking(peer, headers, MultiDict()))
-    assert list(hub.proxies) == [peer] * named
+async def test_one_request_names_a_proxy_only_on_a_private_network(parts, peer, headers, named):
+    build_gate(parts).arrival_of(Asking(peer, headers, MultiDict()))
+    assert list(parts.proxies) == [peer] * named
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ from contextlib import ExitStack
 
 import trio
 
-from hubbub.live.outbox import Outbox, Patience
-from hubbub.live.sinks import write_to_each
+from hubbub.rooms.sinks import write_to_each
 from hubbub.tasks import Tasks
+from hubbub.transports.outbox import Outbox, Patience
 
 FRAMES = [bytes([number]) * size for number, size in enumerate([10, 1_000_000, 10, 500_000, 10])]
 

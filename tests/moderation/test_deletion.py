@@ -3,7 +3,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from hubbub.client import open_link
-from hubbub.live.pacing import Pacer
+from hubbub.rooms.pacing import Pacer
 from tests.gateway.test_feed import make_line
 from tests.moderation.helpers import call, get, send, texts
 from tests.viewers import batches_until, next_frame, texts_of

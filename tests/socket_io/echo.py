@@ -9,11 +9,11 @@ import secrets
 
 import msgspec
 
-from hubbub.app import gateway
+from hubbub.app import serving
 from hubbub.cli import main
 from hubbub.transports.engineio.links import Upgraded
+from hubbub.transports.engineio.owner import Engine
 from hubbub.transports.socketio.peer import Peer
-from hubbub.transports.transports import Transports
 from hubbub_protocols.engineio import MAX_PAYLOAD, Timing
 from hubbub_protocols.socketio import Connection, Kind, Packet
 
@@ -45,12 +45,10 @@ async def echo_events(link, handed):
         return msgspec.msgpack.encode(connection)
 
 
-class EchoTransports(Transports):
-    def _add_engines(self):
-        self._add_engine("/engine.io/", echo_messages, TIMING)
-        self._add_engine("/socket.io/", echo_events, TIMING)
+def list_engines(*_):
+    return [Engine("/engine.io/", echo_messages, TIMING), Engine("/socket.io/", echo_events, TIMING)]
 
 
 if __name__ == "__main__":
-    gateway.Transports = EchoTransports
+    serving.list_engines = list_engines
     main()

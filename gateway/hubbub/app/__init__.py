@@ -45,7 +45,7 @@ async def serve_node(config: Config, keys: Secrets) -> None:
         except DiskFull as error:
             log.warning("commands may need --url to find this node", problem=str(error))
         log.info("starting", store=embedded.name if embedded else "external", workers=server.workers)
-        background = open_background(gateway.hub.plugins.background, config, keys.secret, gateway.store_url)
+        background = open_background(gateway.parts.plugins.background, config, keys.secret, gateway.store_url)
         await stack.enter_async_context(background)
         if server.workers == 1:
             await gateway.run(listener)

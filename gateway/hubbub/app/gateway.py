@@ -12,14 +12,13 @@ from ..api.text import load_tables
 from ..config import Config, ServerConfig, stray_variables
 from ..datafolder import Secrets
 from ..exposition import Exposition
-from ..live.hub import Hub
 from ..logs import log
 from ..tasks import open_helpers
 from ..transports.asgi import HttpServer
 from ..transports.door import LISTEN_BACKLOG, Door
-from ..transports.transports import Transports
-from ..web.application import build_app
 from .collector import run_collector
+from .parts import Parts
+from .serving import build_transports, build_web
 
 FAREWELL_SECONDS = 2
 MIN_DESCRIPTORS = 10_000
@@ -37,11 +36,13 @@ class Gateway:
     def __init__(self, config: Config, keys: Secrets, store_url: str, worker: int | None = None) -> None:
         self._server = config.server
         self.store_url = store_url
-        self.hub = Hub(config, keys, store_url)
-        self._exposition = Exposition(self.hub.metrics, config.server, worker, self.hub.plugins.background)
-        transports = Transports(self.hub)
-        self._http = HttpServer(build_app(self.hub, transports, self._exposition.render), config)
-        self._door = Door(self.hub, transports, self._http)
+        self.parts = parts = Parts(config, keys, store_url)
+        self._exposition = Exposition(parts.metrics, config.server, worker, parts.plugins.background)
+        transports = build_transports(parts)
+        self._http = HttpServer(build_web(parts, transports, self._exposition.render), config)
+        self._door = Door(
+            config.server, transports, self._http, parts.budgets, parts.patience, parts.tasks, parts.metrics
+        )
 
     def warnings(self) -> list[str]:
         found = [f"{name}: no such section, so it is ignored" for name in stray_variables()]
@@ -51,25 +52,25 @@ class Gateway:
 
     async def run(self, listener: socket.socket) -> None:
         """Serve until SIGTERM, which drains, or SIGINT, which does not wait."""
-        hub = self.hub
-        hub.health.url = url_of(self._server, listener, for_peers=True)
+        parts = self.parts
+        parts.health.url = url_of(self._server, listener, for_peers=True)
         load_tables()
-        async with hub.open(), self._http.open(), open_helpers() as nursery:
-            await nursery.start(run_collector, lambda: self._door.connections + len(hub.rooms))
+        async with parts.open(), self._http.open(), open_helpers() as nursery:
+            await nursery.start(run_collector, lambda: self._door.connections + len(parts.rooms))
             with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
                 listener.listen(LISTEN_BACKLOG)
-                log.info("listening", url=url_of(self._server, listener), node=hub.node_id)
+                log.info("listening", url=url_of(self._server, listener), node=parts.node_id)
                 nursery.start_soon(self._door.serve, listener, nursery)
                 nursery.start_soon(self._exposition.share)
                 gently = await anext(signals) == signal.SIGTERM
-                log.info("stopping", sessions=len(hub.sessions))
-                hub.health.draining = True
+                log.info("stopping", sessions=len(parts.sessions))
+                parts.health.draining = True
                 # An external store suggests a balancer, which needs its time even if no one watches.
-                if gently and (len(hub.sessions) or hub.config.store.url):
+                if gently and (len(parts.sessions) or parts.config.store.url):
                     await self._drain(signals)
                 with trio.move_on_after(FAREWELL_SECONDS):
-                    await hub.sessions.drain(0)
-                    await hub.leave_cluster()
+                    await parts.sessions.drain(0)
+                    await parts.leave_cluster()
                     await trio.sleep(0.1)  # for the last answers to be written
 
     async def _drain(self, signals: AsyncIterator[int]) -> None:
@@ -80,7 +81,7 @@ class Gateway:
         async with open_helpers() as nursery:
             nursery.start_soon(hurry)
             await trio.sleep(self._server.drain_delay)  # for the balancer to see that /readyz fails
-            await self.hub.sessions.drain(self._server.drain_window)
+            await self.parts.sessions.drain(self._server.drain_window)
 
 
 def _raise_descriptor_limit() -> int:

@@ -18,7 +18,7 @@ from ..config import Config, ConfigError, describe
 from ..database import database_url
 from ..datafolder import find_secret, find_store_url
 from ..host.context import Facilities, PluginNode, only_when_serving
-from ..live.publisher import Publisher
+from ..intake.publisher import Publisher
 from ..logs import configure_logging
 from ..metrics import Metrics
 from ..store.client import StoreClient

@@ -47,7 +47,7 @@ def check(config_file: Path | None, data_dir: Path | None, store: str | None, of
     gateway, embedded = prepare(config, load_secrets(config, generate=False))
     for warning in gateway.warnings():
         click.echo(f"Warning: {warning}", err=True)
-    plugins = gateway.hub.plugins
+    plugins = gateway.parts.plugins
     click.echo(f"bind     {config.server.bind}")
     click.echo(f"store    {f'embedded ({embedded.name})' if embedded else 'external'}")
     if embedded:

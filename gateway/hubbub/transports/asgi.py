@@ -26,11 +26,11 @@ from wsproto.frame_protocol import CloseReason
 
 from ..budget.meter import FREE, Charging
 from ..config import Config
-from ..live.blame import Interruption
-from ..live.outbox import Outbox
+from ..sessions.blame import Interruption
 from ..tasks import open_helpers
 from .body_limits import BodyLimits
 from .heads import MAX_HEAD
+from .outbox import Outbox
 
 BODY_GRACE = 0.25
 CLOSE_GRACE = 1

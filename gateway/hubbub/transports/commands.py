@@ -2,20 +2,25 @@
 
 from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import trio
 
 from hubbub_protocols.commands import Command, Join, Leave, Refresh, Send
+from hubbub_protocols.cursors import CursorCodec
 from hubbub_protocols.errors import Refusal
 
 from ..api.node import StoreError
 from ..budget import tariff
 from ..budget.meter import Charging, current_meter
-from ..live.hub import Hub
-from ..live.identities import check_access
-from ..live.ingress import rejection
-from ..live.session import Session
+from ..intake.ingress import Ingress, rejection
+from ..rooms.access import check_access
+from ..sessions.billing import JoinCharges
+from ..sessions.identities import Identities
+from ..sessions.open_sessions import Sessions
+from ..sessions.session import Session
+from ..tasks import Tasks
 from .gate import Gate
 
 MAX_WAITING = 256
@@ -38,6 +43,78 @@ class Rejoin(Join, frozen=True):
     """Of a room that the viewer was in, which is not paced as its own joins are."""
 
 
+@dataclass(eq=False)
+class Commands:
+    """Carries out one command, or some lines to one room, for any session."""
+
+    tasks: Tasks
+    _gate: Gate
+    _ingress: Ingress
+    _sessions: Sessions
+    _identities: Identities
+    _cursors: CursorCodec
+    _join_charges: JoinCharges
+
+    async def send(self, session: Session, lines: list[tuple[Send, Reply]]) -> None:
+        while lines:
+            receipts = await self._ingress.send(
+                session.identity, session.address, [line for line, _ in lines]
+            )
+            for receipt, (_, reply) in zip(receipts, lines, strict=False):
+                reply(receipt)
+            lines = lines[len(receipts) :]
+
+    async def run(self, session: Session, command: Queued) -> object:
+        try:
+            match command:
+                case Refusal():
+                    return session.refused(command)
+                case _Refused(Send() as line, refusal):
+                    return rejection(line, refusal)
+                case _Refused(Join(room), refusal):
+                    return session.refused(refusal, op="join", room=room)
+                case _Refused(_, refusal):
+                    return session.refused(refusal, op="refresh")
+                case Join():
+                    await self._join(session, command)
+                case Leave():
+                    session.leave(command.room)
+                case Refresh():
+                    await self._refresh(session, command)
+        except (Refusal, StoreError) as error:
+            refusal = error.refusal() if isinstance(error, StoreError) else error
+            return session.refused(refusal, op="join" if isinstance(command, Join) else "refresh")
+        return None
+
+    async def _join(self, session: Session, command: Join) -> None:
+        room = command.room
+        check_access(session.identity, room)
+        try:
+            self._gate.check_room_count(len({room, *session.rooms}))
+            cursor = self._cursors.decode(command.cursor) if command.cursor else None
+            if cursor and cursor.room != room:
+                raise Refusal("bad_cursor", "the cursor belongs to another room")
+            if not isinstance(command, Rejoin):
+                self._join_charges.on_command(
+                    session.identity.user, room, cursor, again=room in session.rooms
+                )
+            await session.join(room, cursor)
+        except (Refusal, StoreError) as error:
+            refusal = error.refusal() if isinstance(error, StoreError) else error
+            refusal.details["room"] = room
+            raise refusal from None
+
+    async def _refresh(self, session: Session, command: Refresh) -> None:
+        identity = await self._identities.refresh(session.identity, command.token, session.address)
+        self._sessions.adopt(session, identity)
+        session.tell(self._identities.hello(identity))
+        for room in session.rooms:
+            if not identity.may_enter(room):
+                session.leave(room)
+                refusal = Refusal("forbidden", "the new token may not enter this room", room=room)
+                session.tell(session.refused(refusal, op="join"))
+
+
 class CommandQueue:
     """Commands take effect in order, and lines that arrive together share their trips to the store.
 
@@ -45,11 +122,10 @@ class CommandQueue:
     was sent just before the socket closed still counts.
     """
 
-    __slots__ = ("_gate", "_hub", "_meter", "_progress", "_session", "_waiting", "_waiting_bytes")
+    __slots__ = ("_commands", "_meter", "_progress", "_session", "_waiting", "_waiting_bytes")
 
-    def __init__(self, hub: Hub, gate: Gate, session: Session) -> None:
-        self._hub = hub
-        self._gate = gate
+    def __init__(self, commands: Commands, session: Session) -> None:
+        self._commands = commands
         self._session = session
         self._meter = current_meter()
         self._waiting: list[Waiting] | None = None
@@ -64,7 +140,7 @@ class CommandQueue:
                 command = _Refused(command, refusal)
         if self._waiting is None:
             self._waiting = []
-            self._hub.tasks.spawn(self._work)
+            self._commands.tasks.spawn(self._work)
         self._waiting.append((command, reply or self._tell))
         self._waiting_bytes += size
         if len(self._waiting) >= MAX_WAITING or self._waiting_bytes >= MAX_WAITING_BYTES:
@@ -107,73 +183,11 @@ class CommandQueue:
         while commands and isinstance(line := commands[0][0], Send):
             by_room.setdefault(line.room, []).append((line, commands.popleft()[1]))
         if len(by_room) == 1:
-            await self._send(by_room.popitem()[1])
+            await self._commands.send(self._session, by_room.popitem()[1])
         elif by_room:
             async with trio.open_nursery() as nursery:
                 for lines in by_room.values():
-                    nursery.start_soon(self._send, lines)
+                    nursery.start_soon(self._commands.send, self._session, lines)
         else:
             command, reply = commands.popleft()
-            reply(await self._run(command))
-
-    async def _send(self, lines: list[tuple[Send, Reply]]) -> None:
-        session = self._session
-        while lines:
-            receipts = await self._hub.ingress.send(
-                session.identity, session.address, [line for line, _ in lines]
-            )
-            for receipt, (_, reply) in zip(receipts, lines, strict=False):
-                reply(receipt)
-            lines = lines[len(receipts) :]
-
-    async def _run(self, command: Queued) -> object:
-        session = self._session
-        try:
-            match command:
-                case Refusal():
-                    return session.refused(command)
-                case _Refused(Send() as line, refusal):
-                    return rejection(line, refusal)
-                case _Refused(Join(room), refusal):
-                    return session.refused(refusal, op="join", room=room)
-                case _Refused(_, refusal):
-                    return session.refused(refusal, op="refresh")
-                case Join():
-                    await self._join(command)
-                case Leave():
-                    session.leave(command.room)
-                case Refresh():
-                    await self._refresh(command)
-        except (Refusal, StoreError) as error:
-            refusal = error.refusal() if isinstance(error, StoreError) else error
-            return session.refused(refusal, op="join" if isinstance(command, Join) else "refresh")
-        return None
-
-    async def _join(self, command: Join) -> None:
-        session, room = self._session, command.room
-        check_access(session.identity, room)
-        try:
-            self._gate.check_room_count(len({room, *session.rooms}))
-            cursor = self._hub.cursors.decode(command.cursor) if command.cursor else None
-            if cursor and cursor.room != room:
-                raise Refusal("bad_cursor", "the cursor belongs to another room")
-            if not isinstance(command, Rejoin):
-                self._hub.join_charges.on_command(
-                    session.identity.user, room, cursor, again=room in session.rooms
-                )
-            await session.join(room, cursor)
-        except (Refusal, StoreError) as error:
-            refusal = error.refusal() if isinstance(error, StoreError) else error
-            refusal.details["room"] = room
-            raise refusal from None
-
-    async def _refresh(self, command: Refresh) -> None:
-        session, identities = self._session, self._hub.identities
-        identity = await identities.refresh(session.identity, command.token, session.address)
-        self._hub.sessions.adopt(session, identity)
-        session.tell(identities.hello(identity))
-        for room in session.rooms:
-            if not identity.may_enter(room):
-                session.leave(room)
-                refusal = Refusal("forbidden", "the new token may not enter this room", room=room)
-                session.tell(session.refused(refusal, op="join"))
+            reply(await self._commands.run(self._session, command))

@@ -13,15 +13,16 @@ import trio
 from hubbub_protocols.errors import Refusal
 
 from ..budget import tariff
+from ..budget.budgets import Budgets
 from ..budget.meter import Charging, Meter
 from ..config import ConfigError, ServerConfig, split_address
-from ..live.blame import refusal_for, report_from_library
-from ..live.hub import Hub
-from ..live.outbox import Outbox, TlsOutbox
-from ..tasks import Boundary, Coalescer
+from ..metrics import Metrics
+from ..sessions.blame import refusal_for, report_from_library
+from ..tasks import Boundary, Coalescer, Tasks
 from .asgi import HttpServer
 from .gate import plain_address
 from .heads import PlainGet, read_head, refusal_response
+from .outbox import Outbox, Patience, TlsOutbox
 from .transports import Transports
 
 LISTEN_BACKLOG = 4096
@@ -72,15 +73,28 @@ def tls_context(config: ServerConfig) -> ssl.SSLContext | None:
 
 
 class Door:
-    def __init__(self, hub: Hub, transports: Transports, http: HttpServer) -> None:
-        self._hub = hub
+    def __init__(
+        self,
+        server: ServerConfig,
+        transports: Transports,
+        http: HttpServer,
+        budgets: Budgets,
+        patience: Patience,
+        tasks: Tasks,
+        metrics: Metrics,
+    ) -> None:
+        self._server = server
+        self._budgets = budgets
+        self._patience = patience
+        self._tasks = tasks
+        self._metrics = metrics
         self._gate = transports.gate
         self._doorbell = transports.doorbell
         self._transports = transports
         self._http = http
-        self._tls = tls_context(hub.config.server)
+        self._tls = tls_context(server)
         self._outboxes: set[Outbox] = set()
-        self._turnstile = Coalescer(hub.tasks, _hold_back, CROWD_GROUP)
+        self._turnstile = Coalescer(tasks, _hold_back, CROWD_GROUP)
         self.connections = 0
 
     async def serve(self, listener: socket.socket, nursery: trio.Nursery) -> NoReturn:
@@ -109,7 +123,7 @@ class Door:
 
     async def _attend(self, raw: socket.socket, peer: str, full: bool) -> None:
         """Whatever goes wrong with one connection ends here."""
-        budgets = self._hub.budgets
+        budgets = self._budgets
         meter = Meter(budgets) if budgets.allowances else Meter()
         try:
             with Charging(meter), Boundary() as boundary:
@@ -137,8 +151,8 @@ class Door:
 
     def _wrap(self, raw: socket.socket) -> Outbox:
         if self._tls is None:
-            return Outbox(raw, self._hub.tasks, self._hub.patience)
-        return TlsOutbox(raw, self._tls, self._hub.tasks, self._hub.patience)
+            return Outbox(raw, self._tasks, self._patience)
+        return TlsOutbox(raw, self._tls, self._tasks, self._patience)
 
     async def _answer(self, outbox: Outbox, peer: str, full: bool) -> None:
         with Boundary() as boundary:
@@ -150,7 +164,7 @@ class Door:
             return
         error = refusal_for(boundary.error, "a request failed")
         if not outbox.spoken:
-            self._hub.metrics.refusals.labels(error.code).inc()
+            self._metrics.refusals.labels(error.code).inc()
             outbox.write(refusal_response(error, {"Connection": "close"}))
             # Under TLS this waits for a handshake, which a refused peer must not be able to hold open.
             _close_soon(outbox)
@@ -165,7 +179,7 @@ class Door:
                 more = await self._hand_on(outbox, peer)
             if not more:
                 return
-            request = await self._read_request(outbox, peer, self._hub.config.server.request_timeout)
+            request = await self._read_request(outbox, peer, self._server.request_timeout)
         await self._transports.serve_upgrade(outbox, request)
 
     async def _hand_on(self, outbox: Outbox, peer: str) -> bool:
@@ -182,7 +196,7 @@ class Door:
         A line takes dozens of steps to get through the store, and would wait seconds if each step
         also moved thousands of handshakes along.
         """
-        patience = self._hub.config.server.request_timeout
+        patience = self._server.request_timeout
         if isinstance(outbox, TlsOutbox) or (start := outbox.receive_nowait(4096)) is None:
             with trio.move_on_after(patience) as deadline:
                 await trio.lowlevel.wait_readable(outbox.socket)
@@ -198,7 +212,7 @@ class Door:
     async def _wait_for_more(self, outbox: Outbox) -> bool:
         """Whether another request has begun on a kept-alive connection."""
         await outbox.drained(down_to=0)
-        with trio.move_on_after(self._hub.config.server.idle_timeout), suppress(trio.BrokenResourceError):
+        with trio.move_on_after(self._server.idle_timeout), suppress(trio.BrokenResourceError):
             outbox.unread(start := await outbox.receive_some(4096))
             return bool(start)
         return False

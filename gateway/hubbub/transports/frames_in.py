@@ -11,10 +11,10 @@ from wsproto.connection import Connection, ConnectionType
 from hubbub_protocols.plain_frames import Stop, take_message
 
 from ..budget.meter import Charging
-from ..live.blame import report_from_library
-from ..live.outbox import Outbox, TlsOutbox
+from ..sessions.blame import report_from_library
 from ..tasks import Boundary, Tasks
 from .doorbell import Doorbell
+from .outbox import Outbox, TlsOutbox
 
 READ_BYTES = 16 << 10
 

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import trio
 from werkzeug.datastructures import MultiDict
 
-from hubbub_protocols.cursors import Cursor
+from hubbub_protocols.cursors import Cursor, CursorCodec
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.wires import CURSOR_SEPARATOR
 
@@ -20,12 +20,14 @@ from ..api.identity import Identity
 from ..api.rates import RateLimit
 from ..budget import tariff
 from ..budget.accounts import Strain
+from ..budget.budgets import Budgets
 from ..budget.meter import Meter, current_meter
-from ..config import split_address
-from ..live.billing import arrivals_at, payers_for
-from ..live.hub import Hub
-from ..live.identities import Arrival, check_access
-from ..live.proxies import forwarded_for, is_loopback, is_proxied
+from ..cluster.health import Health
+from ..cluster.proxies import UntrustedProxies, forwarded_for, is_loopback, is_proxied
+from ..config import Config, split_address
+from ..rooms.access import check_access
+from ..sessions.billing import JoinCharges, arrivals_at, payers_for
+from ..sessions.identities import Arrival, Identities
 from .occupancy import Occupancy
 
 JOIN_QUEUE_SECONDS = 2
@@ -84,14 +86,31 @@ class Ticket:
 
 
 class Gate:
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
-        self._server = hub.config.server
+    def __init__(
+        self,
+        config: Config,
+        api_key: str,
+        identities: Identities,
+        cursors: CursorCodec,
+        budgets: Budgets,
+        join_charges: JoinCharges,
+        occupancy: Occupancy,
+        proxies: UntrustedProxies,
+        health: Health,
+    ) -> None:
+        self._server = config.server
         self._port = split_address(self._server.bind)[1]
-        self._limits = hub.config.limits
+        self._limits = config.limits
+        self._api_key = api_key.encode()
+        self._identities = identities
+        self._cursors = cursors
+        self._budgets = budgets
+        self._join_charges = join_charges
+        self.occupancy = occupancy
+        self._proxies = proxies
+        self._health = health
         rate = self._limits.joins_per_second
         self._joins = RateLimit(rate, burst=rate) if rate else None
-        self.occupancy = Occupancy(self._limits, hub.sessions)
 
     def is_proxy(self, address: str) -> bool:
         networks = self._server.trusted_proxies
@@ -114,7 +133,7 @@ class Gate:
         proxied = is_proxied(peer, headers, self._port)
         origin = forwarded_for(headers) if proxied else ""
         if proxied and address == peer and not (origin.endswith(peer) and self.is_proxy(peer)):
-            self._hub.proxies.note_peer(peer)
+            self._proxies.note_peer(peer)
         local = is_loopback(peer) and not proxied
         return Arrival(address, local, asking.token, asking.session, "" if origin == address else origin)
 
@@ -127,11 +146,11 @@ class Gate:
 
     def has_api_key(self, asking: Asking) -> bool:
         bearer = (asking.bearer or "").encode("latin-1", "replace")
-        return hmac.compare_digest(bearer, self._hub.keys.api_key.encode())
+        return hmac.compare_digest(bearer, self._api_key)
 
     async def begin_request(self, asking: Asking) -> None:
         """Until it is known who asks, the address advances the cost. The backend is never charged."""
-        if not self._hub.budgets.allowances:
+        if not self._budgets.allowances:
             return
         meter = current_meter()
         if self.has_api_key(asking):
@@ -150,7 +169,7 @@ class Gate:
 
     async def charge_to(self, identity: Identity | None, address: str, *, patient: bool = False) -> None:
         """Waits for the turn of whoever has turned out to be asking. Raises Refusal."""
-        if self._hub.budgets.allowances:
+        if self._budgets.allowances:
             await current_meter().identify(*payers_for(identity, address), patient=patient)
 
     async def pace_stranger(self, asking: Asking) -> None:
@@ -162,14 +181,14 @@ class Gate:
         self, asking: Asking, *, polling: bool = False, patient: bool = False, last_event_id: str = ""
     ) -> Ticket:
         address = (arrival := self.arrival_of(asking)).address
-        identity, returning, opened_at = await self._hub.identities.identify(arrival)
+        identity, returning, opened_at = await self._identities.identify(arrival)
         await self.charge_to(identity, address, patient=patient)
         rooms = self._rooms(asking, last_event_id)
         for room in rooms:
             check_access(identity, room)
         returning &= asking.query.get("hello") != "1"
         new_guest = identity.guest and arrival.session is None
-        self._hub.join_charges.on_arrival(identity.user, rooms, new_guest=new_guest)
+        self._join_charges.on_arrival(identity.user, rooms, new_guest=new_guest)
         if not (polling and returning):
             await self.wait_for_turn()
         self.occupancy.check_session(identity, address)
@@ -185,7 +204,7 @@ class Gate:
         latest = last_event_id.split(CURSOR_SEPARATOR) if last_event_id else []
         self.check_room_count(max(len(names), len(texts), len(latest)))
         texts = latest if latest and len(set(names)) == 1 else texts + latest
-        cursors = {cursor.room: cursor for cursor in map(self._hub.cursors.decode, texts)}
+        cursors = {cursor.room: cursor for cursor in map(self._cursors.decode, texts)}
         return {name: cursors.get(name) for name in names or cursors}
 
     async def wait_for_turn(self) -> None:
@@ -195,7 +214,7 @@ class Gate:
         self.check_not_draining()
 
     def check_not_draining(self) -> None:
-        if self._hub.health.draining:
+        if self._health.draining:
             raise Refusal("draining", "this node is shutting down", retry_after=0.1)
 
     async def _queue_up(self, joins: RateLimit) -> None:

@@ -14,9 +14,9 @@ from hubbub_protocols.codecs import JSON
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.handshake import VERSION
 
-from ..live.outbox import Outbox
 from .gate import Asking
 from .http import retry_header
+from .outbox import Outbox
 
 MAX_HEAD = 64 << 10
 _HTTP2_PREFACE = b"PRI * HTTP/2"

@@ -10,8 +10,8 @@ from quart.wrappers.base import BaseRequestWebsocket
 from hubbub_protocols.codecs import JSON, MSGPACK, Codec
 from hubbub_protocols.errors import Refusal
 
-from ..live.outbox import Outbox
 from .gate import Asking
+from .outbox import Outbox
 
 # There are no cookies, so this grants nothing. A client with `withCredentials` needs it.
 WITH_CREDENTIALS = {"Access-Control-Allow-Credentials": "true"}

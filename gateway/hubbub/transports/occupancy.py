@@ -8,8 +8,8 @@ from hubbub_protocols.errors import Refusal
 from ..api.filters import subscriber_of
 from ..api.identity import Identity
 from ..config import LimitsConfig
-from ..live.outbox import Outbox
-from ..live.sessions import Sessions
+from ..sessions.open_sessions import Sessions
+from .outbox import Outbox
 
 SIGNED_IN_PER_GUEST = 10
 CANDIDATES = 8

@@ -4,24 +4,27 @@ import random
 import time
 from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import quart
 import trio
 
 from hubbub_protocols.codecs import Codec
+from hubbub_protocols.cursors import CursorCodec
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.wires import BARE
 
 from ..budget.meter import current_meter
-from ..live.batches import BATCH_BYTES, Batch
-from ..live.hub import Hub
-from ..live.outbox import CHUNK, Outbox
-from ..live.session import Channel, Session
-from ..live.sinks import send_nothing
+from ..rooms.batches import BATCH_BYTES, Batch
+from ..rooms.sinks import send_nothing
+from ..sessions.identities import Identities
+from ..sessions.open_sessions import Sessions
+from ..sessions.session import Channel, Session
 from .gate import Asking, Gate, Ticket
 from .heads import response
 from .http import accepted_codec, asking_of, only_get, respond
+from .outbox import CHUNK, Outbox, Patience
 
 PATH = "/v1/poll"
 MAX_WAIT = 25
@@ -52,11 +55,14 @@ class _Answer:
         pass
 
 
+@dataclass(eq=False)
 class Polls:
-    def __init__(self, hub: Hub, gate: Gate) -> None:
-        self._hub = hub
-        self._gate = gate
-        self._open = 0
+    _gate: Gate
+    _sessions: Sessions
+    _identities: Identities
+    _cursors: CursorCodec
+    _patience: Patience
+    _open: int = 0
 
     async def serve_direct(self, outbox: Outbox, asking: Asking, headers: dict[str, str]) -> None:
         """The usual path, at a quarter of the cost: a connection that Hypercorn has not been given."""
@@ -74,16 +80,16 @@ class Polls:
     async def _answer(self, asking: Asking, codec: Codec) -> bytes:
         deadline = trio.current_time() + (wait := _wait_of(asking))
         ticket = await self._gate.admit(asking, polling=True, patient=wait > 0)
-        hub, answer = self._hub, _Answer()
+        answer = _Answer()
         channel = Channel("poll", BARE[codec], answer, brief=True)
         waits = ticket.returning and all(ticket.rooms.values())
         self._open += 1
         try:
-            with hub.sessions.open(ticket.identity, ticket.address, channel, ticket.opened_at) as session:
+            with self._sessions.open(ticket.identity, ticket.address, channel, ticket.opened_at) as session:
                 if waits and (pause := self._pause(ticket)) > 0:
                     await trio.sleep_until(min(deadline, trio.current_time() + pause))
                 if not ticket.returning:
-                    session.tell(hub.identities.hello(ticket.identity))
+                    session.tell(self._identities.hello(ticket.identity))
                 await self._join_while_there_is_room(session, ticket, answer)
                 if waits and not (answer.frames or session.behind):
                     with trio.move_on_at(deadline):
@@ -94,7 +100,7 @@ class Polls:
 
     async def _join_while_there_is_room(self, session: Session, ticket: Ticket, answer: _Answer) -> None:
         """The rooms that do not fit are left for the next poll, which begins with another of them."""
-        meter, most = current_meter(), self._hub.patience.backlog_bytes // 2
+        meter, most = current_meter(), self._patience.backlog_bytes // 2
         rooms = deque(ticket.rooms.items())
         if ticket.returning and len(rooms) > 1:
             rooms.rotate(random.randrange(len(rooms)))
@@ -106,7 +112,7 @@ class Polls:
                     if answer.size > CHUNK:
                         holding.resize(answer.size)
                 elif cursor and not ticket.returning:
-                    session.send(Batch(self._hub.cursors, cursor, ()))
+                    session.send(Batch(self._cursors, cursor, ()))
         finally:
             holding.resize(0)
 

@@ -1,22 +1,26 @@
 """The way up for streaming and polling viewers."""
 
+from dataclasses import dataclass
+
 import quart
 
 from hubbub_protocols.commands import Refresh, Send, parse_command
 from hubbub_protocols.errors import Refusal
 
-from ..live.hub import Hub
+from ..intake.ingress import Ingress
+from ..sessions.identities import Identities
 from .gate import Gate
 from .http import accepted_codec, asking_of, body_codec, respond
 
 
+@dataclass(eq=False)
 class Sends:
-    def __init__(self, hub: Hub, gate: Gate) -> None:
-        self._hub = hub
-        self._gate = gate
+    _gate: Gate
+    _identities: Identities
+    _ingress: Ingress
 
     async def view(self) -> quart.Response:
-        asking, identities = asking_of(quart.request), self._hub.identities
+        asking, identities = asking_of(quart.request), self._identities
         if asking.token is None and asking.session is None:
             raise Refusal("token_required", "this needs `session=` or a token")
         address = (arrival := self._gate.arrival_of(asking)).address
@@ -25,7 +29,7 @@ class Sends:
         frame: object
         match command := parse_command(await quart.request.get_data(), body_codec()):
             case Send():
-                [frame] = await self._hub.ingress.send(identity, address, [command])
+                [frame] = await self._ingress.send(identity, address, [command])
             case Refresh(token):
                 frame = identities.hello(await identities.refresh(identity, token, address))
             case _:

@@ -1,6 +1,7 @@
 """Opens and closes WebSockets. The libraries read and close; frames going down are written past them."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import quart
@@ -9,11 +10,11 @@ from trio_websocket import ConnectionClosed
 
 from hubbub_protocols.wires import unframe, websocket_close
 
-from ..live.hub import Hub
-from ..live.outbox import Outbox, Spool
+from ..tasks import Tasks
 from .doorbell import Doorbell
 from .frames_in import FramesIn
 from .http import outbox_of, state_of
+from .outbox import Outbox, Patience, Spool
 
 MAX_FRAGMENTS = 1024
 CLOSE_SECONDS = 5
@@ -38,14 +39,16 @@ class Socket(NamedTuple):
 Conversation = Callable[[Socket], Awaitable[None]]
 
 
+@dataclass(eq=False)
 class Sockets:
-    def __init__(self, hub: Hub, doorbell: Doorbell) -> None:
-        self._hub = hub
-        self._doorbell = doorbell
+    _doorbell: Doorbell
+    _tasks: Tasks
+    _patience: Patience
+    _frame_bytes: int
 
     async def serve_direct(self, outbox: Outbox, converse: Conversation) -> None:
         """The usual path, on a connection that Hypercorn has not been given. The 101 is not its job."""
-        frames = FramesIn(outbox, self._doorbell, self._hub.tasks, self._hub.config.limits.frame_bytes)
+        frames = FramesIn(outbox, self._doorbell, self._tasks, self._frame_bytes)
         outbox.spoken = True
         try:
             await converse(Socket(outbox, frames.get_message, outbox, frames))
@@ -74,7 +77,7 @@ class Sockets:
                 {"type": "websocket.send", "text" if isinstance(message, str) else "bytes": message}
             )
 
-        sink = Spool(send, outbox.abort, self._hub.tasks, self._hub.patience)
+        sink = Spool(send, outbox.abort, self._tasks, self._patience)
         await converse(Socket(sink, state["receive_message"], outbox))
         await sink.drained(down_to=0)
         await socket.close(GOING_AWAY)

@@ -1,6 +1,7 @@
 """Streaming, as Server-Sent Events."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -8,17 +9,20 @@ import quart
 import trio
 from quart.wrappers.response import ResponseBody
 
+from hubbub_protocols.cursors import CursorCodec
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.frames import Bye
 from hubbub_protocols.wires import CURSOR_SEPARATOR, SSE, PlacedBatch, http_chunk, sse_event
 
-from ..live.hub import Hub
-from ..live.outbox import Outbox, Spool
-from ..live.session import Channel
-from ..live.sinks import Rewriting
+from ..rooms.sinks import Rewriting
+from ..sessions.identities import Identities
+from ..sessions.open_sessions import Sessions
+from ..sessions.session import Channel
+from ..tasks import Tasks
 from .gate import Asking, Gate, Ticket
 from .heads import response, response_head
 from .http import WITH_CREDENTIALS, asking_of, only_get, outbox_of, state_of
+from .outbox import Outbox, Patience, Spool
 
 PATH = "/v1/stream"
 HEADERS = {
@@ -31,10 +35,14 @@ HEADERS = {
 LAST_ID_PARAMETERS = ("lastEventId", "last-event-id", "Last-Event-ID", "evs_last_event_id")
 
 
+@dataclass(eq=False)
 class Streams:
-    def __init__(self, hub: Hub, gate: Gate) -> None:
-        self._hub = hub
-        self._gate = gate
+    _gate: Gate
+    _sessions: Sessions
+    _identities: Identities
+    _cursors: CursorCodec
+    _tasks: Tasks
+    _patience: Patience
 
     async def _admit(self, asking: Asking) -> Ticket | bytes:
         """Or else a whole body: an EventSource that is resuming would give up on any status but 200."""
@@ -68,7 +76,7 @@ class Streams:
         outbox = outbox_of(request)
         sink: Spool = outbox
         if request.http_version == "2":
-            sink = Spool(state_of(request)["send_body"], outbox.abort, self._hub.tasks, self._hub.patience)
+            sink = Spool(state_of(request)["send_body"], outbox.abort, self._tasks, self._patience)
         channel = self._channel(asking, ticket, sink, chunked=request.http_version == "1.1")
         streamed = quart.current_app.response_class(
             _BodyWrittenElsewhere(partial(self._serve, ticket, channel, sink)),
@@ -81,13 +89,13 @@ class Streams:
         """A client that keeps its own cursors says `ids=0`, and so shares the bytes of every room."""
         if len(ticket.rooms) < 2 or asking.query.get("ids") == "0":
             return Channel("stream", SSE[len(ticket.rooms) == 1, chunked], sink)
-        cursors = {room: self._hub.cursors.encode(cursor) for room, cursor in ticket.rooms.items() if cursor}
+        cursors = {room: self._cursors.encode(cursor) for room, cursor in ticket.rooms.items() if cursor}
         return Channel("stream", SSE[False, chunked], _JointIds(sink, cursors, chunked))
 
     async def _serve(self, ticket: Ticket, channel: Channel, sink: Spool) -> None:
-        with self._hub.sessions.open(ticket.identity, ticket.address, channel, ticket.opened_at) as session:
+        with self._sessions.open(ticket.identity, ticket.address, channel, ticket.opened_at) as session:
             session.beat = partial(sink.write, channel.wire.heartbeat)
-            session.tell(self._hub.identities.hello(ticket.identity))
+            session.tell(self._identities.hello(ticket.identity))
             await session.join_all(ticket.rooms)
             await trio.sleep_forever()
         await sink.drained(down_to=0)

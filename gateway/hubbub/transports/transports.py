@@ -2,50 +2,41 @@
 
 import socket
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from functools import partial
 
 import trio
 
-from hubbub_protocols.engineio import Timing
 from hubbub_protocols.errors import Refusal
 
-from ..live.blame import refusal_for
-from ..live.hub import Hub
-from ..live.outbox import Outbox, TlsOutbox
+from ..metrics import Metrics
+from ..sessions.blame import refusal_for
 from . import poll, stream, websocket
 from .doorbell import Doorbell
-from .engineio.links import Application
 from .engineio.server import EngineServer
 from .gate import Asking, Gate
 from .heads import PlainGet, refusal_response
 from .http import common_headers
-from .socketio import chat
-from .sockets import Sockets
+from .outbox import Outbox, TlsOutbox
+from .send import Sends
 
 
+@dataclass(eq=False)
 class Transports:
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
-        self.gate = Gate(hub)
-        self.doorbell = Doorbell(lambda: hub.busy)
-        self._sockets = Sockets(hub, self.doorbell)
-        self.websockets = websocket.WebSockets(hub, self.gate, self._sockets)
-        self.streams = stream.Streams(hub, self.gate)
-        self.polls = poll.Polls(hub, self.gate)
-        self._upgrades = {websocket.PATH: self.websockets.serve_upgrade}
-        self.engines: list[EngineServer] = []
-        self._add_engines()
+    gate: Gate
+    doorbell: Doorbell
+    websockets: websocket.WebSockets
+    streams: stream.Streams
+    polls: poll.Polls
+    sends: Sends
+    engines: list[EngineServer]
+    _metrics: Metrics
+
+    def __post_init__(self) -> None:
         self._gets = {poll.PATH: self.polls.serve_direct, stream.PATH: self.streams.serve_direct}
-
-    def _add_engines(self) -> None:
-        heartbeat = self._hub.config.server.heartbeat
-        timing = Timing(heartbeat, heartbeat * (websocket.SILENT_HEARTBEATS - 1))
-        self._add_engine(chat.PATH, chat.Chat(self._hub, self.gate).converse, timing)
-
-    def _add_engine(self, path: str, application: Application, timing: Timing) -> None:
-        engine = EngineServer(self._hub, self.gate, self._sockets, path, application, timing)
-        self.engines.append(engine)
-        self._upgrades |= dict.fromkeys(engine.paths, engine.serve_upgrade)
+        self._upgrades = {websocket.PATH: self.websockets.serve_upgrade}
+        for engine in self.engines:
+            self._upgrades |= dict.fromkeys(engine.paths, engine.serve_upgrade)
 
     async def start(self, nursery: trio.Nursery) -> None:
         await nursery.start(self.doorbell.run)
@@ -68,7 +59,7 @@ class Transports:
             )
         except Exception as error:
             refusal = refusal_for(error, "a poll or stream failed")
-            self._hub.metrics.refusals.labels(refusal.code).inc()
+            self._metrics.refusals.labels(refusal.code).inc()
             outbox.write(refusal_response(refusal, headers))
         finally:
             self.doorbell.forget(outbox.socket)

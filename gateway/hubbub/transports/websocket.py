@@ -1,5 +1,6 @@
 """Hubbub's own protocol on a WebSocket."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import quart
@@ -12,23 +13,27 @@ from hubbub_protocols.frames import Ping
 from hubbub_protocols.handshake import accept
 from hubbub_protocols.wires import WEBSOCKET, Wire
 
-from ..live.hub import Hub
-from ..live.outbox import Outbox
-from ..live.session import Channel, Session
-from .commands import CommandQueue
+from ..sessions.identities import Identities
+from ..sessions.open_sessions import Sessions
+from ..sessions.session import Channel, Session
+from .commands import CommandQueue, Commands
 from .gate import Asking, Gate, Ticket
 from .http import asking_of
+from .outbox import Outbox
 from .sockets import MAX_FRAGMENTS, Conversation, Socket, Sockets
 
 PATH = "/v1/ws"
 SILENT_HEARTBEATS = 2.5  # checked at each heartbeat, so it is the third that finds it
 
 
+@dataclass(eq=False)
 class WebSockets:
-    def __init__(self, hub: Hub, gate: Gate, sockets: Sockets) -> None:
-        self._hub = hub
-        self._gate = gate
-        self._sockets = sockets
+    _gate: Gate
+    _sockets: Sockets
+    _sessions: Sessions
+    _identities: Identities
+    _commands: Commands
+    _heartbeat: float
 
     async def serve_upgrade(self, outbox: Outbox, asking: Asking) -> None:
         """A refusal is the door's to answer."""
@@ -53,15 +58,14 @@ class WebSockets:
     async def _converse(
         self, ticket: Ticket, wire: Wire, pings: bool, response: bytes, socket: Socket
     ) -> None:
-        hub = self._hub
         channel = Channel("websocket", wire, socket.sink)
-        socket.sink.write(response + wire.pack(hub.identities.hello(ticket.identity)))
-        with hub.sessions.open(ticket.identity, ticket.address, channel, ticket.opened_at) as session:
+        socket.sink.write(response + wire.pack(self._identities.hello(ticket.identity)))
+        with self._sessions.open(ticket.identity, ticket.address, channel, ticket.opened_at) as session:
             await session.join_all(ticket.rooms)
             # Nothing was read during the catch-up, however long it took.
             socket.outbox.heard_at = trio.current_time()
             session.beat = partial(self._beat, socket, pings, session)
-            commands = CommandQueue(hub, self._gate, session)
+            commands = CommandQueue(self._commands, session)
             while True:
                 message = await socket.receive()
                 try:
@@ -73,10 +77,7 @@ class WebSockets:
 
     def _beat(self, socket: Socket, pings: bool, session: Session) -> None:
         """Browsers answer pings outside the page, so a tab whose timers are throttled stays connected."""
-        if (
-            trio.current_time() - socket.outbox.heard_at
-            > SILENT_HEARTBEATS * self._hub.config.server.heartbeat
-        ):
+        if trio.current_time() - socket.outbox.heard_at > SILENT_HEARTBEATS * self._heartbeat:
             return session.end("silent")
         if socket.is_shredded:
             refusal = Refusal("too_large", f"a message has at most {MAX_FRAGMENTS} fragments")

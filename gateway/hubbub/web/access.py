@@ -16,10 +16,11 @@ from ..api.identity import Caller
 from ..api.node import Route
 from ..api.rates import RateLimit
 from ..budget.meter import current_meter
-from ..live.blame import is_fault, modules_of
-from ..live.hub import Hub
-from ..live.identities import check_access
+from ..host.plugins import Plugins
 from ..logs import log
+from ..rooms.access import check_access
+from ..sessions.blame import is_fault, modules_of
+from ..sessions.identities import Identities
 from ..store.deeds import acting_as
 from ..tasks import Boundary
 from ..transports.body_limits import BodyLimits
@@ -46,10 +47,13 @@ def caller() -> Caller:
 
 
 class Access:
-    def __init__(self, app: quart.Quart, hub: Hub, gate: Gate, body_limits: BodyLimits) -> None:
+    def __init__(
+        self, app: quart.Quart, identities: Identities, plugins: Plugins, gate: Gate, body_limits: BodyLimits
+    ) -> None:
         self._app = app
         self._body_limits = body_limits
-        self._hub = hub
+        self._identities = identities
+        self._plugins = plugins
         self._gate = gate
         self._changes = RateLimit(CHANGES_A_SECOND, burst=CHANGES_AT_ONCE)
         app.url_map.converters["user"] = _UserConverter
@@ -97,11 +101,11 @@ class Access:
         if self._gate.has_api_key(asking) and access != "user":
             return Caller(None, arrival.address)
         if access == "viewer":
-            identity, *_ = await self._hub.identities.identify(arrival)
+            identity, *_ = await self._identities.identify(arrival)
         elif asking.token is None:
             raise Refusal("token_required", "this needs `Authorization: Bearer`, with the API key or a token")
         else:
-            identity = await self._hub.identities.from_token(arrival)
+            identity = await self._identities.from_token(arrival)
         await self._gate.charge_to(identity, arrival.address, patient=quart.request.method == "GET")
         return Caller(identity, arrival.address)
 
@@ -130,7 +134,7 @@ class Access:
     async def _admit_change(self, user: str) -> None:
         if wait := self._changes.take(user):
             raise Refusal("rate_limited", "too many changes", status=429, retry_after=round(wait + 0.001, 3))
-        if await self._hub.plugins.chain.is_banned(user):
+        if await self._plugins.chain.is_banned(user):
             raise Refusal("forbidden", "this user is banned in all rooms")
 
 

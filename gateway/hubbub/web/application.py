@@ -1,7 +1,7 @@
 """Builds the Quart app, with what all of its routes share: errors, CORS and body limits."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -16,24 +16,23 @@ from hubbub_protocols.engineio import MAX_PAYLOAD
 from hubbub_protocols.errors import Refusal
 
 from ..api.database import DatabaseError
-from ..api.node import StoreError
-from ..live.hub import Hub
+from ..api.node import Route, StoreError
+from ..config import Config
+from ..host.plugins import Plugins
 from ..logs import log
+from ..metrics import Metrics
+from ..sessions.identities import Identities
 from ..transports import poll, stream, websocket
 from ..transports.body_limits import BodyLimits
 from ..transports.engineio.server import METHODS
 from ..transports.gate import Gate
 from ..transports.http import WITH_CREDENTIALS, asking_of, common_headers, respond, retry_header
-from ..transports.send import Sends
 from ..transports.transports import Transports
 from .access import Access
 from .console import Console
 from .faults import WatchfulQuart
 from .metering import add_metering
-from .moderation import ModerationRoutes
-from .operations import OperationRoutes
 from .pages import page_routes
-from .rooms import RoomRoutes
 
 _ERROR_CODES = {413: "too_large", 500: "internal_error"}
 # Polyfills, players and tracing add headers of their own. A page may not speak for a proxy, though.
@@ -53,14 +52,21 @@ class _RoomConverter(BaseConverter):
     part_isolating = False
 
 
-def build_app(hub: Hub, transports: Transports, exposition: Callable[[], bytes]) -> QuartTrio:
-    limits, gate = hub.config.limits, transports.gate
+def build_app(
+    config: Config,
+    transports: Transports,
+    routes: Iterable[Route],
+    plugins: Plugins,
+    identities: Identities,
+    metrics: Metrics,
+) -> QuartTrio:
+    limits, gate = config.limits, transports.gate
 
     class Request(TrioRequest):
         def __init__(self, *arguments: Any, **options: Any) -> None:
             options["max_content_length"] = limit = options["scope"]["body_limit"]
             large = limit > limits.frame_bytes
-            options["body_timeout"] = hub.config.server.request_timeout * (6 if large else 1)
+            options["body_timeout"] = config.server.request_timeout * (6 if large else 1)
             super().__init__(*arguments, **options)
 
     app = WatchfulQuart("hubbub.web", static_folder=None)
@@ -68,32 +74,26 @@ def build_app(hub: Hub, transports: Transports, exposition: Callable[[], bytes])
     app.url_map.converters["room"] = _RoomConverter
     app.url_map.merge_slashes = False
     app.extensions["body_limits"] = body_limits = BodyLimits(app.url_map, limits)
-    _add_errors(app, hub)
+    _add_errors(app, metrics)
     _add_cors(app, gate)
     add_metering(app, gate)
 
     app.add_websocket(websocket.PATH, "websocket", transports.websockets.serve_asgi)
     app.add_url_rule(stream.PATH, "stream", transports.streams.view)
     app.add_url_rule(poll.PATH, "poll", transports.polls.view)
-    app.add_url_rule("/v1/send", "send", Sends(hub, gate).view, methods=["POST"])
+    app.add_url_rule("/v1/send", "send", transports.sends.view, methods=["POST"])
     for engine in transports.engines:
         for path in engine.paths:
             app.add_websocket(path, f"websocket {path}", engine.serve_asgi)
             app.add_url_rule(path, path, engine.view, methods=METHODS)
             body_limits.allow(path, MAX_PAYLOAD)
 
-    access = Access(app, hub, gate, body_limits)
-    console = Console(hub)
-    own = [
-        *console.routes(),
-        *RoomRoutes(hub).routes(),
-        *ModerationRoutes(hub).routes(),
-        *OperationRoutes(hub, gate, exposition).routes(),
-    ]
-    pages = page_routes((route for _, route in hub.plugins.routes), hub.config, gate)
-    for route in (*own, *pages):
+    access = Access(app, identities, plugins, gate, body_limits)
+    console = Console(plugins)
+    pages = page_routes((route for _, route in plugins.routes), config, gate)
+    for route in (*console.routes(), *routes, *pages):
         access.add(route)
-    for plugin, route in hub.plugins.routes:
+    for plugin, route in plugins.routes:
         try:
             access.add(route)
             if route.console_page:
@@ -103,10 +103,10 @@ def build_app(hub: Hub, transports: Transports, exposition: Callable[[], bytes])
     return app
 
 
-def _add_errors(app: QuartTrio, hub: Hub) -> None:
+def _add_errors(app: QuartTrio, metrics: Metrics) -> None:
     @app.errorhandler(Refusal)
     async def refused(refusal: Refusal) -> quart.Response:
-        hub.metrics.refusals.labels(refusal.code).inc()
+        metrics.refusals.labels(refusal.code).inc()
         response = respond(JSON.encode(refusal.body()), status=refusal.status)
         response.headers.update(retry_header(refusal))
         return response

@@ -4,7 +4,7 @@ from typing import Any
 
 from quart_trio import QuartTrio
 
-from ..live.blame import refusal_for
+from ..sessions.blame import refusal_for
 from ..tasks import Boundary
 
 

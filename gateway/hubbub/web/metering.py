@@ -9,9 +9,9 @@ import quart
 from hubbub_protocols.errors import Refusal
 
 from ..budget.meter import Charging, current_meter
-from ..live.outbox import CHUNK, Outbox
 from ..transports.gate import Gate
 from ..transports.http import asking_of
+from ..transports.outbox import CHUNK, Outbox
 
 
 def add_metering(app: quart.Quart, gate: Gate) -> None:

@@ -1,6 +1,7 @@
 """Routes for moderators. Bans and room modes are plugins, with routes of their own."""
 
 import re
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import msgspec
@@ -14,8 +15,14 @@ from hubbub_protocols.names import check_user_id
 from ..api.bodies import read_body, read_limit
 from ..api.identity import Caller
 from ..api.node import Route
-from ..live.hub import Hub
+from ..host.audit_keeper import AuditKeeper
+from ..intake.moderation import Moderation
+from ..sessions.revocations import Revocations
+from ..store.audit import AuditLog
+from ..store.held import HoldQueues
+from ..store.log import Logs
 from ..store.tombstones import Subject
+from ..store.traces import Traces
 from ..transports.http import read_stamp, respond
 
 MAX_SECONDS = 100 * 365 * 86_400
@@ -34,9 +41,15 @@ class _Disconnecting(msgspec.Struct, forbid_unknown_fields=True):
     seconds: Annotated[float, msgspec.Meta(gt=0, le=MAX_SECONDS)] | None = None
 
 
+@dataclass(eq=False)
 class ModerationRoutes:
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
+    _moderation: Moderation
+    _hold_queues: HoldQueues
+    _revocations: Revocations
+    _traces: Traces
+    _logs: Logs
+    _audit_log: AuditLog
+    _audit_keeper: AuditKeeper
 
     def routes(self) -> list[Route]:
         room, user = "/v1/rooms/<room:room>", "/v1/users/<user:user>"
@@ -55,28 +68,28 @@ class ModerationRoutes:
 
     async def delete(self, room: str, id: str) -> dict[str, Any]:
         """Delete a line for live viewers, and from resume and history."""
-        return {"id": await self._hub.moderation.delete(room, _check_line_id(id))}
+        return {"id": await self._moderation.delete(room, _check_line_id(id))}
 
     async def held(self, room: str) -> quart.Response:
         """The lines that wait, oldest first."""
-        total, lines, following = await self._hub.hold_queues.page(room, read_stamp(), read_limit())
+        total, lines, following = await self._hold_queues.page(room, read_stamp(), read_limit())
         return respond(JSON.encode({"held": lines, "total": total, "next": following and str(following)}))
 
     async def approve(self, room: str, id: str) -> dict[str, Any]:
         """Deliver a held line."""
-        return await self._hub.moderation.decide(room, id, approve=True, label="ham")
+        return await self._moderation.decide(room, id, approve=True, label="ham")
 
     async def refuse(self, room: str, id: str) -> dict[str, Any]:
         """Drop a held line. Its `label` is for training."""
         label = (await read_body(_Refusing)).label
-        return await self._hub.moderation.decide(room, id, approve=False, label=label)
+        return await self._moderation.decide(room, id, approve=False, label=label)
 
     async def purge(self, user: str, caller: Caller) -> dict[str, Any]:
         """Delete a user's lines in `room`, or in every room."""
         room = (await read_body(_Purging)).room
         room = (quart.request.args.get("room") or None) if room is None else room
         caller.require(room)
-        return {"rooms": await self._hub.moderation.purge(check_user_id(user), room)}
+        return {"rooms": await self._moderation.purge(check_user_id(user), room)}
 
     async def disconnect(self, user: str) -> dict[str, Any]:
         """End a user's sessions on every node, and perhaps `revoke` the tokens issued until now."""
@@ -84,8 +97,8 @@ class ModerationRoutes:
         check_user_id(user)
         if asked.seconds and not asked.revoke:
             raise Refusal("bad_request", "`seconds` is how long `revoke` lasts")
-        revocations, action = self._hub.revocations, "user.revoke" if asked.revoke else "user.disconnect"
-        async with self._hub.audit_log.audited(action, None, {"user": user, "seconds": asked.seconds}):
+        revocations, action = self._revocations, "user.revoke" if asked.revoke else "user.disconnect"
+        async with self._audit_log.audited(action, None, {"user": user, "seconds": asked.seconds}):
             await (revocations.revoke(user, asked.seconds) if asked.revoke else revocations.disconnect(user))
         if asked.revoke:
             # So that a new token with `iat` in whole seconds is later.
@@ -94,8 +107,8 @@ class ModerationRoutes:
 
     async def restore(self, user: str) -> dict[str, Any]:
         """Accept a user's revoked tokens again."""
-        async with self._hub.audit_log.audited("user.restore", None, {"user": check_user_id(user)}):
-            await self._hub.revocations.restore(user)
+        async with self._audit_log.audited("user.restore", None, {"user": check_user_id(user)}):
+            await self._revocations.restore(user)
         return {"user": user, "revoked": False}
 
     async def trace(self, caller: Caller) -> dict[str, Any]:
@@ -106,11 +119,9 @@ class ModerationRoutes:
             raise Refusal("bad_request", "give an `id`, or a `user` and perhaps a `ref`")
         if "room" in wanted:
             caller.require(wanted["room"])
-        lines = [line for line in await self._hub.traces.find(**wanted) if caller.may_moderate(line["room"])]
+        lines = [line for line in await self._traces.find(**wanted) if caller.may_moderate(line["room"])]
         lines = lines[: read_limit()]
-        tombstones = {
-            room: await self._hub.logs.tombstones(room) for room in {line["room"] for line in lines}
-        }
+        tombstones = {room: await self._logs.tombstones(room) for room in {line["room"] for line in lines}}
         for line in lines:
             event = Subject("chat", line["id"], line["user"])
             covered = tombstones[line["room"]].cover(event, line["at"] * 1000)
@@ -122,7 +133,7 @@ class ModerationRoutes:
         """Who did what, in `room` or anywhere, newest first."""
         query = quart.request.args
         caller.require(room := query.get("room") or None)
-        page = await self._hub.audit_keeper.page(room, query.get("before"), read_limit())
+        page = await self._audit_keeper.page(room, query.get("before"), read_limit())
         # A private room is beyond even a moderator of all rooms.
         return page | {"entries": [entry for entry in page["entries"] if caller.may_moderate(entry["room"])]}
 

@@ -1,6 +1,7 @@
 """Routes for operators and their load balancers."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -13,18 +14,25 @@ from hubbub_protocols.errors import Refusal
 
 from ..api.node import Route
 from ..budget.budgets import costliest
-from ..live.hub import Hub
+from ..cluster.health import Health
+from ..cluster.switches import Switches
+from ..host.plugins import Plugins
+from ..store.audit import AuditLog
 from ..transports.gate import Gate
 from ..transports.http import asking_of, respond
 from .openapi import encode_description
 
 
+@dataclass(eq=False)
 class OperationRoutes:
-    def __init__(self, hub: Hub, gate: Gate, exposition: Callable[[], bytes]) -> None:
-        self._hub = hub
-        self._gate = gate
-        self._exposition = exposition
-        self._describing = trio.Lock()
+    _node_id: str
+    _health: Health
+    _switches: Switches
+    _plugins: Plugins
+    _audit_log: AuditLog
+    _gate: Gate
+    _exposition: Callable[[], bytes]
+    _describing: trio.Lock = field(default_factory=trio.Lock)
 
     def routes(self) -> list[Route]:
         return [
@@ -39,11 +47,11 @@ class OperationRoutes:
         ]
 
     async def alive(self) -> dict[str, Any]:
-        return {"status": "ok", "node": self._hub.node_id}
+        return {"status": "ok", "node": self._node_id}
 
     async def ready(self) -> tuple[dict[str, Any], int]:
-        health = self._hub.health
-        answer = {"status": health.status, "node": self._hub.node_id}
+        health = self._health
+        answer = {"status": health.status, "node": self._node_id}
         if problem := health.store_problem:
             answer["problem"] = problem
         return answer, 200 if health.ready else 503
@@ -60,21 +68,21 @@ class OperationRoutes:
     async def description(self) -> quart.Response:
         """Built on first use and off the loop, so that neither the start nor a viewer waits."""
         async with self._describing:
-            sources = {plugin.description: None for plugin, _ in self._hub.plugins.routes}
+            sources = {plugin.description: None for plugin, _ in self._plugins.routes}
             return respond(await trio.to_thread.run_sync(encode_description, *filter(None, sources)))
 
     async def metrics(self) -> tuple[bytes, dict[str, str]]:
         return self._exposition(), {"Content-Type": CONTENT_TYPE_LATEST}
 
     async def nodes(self) -> dict[str, Any]:
-        nodes = await self._hub.health.nodes()
+        nodes = await self._health.nodes()
         return {
             "nodes": nodes,
             "costliest": costliest(row for node in nodes for row in node.pop("costliest", ())),
         }
 
     async def switches(self) -> dict[str, Any]:
-        now = self._hub.switches.now
+        now = self._switches.now
         return msgspec.structs.asdict(now) | {"bypass": sorted(now.bypass)}
 
     async def flip(self) -> dict[str, Any]:
@@ -82,5 +90,5 @@ class OperationRoutes:
             changes = JSON.decode(await quart.request.get_data())
         except Undecodable as error:
             raise Refusal("bad_request", str(error)) from None
-        await self._hub.switches.change(changes, self._hub.plugins.bypassable, self._hub.audit_log)
+        await self._switches.change(changes, self._plugins.bypassable, self._audit_log)
         return await self.switches()

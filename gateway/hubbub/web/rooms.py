@@ -1,5 +1,6 @@
 """A room's routes, for the platform's backend and for moderators."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import quart
@@ -12,22 +13,33 @@ from ..api.bodies import read_limit
 from ..api.filters import Message
 from ..api.identity import Caller, Identity
 from ..api.node import Route
-from ..live.hub import Hub
+from ..intake.ingress import Ingress
+from ..intake.publisher import Publisher
+from ..rooms.overview import Overview
+from ..store.audit import AuditLog
+from ..store.log import Logs
+from ..store.seats import Seats
 from ..transports.http import body_codec, read_stamp, respond
 from .access import caller
 
 MAX_EVENTS_BY_TOKEN = 100
 
 
+@dataclass(eq=False)
 class RoomRoutes:
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
+    _overview: Overview
+    _seats: Seats
+    _logs: Logs
+    _log_size: int
+    _publisher: Publisher
+    _ingress: Ingress
+    _audit_log: AuditLog
 
     def routes(self) -> list[Route]:
         room = "/v1/rooms/<room:room>"
         return [
             Route("GET", "/v1/rooms", self.listing, "staff"),
-            Route("GET", room, self._hub.overview.state, "room"),
+            Route("GET", room, self._overview.state, "room"),
             Route("POST", f"{room}/events", self.publish, "room"),
             Route("GET", f"{room}/history", self.history, "room"),
             Route("GET", f"{room}/viewers", self.viewers, "room"),
@@ -35,11 +47,11 @@ class RoomRoutes:
 
     async def listing(self, caller: Caller) -> dict[str, Any]:
         """The caller's largest rooms, and those with held lines."""
-        return {"rooms": await self._hub.overview.listing(caller.may_moderate)}
+        return {"rooms": await self._overview.listing(caller.may_moderate)}
 
     async def viewers(self, room: str) -> dict[str, Any]:
         limit = read_limit()
-        page = await self._hub.seats.viewers(room, quart.request.args.get("after"), limit)
+        page = await self._seats.viewers(room, quart.request.args.get("after"), limit)
         return {
             "viewers": [{"user": user, "bucket": bucket} for user, bucket in page.items()],
             "next": max(page) if len(page) == limit else None,
@@ -56,10 +68,10 @@ class RoomRoutes:
             await self._screen(identity, caller().address, room, events)
         # The backend's own notices may be thousands, and are no one's deed.
         if not (deeds := [event for event in events if identity or isinstance(event, Delete)]):
-            return {"ids": await self._hub.publisher.publish(room, events)}
+            return {"ids": await self._publisher.publish(room, events)}
         details = {"count": len(deeds), "first": deeds[:5]}  # they are given their ids before this is encoded
-        async with self._hub.audit_log.audited("events.publish", room, details, urgent=False):
-            return {"ids": await self._hub.publisher.publish(room, events)}
+        async with self._audit_log.audited("events.publish", room, details, urgent=False):
+            return {"ids": await self._publisher.publish(room, events)}
 
     async def _screen(self, identity: Identity, address: str, room: str, events: list[Event]) -> None:
         """A token's notices meet the bans and word lists that its chat would."""
@@ -69,12 +81,12 @@ class RoomRoutes:
             message = Message(
                 notice.text, room, identity.user, "", identity.roles_in(room), address, notice.data or {}
             )
-            message, stop, _ = await self._hub.judge(message, ("send_limit", "modes"))
+            message, stop, _ = await self._ingress.judge(message, ("send_limit", "modes"))
             if stop:
                 raise Refusal("forbidden", f"a filter has stopped the notice: {stop.reason}")
             notice.text, notice.data = message.text, dict(message.data) or None
 
     async def history(self, room: str) -> quart.Response:
-        limit = read_limit(self._hub.config.rooms.log_size)
-        events, newest = await self._hub.logs.history(room, limit, read_stamp())
+        limit = read_limit(self._log_size)
+        events, newest = await self._logs.history(room, limit, read_stamp())
         return respond(JSON.encode({"events": events, "next": str(newest)}))

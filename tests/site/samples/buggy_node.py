@@ -1,9 +1,9 @@
 """`hubbub`, with bugs planted in it that the word `bug` sets off."""
 
 from hubbub.cli import main
-from hubbub.live.identities import Identities
-from hubbub.live.ingress import Ingress
-from hubbub.live.rooms import Rooms
+from hubbub.intake.ingress import Ingress
+from hubbub.rooms.open_rooms import Rooms
+from hubbub.sessions.identities import Identities
 from hubbub.store.log import Logs
 
 

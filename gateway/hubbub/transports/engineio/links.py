@@ -12,11 +12,11 @@ from hubbub_protocols import engineio
 from hubbub_protocols.engineio import Heartbeat, Packet, Polling, State, Timing
 
 from ...budget.meter import Holding, Meter, current_meter
-from ...live.blame import Interruption
-from ...live.identities import Arrival
-from ...live.outbox import CHUNK
-from ...live.sinks import Sink, send_nothing
+from ...rooms.sinks import Sink, send_nothing
+from ...sessions.blame import Interruption
+from ...sessions.identities import Arrival
 from ...tasks import Nudge
+from ..outbox import CHUNK
 from ..sockets import Socket
 
 UPGRADE_SECONDS = 10

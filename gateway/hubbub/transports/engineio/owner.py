@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Literal, NoReturn
+from typing import Literal, NamedTuple, NoReturn
 
 import msgspec
 import trio
@@ -14,10 +14,13 @@ from hubbub_protocols.signing import BadSignature, Signer
 
 from ...api.filters import subscriber_of
 from ...budget.meter import Charging, Meter
-from ...live.hub import Hub
-from ...live.identities import Arrival
-from ...live.sessions import BEATS_PER_TURN
+from ...metrics import Metrics
+from ...sessions.identities import Arrival
+from ...sessions.open_sessions import BEATS_PER_TURN
+from ...store.client import StoreClient
 from ...tally import Tally
+from ...tasks import Tasks
+from ..outbox import Patience
 from ..poll import pause_for
 from .links import Application, Link, PollingLink
 from .relay import Relay
@@ -46,20 +49,40 @@ class Handover(msgspec.Struct, array_like=True):
     state: bytes
 
 
+class Engine(NamedTuple):
+    """An application that is served over Engine.IO."""
+
+    path: str
+    application: Application
+    timing: Timing
+
+
 class Owner:
-    def __init__(self, hub: Hub, name: str, application: Application, timing: Timing) -> None:
-        self._hub = hub
-        self._application = application
-        self._timing = timing
-        self._relay = Relay(hub.store, hub.tasks, name, hub.node_id, self._answer)
-        self._sids = Signer(hub.keys.secret, "engine.io", mac_bytes=8)
+    def __init__(
+        self,
+        engine: Engine,
+        node_id: str,
+        secret: str,
+        store: StoreClient,
+        tasks: Tasks,
+        metrics: Metrics,
+        patience: Patience,
+    ) -> None:
+        self._application = engine.application
+        self._timing = engine.timing
+        self._node_id = node_id
+        self._tasks = tasks
+        self._metrics = metrics
+        self._patience = patience
+        self._relay = Relay(store, tasks, engine.path.strip("/"), node_id, self._answer)
+        self._sids = Signer(secret, "engine.io", mac_bytes=8)
         self._links: set[Link] = set()
         self._polling: dict[str, PollingLink] = {}
         self.by_address = Tally[str]()
 
     def new_sid(self) -> str:
         """Signed, or anyone could have a megabyte relayed."""
-        return self._sids.sign(secrets.token_bytes(SID_BYTES) + self._hub.node_id.encode())
+        return self._sids.sign(secrets.token_bytes(SID_BYTES) + self._node_id.encode())
 
     async def ask(self, request: Request) -> bytes | None:
         """Of the session's owner, here or elsewhere. None refuses it. Raises StoreError."""
@@ -67,7 +90,7 @@ class Owner:
             owner = self._sids.verify(request.sid)[SID_BYTES:].decode()
         except BadSignature:
             return None
-        request.through = self._hub.node_id
+        request.through = self._node_id
         return await self._relay.call(owner, msgspec.msgpack.encode(request), sum(self._timing))
 
     async def run(self) -> NoReturn:
@@ -90,7 +113,7 @@ class Owner:
             with link.scope:
                 yield
         except PeerError:
-            self._hub.metrics.refusals.labels("bad_packet").inc()
+            self._metrics.refusals.labels("bad_packet").inc()
         finally:
             self._links.remove(link)
             self.by_address.down(subscriber)
@@ -101,8 +124,8 @@ class Owner:
 
     def open_polling(self, arrival: Arrival) -> str:
         sid = self.new_sid()
-        self._polling[sid] = link = PollingLink(arrival, self._timing, self._hub.patience.backlog_bytes)
-        self._hub.tasks.spawn(self._serve, sid, link)
+        self._polling[sid] = link = PollingLink(arrival, self._timing, self._patience.backlog_bytes)
+        self._tasks.spawn(self._serve, sid, link)
         return sid
 
     async def _serve(self, sid: str, link: PollingLink) -> None:
@@ -131,7 +154,7 @@ class Owner:
             return None
         with suppress(PeerError):
             return await self._take_step(link, request)
-        self._hub.metrics.refusals.labels("bad_packet").inc()
+        self._metrics.refusals.labels("bad_packet").inc()
         link.abort(engineio.CLOSE)
         return None
 
@@ -160,6 +183,6 @@ class Owner:
     async def _may_be_a_retry(self, link: PollingLink, poll: Request) -> bool:
         """A balancer repeats a poll whose node has died, and the first answer would be skipped unnoticed."""
         (through, mark), link.last_poll = link.last_poll, (poll.through, poll.mark)
-        if through in ("", poll.through, self._hub.node_id) or mark != poll.mark:
+        if through in ("", poll.through, self._node_id) or mark != poll.mark:
             return False
         return not await self._relay.is_listening(through)

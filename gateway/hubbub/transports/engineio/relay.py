@@ -9,7 +9,7 @@ import msgspec
 import trio
 
 from ...api.node import StoreError
-from ...live.blame import refusal_for
+from ...sessions.blame import refusal_for
 from ...store.client import StoreClient
 from ...store.keys import tagged
 from ...store.subscriptions import Subscriber

@@ -8,21 +8,21 @@ import quart
 import trio
 
 from hubbub_protocols import engineio
-from hubbub_protocols.engineio import Timing
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.handshake import accept
 
 from ...api.filters import subscriber_of
 from ...api.node import StoreError
 from ...budget.meter import current_meter
-from ...live.hub import Hub
-from ...live.identities import Arrival
-from ...live.outbox import Outbox
+from ...sessions.identities import Arrival
+from ...sessions.open_sessions import Sessions
+from ...tasks import Tasks
 from ..gate import Asking, Gate
 from ..http import WITH_CREDENTIALS, asking_of
+from ..outbox import Outbox
 from ..sockets import Conversation, Socket, Sockets
-from .links import UPGRADE_SECONDS, Application, SocketLink
-from .owner import Handover, Owner, Request
+from .links import UPGRADE_SECONDS, SocketLink
+from .owner import Engine, Handover, Owner, Request
 
 METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 MOST_PACKETS_FOR_PYTHON = 16  # its client refuses an answer with more
@@ -38,15 +38,16 @@ def _refusal(code: str, message: str) -> Refusal:
 
 class EngineServer:
     def __init__(
-        self, hub: Hub, gate: Gate, sockets: Sockets, path: str, application: Application, timing: Timing
+        self, engine: Engine, owner: Owner, gate: Gate, sockets: Sockets, sessions: Sessions, tasks: Tasks
     ) -> None:
-        self.paths = path, path.rstrip("/")
-        self._hub = hub
+        self.paths = engine.path, engine.path.rstrip("/")
+        self._application = engine.application
+        self._timing = engine.timing
+        self._owner = owner
         self._gate = gate
         self._sockets = sockets
-        self._application = application
-        self._timing = timing
-        self._owner = Owner(hub, path.strip("/"), application, timing)
+        self._sessions = sessions
+        self._tasks = tasks
         self._ask = self._owner.ask
         self.run = self._owner.run
 
@@ -93,7 +94,7 @@ class EngineServer:
             else:
                 await self._gate.wait_for_turn()
             subscriber = subscriber_of(address)
-            already_open = max(self._owner.by_address[subscriber], self._hub.sessions.by_address[subscriber])
+            already_open = max(self._owner.by_address[subscriber], self._sessions.by_address[subscriber])
             self._gate.occupancy.check_links(address, already_open - bool(upgrading))
         except Refusal as refusal:
             refusal.status = 503
@@ -139,7 +140,7 @@ class EngineServer:
             return None
         finally:
             if claimed:
-                self._hub.tasks.spawn(self._abandon, sid)
+                self._tasks.spawn(self._abandon, sid)
 
     async def _abandon(self, sid: str) -> None:
         with suppress(StoreError):

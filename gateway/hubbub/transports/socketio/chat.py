@@ -2,13 +2,14 @@
 
 import secrets
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import msgspec
 
 from hubbub_protocols.commands import Command, Send, convert_command
+from hubbub_protocols.cursors import CursorCodec
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.frames import Receipt
 from hubbub_protocols.socketio import MAIN, Connection, Kind, Packet
@@ -16,11 +17,12 @@ from hubbub_protocols.wires import CURSOR_SEPARATOR
 
 from ...api.identity import Identity
 from ...budget.meter import current_meter
-from ...live.billing import payers_for
-from ...live.hub import Hub
-from ...live.identities import Arrival
-from ...live.session import Channel, Session
-from ..commands import CommandQueue, Rejoin, Reply
+from ...metrics import Metrics
+from ...sessions.billing import payers_for
+from ...sessions.identities import Arrival, Identities
+from ...sessions.open_sessions import Sessions
+from ...sessions.session import Channel, Session
+from ..commands import CommandQueue, Commands, Rejoin, Reply
 from ..engineio.links import Link, Upgraded
 from ..gate import Gate
 from .offsets import OffsetSink, wire_for
@@ -52,13 +54,18 @@ class _State(msgspec.Struct):
     """From the first request, since a browser cannot repeat its `Authorization` on a WebSocket."""
 
 
+@dataclass(eq=False)
 class Chat:
-    def __init__(self, hub: Hub, gate: Gate) -> None:
-        self._hub = hub
-        self._gate = gate
+    _gate: Gate
+    _sessions: Sessions
+    _identities: Identities
+    _cursors: CursorCodec
+    _commands: Commands
+    _metrics: Metrics
+    _frame_bytes: int
 
     async def converse(self, link: Link, handed: bytes | None) -> bytes | None:
-        fresh = _State(Connection(self._hub.config.limits.frame_bytes))
+        fresh = _State(Connection(self._frame_bytes))
         state = msgspec.msgpack.decode(handed, type=_State) if handed else fresh
         state.token = link.arrival.token or state.token
         arrival = replace(link.arrival, token=state.token)
@@ -76,7 +83,7 @@ class Chat:
                     await self._gate.charge_to(viewer.identity, link.address)
                     self._gate.occupancy.check_session(viewer.identity, link.address)
                 except Refusal as refusal:
-                    self._hub.metrics.refusals.labels(refusal.code).inc()
+                    self._metrics.refusals.labels(refusal.code).inc()
                     # A client comes back after its transport closes, but never after a CONNECT_ERROR.
                     if goes_on := "retry_after" not in refusal.details:
                         await peer.refuse({"message": refusal.code, "data": refusal.body()})
@@ -99,12 +106,12 @@ class Chat:
             auth = msgspec.convert(fields, _Auth)
         except msgspec.ValidationError as error:
             raise Refusal("bad_request", f"in `auth`: {error}"[:200]) from None
-        identities, arrival = self._hub.identities, replace(arrival, token=auth.token or arrival.token)
+        identities, arrival = self._identities, replace(arrival, token=auth.token or arrival.token)
         if auth.pid and auth.offset is not None:
             with suppress(Refusal):  # the token alone decides whether it may start afresh
                 texts = auth.offset.split(CURSOR_SEPARATOR) if auth.offset else []
                 self._gate.check_room_count(len(texts))
-                cursors = {self._hub.cursors.decode(text).room: text for text in texts}
+                cursors = {self._cursors.decode(text).room: text for text in texts}
                 viewer = _Viewer(*await identities.recover(arrival, auth.pid), cursors)
                 # With no room it has nothing to recover, and may have lost its first join.
                 return viewer, auth.pid if cursors else ""
@@ -113,13 +120,13 @@ class Chat:
 
     async def _serve(self, peer: Peer, viewer: _Viewer, pid: str | None) -> bool:
         """Returns whether the link goes on. With no `pid` at all, the session was only upgraded."""
-        hub, link = self._hub, peer.link
+        link = peer.link
         sink = OffsetSink(link, viewer.cursors)
         channel = Channel("socketio", wire_for(link.wrap), sink)
-        with hub.sessions.open(viewer.identity, link.address, channel, viewer.opened_at) as session:
+        with self._sessions.open(viewer.identity, link.address, channel, viewer.opened_at) as session:
             if pid is not None:
                 self._welcome(peer, sink, viewer.identity, pid)
-            commands = CommandQueue(hub, self._gate, session)
+            commands = CommandQueue(self._commands, session)
             # Through the queue: a catch-up waits for polls, which may wait for a POST to be taken.
             for room, cursor in list(sink.cursors.items()):
                 await commands.put(Rejoin(room, cursor), 0, partial(_after_rejoin, sink, session, room))
@@ -138,7 +145,7 @@ class Chat:
         return True
 
     def _welcome(self, peer: Peer, sink: OffsetSink, identity: Identity, pid: str) -> None:
-        hello = self._hub.identities.hello(identity)
+        hello = self._identities.hello(identity)
         peer.send(Packet(Kind.CONNECT, {"sid": secrets.token_urlsafe(15), "pid": pid or hello.session}))
         sink.restate(hello)  # a client has no offset, and so cannot recover, until an event carries one
 

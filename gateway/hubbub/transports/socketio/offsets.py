@@ -6,7 +6,7 @@ from functools import cache
 from hubbub_protocols.codecs import JSON
 from hubbub_protocols.wires import CURSOR_SEPARATOR, Place, PlacedBatch, Wire
 
-from ...live.sinks import Rewriting
+from ...rooms.sinks import Rewriting
 from ..engineio.links import Link
 
 _TYPE_AT = len(b'{"type":"')

@@ -10,7 +10,7 @@ from hubbub_protocols.errors import Refusal
 from ...api.identity import Caller
 from ...api.node import Route
 from ...api.pages import file_route, serve_file
-from ...live.hub import Hub
+from ...host.plugins import Plugins
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -28,8 +28,8 @@ class _Page:
 
 
 class Console:
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
+    def __init__(self, plugins: Plugins) -> None:
+        self._plugins = plugins
         self._pages: dict[str, _Page] = {}
 
     def routes(self) -> list[Route]:
@@ -72,4 +72,4 @@ class Console:
             for name, page in self._pages.items()
             if everywhere or not page.needs_every_room
         ]
-        return {"pages": pages, "bypassable": sorted(self._hub.plugins.bypassable) if everywhere else []}
+        return {"pages": pages, "bypassable": sorted(self._plugins.bypassable) if everywhere else []}

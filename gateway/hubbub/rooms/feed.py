@@ -14,13 +14,13 @@ import trio
 from hubbub_protocols.cursors import Cursor, CursorCodec, Position
 from hubbub_protocols.wires import Wire
 
+from ..cluster.switches import Switches
 from ..config import RoomsConfig
 from ..metrics import Metrics
 from .batches import Batch, Line, fitting
 from .pacing import Pacer
 from .sinks import Sink, write_to_each
 from .sweeper import Sweeper
-from .switches import Switches
 
 LOST = -1
 """The offset of a member whose place in the log no longer exists."""

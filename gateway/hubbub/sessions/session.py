@@ -13,12 +13,12 @@ from hubbub_protocols.wires import Wire
 from ..api.identity import Identity
 from ..budget import tariff
 from ..budget.meter import current_meter
-from .batches import Batch
+from ..rooms.batches import Batch
+from ..rooms.feed import FanOut, Member
+from ..rooms.open_rooms import Rooms
+from ..rooms.room import Room
+from ..rooms.sinks import Sink
 from .entrance import Entrance
-from .feed import FanOut, Member
-from .room import Room
-from .rooms import Rooms
-from .sinks import Sink
 
 
 class Channel(NamedTuple):

@@ -11,14 +11,13 @@ import msgspec
 
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.frames import Hello
-from hubbub_protocols.names import check_room_name
 from hubbub_protocols.signing import BadSignature, Signer
 
 from ..api.identity import Credentials, Identity
+from ..cluster.proxies import UntrustedProxies
 from ..config import Config
 from ..host.guard import Guard
 from ..host.policies import authenticate
-from .proxies import UntrustedProxies
 from .revocations import Revocations
 
 FORMAT = 1
@@ -41,12 +40,6 @@ class Arrival:
     session: str | None = field(default=None, repr=False)
     origin: str = ""
     """Whom `address` claims to speak for. It is not believed."""
-
-
-def check_access(identity: Identity, room: str) -> None:
-    if not identity.may_enter(check_room_name(room)):
-        who = "a guest" if identity.guest else "this token"
-        raise Refusal("forbidden", f"{who} may not enter this room", room=room)
 
 
 class Identities:

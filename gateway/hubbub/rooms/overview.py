@@ -12,7 +12,7 @@ from ..api.node import StoreError
 from ..store.held import HoldQueues
 from ..store.registry import Reports
 from ..store.seats import Seats
-from .rooms import Rooms
+from .open_rooms import Rooms
 
 REPORTED_ROOMS = 200
 LISTED_ROOMS = 100

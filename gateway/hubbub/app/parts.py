@@ -1,26 +1,38 @@
 """A node's parts, put together. Building one does no I/O, so `hubbub check` can."""
 
 import secrets
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 import trio
 
 from hubbub_protocols.cursors import CursorCodec
-from hubbub_protocols.errors import Refusal
 
-from ..api.filters import Message
 from ..api.node import StoreError
-from ..api.outcomes import Outcome, Ruling
+from ..api.outcomes import Outcome
 from ..budget.budgets import Budgets
 from ..budget.meter import STOPWATCH
+from ..cluster.health import Health
+from ..cluster.proxies import UntrustedProxies
+from ..cluster.switches import COLLECTION, Switches
 from ..config import Config
 from ..database import database_url
 from ..datafolder import Secrets
 from ..host.context import Facilities
 from ..host.plugins import Plugins
+from ..intake.ingress import Ingress
+from ..intake.moderation import Moderation
+from ..intake.publisher import Publisher
 from ..logs import log
 from ..metrics import Metrics
+from ..rooms.feed import FanOut
+from ..rooms.open_rooms import OpenRooms, Rooms
+from ..rooms.overview import Overview
+from ..rooms.sweeper import Sweeper
+from ..sessions.billing import JoinCharges
+from ..sessions.identities import Identities
+from ..sessions.open_sessions import Sessions
+from ..sessions.revocations import LEDGER, Revocations
 from ..store.client import StoreClient
 from ..store.held import HoldQueues
 from ..store.log_reader import LogReader
@@ -29,26 +41,12 @@ from ..store.restoring import RestoringLogs
 from ..store.seats import Seats
 from ..store.traces import Traces
 from ..tasks import Tasks, open_helpers
-from .billing import JoinCharges
-from .feed import FanOut
-from .health import Health
-from .identities import Identities
-from .ingress import Ingress
-from .moderation import Moderation
-from .outbox import Patience
-from .overview import Overview
-from .proxies import UntrustedProxies
-from .publisher import Publisher
-from .revocations import LEDGER, Revocations
-from .rooms import OpenRooms, Rooms
-from .sessions import Sessions
-from .sweeper import Sweeper
-from .switches import COLLECTION, Switches
-
-LATE_JOIN_SECONDS = 3
+from ..transports.outbox import Patience
 
 
-class Hub:
+class Parts:
+    """Only `app` sees this whole. Each part is handed just the others that it uses."""
+
     def __init__(self, config: Config, keys: Secrets, store_url: str) -> None:
         self.config = config
         self.keys = keys
@@ -91,13 +89,12 @@ class Hub:
             admits_guests=lambda room: self.identities.admits_guests(room),
             last_addresses=self.traces.last_addresses,
             untrusted_proxies=lambda: self.health.untrusted_proxies(),
-            judge=self.judge,
+            judge=lambda message, bypass: self.ingress.judge(message, bypass),
         )
         self.audit_log = facilities.audit_log
         self.audit_keeper = facilities.audit_keeper
         self.plugins = Plugins(config, keys.secret, facilities)
         self.revocations = Revocations(facilities.ledger(LEDGER))
-        self.revocations.ledger.on_change = lambda keys: self.tasks.spawn(self._end_revoked, keys)
         self.identities = Identities(
             config, keys.secret, self.plugins.authenticators, self.revocations, self.node_id, self.proxies
         )
@@ -116,7 +113,10 @@ class Hub:
             config.limits.rooms_per_node,
         )
         self.sessions = Sessions(self.rooms, shared, config.server.heartbeat)
-        self.ingress = Ingress(
+        self.revocations.ledger.on_change = lambda keys: self.tasks.spawn(
+            self.sessions.end_revoked, self.revocations, keys
+        )
+        self.ingress: Ingress = Ingress(
             config, self.logs, self.rooms, self.plugins, self.switches, self.metrics, facilities.observers
         )
         self.moderation: Moderation = Moderation(
@@ -145,24 +145,9 @@ class Hub:
         """Whether lines are on their way in or out."""
         return bool(self.ingress.under_way) or self._sweeper.busy
 
-    async def judge(self, message: Message, bypass: Iterable[str]) -> Ruling:
-        self.ingress.check(message, dict(message.data) or None)
-        return await self.plugins.chain.judge(message, {*bypass, *self.switches.now.bypass})
-
     def _note_held(self, outcome: Outcome) -> None:
         if outcome.status == "held":
             self.moderation.note_held(outcome.message.room)
-
-    async def _end_revoked(self, keys: list[str]) -> None:
-        users = set(map(Revocations.user_of, keys))
-        # Twice, for a viewer who had been let in and was still waiting for its turn to join.
-        for delay in (0, LATE_JOIN_SECONDS):
-            await trio.sleep(delay)
-            for session in [session for session in self.sessions if session.identity.user in users]:
-                try:
-                    await self.revocations.check(session.identity, session.opened_at)
-                except Refusal as refusal:
-                    session.end(refusal.code, reconnect=False)
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:

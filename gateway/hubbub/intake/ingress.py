@@ -1,7 +1,7 @@
 """A viewer's line, from the command to the receipt."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,23 +17,23 @@ from ..api.audience import Audience
 from ..api.filters import Flag, Hold, Message, Reject
 from ..api.identity import PRIVILEGED_ROLES, Identity
 from ..api.node import StoreError
-from ..api.outcomes import Outcome
+from ..api.outcomes import Outcome, Ruling
 from ..api.rates import RateLimit
 from ..budget import tariff
 from ..budget.meter import current_meter
+from ..cluster.switches import Switches
 from ..config import Config
 from ..host.guard import OPEN_SECONDS, PluginFailed
 from ..host.plugins import Plugins
 from ..host.policies import choose_audience
 from ..logs import log
 from ..metrics import Metrics
+from ..rooms.access import check_access
+from ..rooms.open_rooms import Rooms
+from ..rooms.seating import Seating
 from ..store.log import Held, Logs, Record, Write, ref_key
-from .identities import check_access
 from .publisher import stamp
 from .room_rate import RoomRate
-from .rooms import Rooms
-from .seating import Seating
-from .switches import Switches
 
 MAX_LINES_UNDER_WAY = 10_000
 FLAGS_LOGGED_A_SECOND = 5
@@ -99,6 +99,11 @@ class Ingress:
         keys = [command.ref and ref_key(command.room, identity.user, command.ref) for command in commands]
         shed = self._reason_to_shed(identity, commands[0].room)
         return await self._take_turn(identity, address, commands, keys, shed)
+
+    async def judge(self, message: Message, bypass: Iterable[str]) -> Ruling:
+        """What the filters make of a line that does not come from a viewer. Nothing is published."""
+        self.check(message, dict(message.data) or None)
+        return await self._plugins.chain.judge(message, {*bypass, *self._switches.now.bypass})
 
     def _reason_to_shed(self, identity: Identity, room: str) -> Refusal | None:
         if self.under_way >= MAX_LINES_UNDER_WAY:

@@ -9,7 +9,7 @@ from ..api.filters import subscriber_of
 from ..api.identity import Caller, Identity
 from ..budget.budgets import Payer
 from ..budget.meter import current_meter
-from .room import Room
+from ..rooms.room import Room
 
 
 def arrivals_at(address: str) -> Payer:

@@ -6,11 +6,11 @@ from typing import Protocol
 
 from hubbub_protocols.cursors import Cursor
 
+from ..rooms.batches import Batch, Line, fitting
+from ..rooms.feed import FanOut, Feed, Member
+from ..rooms.pacing import catch_up_allowance, sample
+from ..rooms.room import Room
 from ..store.log import PAGE
-from .batches import Batch, Line, fitting
-from .feed import FanOut, Feed, Member
-from .pacing import catch_up_allowance, sample
-from .room import Room
 
 
 class Viewer(Protocol):

@@ -16,15 +16,17 @@ from ..api.identity import Identity
 from ..api.node import StoreError
 from ..budget.accounts import STRAIN_TO_CLOSE
 from ..budget.meter import current_meter
+from ..rooms.feed import FanOut
+from ..rooms.open_rooms import Rooms
 from ..tally import Tally
 from .blame import is_fault, refusal_for
-from .feed import FanOut
-from .rooms import Rooms
+from .revocations import Revocations
 from .session import Channel, Session
 
 HEARTBEAT_SLOTS = 20
 BEATS_PER_TURN = 100
 EXPIRY_HEARTBEATS = 3
+LATE_JOIN_SECONDS = 3
 
 
 class Sessions:
@@ -104,6 +106,18 @@ class Sessions:
                     session.beat()
                 if count % BEATS_PER_TURN == 0:
                     await trio.lowlevel.checkpoint()
+
+    async def end_revoked(self, revocations: Revocations, keys: list[str]) -> None:
+        """Takes the keys of the ledger that have changed."""
+        users = set(map(Revocations.user_of, keys))
+        # Twice, for a viewer who had been let in and was still waiting for its turn to join.
+        for delay in (0, LATE_JOIN_SECONDS):
+            await trio.sleep(delay)
+            for session in [session for session in self if session.identity.user in users]:
+                try:
+                    await revocations.check(session.identity, session.opened_at)
+                except Refusal as refusal:
+                    session.end(refusal.code, reconnect=False)
 
     async def drain(self, window: float) -> None:
         """End the sessions evenly over `window` seconds, so that they do not reach other nodes as a crowd."""

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import trio
 
 from ..budget.meter import Holding, current_meter
+from ..rooms.sinks import send_nothing
 from ..tasks import Tasks
-from .sinks import send_nothing
 
 CHUNK = 64 << 10
 # The libraries parse all that they are given in one step, and a few bytes can be a whole frame.

@@ -1,0 +1,91 @@
+"""Puts the transports and the routes in front of a node's parts."""
+
+from collections.abc import Callable
+
+from quart_trio import QuartTrio
+
+from hubbub_protocols.engineio import Timing
+
+from ..transports.commands import Commands
+from ..transports.doorbell import Doorbell
+from ..transports.engineio.owner import Engine, Owner
+from ..transports.engineio.server import EngineServer
+from ..transports.gate import Gate
+from ..transports.occupancy import Occupancy
+from ..transports.poll import Polls
+from ..transports.send import Sends
+from ..transports.socketio.chat import PATH, Chat
+from ..transports.sockets import Sockets
+from ..transports.stream import Streams
+from ..transports.transports import Transports
+from ..transports.websocket import SILENT_HEARTBEATS, WebSockets
+from ..web.application import build_app
+from ..web.moderation import ModerationRoutes
+from ..web.operations import OperationRoutes
+from ..web.rooms import RoomRoutes
+from .parts import Parts
+
+
+def build_gate(parts: Parts) -> Gate:
+    return Gate(
+        parts.config,
+        parts.keys.api_key,
+        parts.identities,
+        parts.cursors,
+        parts.budgets,
+        parts.join_charges,
+        Occupancy(parts.config.limits, parts.sessions),
+        parts.proxies,
+        parts.health,
+    )
+
+
+def build_transports(parts: Parts) -> Transports:
+    sessions, identities, cursors, tasks = parts.sessions, parts.identities, parts.cursors, parts.tasks
+    heartbeat, frame_bytes = parts.config.server.heartbeat, parts.config.limits.frame_bytes
+    gate, doorbell = build_gate(parts), Doorbell(lambda: parts.busy)
+    sockets = Sockets(doorbell, tasks, parts.patience, frame_bytes)
+    commands = Commands(tasks, gate, parts.ingress, sessions, identities, cursors, parts.join_charges)
+    chat = Chat(gate, sessions, identities, cursors, commands, parts.metrics, frame_bytes)
+
+    def serve(engine: Engine) -> EngineServer:
+        owner = Owner(
+            engine, parts.node_id, parts.keys.secret, parts.store, tasks, parts.metrics, parts.patience
+        )
+        return EngineServer(engine, owner, gate, sockets, sessions, tasks)
+
+    return Transports(
+        gate,
+        doorbell,
+        WebSockets(gate, sockets, sessions, identities, commands, heartbeat),
+        Streams(gate, sessions, identities, cursors, tasks, parts.patience),
+        Polls(gate, sessions, identities, cursors, parts.patience),
+        Sends(gate, identities, parts.ingress),
+        list(map(serve, list_engines(chat, heartbeat))),
+        parts.metrics,
+    )
+
+
+def list_engines(chat: Chat, heartbeat: float) -> list[Engine]:
+    return [Engine(PATH, chat.converse, Timing(heartbeat, heartbeat * (SILENT_HEARTBEATS - 1)))]
+
+
+def build_web(parts: Parts, transports: Transports, exposition: Callable[[], bytes]) -> QuartTrio:
+    config, logs, audit_log = parts.config, parts.logs, parts.audit_log
+    rooms = RoomRoutes(
+        parts.overview, parts.seats, logs, config.rooms.log_size, parts.publisher, parts.ingress, audit_log
+    )
+    moderation = ModerationRoutes(
+        parts.moderation,
+        parts.hold_queues,
+        parts.revocations,
+        parts.traces,
+        logs,
+        audit_log,
+        parts.audit_keeper,
+    )
+    operations = OperationRoutes(
+        parts.node_id, parts.health, parts.switches, parts.plugins, audit_log, transports.gate, exposition
+    )
+    routes = [*rooms.routes(), *moderation.routes(), *operations.routes()]
+    return build_app(config, transports, routes, parts.plugins, parts.identities, parts.metrics)

@@ -1,0 +1,1 @@
+"""This node among the others: its health, its reports and the switches."""

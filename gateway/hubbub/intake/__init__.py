@@ -1,0 +1,1 @@
+"""A line's way in: limits, filters, publishing and moderation."""

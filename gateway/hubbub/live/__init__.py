@@ -1,1 +1,0 @@
-"""Sessions, rooms and fan-out: all that is the same on every transport."""

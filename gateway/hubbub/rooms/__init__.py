@@ -1,0 +1,1 @@
+"""A line's way out: seats, feeds, batches and sweeps."""
