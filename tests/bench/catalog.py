@@ -27,10 +27,10 @@ from hubbub_plugins.catalog.match.index import Index
 from hubbub_plugins.catalog.match.model import Model
 from hubbub_plugins.catalog.match.profiles import profile_of
 from hubbub_plugins.catalog.records import to_record, to_write
-from hubbub_plugins.catalog.store import tables
-from hubbub_plugins.catalog.store.marks import Marks, encode
-from hubbub_plugins.catalog.store.rows import Rows
-from hubbub_plugins.catalog.store.works import Works
+from hubbub_plugins.catalog.sql import tables
+from hubbub_plugins.catalog.sql.marks import Marks, encode
+from hubbub_plugins.catalog.sql.rows import Rows
+from hubbub_plugins.catalog.sql.works import Works
 from tests.harness import HUBBUB
 
 QUERIES = 200

@@ -23,8 +23,8 @@ from pathlib import Path
 import trio
 
 from hubbub.client import open_link
+from hubbub_plugins.timeline.cli.follow_files import read_follows
 from hubbub_plugins.timeline.cursors import Cursor
-from hubbub_plugins.timeline.follow_files import read_follows
 from hubbub_plugins.timeline.settings import Settings
 from hubbub_plugins.timeline.timelines import Timelines
 from hubbub_plugins.timeline.worker import INBOXES_AT_ONCE

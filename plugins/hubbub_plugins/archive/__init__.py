@@ -10,11 +10,11 @@ from pydantic import BaseModel, ConfigDict, Field
 from hubbub import Database, Node, Route, Service, hookimpl
 
 from .consumer import Consumer
-from .due import DueRooms
-from .routes import ArchiveRoutes
+from .store.due import DueRooms
 from .upkeep import apply_purges, expire, repeat
+from .web.routes import ArchiveRoutes
 
-MIGRATIONS = Path(__file__).with_name("migrations")
+MIGRATIONS = Path(__file__).with_name("sql") / "migrations"
 
 
 class Settings(BaseModel):

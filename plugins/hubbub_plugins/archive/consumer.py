@@ -14,11 +14,11 @@ from prometheus_client import Counter
 
 from hubbub import Database, DatabaseError, LogPage, Node, StoreError
 
-from . import sql
-from .due import DueRooms, is_archived
 from .lines import Gap, Line
 from .losses import Losses
-from .sql import Position, Step
+from .sql import changes
+from .sql.changes import Position, Step
+from .store.due import DueRooms, is_archived
 from .upkeep import repeat
 
 POLL_SECONDS = 0.25
@@ -52,11 +52,11 @@ def plan_step(room: str, before: Position, page: LogPage) -> Step:
         if logged.buckets == () or not logged.json.startswith((b'{"kind":"chat"', b'{"kind":"delete"')):
             continue
         if isinstance(event := _decode(logged.json), Line):
-            step.lines.append(sql.row_of(room, event, logged.stamp, logged.json))
+            step.lines.append(changes.row_of(room, event, logged.stamp, logged.json))
         elif event.target:
             step.deleted.append({"room": room, "id": event.target})
         else:
-            step.purged.append({"room": room, **sql.purge_of(event.user, logged.stamp, stamp)})
+            step.purged.append({"room": room, **changes.purge_of(event.user, logged.stamp, stamp)})
     if page.lost:
         # A trimmed log lacks what came before the page; after a failover, the hole may be anywhere in it.
         until = step.lines[0]["stamp"] if page.trimmed and step.lines else time.time_ns() // 1000
@@ -131,7 +131,7 @@ class Consumer:
             rooms |= dict.fromkeys(unfinished, time.time())
 
     async def _step(self, rooms: dict[str, float], written: bool) -> set[str]:
-        positions = await self._database.read(sql.positions, rooms)
+        positions = await self._database.read(changes.positions, rooms)
         limit = min(MAX_PAGE, EVENTS_AT_ONCE // len(rooms))
         pages = await self._node.logs.read_many({room: at.position for room, at in positions.items()}, limit)
         steps: list[Step] = []
@@ -142,7 +142,7 @@ class Consumer:
                 await self.losses.delete_again(room)
             if page.events or page.more or step.gap:
                 steps.append(step)
-        taken = await self._database.write(sql.take_steps, steps) if steps else []
+        taken = await self._database.write(changes.take_steps, steps) if steps else []
         self._lines.inc(sum(len(step.lines) for step in taken))
         for gap in filter(None, (step.gap for step in taken)):
             self._report(gap)

@@ -36,6 +36,6 @@ def routes() -> list[Route]:
 
 @hookimpl
 def commands() -> list[click.Command]:
-    from .commands import danmaku
+    from .cli.commands import danmaku
 
     return [danmaku]

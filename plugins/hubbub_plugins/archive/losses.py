@@ -7,10 +7,10 @@ import msgspec
 
 from hubbub import Database, Node
 
-from . import sql
-from .due import DueRooms, is_archived
 from .lines import EVERY_ROOM, Gap
-from .sql import Position, Step
+from .sql import changes
+from .sql.changes import Position, Step
+from .store.due import DueRooms, is_archived
 
 LOOK_SECONDS = 2
 SAVE_SECONDS = 60
@@ -45,7 +45,7 @@ class Losses:
         now, logs = time.time(), self._node.logs
         if now - self._saved_at < SAVE_SECONDS and (await logs.history_mark())[0] == self._mark:
             return LOOK_SECONDS
-        before = (await self._database.read(sql.positions, [EVERY_ROOM]))[EVERY_ROOM]
+        before = (await self._database.read(changes.positions, [EVERY_ROOM]))[EVERY_ROOM]
         mark, lost = await logs.history_mark(before.position or None)
         _, waited = await DueRooms(self._node).backlog()
         step = Step(EVERY_ROOM, before, Position(mark, int((now - waited - MARGIN_SECONDS) * 1e6)))
@@ -53,14 +53,14 @@ class Losses:
             step.gap = Gap(EVERY_ROOM, before.stamp // 1000, int(now * 1000), None)
             async for room in logs.rooms():
                 await self.delete_again(room)
-        if await self._database.write(sql.take_steps, [step]) and step.gap:
+        if await self._database.write(changes.take_steps, [step]) and step.gap:
             self._report(step.gap)
         self._saved_at, self._mark = now, mark
         return LOOK_SECONDS
 
     async def delete_again(self, room: str) -> None:
         """The log may have a line and not its deletion, of which the database still knows."""
-        if not (is_archived(room) and await self._database.read(sql.has_tombstones, room)):
+        if not (is_archived(room) and await self._database.read(changes.has_tombstones, room)):
             return
         authors: dict[str, str | None] = {}
         position, more = None, True
@@ -74,7 +74,7 @@ class Losses:
                     authors.pop(event.target, None)
                 elif event.kind == "delete":
                     authors = {line: user for line, user in authors.items() if user != event.user}
-        returned = sorted(await self._database.read(sql.tombstones, room, list(authors)))
+        returned = sorted(await self._database.read(changes.tombstones, room, list(authors)))
         for first in range(0, len(returned), DELETED_AT_ONCE):
             lines = returned[first : first + DELETED_AT_ONCE]
             await self._node.publish(room, *({"kind": "delete", "target": line} for line in lines))

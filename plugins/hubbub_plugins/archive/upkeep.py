@@ -9,7 +9,7 @@ import trio
 
 from hubbub import Database, DatabaseError, Node, StoreError
 
-from . import sql
+from .sql import changes
 
 PURGES_KEY = "hb1:{feed:purges}:items"
 PURGES_AT_ONCE = 100
@@ -38,19 +38,19 @@ async def apply_purges(node: Node, database: Database) -> float:
         until = (int(item.partition(b"-")[0]) + 1) * 1000
         seconds, _ = await node.store.script("return redis.call('TIME')", [PURGES_KEY], [])
         await _delete_all(
-            database, sql.purge_of(msgspec.json.decode(json)["user"], until, int(seconds) * 10**6)
+            database, changes.purge_of(msgspec.json.decode(json)["user"], until, int(seconds) * 10**6)
         )
         await node.store.call("XDEL", PURGES_KEY, item)
-    return sql.WRITERS_TURN if purges else PURGE_SECONDS
+    return changes.WRITERS_TURN if purges else PURGE_SECONDS
 
 
 async def expire(database: Database, retention: float) -> float:
     before = int((time.time() - retention) * 1_000_000)
     await _delete_all(database, {"before": before})
-    await database.write(sql.forget_gaps, None, before // 1000)
+    await database.write(changes.forget_gaps, None, before // 1000)
     return max(1, min(EXPIRE_SECONDS, retention / 10))
 
 
 async def _delete_all(database: Database, which: Mapping[str, object]) -> None:
-    while await database.write(sql.delete_some, which) == sql.DELETED_AT_ONCE:
-        await trio.sleep(sql.WRITERS_TURN)
+    while await database.write(changes.delete_some, which) == changes.DELETED_AT_ONCE:
+        await trio.sleep(changes.WRITERS_TURN)

@@ -19,7 +19,7 @@ def routes(settings: Mapping[str, Any], node: Node) -> list[Route]:
     require_extra()
     # Here and below, imports wait until they are needed: `hubbub catalog match` does without most.
     from .context import Catalog
-    from .routes import all_routes
+    from .web.routes import all_routes
 
     return all_routes(Catalog(node, Settings(**settings)))
 

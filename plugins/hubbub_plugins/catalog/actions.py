@@ -9,7 +9,7 @@ from hubbub import Database, Node
 from .extensions import Change
 from .leases import store_time
 from .records import MAX_TEXT
-from .store.rows import read_row
+from .sql.rows import read_row
 
 FEED = "hb1:{feed:directory}:items"
 FEED_LENGTH = 100_000

@@ -9,11 +9,11 @@ from hubbub import Node
 from .actions import DirectoryFeed
 from .extensions import Action, Change, load_extensions
 from .settings import Settings, load_model
-from .store.marks import Marks
-from .store.rows import Rows
-from .store.works import Works
+from .sql.marks import Marks
+from .sql.rows import Rows
+from .sql.works import Works
 
-MIGRATIONS = Path(__file__).with_name("store") / "migrations"
+MIGRATIONS = Path(__file__).with_name("sql") / "migrations"
 
 
 class Catalog:

@@ -9,7 +9,7 @@ from hubbub import DatabaseError, StoreError
 from .context import Catalog
 from .extensions import Action
 from .leases import alone, repeat
-from .store import marks
+from .sql import marks
 
 POLL_SECONDS = 0.5
 

@@ -7,7 +7,7 @@ import click
 
 from hubbub import Node, Route, Service, hookimpl
 
-from .commands import timeline
+from .cli.commands import timeline
 from .settings import Settings
 from .sql import open_database
 

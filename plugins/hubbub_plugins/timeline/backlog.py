@@ -8,10 +8,10 @@ from prometheus_client import CollectorRegistry, Gauge
 
 from hubbub import Database, DatabaseError, StoreError
 
-from .shards import SHARDS
 from .sql import changes
 from .sql.changes import Backlog, Position
 from .store.inboxes import Inboxes
+from .store.shards import SHARDS
 
 INTERVAL = 3
 _MEANINGS = {

@@ -10,13 +10,13 @@ import trio
 from hubbub import Database, DatabaseError, Node, StoreError
 
 from .settings import Settings
-from .shards import SHARDS
 from .sql import changes, clock
 from .sql.changes import Position
 from .sql.clock import Tick
 from .sql.graph import in_batches
 from .sql.merging import merge
 from .store.inboxes import Inboxes, Overtaken, Progress
+from .store.shards import SHARDS
 
 # Readers merge in what is still queued, so nothing waits for a round, and a pause makes fuller batches.
 PAUSE = 0.5

@@ -8,13 +8,13 @@ import click
 
 from hubbub import Node, Route, Service, file_route, hookimpl
 
-from .commands import video
-from .origin.control import Control
-from .origin.intake import Intake
+from .cli import video
 from .origin.origin import Origin
-from .origin.playback import Playback
-from .quality.collector import Collector
 from .settings import Settings
+from .web.collector import Collector
+from .web.control import Control
+from .web.intake import Intake
+from .web.playback import Playback
 
 _STATIC = Path(__file__).with_name("static")
 _PLAYER_FILES = ("demo.js", "demo.css", "player.js", "beacons.js")

@@ -7,7 +7,7 @@ from unittest import mock
 import httpx
 from click.testing import CliRunner
 
-from hubbub_plugins.archive.commands import danmaku
+from hubbub_plugins.archive.cli.commands import danmaku
 from tests.harness import API_KEY, Node, children_of, wait_until
 
 

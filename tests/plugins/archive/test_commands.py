@@ -4,7 +4,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from hubbub_plugins.archive import commands, staging
+from hubbub_plugins.archive.cli import commands
+from hubbub_plugins.archive.files import staging
 from tests.harness import API_KEY, run_cli
 
 from .archived import chat, line

@@ -18,8 +18,10 @@ from hubbub.config import Config
 from hubbub.host.context import PluginNode
 from hubbub.store.log import Logs, Record, Write
 from hubbub.tasks import Tasks
-from hubbub_plugins.archive import MIGRATIONS, consumer, due, queries, sql, upkeep
+from hubbub_plugins.archive import MIGRATIONS, consumer, upkeep
 from hubbub_plugins.archive.lines import LATEST, Line, Span
+from hubbub_plugins.archive.sql import changes, queries
+from hubbub_plugins.archive.store import due
 from tests.harness import SECRET, Redis, free_port, wait_until
 
 from .archived import chat
@@ -215,7 +217,7 @@ async def test_racing_and_failing_consumers_end_with_exactly_what_was_not_delete
 
 async def test_a_step_from_a_stale_position_changes_nothing_and_holds_up_no_other(open_bench):
     async def plan(room):
-        return consumer.plan_step(room, sql.Position(), await bench.node.logs.read(room))
+        return consumer.plan_step(room, changes.Position(), await bench.node.logs.read(room))
 
     async with open_bench() as bench:
         [first] = await bench.say("show", "deleted later")
@@ -224,7 +226,7 @@ async def test_a_step_from_a_stale_position_changes_nothing_and_holds_up_no_othe
         await bench.consume()
         await bench.say("other", "kept")
         good = await plan("other")
-        assert await bench.database.write(sql.take_steps, [stale, good]) == [good]
+        assert await bench.database.write(changes.take_steps, [stale, good]) == [good]
         assert (await bench.texts("show"), await bench.texts("other")) == ([], ["kept"])
 
 
@@ -289,12 +291,12 @@ async def test_a_purge_of_all_rooms_reaches_those_that_the_store_has_forgotten(o
 async def test_retention_counts_from_when_a_line_was_archived(open_bench):
     def row(text, hours_ago):
         line = Line(id=text, at=0, user="ana", text=text)
-        return sql.row_of(
+        return changes.row_of(
             "show", line, int((time.time() - hours_ago * 3600) * 1e6), b'{"text":"%s"}' % text.encode()
         )
 
     async with open_bench() as bench:
-        old = [row(text, 2) for text in numbered(0, sql.DELETED_AT_ONCE + 1)]
-        await bench.database.write(sql.add_lines, [*old, row("recent", 0.9)])
+        old = [row(text, 2) for text in numbered(0, changes.DELETED_AT_ONCE + 1)]
+        await bench.database.write(changes.add_lines, [*old, row("recent", 0.9)])
         await upkeep.expire(bench.database, retention=3600)
         assert await bench.texts("show") == ["recent"]

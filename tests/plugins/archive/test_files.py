@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hubbub_plugins.archive import staging
-from hubbub_plugins.archive.bilibili import HEAD, TAIL, write_comment
-from hubbub_plugins.archive.files import BadLine
-from hubbub_plugins.archive.json_lines import write_json_line
+from hubbub_plugins.archive.files import staging
+from hubbub_plugins.archive.files.bilibili import HEAD, TAIL, write_comment
+from hubbub_plugins.archive.files.common import BadLine
+from hubbub_plugins.archive.files.json_lines import write_json_line
 from hubbub_plugins.archive.lines import MAX_LINE_BYTES, Line, decode_line
 
 P = "1.5,1,25,255,1600000000,0,abcd,7"

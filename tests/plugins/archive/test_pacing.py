@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import trio
 
 from hubbub import Refusal
-from hubbub_plugins.archive import pacing
+from hubbub_plugins.archive.web import pacing
 
 
 async def test_costly_reads_are_spaced_out_and_the_rest_are_told_to_come_back(autojump_clock, monkeypatch):

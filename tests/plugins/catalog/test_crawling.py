@@ -15,7 +15,7 @@ from hubbub_plugins.catalog.crawl.reports import make_report
 from hubbub_plugins.catalog.crawl.sites import check_site
 from hubbub_plugins.catalog.leases import repeat
 from hubbub_plugins.catalog.records import Record, Write
-from hubbub_plugins.catalog.store import crawls, rows
+from hubbub_plugins.catalog.sql import crawls, rows
 from tests import own_faults
 from tests.harness import DEFAULTS, HUBBUB, environment, wait_until
 

@@ -17,9 +17,9 @@ from hubbub_plugins.catalog.match.model import Model
 from hubbub_plugins.catalog.records import Write
 from hubbub_plugins.catalog.replays import FEED as REPLAYS
 from hubbub_plugins.catalog.replays import take_replays
-from hubbub_plugins.catalog.store import marks, tables
-from hubbub_plugins.catalog.store.rows import Rows, read_row, scan
-from hubbub_plugins.catalog.store.works import Works, find_works, read_work
+from hubbub_plugins.catalog.sql import marks, tables
+from hubbub_plugins.catalog.sql.rows import Rows, read_row, scan
+from hubbub_plugins.catalog.sql.works import Works, find_works, read_work
 
 A, B, C = ("a", "/1"), ("b", "/1"), ("c", "/1")
 

@@ -13,8 +13,8 @@ from hubbub_plugins.directory.engines.sqlite import SQLite
 from hubbub_plugins.directory.model.layout import Layout
 from hubbub_plugins.directory.model.questions import Query as Question
 from hubbub_plugins.directory.model.updates import Queued, cells_of
+from hubbub_plugins.directory.query.pages import Pager
 from hubbub_plugins.directory.settings import Settings
-from hubbub_plugins.directory.sql.pages import Pager
 
 from .driver import ON_ONE_WORKER, update
 from .reference import TYPES, Query, make_documents

@@ -8,7 +8,7 @@ from hubbub import Refusal
 from hubbub_plugins.directory.engines.sqlite import SQLite
 from hubbub_plugins.directory.model.layout import Layout
 from hubbub_plugins.directory.model.questions import Query as Question
-from hubbub_plugins.directory.sql.pages import Pager
+from hubbub_plugins.directory.query.pages import Pager
 
 from .reference import TYPES, Query
 

@@ -2,7 +2,7 @@ from urllib.parse import quote
 
 import pytest
 
-from hubbub_plugins.timeline.shards import key_of, shard_of
+from hubbub_plugins.timeline.store.shards import key_of, shard_of
 from tests.harness import wait_until
 
 from .helpers import appends, bearer, call, follow, inbox, is_drained, post, texts

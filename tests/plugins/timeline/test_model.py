@@ -14,9 +14,9 @@ from hubbub import StoreError
 from hubbub_plugins.timeline import recent, worker
 from hubbub_plugins.timeline.cursors import Cursor
 from hubbub_plugins.timeline.settings import Settings
-from hubbub_plugins.timeline.shards import shard_of
 from hubbub_plugins.timeline.sql import changes, merging
 from hubbub_plugins.timeline.sql.outboxes import Post
+from hubbub_plugins.timeline.store.shards import shard_of
 from hubbub_plugins.timeline.timelines import Timelines
 
 from .helpers import open_node

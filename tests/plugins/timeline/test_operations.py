@@ -9,8 +9,8 @@ import redis
 
 from hubbub_plugins.timeline.cursors import Cursor
 from hubbub_plugins.timeline.settings import Settings
-from hubbub_plugins.timeline.shards import SHARDS, key_of
 from hubbub_plugins.timeline.sql.outboxes import Post
+from hubbub_plugins.timeline.store.shards import SHARDS, key_of
 from hubbub_plugins.timeline.timelines import Timelines
 from tests.harness import DEFAULTS, run_cli, wait_until
 from tests.stores import ClusterStore

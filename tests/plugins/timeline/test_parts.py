@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hubbub import Refusal, UnreadableFile
+from hubbub_plugins.timeline.cli.follow_files import read_follows
 from hubbub_plugins.timeline.cursors import MAX_STEPS, Cursor, Step
-from hubbub_plugins.timeline.follow_files import read_follows
 
 from .helpers import call
 

@@ -12,7 +12,7 @@ import pytest
 import trio
 from click.testing import CliRunner
 
-from hubbub_plugins.video.commands import video
+from hubbub_plugins.video.cli import video
 from hubbub_plugins.video.programs import Failure
 from hubbub_plugins.video.worker.source import Source, open_source
 from tests.harness import API_KEY, is_running, wait_until

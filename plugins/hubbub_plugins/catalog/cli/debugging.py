@@ -9,12 +9,12 @@ import click
 import trio
 
 from ..crawl.fetching import REDIRECTS, Answer, Unanswered, fetch, open_client
-from ..crawl.frontier import MAX_REDIRECTS
 from ..crawl.links import Link
 from ..crawl.reading import Reading, read_page
 from ..crawl.robots import Robots, fetch_robots, robots_url, rules_in
 from ..crawl.sites import Site, read_site_file, target_of
 from ..extensions import load_extensions
+from ..store.frontier import MAX_REDIRECTS
 from .display import say
 
 LINKS_SHOWN = 3

@@ -5,11 +5,11 @@ import pluggy
 import sqlalchemy as sa
 
 from ..records import Write
-from ..store import crawls
-from ..store.crawls import Visit
-from ..store.rows import Rows, confirm
+from ..sql import crawls
+from ..sql.crawls import Visit
+from ..sql.rows import Rows, confirm
+from ..store.frontier import Turn
 from .fetching import REDIRECTS, Answer
-from .frontier import Turn
 from .links import Link, judge_link, read_sitemap
 from .reading import read_page
 from .sites import Site

@@ -11,9 +11,9 @@ from hubbub import DatabaseError, Refusal, StoreError, log_fault
 
 from ..context import Catalog
 from ..leases import repeat, while_held
-from ..store import crawls
+from ..sql import crawls
+from ..store.frontier import Drained, Frontier, Turn
 from .fetching import open_client
-from .frontier import Drained, Frontier, Turn
 from .reports import find_alerts, make_report
 from .sites import Site
 from .visits import PATIENT_TRIES, Result, TryLater, Visitor

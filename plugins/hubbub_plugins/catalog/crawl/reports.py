@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..records import FIELDS, STATISTICS
-from .frontier import Snapshot
+from ..store.frontier import Snapshot
 
 OUTCOMES = ("read", "not_modified", "redirected", "gone", "disallowed", "skipped", "failed")
 MIN_PAGES = 5

@@ -7,11 +7,11 @@ import httpx
 import trio
 
 from ..context import Catalog
-from ..store import crawls
-from ..store.crawls import Visit
+from ..sql import crawls
+from ..sql.crawls import Visit
+from ..store.frontier import Frontier, Job, Turn
 from .answers import Fetched
 from .fetching import MAX_PAGE, MAX_SITEMAP, Answer, Unanswered, fetch
-from .frontier import Frontier, Job, Turn
 from .links import judge_link
 from .robots import Robots, fetch_robots, robots_url, rules_in
 

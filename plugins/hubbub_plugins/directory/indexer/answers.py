@@ -11,7 +11,7 @@ from hubbub import Refusal, StoreError, log_fault
 
 from ..engines import EngineError
 from ..model.questions import Ask, Query, Question, Reconcile, SnapshotPart
-from ..sql.pages import Pager
+from ..query.pages import Pager
 from ..store.query_log import MAX_LOGGED_SQL, Run
 from ..store.signals import LEASE_SECONDS
 from .context import Context

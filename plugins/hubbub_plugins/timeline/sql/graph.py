@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, select, tuple_
 
 from hubbub import Refusal, upsert
 
-from ..shards import shard_of
+from ..store.shards import shard_of
 from .clock import tick
 from .tables import follows, posts, users
 

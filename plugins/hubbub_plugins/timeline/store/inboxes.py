@@ -20,11 +20,11 @@ import trio
 from hubbub import Store, StoreError
 
 from ..settings import Settings
-from ..shards import SHARDS, key_of, shard_of
 from ..sql.changes import Position
 from ..sql.clock import Tick
 from ..sql.merging import Inbox
 from . import script
+from .shards import SHARDS, key_of, shard_of
 
 LEASE_MILLISECONDS = 3000
 _EPOCH_SIZE = 8

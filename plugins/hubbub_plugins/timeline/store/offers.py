@@ -9,9 +9,9 @@ import msgspec
 
 from hubbub import Store
 
-from ..shards import key_of, shard_of
 from ..sql.graph import in_batches
 from . import script
+from .shards import key_of, shard_of
 
 MAX_EACH = 20
 USERS_AT_ONCE = 100

@@ -10,16 +10,16 @@ from hubbub import Node, Refusal, Service, StoreError
 
 from ..extras import needing_extra
 from ..settings import Settings
+from ..store.flags import Flags
+from ..store.rooms import Rooms, Stop
+from ..store.streams import Streams
 from .cache import SegmentCache
-from .flags import Flags
 from .herald import Herald
 from .meters import Meters
 from .replays import Replays
-from .rooms import Rooms, Stop
 from .show import Show
 from .storage import Folder, Medium, Storage, segment_key
 from .stream import stored_segments
-from .streams import Streams
 
 LOOK_SECONDS = 1
 SURVEY_SECONDS = 5

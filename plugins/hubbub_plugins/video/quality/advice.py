@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import trio
 
 from ..settings import Quality
+from ..store.tallies import STALLER_SECONDS, Sums, Tallies, by_value
 from .groups import UNKNOWN, Group
-from .tallies import STALLER_SECONDS, Sums, Tallies, by_value
 
 FRESH_SECONDS = 3
 

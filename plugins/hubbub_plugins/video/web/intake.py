@@ -10,14 +10,14 @@ import trio
 
 from hubbub import Caller, Refusal, Route, check_room_name, read_body
 
+from ..origin.origin import Origin
+from ..origin.show import segment_name
+from ..origin.storage import segment_key
+from ..origin.stream import Stream, stored_segments
 from ..settings import Plan
+from ..store.flags import Flag
+from ..store.rooms import Key
 from ..wire import Finding, Flagged, Id, Order, Report, Text, Upload
-from .flags import Flag
-from .origin import Origin
-from .rooms import Key
-from .show import segment_name
-from .storage import segment_key
-from .stream import Stream, stored_segments
 
 CHECKPOINT_SEGMENTS = 30
 MAX_MESSAGE = 64 << 10

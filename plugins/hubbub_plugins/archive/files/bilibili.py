@@ -8,9 +8,9 @@ from decimal import Decimal
 from typing import Any
 from xml.parsers import expat
 
-from .files import TOO_LONG, UNKNOWN_USER, BadLine, Found, milliseconds_of
-from .lines import LATEST, MAX_LINE_BYTES, Line, is_user_id
-from .looks import SPECIAL, WHITE, read_color, read_mode, read_time
+from ..lines import LATEST, MAX_LINE_BYTES, Line, is_user_id
+from ..looks import SPECIAL, WHITE, read_color, read_mode, read_time
+from .common import TOO_LONG, UNKNOWN_USER, BadLine, Found, milliseconds_of
 from .mending import FORBIDDEN, REPAIRABLE, mended
 
 HEAD = '<?xml version="1.0" encoding="UTF-8"?>\n<i>\n'

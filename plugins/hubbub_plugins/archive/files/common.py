@@ -5,7 +5,7 @@ import io
 import re
 from typing import IO, NamedTuple, cast
 
-from .lines import MAX_LINE_BYTES, Line
+from ..lines import MAX_LINE_BYTES, Line
 
 UNKNOWN_USER = "unknown"
 TOO_LONG = f"this comment takes more than {MAX_LINE_BYTES >> 20} MiB"

@@ -13,10 +13,10 @@ from hubbub import Caller, RateLimit, Refusal, Route, subscriber_of
 
 from ..origin.origin import Origin
 from ..origin.show import Show
-from .advice import Adviser
-from .beacons import Beacon, beacon_of_cmcd, cmcd_number, parse_cmcd
-from .groups import UNKNOWN, Group, Groups
-from .tallies import DIMENSIONS, EVERY_ROOM, MAX_MINUTES, MAX_VALUES, Sums, Tallies, by_value
+from ..quality.advice import Adviser
+from ..quality.beacons import Beacon, beacon_of_cmcd, cmcd_number, parse_cmcd
+from ..quality.groups import UNKNOWN, Group, Groups
+from ..store.tallies import DIMENSIONS, EVERY_ROOM, MAX_MINUTES, MAX_VALUES, Sums, Tallies, by_value
 
 MAX_BODY = 16 << 10
 MAX_CMCD_LINES = 30

@@ -12,17 +12,17 @@ import trio
 
 from hubbub import Caller, Refusal, Route, read_body, read_limit
 
-from .context import Catalog
-from .crawl.crawler import open_frontier
-from .crawl.reports import make_report
-from .crawl.sites import check_site
-from .records import MAX_TEXT, Key, to_key, to_write
-from .store import crawls, marks, rows, works
+from ..context import Catalog
+from ..crawl.crawler import open_frontier
+from ..crawl.reports import make_report
+from ..crawl.sites import check_site
+from ..records import MAX_TEXT, Key, to_key, to_write
+from ..sql import crawls, marks, rows, works
 
 MAX_AT_ONCE = 1000
 MAX_DEFINITION = 1_000_000
 MAX_ID = 2**63 - 1
-CONSOLE_PAGE = Path(__file__).with_name("static") / "catalog.js"
+CONSOLE_PAGE = Path(__file__).parent.with_name("static") / "catalog.js"
 
 Json = dict[str, Any]
 

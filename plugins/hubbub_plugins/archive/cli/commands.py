@@ -15,7 +15,7 @@ import msgspec
 
 from hubbub import Backend, Refusal, UnreadableFile, backend_command, check_room_name
 
-from .lines import EVERY_ROOM, Line
+from ..lines import EVERY_ROOM, Line
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -82,8 +82,8 @@ def import_(backend: Backend, room: str, file: Path, repair: bool) -> None:
     """
     import sqlite3
 
-    from .files import BadLine
-    from .staging import Staged, read_comments
+    from ..files.common import BadLine
+    from ..files.staging import Staged, read_comments
 
     path = _path(room)
     _request(backend, "POST", path, json={"events": []})  # a wrong key should not wait for a long file
@@ -140,8 +140,8 @@ def import_(backend: Backend, room: str, file: Path, repair: bool) -> None:
 @backend_command
 def export(backend: Backend, room: str, form: str, start: int | None, end: int | None, by: str) -> None:
     """Write ROOM's archive to stdout, as Bilibili XML or JSON Lines."""
-    from .bilibili import HEAD, TAIL, write_comment
-    from .json_lines import write_json_line
+    from ..files.bilibili import HEAD, TAIL, write_comment
+    from ..files.json_lines import write_json_line
 
     query = {"by": by, "from": start, "to": end, "limit": PAGE}
     # Asked for before anything is written, so that a refusal leaves the output empty.

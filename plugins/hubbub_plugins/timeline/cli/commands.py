@@ -10,9 +10,9 @@ import click
 
 from hubbub import Backend, Node, backend_command, node_command
 
+from ..settings import Settings
+from ..sql import open_database
 from .follow_files import read_follows
-from .settings import Settings
-from .sql import open_database
 
 BATCH = 5000
 
@@ -66,8 +66,8 @@ def purge(backend: Backend, user: str) -> None:
 @node_command("timeline")
 async def worker(node: Node, settings: Mapping[str, Any]) -> None:
     """Fan posts out until stopped. Any number may run, with the nodes' store, database and settings."""
-    from .sql import clock
-    from .worker import Worker
+    from ..sql import clock
+    from ..worker import Worker
 
     options, database = Settings(**settings), open_database(node)
     await database.read(clock.latest)  # a wrong URL ends it now, while an outage later is waited out

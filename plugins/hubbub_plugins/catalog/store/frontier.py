@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 from hubbub import Store
 
-from .sites import Site
+from ..crawl.sites import Site
 
 MAX_REDIRECTS = 10
 MAX_SITEMAP_DEPTH = 5

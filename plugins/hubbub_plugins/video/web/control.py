@@ -9,10 +9,10 @@ from msgspec import UNSET, UnsetType
 
 from hubbub import Caller, Refusal, Route, check_user_id, read_body
 
+from ..origin.health import describe
+from ..origin.origin import Origin
+from ..store.rooms import Key, Options, Stop
 from ..wire import RTMP_APP, Text, check_relay, rtmp_name, without_secrets
-from .health import describe
-from .origin import Origin
-from .rooms import Key, Options, Stop
 
 CONSOLE_PAGE = Path(__file__).parent.with_name("static") / "streams.js"
 MAX_BODY = 16 << 10

@@ -22,10 +22,10 @@ from hubbub import (
     read_limit,
 )
 
-from . import queries, sql
-from .due import DueRooms, is_archived
-from .lines import LATEST, MAX_BATCH, Line, Span, decode_line
-from .looks import SPECIAL, WHITE, read_color, read_mode
+from ..lines import LATEST, MAX_BATCH, Line, Span, decode_line
+from ..looks import SPECIAL, WHITE, read_color, read_mode
+from ..sql import changes, queries
+from ..store.due import DueRooms, is_archived
 from .pacing import PacedReads
 
 if TYPE_CHECKING:
@@ -108,15 +108,15 @@ class ArchiveRoutes:
         if not is_archived(check_room_name(room)):
             raise Refusal("bad_room", "a private room has no archive", room=room)
         rows = await trio.to_thread.run_sync(_rows_to_import, room, await quart.request.get_data())
-        added, deleted = await self._database.write(sql.import_lines, room, rows)
+        added, deleted = await self._database.write(changes.import_lines, room, rows)
         return {"added": added, "known": len(rows) - added - deleted, "deleted": deleted}
 
     async def clear(self, room: str) -> Any:
         await self._wait_for_logs(check_room_name(room))
         deleted, more = await self._delete({"room": room})
-        await self._database.write(sql.forget_gaps, room, -LATEST)
+        await self._database.write(changes.forget_gaps, room, -LATEST)
         await self._node.audit("archive.clear", room=room, lines=deleted)
-        await self._database.read(sql.empty_journal)
+        await self._database.read(changes.empty_journal)
         return {"deleted": deleted, "more": more}
 
     async def erase(self, user: str, caller: Caller) -> Any:
@@ -130,7 +130,7 @@ class ArchiveRoutes:
             await self._wait_for_logs(*await self._node.purge(user, room))
             latest, more = await self._delete(which)
             deleted += latest
-        await self._database.read(sql.empty_journal)
+        await self._database.read(changes.empty_journal)
         return {"deleted": deleted, "more": more}
 
     async def _wait_for_logs(self, *rooms: str) -> None:
@@ -138,7 +138,7 @@ class ArchiveRoutes:
         now, behind = time.time_ns() // 1000, list(filter(is_archived, rooms))
         with trio.move_on_after(CATCH_UP_SECONDS) as patience, suppress(StoreError):
             while behind:
-                reached = await self._database.read(sql.positions, behind)
+                reached = await self._database.read(changes.positions, behind)
                 pages = await self._node.logs.read_many(
                     {room: at.position for room, at in reached.items()}, 10
                 )
@@ -155,10 +155,10 @@ class ArchiveRoutes:
         """How many went, and whether time ran out first."""
         deleted, deadline = 0, trio.current_time() + DELETING_SECONDS
         while trio.current_time() < deadline:
-            deleted += (count := await self._database.write(sql.delete_some, which))
-            if count < sql.DELETED_AT_ONCE:
+            deleted += (count := await self._database.write(changes.delete_some, which))
+            if count < changes.DELETED_AT_ONCE:
                 return deleted, False
-            await trio.sleep(sql.WRITERS_TURN)
+            await trio.sleep(changes.WRITERS_TURN)
         return deleted, True
 
 
@@ -230,7 +230,7 @@ def _dplayer(connection: "Connection", room: str, span: Span, at_most: int, most
     return answer
 
 
-def _rows_to_import(room: str, body: bytes | str) -> list[sql.Row]:
+def _rows_to_import(room: str, body: bytes | str) -> list[changes.Row]:
     try:
         lines = msgspec.json.decode(body, type=_Import).events
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
@@ -238,5 +238,5 @@ def _rows_to_import(room: str, body: bytes | str) -> list[sql.Row]:
     rows, now = [], time.time_ns() // 1000
     for line in lines:
         bilibili, line.bilibili = line.bilibili and msgspec.json.encode(line.bilibili), None
-        rows.append(sql.row_of(room, line, now, msgspec.json.encode(line), bilibili or None))
+        rows.append(changes.row_of(room, line, now, msgspec.json.encode(line), bilibili or None))
     return rows

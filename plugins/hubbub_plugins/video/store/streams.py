@@ -8,8 +8,8 @@ import msgspec
 
 from hubbub import Node, Refusal
 
+from ..origin.stream import HEARTBEAT_SECONDS, Stream
 from ..settings import Settings
-from .stream import HEARTBEAT_SECONDS, Stream
 
 MEMORY_SECONDS = 7 * 86_400
 LEASE_SECONDS = 2

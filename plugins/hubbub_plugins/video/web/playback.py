@@ -8,13 +8,13 @@ from urllib.parse import urlencode
 
 from hubbub import Caller, Refusal, Route, read_limit
 
-from .health import describe
-from .origin import Origin
-from .playlists import master_playlist, media_playlist
-from .rooms import Stop
-from .show import Show
-from .storage import segment_key
-from .stream import Stream
+from ..origin.health import describe
+from ..origin.origin import Origin
+from ..origin.playlists import master_playlist, media_playlist
+from ..origin.show import Show
+from ..origin.storage import segment_key
+from ..origin.stream import Stream
+from ..store.rooms import Stop
 
 PLAYLIST = "application/vnd.apple.mpegurl"
 CHUNK_BYTES = 256 << 10

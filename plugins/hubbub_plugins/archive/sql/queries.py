@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from .lines import EVERY_ROOM, Gap, Span
-from .looks import DATED
-from .sql import prepared
+from ..lines import EVERY_ROOM, Gap, Span
+from ..looks import DATED
+from .changes import prepared
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection

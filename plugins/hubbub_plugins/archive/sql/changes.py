@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from .lines import Gap, Line
+from ..lines import Gap, Line
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection, TextClause

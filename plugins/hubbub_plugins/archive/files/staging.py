@@ -11,7 +11,7 @@ from typing import IO
 import msgspec
 
 from .bilibili import XmlReader
-from .files import Found, check_decoded, open_text, repaired
+from .common import Found, check_decoded, open_text, repaired
 from .json_lines import read_json_lines
 
 CHUNK = 1 << 16

@@ -11,8 +11,8 @@ import trio
 
 from hubbub import Store, StoreError
 
-from .beacons import Beacon
-from .groups import Group
+from ..quality.beacons import Beacon
+from ..quality.groups import Group
 
 EVERY_ROOM = "*"
 DIMENSIONS = ("room", *Group._fields, "rendition")

@@ -9,8 +9,8 @@ import msgspec
 
 from hubbub import Node, Refusal
 
+from ..origin.stream import stopped
 from ..wire import Text
-from .stream import stopped
 
 
 class Key(msgspec.Struct):

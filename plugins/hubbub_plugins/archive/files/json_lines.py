@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from .files import TOO_LONG, UNKNOWN_USER, BadLine, Found, milliseconds_of
-from .lines import MAX_LINE_BYTES, Line
-from .looks import read_color, read_mode, read_time, unquoted
+from ..lines import MAX_LINE_BYTES, Line
+from ..looks import read_color, read_mode, read_time, unquoted
+from .common import TOO_LONG, UNKNOWN_USER, BadLine, Found, milliseconds_of
 
 MAX_DEPTH = 32
 _LOOKS = {"time": read_time, "mode": read_mode, "color": read_color}

@@ -1,0 +1,1 @@
+"""The formats in which comments are imported and exported."""

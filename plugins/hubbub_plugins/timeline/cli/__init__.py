@@ -1,0 +1,1 @@
+"""The commands of `hubbub timeline`, and the files that they read."""

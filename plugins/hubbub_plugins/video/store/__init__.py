@@ -1,0 +1,1 @@
+"""What video keeps in Redis."""
