@@ -12,9 +12,9 @@ from click.testing import CliRunner
 from openapi_spec_validator import validate
 from playwright.sync_api import expect, sync_playwright
 
+from hubbub_plugins.catalog import routes
 from hubbub_plugins.catalog.cli import catalog
 from hubbub_plugins.catalog.extensions import load_extensions
-from hubbub_plugins.catalog.web import routes
 from tests.authors.manual import write_files
 from tests.browser.console import ConsoleTab
 from tests.browser.pages import PATIENCE
