@@ -8,7 +8,7 @@ from .api.backend import Backend, backend_command
 from .api.bodies import read_body, read_limit
 from .api.database import Database, DatabaseError, upsert
 from .api.files import TextFile, UnreadableFile, read_text_file
-from .api.filters import Cause, Filter, Flag, Hold, Message, Reject, Rewrite, Verdict, subscriber_of
+from .api.filters import Cause, Filter, Flag, Hold, Message, Reject, Rewrite, Traits, Verdict, subscriber_of
 from .api.hooks import hookimpl
 from .api.identity import (
     PROXY_ADVICE,
@@ -93,6 +93,7 @@ __all__ = [
     "Table",
     "TableRow",
     "TextFile",
+    "Traits",
     "UnreadableFile",
     "Verdict",
     "backend_command",

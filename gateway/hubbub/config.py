@@ -155,6 +155,7 @@ class LimitsConfig(_Section):
 class PluginsConfig(_Section):
     enable: list[str] = []
     folder: DirectoryPath | None = None
+    replace: dict[str, str] = {}
     settings: dict[str, dict[str, Any]] = {}
 
 

@@ -41,6 +41,14 @@ def test_make_filter(examples, room):
     assert examples.send(room, "hello")["status"] == "accepted"
 
 
+def test_filter_traits(examples, room):
+    barred = {"Authorization": f"Bearer {examples.token('mallory', roles=['moderator'])}"}
+    assert examples.api.patch("/v1/switches", json={"bypass": ["suspended"]}).status_code == 400
+    assert (
+        examples.api.put(f"/v1/rooms/{room}/motto", json={"text": "mine"}, headers=barred).status_code == 403
+    )
+
+
 async def test_make_authenticator(examples):
     async with open_link(examples.url, rooms=["foyer"], token="kiosk:change-me") as link:
         assert link.hello["user"] == "kiosk"

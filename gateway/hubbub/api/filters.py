@@ -98,3 +98,17 @@ class Reject(_Verdict):
 
 Verdict = Rewrite | Flag | Hold | Reject | None
 Filter = Callable[[Message], Verdict | Awaitable[Verdict]]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Traits:
+    """How the node must treat a filter, beyond passing it each line in turn."""
+
+    essential: bool = False
+    """No switch can bypass it."""
+    checked_again: bool = False
+    """It sees a line once more if the chain was slow, since its answer may have changed meanwhile."""
+    chat_only: bool = False
+    """It does not see the notices that hosts and moderators publish."""
+    bars_users: bool = False
+    """A user whose empty line in no room it rejects can change nothing as a host or moderator."""

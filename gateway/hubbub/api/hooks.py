@@ -1,4 +1,4 @@
-"""The eight hooks. Each is a factory, called once at start, and takes only the arguments it wants."""
+"""The hooks. Each is a factory, called once at start, and takes only the arguments it wants."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, Protocol
@@ -7,7 +7,7 @@ import click
 import pluggy
 
 from .audience import Bucketer, Delivery
-from .filters import Filter
+from .filters import Filter, Traits
 from .identity import Authenticator
 from .node import Node, Route, Service
 
@@ -20,6 +20,10 @@ class Hooks(Protocol):
     @_hookspec(firstresult=True)
     def make_filter(self, settings: Mapping[str, Any], node: Node) -> Filter:
         """Called for each `[[filters]]` entry that names the plugin."""
+
+    @_hookspec(firstresult=True)
+    def filter_traits(self) -> Traits:
+        """Says how the node must treat the plugin's filter."""
 
     @_hookspec(firstresult=True)
     def make_bucketer(self, settings: Mapping[str, Any], node: Node) -> Bucketer:

@@ -73,7 +73,14 @@ def list_engines(chat: Chat, heartbeat: float) -> list[Engine]:
 def build_web(parts: Parts, transports: Transports, exposition: Callable[[], bytes]) -> QuartTrio:
     config, logs, audit_log = parts.config, parts.logs, parts.audit_log
     rooms = RoomRoutes(
-        parts.overview, parts.seats, logs, config.rooms.log_size, parts.publisher, parts.ingress, audit_log
+        parts.overview,
+        parts.seats,
+        logs,
+        config.rooms.log_size,
+        parts.publisher,
+        parts.ingress,
+        audit_log,
+        parts.plugins.chain.chat_only,
     )
     moderation = ModerationRoutes(
         parts.moderation,

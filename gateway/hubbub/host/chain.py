@@ -12,7 +12,7 @@ import msgspec
 from hubbub_protocols.events import check_data
 from hubbub_protocols.names import MAX_NAME, is_text
 
-from ..api.filters import Cause, Flag, Hold, Message, Reject, Rewrite, Verdict
+from ..api.filters import Cause, Flag, Hold, Message, Reject, Rewrite, Traits, Verdict
 from ..api.outcomes import Ruling, Step
 from ..metrics import Metrics
 from .guard import OPEN_SECONDS, Guard, PluginFailed
@@ -31,13 +31,18 @@ ON_ERROR: dict[str, Verdict] = {
 class Stage(NamedTuple):
     guard: Guard
     on_error: Verdict
+    traits: Traits
 
 
 class Chain:
     def __init__(self, stages: Sequence[Stage], metrics: Metrics) -> None:
         self.stages = stages
-        self._bans = [stage for stage in stages if stage.guard.name == "bans"]
         self._metrics = metrics
+        self._checked_again = [stage for stage in stages if stage.traits.checked_again]
+        self._barring = [stage._replace(on_error=None) for stage in stages if stage.traits.bars_users]
+        self.essential = [stage.guard.name for stage in stages if stage.traits.essential]
+        self.bypassable = {stage.guard.name for stage in stages}.difference(self.essential)
+        self.chat_only = {stage.guard.name for stage in stages if stage.traits.chat_only}
 
     async def judge(self, message: Message, bypass: Container[str] = ()) -> Ruling:
         """A held line goes on through the chain, so that it is still masked and rate limited."""
@@ -45,7 +50,7 @@ class Chain:
         steps: list[Step] = []
         # Guests can take new ids at will, and a breaker must not take them for many.
         caller = message.subscriber if message.guest else message.user
-        for guard, on_error in self._with_second_look():
+        for guard, on_error, _ in self._with_second_look():
             if guard.name in bypass:
                 continue
             try:
@@ -65,16 +70,16 @@ class Chain:
         return Ruling(message, hold, steps)
 
     def _with_second_look(self) -> Iterator[Stage]:
-        """A ban may have come while a slow filter had the line."""
+        """Some rules, such as a ban, may have changed while a slow filter had the line."""
         started = time.monotonic()
         yield from self.stages
         if len(self.stages) > 1 and time.monotonic() - started > SLOW_SECONDS:
-            yield from self._bans
+            yield from self._checked_again
 
-    async def is_banned(self, user: str) -> bool:
-        """In all rooms."""
-        stop = (await Chain(self._bans, self._metrics).judge(Message("", "", user))).stop
-        return stop is not None and stop.reason == "banned"
+    async def reason_to_bar(self, user: str) -> str | None:
+        """Says why a filter bars the user in all rooms, if one does. A filter that fails bars no one."""
+        stop = (await Chain(self._barring, self._metrics).judge(Message("", "", user))).stop
+        return stop.reason if isinstance(stop, Reject) else None
 
 
 def check_verdict(verdict: object) -> Verdict:

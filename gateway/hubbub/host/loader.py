@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import pluggy
 from pydantic import ValidationError
 
+from ..api.filters import Traits
 from ..api.hooks import PROJECT, Hooks
 from ..config import ConfigError, describe
 from ..tasks import Boundary
@@ -116,6 +117,10 @@ class Plugin:
         if not isinstance(made, list | tuple) or not all(isinstance(item, expected) for item in made):
             raise self.fault(f"must return a list of {expected.__name__} from {hook}")
         return list(made)
+
+    def traits(self) -> Traits:
+        traits: Traits = self.make("filter_traits", Traits) if self.has("filter_traits") else Traits()
+        return traits
 
     def fault(self, problem: str) -> ConfigError:
         return plugin_fault(self.name, self.key, problem)

@@ -10,26 +10,23 @@ import trio
 from ..api.audience import Bucketer
 from ..api.node import Node, Route, Service
 from ..config import Config, ConfigError, FilterConfig
-from ..database import database_url
 from ..metrics import Metrics
 from ..tasks import Backoff, Boundary
 from .blame import log_plugin_failure
 from .chain import ON_ERROR, Chain, Stage
 from .context import Facilities, PluginNode
+from .defaults import builtin_chain, given_settings, switched_plugins
 from .guard import Guard
 from .loader import Plugin, find_plugins
 from .policies import BucketPolicy, answering
 from .worker_pool import WorkerPool
 
-ARCHIVE = "archive"
 BUILTIN = "builtin"
-# Those that mask come last, or the others would judge stars.
-BUILTIN_CHAIN = ("bans", "send_limit", "modes", "danmaku", "floods", "spam", "patterns", "words")
 AUTHENTICATOR_DEADLINE = 5
 
 
 def filter_listings(config: Config) -> Iterator[tuple[str, FilterConfig]]:
-    """The whole chain in order, each filter with the key that lists it."""
+    """Lists the whole chain in order, each filter with the key that lists it."""
     listings = [(f"filters[{index}].use", listing) for index, listing in enumerate(config.filters)]
     placed = [(key, listing) for key, listing in listings if listing.use == BUILTIN]
     if len(placed) > 1:
@@ -38,19 +35,19 @@ def filter_listings(config: Config) -> Iterator[tuple[str, FilterConfig]]:
         raise ConfigError(f"{placed[0][0]}: {BUILTIN!r} takes no other keys; see plugins.settings")
     for key, listing in listings if placed else [("filters", FilterConfig(use=BUILTIN)), *listings]:
         if listing.use == BUILTIN:
-            yield from ((key, FilterConfig(use=name)) for name in BUILTIN_CHAIN)
+            yield from ((own or key, FilterConfig(use=name)) for name, own in builtin_chain(config))
         else:
             yield key, listing
 
 
 def named_plugins(config: Config) -> dict[str, str]:
-    """Every plugin that the config names, with the first key that does."""
+    """Lists every plugin that the config names, with the first key that does."""
     named = [
         *((listing.use, key) for key, listing in filter_listings(config)),
         *((name, "auth.providers") for name in config.auth.providers),
         (config.rooms.bucketer, "rooms.bucketer"),
         (config.rooms.delivery, "rooms.delivery"),
-        *([(ARCHIVE, "rooms.archive")] if config.rooms.archive and database_url(config) else []),
+        *((name, key) for name, key in switched_plugins(config).items() if key),
         *((name, "plugins.enable") for name in config.plugins.enable),
     ]
     keys: dict[str, str] = {}
@@ -70,12 +67,7 @@ class Factories:
         self.pools: list[WorkerPool] = []
         self._nodes: dict[str, Node] = {}
         self._imported: dict[str, Plugin] = {}
-        # Settings that have a key of their own in the config.
-        self._given: dict[str, tuple[str, str, Any]] = {
-            "jwt": ("secret", "auth.secret", secret),
-            "guest": ("rooms", "auth.guest_rooms", config.auth.guest_patterns),
-            "send_limit": ("per_second", "limits.sends_per_second", config.limits.sends_per_second),
-        }
+        self._given = given_settings(config, secret)
 
     def plugin(self, name: str) -> Plugin:
         if name not in self._imported:
@@ -83,7 +75,7 @@ class Factories:
         return self._imported[name]
 
     def hooks(self, name: str) -> list[str]:
-        """Without importing a plugin that only workers run."""
+        """Lists a plugin's hooks, without importing one that only workers run."""
         pool = next((pool for pool in self.pools if pool.name == name), None)
         return pool.hooks if pool else self.plugin(name).hooks
 
@@ -98,11 +90,13 @@ class Factories:
             self.pools.append(WorkerPool(key, listing, settings, config, facilities))
             # The pool keeps the deadline itself, so that a line's time in the queue does not count.
             guard = self.guard(name, self.pools[-1].check, math.inf)
+            traits = self.pools[-1].traits
         else:
             self.plugin(name).key = key
             check = self._make(name, "make_filter", Callable, listing.settings)
             guard = self.guard(name, check, listing.deadline)
-        return Stage(guard, ON_ERROR[listing.on_error])
+            traits = self.plugin(name).traits()
+        return Stage(guard, ON_ERROR[listing.on_error], traits)
 
     def authenticator(self, name: str) -> Guard:
         authenticate = self._make(name, "make_authenticator", Callable)
@@ -162,7 +156,9 @@ class Plugins:
         self._facilities = facilities
         factories = Factories(config, secret, facilities)
         self.names = list(factories.named)
-        if unused := sorted(config.plugins.settings.keys() - factories.named.keys() - {ARCHIVE}):
+        if unused := sorted(
+            config.plugins.settings.keys() - factories.named.keys() - switched_plugins(config).keys()
+        ):
             raise ConfigError(f"plugins.settings.{unused[0]}: no plugin of that name is in use")
         stages = [factories.stage(key, listing) for key, listing in filter_listings(config)]
         self.chain = Chain(stages, facilities.metrics)
@@ -179,11 +175,6 @@ class Plugins:
             self._services += ((name, service) for service in services)
         self.background = list(filter(factories.background, self.names))
         """The plugins that need a process of their own."""
-
-    @property
-    def bypassable(self) -> set[str]:
-        """The filters that a switch may skip. An overloaded node needs those that keep order most."""
-        return {stage.guard.name for stage in self.chain.stages} - {"bans", "send_limit", "modes"}
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         """Reports as started once replicated values are in force, and workers are ready."""

@@ -71,10 +71,11 @@ async def _serve(requests: BufferedReader, send: Callable[[bytes], None], clock:
     try:
         plugin = Plugin(orders.name, orders.key, find_plugins(orders.folder))
         check = plugin.make("make_filter", Callable, settings=orders.settings, node=WorkerNode(orders))
+        ready = Ready(plugin.hooks, plugin.traits())
     except ConfigError as error:
         send(frame(Failure(_clip(str(error)))))
         return
-    send(frame(Ready(plugin.hooks)))
+    send(frame(ready))
     for question in map(msgspec.json.Decoder(Question).decode, requests):
         clock.jump(max(0, question.now - trio.current_time()))
         send(await _answer(check, question.message))

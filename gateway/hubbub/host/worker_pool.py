@@ -20,7 +20,7 @@ from .context import Facilities
 from .guard import plugin_counter
 from .loader import plugin_fault
 from .worker_process import Worker, WorkerLost, WorkerRefused, open_worker
-from .worker_wire import Answer, Failure, Orders, Question, Reply, frame
+from .worker_wire import Answer, Failure, Orders, Question, Ready, Reply, frame
 
 MAX_WAITING = 1000
 MAX_WAIT_SECONDS = 10
@@ -60,12 +60,13 @@ class WorkerPool:
         self._restarts = plugin_counter(
             facilities.metrics, "plugin_worker_restarts", "Times that a filter's worker was lost", self.name
         )
-        self.hooks = run_apart(self._try_out)
+        ready = run_apart(self._try_out)
+        self.hooks, self.traits = ready.hooks, ready.traits
 
-    async def _try_out(self) -> list[str]:
+    async def _try_out(self) -> Ready:
         try:
             async with open_worker(self._orders) as worker:
-                return worker.hooks
+                return worker.ready
         except WorkerRefused as error:
             raise ConfigError(str(error)) from None
         except WorkerLost as error:

@@ -32,12 +32,11 @@ class Worker:
     def __init__(self, process: trio.Process, channel: trio.SocketStream) -> None:
         self._process = process
         self._channel = channel
-        self.hooks: list[str] = []
 
     async def begin(self, orders: Orders) -> None:
         match await self.ask(pickle.dumps(orders), START_SECONDS):
-            case Ready(hooks):
-                self.hooks = hooks
+            case Ready() as ready:
+                self.ready = ready
             case Failure(problem):
                 raise WorkerRefused(problem)
             case _:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ..api.filters import Flag, Hold, Message, Reject, Rewrite, Verdict
+from ..api.filters import Flag, Hold, Message, Reject, Rewrite, Traits, Verdict
 from ..config import ServerConfig
 
 MAX_ANSWER_BYTES = 256 << 10
@@ -37,6 +37,7 @@ class Question(msgspec.Struct):
 
 class Ready(msgspec.Struct, tag=True):
     hooks: list[str]
+    traits: Traits
 
 
 class Failure(msgspec.Struct, tag=True):

@@ -134,8 +134,8 @@ class Access:
     async def _admit_change(self, user: str) -> None:
         if wait := self._changes.take(user):
             raise Refusal("rate_limited", "too many changes", status=429, retry_after=round(wait + 0.001, 3))
-        if await self._plugins.chain.is_banned(user):
-            raise Refusal("forbidden", "this user is banned in all rooms")
+        if reason := await self._plugins.chain.reason_to_bar(user):
+            raise Refusal("forbidden", f"a filter bars this user in all rooms: {reason}")
 
 
 def _is_the_nodes_to_answer(error: Exception) -> bool:

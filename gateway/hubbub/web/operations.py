@@ -90,5 +90,5 @@ class OperationRoutes:
             changes = JSON.decode(await quart.request.get_data())
         except Undecodable as error:
             raise Refusal("bad_request", str(error)) from None
-        await self._switches.change(changes, self._plugins.bypassable, self._audit_log)
+        await self._switches.change(changes, self._plugins.chain.bypassable, self._audit_log)
         return await self.switches()

@@ -1,5 +1,6 @@
 """A room's routes, for the platform's backend and for moderators."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,6 +35,7 @@ class RoomRoutes:
     _publisher: Publisher
     _ingress: Ingress
     _audit_log: AuditLog
+    _chat_only: Collection[str]
 
     def routes(self) -> list[Route]:
         room = "/v1/rooms/<room:room>"
@@ -74,14 +76,14 @@ class RoomRoutes:
             return {"ids": await self._publisher.publish(room, events)}
 
     async def _screen(self, identity: Identity, address: str, room: str, events: list[Event]) -> None:
-        """A token's notices meet the bans and word lists that its chat would."""
+        """A token's notices meet the filters that its chat would, but for those that are for chat only."""
         if len(events) > MAX_EVENTS_BY_TOKEN:
             raise Refusal("too_large", f"a token can publish {MAX_EVENTS_BY_TOKEN} events at once")
         for notice in (event for event in events if isinstance(event, Notice)):
             message = Message(
                 notice.text, room, identity.user, "", identity.roles_in(room), address, notice.data or {}
             )
-            message, stop, _ = await self._ingress.judge(message, ("send_limit", "modes"))
+            message, stop, _ = await self._ingress.judge(message, self._chat_only)
             if stop:
                 raise Refusal("forbidden", f"a filter has stopped the notice: {stop.reason}")
             notice.text, notice.data = message.text, dict(message.data) or None

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, NonNegativeFloat, PositiveFloat
 
-from hubbub import Filter, Message, RateLimit, Reject, hookimpl
+from hubbub import Filter, Message, RateLimit, Reject, Traits, hookimpl
 
 
 class Settings(BaseModel, extra="forbid"):
@@ -14,6 +14,11 @@ class Settings(BaseModel, extra="forbid"):
     burst_seconds: PositiveFloat = 2
     guests_per_address: PositiveFloat = 4
     """Guests can take new ids at will, so those at one address share this many users' allowance."""
+
+
+@hookimpl
+def filter_traits() -> Traits:
+    return Traits(essential=True, chat_only=True)
 
 
 @hookimpl

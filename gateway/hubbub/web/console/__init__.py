@@ -72,4 +72,7 @@ class Console:
             for name, page in self._pages.items()
             if everywhere or not page.needs_every_room
         ]
-        return {"pages": pages, "bypassable": sorted(self._plugins.bypassable) if everywhere else []}
+        return {
+            "pages": pages,
+            "bypassable": sorted(self._plugins.chain.bypassable) if everywhere else [],
+        }

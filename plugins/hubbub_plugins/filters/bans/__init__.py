@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import click
 from pydantic import Field
 
-from hubbub import Filter, Node, Route, Service, hookimpl
+from hubbub import Filter, Node, Route, Service, Traits, hookimpl
 
 from .commands import bans
 from .register import Register
@@ -22,6 +22,11 @@ class Settings(StrikeRule):
 @hookimpl
 def make_filter(settings: Mapping[str, Any], node: Node) -> Filter:
     return Register(node, Settings(**settings).guest_seconds).check
+
+
+@hookimpl
+def filter_traits() -> Traits:
+    return Traits(essential=True, checked_again=True, bars_users=True)
 
 
 @hookimpl

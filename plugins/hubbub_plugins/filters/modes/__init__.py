@@ -7,7 +7,7 @@ from typing import Any
 import click
 from pydantic import BaseModel, PositiveInt
 
-from hubbub import Filter, Node, Route, Service, hookimpl
+from hubbub import Filter, Node, Route, Service, Traits, hookimpl
 
 from .commands import modes
 from .filter import ModeFilter
@@ -25,6 +25,11 @@ class Settings(BaseModel, extra="forbid"):
 @hookimpl
 def make_filter(settings: Mapping[str, Any], node: Node) -> Filter:
     return ModeFilter(node, RoomModes(node), Regulars(node, Settings(**settings).memory)).check
+
+
+@hookimpl
+def filter_traits() -> Traits:
+    return Traits(essential=True, chat_only=True)
 
 
 @hookimpl
