@@ -58,7 +58,8 @@ class Connection(msgspec.Struct):
     max_bytes: int
     """Of one packet, with its attachments."""
     connected: set[str] = set()
-    _unfinished: Packet | None = None
+    _waiting: str = ""
+    """A packet that awaits attachments. Decoded, it could take seventy times the memory."""
     _attachments: list[bytes] = []
     _awaited: int = 0
     _size: int = 0
@@ -71,15 +72,18 @@ class Connection(msgspec.Struct):
         if self._size > self.max_bytes:
             raise PeerError(f"a packet is at most {self.max_bytes} bytes")
         if isinstance(message, str):
-            self._unfinished, self._awaited = _parse(message)
+            packet, self._awaited = _parse(message)
+            if self._awaited:
+                self._waiting = message
+                return None
         else:
             self._attachments.append(message)
             self._awaited -= 1
-        if self._awaited or not (packet := self._unfinished):
-            return None
-        if self._attachments:
+            if self._awaited:
+                return None
+            packet, _ = _parse(self._waiting)
             packet.data = _attach(packet.data, self._attachments, MAX_DEPTH)
-        self._unfinished, self._attachments = None, []
+            self._waiting, self._attachments = "", []
         if (packet.kind is Kind.CONNECT) == (packet.namespace in self.connected):
             return None
         self._note(packet, Kind.DISCONNECT)

@@ -20,6 +20,7 @@ FULL_ROOMS = [f"full-{number}" for number in range(64)]
 WORDS = ["xii", "ii", "shit", "ass", "idiot", "kill", "lil", "xix"]
 COSTLY_TEXT = "ⅻ" * 1970 + " ѕh1t а55 1d10t k1ll"
 HTTP2 = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0])
+NESTED = masked(msgspec.msgpack.encode(line("lobby", "hi", data={"a": [[[]]] * 30_000})), 0x82)
 FLOODS = {}
 _numbers = itertools.count()
 
@@ -67,7 +68,12 @@ def push_words(flooder):
 
 @flood(200, fill_lobby)
 async def old_cursor_polls(flooder):
-    await flooder.keep_asking(lambda: get(f"/v1/poll?wait=0&cursor={flooder.cursors['lobby']}"))
+    async with flooder.connect() as stream:
+        status, body = await flooder.ask(stream, get("/v1/poll?wait=0"))
+        if status == 200:
+            resume = f"session={json.loads(body)[0]['session']}&cursor={flooder.cursors['lobby']}"
+            while True:
+                await flooder.ask(stream, get(f"/v1/poll?wait=0&{resume}"))
 
 
 @flood(20, fill_lobby)
@@ -98,8 +104,14 @@ async def sends(flooder):
 
 @flood(20)
 async def nested_msgpack(flooder):
-    command = masked(msgspec.msgpack.encode(line("lobby", "hi", data={"a": [[[]]] * 30_000})), 0x82)
-    await flooder.keep_writing(LOBBY, lambda: command)
+    await flooder.keep_writing(LOBBY, lambda: NESTED)
+
+
+@flood(50, fill_lobby)
+async def stuck_commands(flooder):
+    """Which wait behind a catch-up that is never read."""
+    join = frame({"op": "join", "room": "lobby", "cursor": flooder.cursors["lobby"]})
+    await flooder.ask_and_never_read(upgrade("/v1/ws") + join * 5 + NESTED * 5)
 
 
 @flood(20)
@@ -180,6 +192,14 @@ async def socket_io_posts(flooder):
             await flooder.ask(stream, post(path, b"40"))
             while (await flooder.ask(stream, post(path, b"\x1e".join([b'42["x"]'] * 5000))))[0] == 200:
                 pass
+
+
+@flood(200)
+async def socket_io_nested(flooder):
+    """A CONNECT, an event, and an event whose attachment never comes."""
+    data = b'{"data":{"a":[%b0]}}' % (b"[[]]," * 12_000)
+    packets = b"".join(masked(form % data) for form in (b"40%b", b'42["send",%b]', b'451-["send",%b]'))
+    await flooder.keep_writing(f"{ENGINE}websocket", lambda: b"", first=packets, pause=60)
 
 
 @flood(200)

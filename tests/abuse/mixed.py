@@ -78,6 +78,10 @@ class _Visit:
                 return {"op": "leave", "room": room}
             case 2 if self.token:
                 return {"op": "refresh", "token": self.token}
+        return self.line()
+
+    def line(self):
+        pick, room = self.pick, self.room()
         data = pick.choice([None, {"a": self.text(400)}, {"a": [f"{n}ⅻ" for n in range(200)]}])
         ref = pick.choice(["again", f"{pick.getrandbits(500):x}"])
         return {"op": "send", "room": room, "text": self.text(2000), "ref": ref, "data": data}
@@ -107,7 +111,7 @@ class _Visit:
             case 1:
                 return get(f"{archive}/dplayer/v3/?max=20000&token={self.token}")
             case 2 if self.token:
-                return post("/v1/send", json.dumps(self.command()).encode(), **self.flooder.signed_in)
+                return post("/v1/send", json.dumps(self.line()).encode(), **self.flooder.signed_in)
         return get(f"/v1/poll?wait={self.pick.choice([0, 1])}&{self.query()}")
 
     async def socket(self):

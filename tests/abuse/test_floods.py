@@ -13,10 +13,19 @@ import trustme
 
 from hubbub.client import open_link
 from tests.abuse.flooder import PRODUCT_LIMITS, Flooder
-from tests.abuse.floods import FLOODS, FULL_ROOMS, fill_archive, fill_rooms, while_flooding
+from tests.abuse.floods import (
+    FLOODS,
+    FULL_ROOMS,
+    NESTED,
+    fill_archive,
+    fill_lobby,
+    fill_rooms,
+    frame,
+    while_flooding,
+)
 from tests.backend.description import OPERATIONS
 from tests.harness import Node
-from tests.viewers import eventually, get, say
+from tests.viewers import eventually, get, say, upgrade
 
 FRUGAL = [sys.executable, "-m", "samples.frugal_node"]
 [LIST_NODES] = (operation for operation in OPERATIONS if str(operation) == "listNodes")
@@ -150,7 +159,7 @@ async def test_a_poll_of_many_full_rooms_stays_within_the_backlog_and_misses_non
             query = "&".join(f"cursor={cursor}" for cursor in cursors.values())
             status, body = await flooder.ask(stream, get(f"/v1/poll?{query}", **flooder.signed_in))
             assert (status, len(body) <= 2 << 20) == (200, True)
-            for batch in (frame for frame in json.loads(body) if frame["type"] == "batch"):
+            for batch in (each for each in json.loads(body) if each["type"] == "batch"):
                 cursors[batch["room"]] = batch["cursor"]
                 lines[batch["room"]] += len(batch.get("events", ())) + batch.get("skipped", 0)
     assert set(lines.values()) == {40}
@@ -178,6 +187,18 @@ async def test_what_one_user_leaves_unread_is_bounded_in_all(archived):
         for _ in range(14):
             nursery.start_soon(flooder.ask_and_never_read, request)
         await eventually(lambda: archived.metric(series) > before)
+        nursery.cancel_scope.cancel()
+
+
+async def test_commands_behind_an_unread_catch_up_are_bounded_in_all(start_node):
+    node = start_node(limits__sends_per_second=5, limits__backlog_bytes=500_000)
+    fill_lobby(flooder := Flooder(node))
+    join = frame({"op": "join", "room": "lobby", "cursor": flooder.cursors["lobby"]})
+    async with trio.open_nursery() as nursery:
+        for _ in range(2):
+            request = upgrade("/v1/ws", **flooder.signed_in) + join + NESTED * 2
+            nursery.start_soon(flooder.ask_and_never_read, request)
+        await eventually(lambda: node.metric('hubbub_budget_steps_total{account="user",step="closed"}'))
         nursery.cancel_scope.cancel()
 
 

@@ -14,11 +14,24 @@ from .tariff import Kind, allowances
 REVIEW_SECONDS = 2
 REVIEWED_AT_ONCE = 500
 LISTED = 10
+SHORTEST_SPACING = 0.002
+LONGEST_SPACING = 0.2
 
 
 class Payer(NamedTuple):
     kind: Kind
     name: str
+
+
+class _Queue:
+    """Those who wait for one account."""
+
+    __slots__ = ("lock", "spacing")
+
+    def __init__(self) -> None:
+        self.lock = trio.StrictFIFOLock()
+        self.spacing = 0.0
+        """How long a turn has lately taken to come."""
 
 
 class Budgets:
@@ -30,7 +43,7 @@ class Budgets:
         self.costliest: list[dict[str, Any]] = []
         """As of the last review."""
         self._accounts: dict[Payer, Account] = {}
-        self._queues: dict[Payer, trio.StrictFIFOLock] = {}
+        self._queues: dict[Payer, _Queue] = {}
         self._steps = metrics.budget_steps
         metrics.budget_accounts.set_function(self._accounts.__len__)
         metrics.budget_top_share.set_function(lambda: self.costliest[0]["share"] if self.costliest else 0)
@@ -44,14 +57,23 @@ class Budgets:
         return payer in self._queues or self.account(payer).wait_for("work", now) > 0
 
     async def wait_in_line(self, payer: Payer) -> None:
-        """One at a time, or all who wait would start together and hold up the node."""
-        queue = self._queues.setdefault(payer, trio.StrictFIFOLock())
+        """One at a time, or all who wait would start together and hold up the node.
+
+        A turn's cost is known only later, so turns are also spaced by half of what they have lately needed.
+        """
+        queue = self._queues.get(payer) or self._queues.setdefault(payer, _Queue())
         try:
-            async with queue:
+            async with queue.lock:
+                if queue.spacing > SHORTEST_SPACING:
+                    await trio.sleep(queue.spacing / 2)
+                owed = 0.0
                 while wait := self.account(payer).wait_for("work", trio.current_time()):
+                    owed += wait
                     await trio.sleep(wait + 1e-6)
+                needed = min(queue.spacing / 2 + owed, LONGEST_SPACING)
+                queue.spacing += (needed - queue.spacing) / 8
         finally:
-            if not queue.locked() and self._queues.get(payer) is queue:
+            if not queue.lock.locked() and self._queues.get(payer) is queue:
                 del self._queues[payer]
 
     def note(self, payer: Payer, step: Step) -> None:

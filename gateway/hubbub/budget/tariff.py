@@ -44,7 +44,7 @@ def allowances(limits: LimitsConfig) -> dict[Kind, Allowance]:
     table: dict[Kind, Allowance] = {
         "user": person(sends, False),
         "staff": person(4 * sends, True),
-        "arrivals": allow(16 * crowd, work=(crowd, 0.3, 1)),
+        "arrivals": allow(16 * crowd, work=(crowd, 0.2, 1)),
         "guests": allow(
             32 * crowd,
             work=(crowd, 0.15, 1),

@@ -12,8 +12,8 @@ from hubbub_protocols.cursors import CursorCodec
 from hubbub_protocols.errors import Refusal
 
 from ..api.node import StoreError
-from ..budget import tariff
-from ..budget.meter import Charging, current_meter
+from ..budget.accounts import STRAIN_TO_CLOSE
+from ..budget.meter import Charging, Holding, current_meter
 from ..intake.ingress import Ingress, rejection
 from ..rooms.access import check_access
 from ..sessions.billing import JoinCharges
@@ -25,6 +25,9 @@ from .gate import Gate
 
 MAX_WAITING = 256
 MAX_WAITING_BYTES = 256 << 10
+DECODED_GROWTH = 32
+"""A few bytes of `data` can be a whole list or table once they are decoded."""
+UNREMARKABLE_BYTES = 8 << 10
 
 Reply = Callable[[object], None]
 """Is called once for its command: with a receipt, an error frame, or None for a plain success."""
@@ -122,33 +125,61 @@ class CommandQueue:
     was sent just before the socket closed still counts.
     """
 
-    __slots__ = ("_commands", "_meter", "_progress", "_session", "_waiting", "_waiting_bytes")
+    __slots__ = (
+        "_commands",
+        "_held",
+        "_holding",
+        "_meter",
+        "_progress",
+        "_running",
+        "_session",
+        "_waiting",
+        "_waiting_bytes",
+    )
 
     def __init__(self, commands: Commands, session: Session) -> None:
         self._commands = commands
         self._session = session
         self._meter = current_meter()
         self._waiting: list[Waiting] | None = None
-        self._waiting_bytes = 0
+        self._waiting_bytes = self._held = 0
+        self._running: deque[Waiting] | None = None
+        self._holding: Holding | None = None
         self._progress: trio.Event | None = None
 
     async def put(self, command: Queued, size: int, reply: Reply | None = None) -> None:
-        """Waits while the queue is full or the client is over its budget, so the socket is not read."""
-        if self._meter.payers:
-            await self._meter.pace(tariff.COMMAND, patient=isinstance(command, Rejoin))
-            if isinstance(command, Send | Join | Refresh) and (refusal := self._meter.refusal()):
-                command = _Refused(command, refusal)
+        """Waits while the queue is full, which stops the socket from being read."""
+        if isinstance(command, Send | Join | Refresh) and (refusal := self._meter.refusal()):
+            command = _Refused(command, refusal)
         if self._waiting is None:
             self._waiting = []
             self._commands.tasks.spawn(self._work)
         self._waiting.append((command, reply or self._tell))
         self._waiting_bytes += size
+        self._hold(self._held + size)
         if len(self._waiting) >= MAX_WAITING or self._waiting_bytes >= MAX_WAITING_BYTES:
             await self._wait_for_progress()
 
     async def finish(self) -> None:
         while self._waiting is not None:
             await self._wait_for_progress()
+
+    def _hold(self, size: int) -> None:
+        """Commands can wait long behind a catch-up that the client does not read."""
+        self._held = size
+        if size > UNREMARKABLE_BYTES:
+            self._holding = self._holding or self._meter.holding(self._give_up)
+            self._holding.resize(DECODED_GROWTH * size)
+        elif self._holding:
+            self._holding.resize(0)
+            self._holding = None
+
+    def _give_up(self) -> None:
+        """They have no answers, so the client sends them again."""
+        self._session.end("rate_limited", retry_after=STRAIN_TO_CLOSE)
+        for commands in (self._waiting, self._running):
+            if commands:
+                commands.clear()
 
     async def _wait_for_progress(self) -> None:
         self._progress = trio.Event()
@@ -169,14 +200,17 @@ class CommandQueue:
         try:
             with Charging(self._meter):
                 while self._waiting:
-                    commands = self._take([])
+                    commands = self._running = self._take([])
                     while commands:
                         await self._run_next(commands)
+                    self._hold(self._waiting_bytes)
         except BaseException:
             self._session.end("internal_error")
             raise
         finally:
+            self._running = None
             self._take(None)
+            self._hold(0)
 
     async def _run_next(self, commands: deque[Waiting]) -> None:
         by_room: dict[str, list[tuple[Send, Reply]]] = {}

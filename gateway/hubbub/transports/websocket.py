@@ -7,12 +7,14 @@ import quart
 import trio
 
 from hubbub_protocols.codecs import JSON, MSGPACK, MSGPACK_SUBPROTOCOL
-from hubbub_protocols.commands import parse_command
+from hubbub_protocols.commands import Command, parse_command
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.frames import Ping
 from hubbub_protocols.handshake import accept
 from hubbub_protocols.wires import WEBSOCKET, Wire
 
+from ..budget import tariff
+from ..budget.meter import current_meter
 from ..sessions.identities import Identities
 from ..sessions.open_sessions import Sessions
 from ..sessions.session import Channel, Session
@@ -68,12 +70,9 @@ class WebSockets:
             commands = CommandQueue(self._commands, session)
             while True:
                 message = await socket.receive()
-                try:
-                    command = parse_command(message, JSON if isinstance(message, str) else MSGPACK)
-                except Refusal as refusal:
-                    await commands.put(refusal, len(message))
-                else:
-                    await commands.put(command, len(message))
+                await current_meter().pace(tariff.COMMAND)  # before decoding, which can cost the most
+                # In no variable, or an idle socket would keep its last command, which can take megabytes.
+                await commands.put(_command_of(message), len(message))
 
     def _beat(self, socket: Socket, pings: bool, session: Session) -> None:
         """Browsers answer pings outside the page, so a tab whose timers are throttled stays connected."""
@@ -88,3 +87,10 @@ class WebSockets:
         if pings:
             session.tell(Ping())
         return None
+
+
+def _command_of(message: str | bytes) -> Command | Refusal:
+    try:
+        return parse_command(message, JSON if isinstance(message, str) else MSGPACK)
+    except Refusal as refusal:
+        return refusal

@@ -168,7 +168,6 @@ class PollingLink(Link):
         self.mailbox.changed()
 
     async def receive(self) -> str | bytes:
-        await self.meter.pace()
         try:
             return await self._inbox.receive()
         except trio.EndOfChannel:

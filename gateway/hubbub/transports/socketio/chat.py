@@ -76,10 +76,10 @@ class Chat:
             goes_on = not state.viewer or await self._serve(peer, state.viewer, None)
             while goes_on:
                 state.viewer = None
-                connect, _ = await peer.receive()
+                auth = _auth_of((await peer.receive())[0])
                 try:
                     await self._pace(state)
-                    viewer, pid = await self._identify(connect.data or {}, arrival)
+                    viewer, pid = await self._identify(auth, arrival)
                     await self._gate.charge_to(viewer.identity, link.address)
                     self._gate.occupancy.check_session(viewer.identity, link.address)
                 except Refusal as refusal:
@@ -100,12 +100,10 @@ class Chat:
         if state.connects > 1:
             await self._gate.wait_for_turn()
 
-    async def _identify(self, fields: dict[str, Any], arrival: Arrival) -> tuple[_Viewer, str]:
+    async def _identify(self, auth: _Auth | str, arrival: Arrival) -> tuple[_Viewer, str]:
         """The viewer, and its `pid` if it has recovered."""
-        try:
-            auth = msgspec.convert(fields, _Auth)
-        except msgspec.ValidationError as error:
-            raise Refusal("bad_request", f"in `auth`: {error}"[:200]) from None
+        if isinstance(auth, str):
+            raise Refusal("bad_request", auth)
         identities, arrival = self._identities, replace(arrival, token=auth.token or arrival.token)
         if auth.pid and auth.offset is not None:
             with suppress(Refusal):  # the token alone decides whether it may start afresh
@@ -162,6 +160,16 @@ class Chat:
                         reply = partial(_reject, reply, command, packet.flaw)
                     command = Refusal("bad_command", packet.flaw)
                 await commands.put(command, size, reply)
+                del command, reply
+            del packet  # or an idle link would keep it, and it can take megabytes
+
+
+def _auth_of(connect: Packet) -> _Auth | str:
+    """Only these fields are kept while the session lasts. A string says what is wrong with them."""
+    try:
+        return msgspec.convert(connect.data or {}, _Auth)
+    except msgspec.ValidationError as error:
+        return f"in `auth`: {error}"[:200]
 
 
 def _command_of(arguments: list[Any]) -> Command | Refusal:

@@ -8,6 +8,8 @@ import trio
 
 from hubbub_protocols.socketio import MAIN, Connection, Kind, Packet
 
+from ...budget import tariff
+from ...budget.meter import current_meter
 from ..engineio.links import Link
 
 CONNECT_SECONDS = 45
@@ -33,12 +35,14 @@ class Peer:
         """A CONNECT to one of the namespaces, or what comes for a connected one; and its size."""
         while True:
             message = await self.link.receive()
+            await current_meter().pace(tariff.COMMAND)  # before decoding, which can cost the most
             if (packet := self.connection.receive(message)) is None:
                 continue
             if packet.namespace in self._namespaces:
                 self._watch_idleness()
                 return packet, len(message)
-            await self.refuse({"message": "Invalid namespace"}, packet.namespace)
+            namespace, packet = packet.namespace, None  # its data can take megabytes
+            await self.refuse({"message": "Invalid namespace"}, namespace)
 
     def send(self, packet: Packet) -> None:
         for message in self.connection.send(packet):
