@@ -5,6 +5,7 @@ import json
 import os
 import secrets
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,13 @@ def write_private(path: Path, content: bytes, *, replace: bool = True) -> None:
         (os.replace if replace else os.link)(draft, path)
     finally:
         Path(draft).unlink(missing_ok=True)
+
+
+def shield_plugin_files(data_dir: Path) -> None:
+    """A data folder that was there already may be open to every account, and plugins make plain folders."""
+    with suppress(OSError):  # whoever writes there will say what is wrong
+        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (data_dir / "plugins").mkdir(mode=0o700, exist_ok=True)
 
 
 def write_record(path: Path, fields: dict[str, Any], *, replace: bool = True) -> None:

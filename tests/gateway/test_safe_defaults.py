@@ -168,6 +168,15 @@ def test_what_is_unsafe_or_would_be_ignored_is_refused(tmp_path, arguments, sett
     assert (result.returncode, problem in result.stderr) == (1, True), result.stderr
 
 
+def test_nothing_in_a_shared_data_folder_is_open_to_other_accounts(start_node, tmp_path):
+    (folder := tmp_path / "shared").mkdir(mode=0o755)
+    node = start_node(server__data_dir=folder, rooms__archive=True)
+    node.api.get("/v1/archive/lobby").raise_for_status()
+    modes = {each.name: each.stat().st_mode & 0o077 for each in folder.glob("[!.]*")}
+    assert modes.keys() >= {"hubbub.sqlite3", "hubbub.sqlite3-wal", "plugins"}
+    assert not any(modes.values()), modes
+
+
 def test_the_refused_examples_are_the_sample_files():
     sample = (ROOT / "gateway.toml").read_text()
     assert '#secret = "at least 32 random bytes"\n#api_key = "another random string"' in sample

@@ -7,7 +7,7 @@ import trio
 
 from ..background.process import open_background
 from ..config import Config, ConfigError
-from ..datafolder import DiskFull, Secrets, address_file, write_record
+from ..datafolder import DiskFull, Secrets, address_file, shield_plugin_files, write_record
 from ..logs import log
 from ..store.embedded import EmbeddedServer
 from ..transports.door import bind
@@ -34,6 +34,7 @@ async def serve_node(config: Config, keys: Secrets) -> None:
     for warning in gateway.warnings():
         log.warning(warning)
     server = config.server
+    shield_plugin_files(server.data_dir)
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(bind(server))
         if embedded:

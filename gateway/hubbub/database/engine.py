@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,7 @@ class SqlEngine:
         with _as_database_errors():
             parsed = sqlalchemy.make_url(url)
             if self._sqlite:
-                Path(parsed.database or "").parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                _create_private(Path(parsed.database or ""))
                 options["connect_args"] = {"timeout": LOCK_SECONDS, "isolation_level": None}
             else:
                 parsed = parsed.set(drivername="postgresql+psycopg")
@@ -81,6 +81,14 @@ class SqlEngine:
         context = MigrationContext.configure(connection, opts=options)
         with Operations.context(context):
             context.run_migrations()
+
+
+def _create_private(file: Path) -> None:
+    """SQLite would let every account read it. Its journal takes the same mode."""
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Closing any descriptor of the file drops this process's locks on it, so no one may be using it yet.
+    with _migrating, suppress(FileExistsError):
+        file.touch(0o600, exist_ok=False)
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
