@@ -4,10 +4,7 @@ from hubbub_protocols.errors import Refusal
 from hubbub_protocols.names import GUEST_PREFIX, check_room_name, check_user_id
 
 from .api.audience import Audience, Bucketer, Buckets, Delivery
-from .api.backend import Backend, backend_command
-from .api.bodies import read_body, read_limit
-from .api.database import Database, DatabaseError, upsert
-from .api.files import TextFile, UnreadableFile, read_text_file
+from .api.database import Database, DatabaseError
 from .api.filters import Cause, Filter, Flag, Hold, Message, Reject, Rewrite, Traits, Verdict, subscriber_of
 from .api.hooks import hookimpl
 from .api.identity import (
@@ -33,14 +30,18 @@ from .api.node import (
     StoreError,
 )
 from .api.outcomes import Outcome, Ruling, Step
-from .api.pages import file_route
-from .api.rates import RateLimit
-from .api.rule_commands import describe_rules, rulebook_group, rules_path
 from .api.rules import Edition, Rulebook
-from .api.tables import Table, TableRow, read_table
-from .api.text import LATIN, PLAIN, Folding, Span, map_strings, mask
 from .background.command import node_command
 from .budget.meter import charge_work
+from .kit.backend import Backend, backend_command
+from .kit.bodies import read_body, read_limit
+from .kit.files import TextFile, UnreadableFile, read_text_file
+from .kit.pages import file_route
+from .kit.rates import RateLimit
+from .kit.rule_commands import describe_rules, rulebook_group, rules_path
+from .kit.sql import upsert
+from .kit.tables import Table, TableRow, read_table
+from .kit.text import LATIN, PLAIN, Folding, Span, map_strings, mask
 from .logs import log_fault
 from .tasks import Backoff, open_helpers
 

@@ -1,1 +1,1 @@
-"""The types that plugins see. Import them from `hubbub`."""
+"""The contract with plugins: hooks, the node, messages and verdicts. Plugins import it from `hubbub`."""

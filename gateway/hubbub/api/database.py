@@ -1,11 +1,10 @@
 """The SQL database, for what is kept for good."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Protocol, TypeVar, TypeVarTuple, cast
+from typing import TYPE_CHECKING, Protocol, TypeVar, TypeVarTuple
 
 if TYPE_CHECKING:
-    from sqlalchemy import Connection, Table
-    from sqlalchemy.dialects.postgresql import Insert
+    from sqlalchemy import Connection
 
 Args = TypeVarTuple("Args")
 Result = TypeVar("Result")
@@ -23,14 +22,3 @@ class Database(Protocol):
 
     async def write(self, work: "Callable[[Connection, *Args], Result]", *args: *Args) -> Result:
         """Commits unless `work` raises. On SQLite, writers take turns; on PostgreSQL they overlap."""
-
-
-def upsert(connection: "Connection", table: "Table") -> "Insert":
-    """An INSERT with `on_conflict_do_nothing` and `on_conflict_do_update`, in the connection's dialect."""
-    if connection.dialect.name == "sqlite":
-        from sqlalchemy.dialects import sqlite
-
-        return cast("Insert", sqlite.insert(table))
-    from sqlalchemy.dialects import postgresql
-
-    return postgresql.insert(table)

@@ -8,10 +8,10 @@ from contextlib import suppress
 
 import trio
 
-from ..api.text import load_tables
 from ..config import Config, ServerConfig, stray_variables
 from ..datafolder import Secrets
 from ..exposition import Exposition
+from ..kit.text import load_tables
 from ..logs import log
 from ..tasks import open_helpers
 from ..transports.asgi import HttpServer

@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from ..api.backend import config_options
 from ..config import load_config
+from ..kit.backend import config_options
 
 Callback = Callable[..., Awaitable[Any]]
 

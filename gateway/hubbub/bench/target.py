@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from ..api.backend import Backend
+from ..kit.backend import Backend
 from .connection import Endpoint
 from .plan import BenchError
 

@@ -12,11 +12,11 @@ import click
 
 from hubbub_protocols.names import is_room_name
 
-from ..api.backend import Backend, backend_command
-from ..api.files import UnreadableFile, read_text_file
 from ..config import ConfigError, load_config, required_claims
 from ..datafolder import find_secret
-from .terminal import echo_json, echo_table, printable
+from ..kit.backend import Backend, backend_command
+from ..kit.files import UnreadableFile, read_text_file
+from ..kit.terminal import echo_json, echo_table, printable
 
 if TYPE_CHECKING:
     from ..bench.plan import Plan

@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from ..api.backend import Backend, backend_command
 from ..budget.accounts import STEPS
-from .terminal import printable
+from ..kit.backend import Backend, backend_command
+from ..kit.terminal import printable
 
 _NORMAL: dict[str, Any] = {"read_only": False, "viewer_rate": None, "bypass": []}
 

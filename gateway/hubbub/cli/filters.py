@@ -11,11 +11,11 @@ import click
 
 from hubbub_protocols.names import is_room_name
 
-from ..api.backend import config_options
 from ..config import load_config
+from ..kit.backend import config_options
+from ..kit.terminal import echo_json, echo_table, printable
 from ..logs import configure_logging
 from .node import store_option
-from .terminal import echo_json, echo_table, printable
 
 if TYPE_CHECKING:
     from ..host.replay import Example, Report

@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 import click
 
-from ..api.backend import Backend, backend_command
-from .terminal import echo_json, printable
+from ..kit.backend import Backend, backend_command
+from ..kit.terminal import echo_json, printable
 
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 import trio
 
-from ..api.backend import config_options
 from ..config import load_config
 from ..datafolder import load_secrets
+from ..kit.backend import config_options
 from ..logs import configure_logging, crash_as_fault
 
 store_option = click.option("--store", metavar="URL", help="A Redis URL. Default: the embedded server.")

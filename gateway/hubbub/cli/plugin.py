@@ -12,11 +12,11 @@ from string import Template
 
 import click
 
-from ..api.backend import config_options
 from ..config import load_config
 from ..host.loader import find_plugins
+from ..kit.backend import config_options
+from ..kit.terminal import echo_json, echo_table, printable
 from ..logs import configure_logging
-from .terminal import echo_json, echo_table, printable
 
 _FILES = {
     "pyproject.toml": "pyproject.toml",

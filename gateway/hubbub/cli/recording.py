@@ -17,10 +17,10 @@ from hubbub_protocols.errors import Refusal
 from hubbub_protocols.events import check_data, check_text
 from hubbub_protocols.names import is_text
 
-from ..api.files import UnreadableFile, read_text_file
 from ..api.filters import Message
 from ..config import LimitsConfig
 from ..host.replay import Line
+from ..kit.files import UnreadableFile, read_text_file
 
 MAX_BYTES = 64 << 20
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")

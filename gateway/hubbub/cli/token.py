@@ -9,9 +9,9 @@ import jwt
 
 from hubbub_protocols.names import GUEST_PREFIX, MAX_NAME, is_user_id
 
-from ..api.backend import config_options
 from ..config import load_config, required_claims
 from ..datafolder import find_secret
+from ..kit.backend import config_options
 
 
 @click.command()

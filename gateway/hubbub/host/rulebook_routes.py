@@ -7,8 +7,8 @@ import quart
 
 from hubbub_protocols.errors import Refusal
 
-from ..api.bodies import read_body
 from ..api.node import Route
+from ..kit.bodies import read_body
 
 if TYPE_CHECKING:
     from .rulebook import KeptRulebook

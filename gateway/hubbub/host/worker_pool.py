@@ -11,8 +11,8 @@ from typing import Any, NoReturn
 import trio
 
 from ..api.filters import Message
-from ..api.rates import RateLimit
 from ..config import Config, ConfigError, FilterConfig
+from ..kit.rates import RateLimit
 from ..logs import log
 from ..tasks import Backoff, Promise, open_helpers
 from .apart import run_apart

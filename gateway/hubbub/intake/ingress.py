@@ -18,7 +18,6 @@ from ..api.filters import Flag, Hold, Message, Reject
 from ..api.identity import PRIVILEGED_ROLES, Identity
 from ..api.node import StoreError
 from ..api.outcomes import Outcome, Ruling
-from ..api.rates import RateLimit
 from ..budget import tariff
 from ..budget.meter import current_meter
 from ..cluster.switches import Switches
@@ -26,6 +25,7 @@ from ..config import Config
 from ..host.guard import OPEN_SECONDS, PluginFailed
 from ..host.plugins import Plugins
 from ..host.policies import choose_audience
+from ..kit.rates import RateLimit
 from ..logs import log
 from ..metrics import Metrics
 from ..rooms.access import check_access

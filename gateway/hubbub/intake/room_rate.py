@@ -4,7 +4,7 @@ import random
 
 from hubbub_protocols.errors import Refusal
 
-from ..api.rates import RateLimit
+from ..kit.rates import RateLimit
 
 BURST_SECONDS = 2
 

@@ -16,7 +16,7 @@ import trio
 
 from ..api.node import StoreError
 from ..api.outcomes import Outcome
-from ..api.rates import RateLimit
+from ..kit.rates import RateLimit
 from ..tasks import Nudge
 from .client import StoreClient
 from .deeds import act

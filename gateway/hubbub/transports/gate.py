@@ -17,7 +17,6 @@ from hubbub_protocols.errors import Refusal
 from hubbub_protocols.wires import CURSOR_SEPARATOR
 
 from ..api.identity import Identity
-from ..api.rates import RateLimit
 from ..budget import tariff
 from ..budget.accounts import Strain
 from ..budget.budgets import Budgets
@@ -25,6 +24,7 @@ from ..budget.meter import Meter, current_meter
 from ..cluster.health import Health
 from ..cluster.proxies import UntrustedProxies, forwarded_for, is_loopback, is_proxied
 from ..config import Config, split_address
+from ..kit.rates import RateLimit
 from ..rooms.access import check_access
 from ..sessions.billing import JoinCharges, arrivals_at, payers_for
 from ..sessions.identities import Arrival, Identities

@@ -14,9 +14,9 @@ from hubbub_protocols.names import check_room_name, check_user_id
 from ..api.database import DatabaseError
 from ..api.identity import Caller
 from ..api.node import Route
-from ..api.rates import RateLimit
 from ..budget.meter import current_meter
 from ..host.plugins import Plugins
+from ..kit.rates import RateLimit
 from ..logs import log
 from ..rooms.access import check_access
 from ..sessions.blame import is_fault, modules_of

@@ -12,11 +12,11 @@ from hubbub_protocols.codecs import JSON
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.names import check_user_id
 
-from ..api.bodies import read_body, read_limit
 from ..api.identity import Caller
 from ..api.node import Route
 from ..host.audit_keeper import AuditKeeper
 from ..intake.moderation import Moderation
+from ..kit.bodies import read_body, read_limit
 from ..sessions.revocations import Revocations
 from ..store.audit import AuditLog
 from ..store.held import HoldQueues

@@ -12,8 +12,8 @@ import quart
 from hubbub_protocols.errors import Refusal
 
 from ..api.node import Route
-from ..api.pages import file_route, serve_file
 from ..config import Config
+from ..kit.pages import file_route, serve_file
 from ..transports.gate import Gate
 from ..transports.http import asking_of
 

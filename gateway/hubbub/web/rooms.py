@@ -10,12 +10,12 @@ from hubbub_protocols.codecs import JSON, Undecodable
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.events import Chat, Delete, Event, Notice, parse_events
 
-from ..api.bodies import read_limit
 from ..api.filters import Message
 from ..api.identity import Caller, Identity
 from ..api.node import Route
 from ..intake.ingress import Ingress
 from ..intake.publisher import Publisher
+from ..kit.bodies import read_limit
 from ..rooms.overview import Overview
 from ..store.audit import AuditLog
 from ..store.log import Logs

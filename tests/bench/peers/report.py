@@ -2,7 +2,7 @@
 
 import statistics
 
-from hubbub.cli.terminal import echo_table
+from hubbub.kit.terminal import echo_table
 
 BUSY_CORES = 0.85
 HEADINGS = {

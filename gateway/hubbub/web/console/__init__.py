@@ -9,8 +9,8 @@ from hubbub_protocols.errors import Refusal
 
 from ...api.identity import Caller
 from ...api.node import Route
-from ...api.pages import file_route, serve_file
 from ...host.plugins import Plugins
+from ...kit.pages import file_route, serve_file
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "

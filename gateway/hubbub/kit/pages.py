@@ -4,7 +4,7 @@ import hashlib
 from functools import partial
 from pathlib import Path
 
-from .node import Route
+from ..api.node import Route
 
 POLICY = "default-src 'self'; base-uri 'none'"
 _TYPES = {

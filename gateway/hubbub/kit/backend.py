@@ -1,4 +1,4 @@
-"""For commands that talk to a running node."""
+"""Lets a command find a running node, and call its backend routes."""
 
 import functools
 import ssl
@@ -25,7 +25,7 @@ class Backend:
     """The local node's own certificate, which is trusted whatever host it names."""
 
     def tls_context(self) -> ssl.SSLContext:
-        """For a client of one's own."""
+        """Makes the TLS settings for a client of one's own."""
         context = ssl.create_default_context(cafile=self.certificate)
         if self.certificate:
             context.check_hostname = False
@@ -33,7 +33,7 @@ class Backend:
         return context
 
     def request(self, method: str, path: str, **options: Any) -> Any:
-        """The decoded answer. `options` go to httpx. A failure ends the command with one line."""
+        """Returns the decoded answer. `options` go to httpx. A failure ends the command with one line."""
         import httpx  # a node loads its plugins' commands too, and has no use for it
 
         headers = {b"Authorization": f"Bearer {self.api_key}".encode()}

@@ -1,0 +1,1 @@
+"""What plugins share. `docs/kit.md` describes each name."""
