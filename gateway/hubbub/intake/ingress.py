@@ -32,7 +32,7 @@ from ..rooms.access import check_access
 from ..rooms.open_rooms import Rooms
 from ..rooms.seating import Seating
 from ..store.log import Held, Logs, Record, Write, ref_key
-from .publisher import stamp
+from .publisher import finish_event
 from .room_rate import RoomRate
 
 MAX_LINES_UNDER_WAY = 10_000
@@ -262,7 +262,7 @@ class Ingress:
             )
         rewritten = any(getattr(step.verdict, "data", None) is not None for step in steps)
         data = dict(message.data) or None if rewritten else command.data
-        event = stamp(chat := Chat(message.user, message.text, message.name, data=data))
+        event = finish_event(chat := Chat(message.user, message.text, message.name, data=data))
         current_meter().charge("stored", len(event))
         if isinstance(verdict, Hold):
             holder = next(step.filter for step in steps if step.verdict is verdict)

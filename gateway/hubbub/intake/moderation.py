@@ -24,7 +24,7 @@ from ..store.log import Held, Record
 from ..store.traces import Traces
 from ..tasks import Coalescer, Tasks
 from .ingress import Ingress
-from .publisher import Publisher, stamp
+from .publisher import Publisher, finish_event
 
 SURVEY_SECONDS = 300
 CLAIM_SECONDS = 5
@@ -143,4 +143,4 @@ def _decision(outcome: Outcome) -> Record:
     word = Decision(str(outcome.id), "rejected" if outcome.reason else "accepted", outcome.ref)
     if outcome.reason in ("held_too_long", "queue_full"):
         word.data = {"reason": outcome.reason}
-    return Record(stamp(word), buckets=(), users=(outcome.message.user,))
+    return Record(finish_event(word), buckets=(), users=(outcome.message.user,))

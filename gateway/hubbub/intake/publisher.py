@@ -16,7 +16,8 @@ from ..store.traces import Traces, shard_of
 MAX_EVENTS = 10_000
 
 
-def stamp(event: Event | Decision) -> msgspec.Raw:
+def finish_event(event: Event | Decision) -> msgspec.Raw:
+    """Gives the event its id and time, and encodes it."""
     event.id = shard_of(event.user if isinstance(event, Chat) else "") + os.urandom(8).hex()
     event.at = time.time_ns() // 1_000_000
     return msgspec.Raw(msgspec.json.encode(event))
@@ -39,7 +40,7 @@ class Publisher:
                 check_text(event.text, self._limits.text_length)
             if isinstance(event, Chat):
                 event.name = event.name[:MAX_NAME] or event.user
-        await self._logs.write(room, [Write(Record(stamp(event))) for event in events])
+        await self._logs.write(room, [Write(Record(finish_event(event))) for event in events])
         if speakers := {event.user for event in events if isinstance(event, Chat)}:
             for user in speakers:
                 self._traces.note_room(user, room)

@@ -1,7 +1,7 @@
 """The rooms that are open on this node, and their upkeep."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import NoReturn
 
@@ -15,7 +15,7 @@ from ..store.log import channel_of
 from ..store.restoring import RestoringLogs
 from ..store.seats import Seats
 from ..store.subscriptions import Subscriber, Subscriptions
-from ..tasks import Coalescer, Promise, Tasks
+from ..tasks import Tasks
 from .feed import FanOut
 from .room import Room
 from .seating import Seating
@@ -67,7 +67,7 @@ class Rooms:
         self._limit = limit
         self._open = open_rooms.by_name
         self._tell = open_rooms.tell
-        self._syncs = Coalescer(tasks, self._sync, batch_size=1 << 30)
+        self._syncs = Room.coalescer(tasks)
         self._period = shared.config.lease / ROUNDS_PER_LEASE
         # Every wait is as long as the others, so these stay sorted, and no room needs a task or a timer.
         self._rounds: deque[tuple[float, Room]] = deque()
@@ -81,41 +81,32 @@ class Rooms:
     def __iter__(self) -> Iterator[Room]:
         return iter(self._open.values())
 
-    def hold(self, name: str, user: str) -> Room:
-        """The room, kept open until `let_go`. It has no window before its first sync."""
+    def enter(self, name: str, user: str) -> Room:
+        """Gives the room, which stays open until `leave`. It has no window before its first sync."""
         if (room := self._open.get(name)) is None:
             if len(self._open) >= self._limit:
                 raise Refusal("overloaded", "this node has too many rooms open", room=name, retry_after=5)
-            room = self._open[name] = Room(
-                name, self._logs, self.seating(name), self._shared, self._request_sync
-            )
+            room = self._open[name] = Room(name, self._logs, self.seating(name), self._shared, self._syncs)
             self._subscriptions.add(channel_of(name), Subscriber(room.on_message, room.request_sync))
             self._rounds.append((trio.current_time() + self._period, room))
             self._tell(name)
         room.visited = True
-        room.seating.hold(user)
+        room.seating.enter(user)
         return room
 
-    def let_go(self, room: Room, user: str, *, linger: bool) -> None:
+    def leave(self, room: Room, user: str, *, linger: bool) -> None:
         """With `linger`, the place is kept for a while: for the next poll, or for a reconnect."""
         if linger:
             self._lingering.append((trio.current_time() + self._period / 2, room, user))
         else:
-            room.seating.let_go(user)
+            room.seating.leave(user)
 
     def seating(self, name: str) -> Seating:
         room = self._open.get(name)
         return room.seating if room else Seating(name, self._seats, self._bucketer)
 
-    def _request_sync(self, room: Room) -> Promise[Sequence[None]]:
-        return self._syncs.submit(room, [None])
-
-    async def _sync(self, room: Room, requests: list[None]) -> list[None]:
-        await room.sync()
-        return requests
-
     async def release_all(self) -> None:
-        """On the way out, so that viewers who leave their next node are not counted for a lease longer."""
+        """A node that stops does this, or its viewers could be counted for a lease after they have left."""
 
         async def release(room: Room) -> None:
             with suppress(StoreError):
@@ -131,7 +122,7 @@ class Rooms:
             now = trio.current_time()
             while self._lingering and self._lingering[0][0] <= now:
                 _, room, user = self._lingering.popleft()
-                room.seating.let_go(user)
+                room.seating.leave(user)
             while self._rounds and self._rounds[0][0] <= now:
                 await self._at_once.acquire()
                 self._visit(self._rounds.popleft()[1])

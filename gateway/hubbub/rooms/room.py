@@ -1,6 +1,6 @@
 """A room on this node: follows the log, and hands its entries to each bucket's feed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import chain
 
 import trio
@@ -8,11 +8,11 @@ import trio
 from hubbub_protocols.cursors import Position
 from hubbub_protocols.frames import Presence
 
-from ..store.log import PAGE, Entry, parse_message
+from ..store.log import Entry, parse_message
 from ..store.restoring import RestoringLogs
 from ..store.seats import ROLL_CALL
 from ..store.tombstones import Subject, Tombstones
-from ..tasks import Promise
+from ..tasks import Coalescer, Promise, Tasks
 from .batches import Batch, Line
 from .feed import Announcement, FanOut, Feed
 from .seating import Seating
@@ -23,7 +23,7 @@ TRIM_EVERY = 1000
 
 
 class Room:
-    """Published entries are only a shortcut. Any that do not follow on from the head lead to `sync`."""
+    """Published entries are only a shortcut. Any that do not follow on from the head lead to a sync."""
 
     def __init__(
         self,
@@ -31,7 +31,7 @@ class Room:
         logs: RestoringLogs,
         seating: Seating,
         shared: FanOut,
-        request_sync: Callable[["Room"], Promise[Sequence[None]]],
+        syncs: "Coalescer[Room, None, None]",
     ) -> None:
         self.name = name
         self.seating = seating
@@ -41,13 +41,14 @@ class Room:
         """Whether anyone has come since the last round of upkeep."""
         self._logs = logs
         self._shared = shared
-        self._request_sync = request_sync
+        self._syncs = syncs
         self._untrimmed = 0
         self._announced = 1
         self._must_renew = False
 
     def request_sync(self) -> Promise[Sequence[None]]:
-        return self._request_sync(self)
+        """Requests that come while the log is being read share the next reading."""
+        return self._syncs.submit(self, [None])
 
     def on_message(self, message: bytes) -> None:
         if message == ROLL_CALL and self.window.lines:
@@ -65,8 +66,17 @@ class Room:
         self._must_renew = True
         self.request_sync()
 
-    async def sync(self) -> None:
-        """Bring the window level with the store. Only `request_sync` calls this, one call at a time."""
+    @staticmethod
+    def coalescer(tasks: Tasks) -> "Coalescer[Room, None, None]":
+        """Makes the `syncs` that all of a node's rooms share."""
+        return Coalescer(tasks, Room._answer_requests, batch_size=1 << 30)
+
+    async def _answer_requests(self, requests: list[None]) -> list[None]:
+        await self._sync()
+        return requests
+
+    async def _sync(self) -> None:
+        """Brings the window level with the store."""
         if not self.window.lines:
             await self.seating.load()
             self.window = Window(self._lines((await self._logs.read(self.name, "last", MIN_LINES)).entries))
@@ -110,7 +120,7 @@ class Room:
         head = self.window.head
         joint = head.offset - entries[0].position.offset
         if joint >= len(entries):
-            return self.window.holds(entries[-1].position)
+            return self.window.has(entries[-1].position)
         if joint < 0 or entries[joint].position != head:
             return False
         lines = self._lines(entries[joint + 1 :])
@@ -131,7 +141,7 @@ class Room:
         return True
 
     def _lines(self, entries: Sequence[Entry]) -> list[Line]:
-        """For the window. The node remembers the deletions among them, in case the store does not."""
+        """Makes the window's lines. The node remembers their deletions, in case the store does not."""
         lines = _lines(entries)
         if deletions := _deletions(lines):
             self._logs.remember(self.name, deletions)
@@ -185,7 +195,7 @@ class Room:
         self._announced = 0
 
     def announce_viewers(self) -> None:
-        """One count now and then, and only if it has changed, in place of a frame for each join."""
+        """Sends one count now and then, and only if it has changed, in place of a frame for each join."""
         if (viewers := self.seating.viewers) != self._announced:
             self._announced = viewers
             members = [member for feed in self.feeds.values() for member in feed.members]
@@ -205,37 +215,18 @@ class Room:
         return self.feeds[bucket]
 
     def opening(self, feed: Feed) -> Batch:
-        """Recent history, for a viewer without a cursor."""
+        """Gives recent history, for a viewer without a cursor."""
         viewers = self.seating.viewers
         if viewers != self._announced:
             self.recount()
         if feed.opening is None or feed.opening[0] != viewers:
             feed.opening = (
                 viewers,
-                feed.batch(feed.position, self._recent(feed), history=True, viewers=viewers),
+                feed.batch(feed.position, self.recent(feed), history=True, viewers=viewers),
             )
         return feed.opening[1]
 
-    async def outlast(self, lost: Position) -> None:
-        """Make sure that the log has an entry later than a position in some other history.
-
-        A cursor's stamp must never go back. A poller may be passed to and fro between nodes that
-        follow different histories, and only that stamp says what it has already seen.
-        """
-        if self.window.head.stamp <= lost.stamp:
-            await self._logs.read(self.name, "last", 1, later_than=lost.stamp)
-            await self.request_sync().result()
-
-    def after_gap(self, feed: Feed, lost: Position) -> Batch:
-        """Recent history, without what the holder of a cursor that cannot be found may have seen."""
-        if feed.position.stamp <= lost.stamp:
-            waiting = self.window.between(feed.position.offset, self.window.head.offset)
-            if first := next((line for line in waiting if line.position.stamp > lost.stamp), None):
-                return feed.batch(first.position, [first], gap=True)
-        unseen = [line for line in self._recent(feed) if line.position.stamp > lost.stamp]
-        return feed.batch(feed.position, unseen, gap=True)
-
-    def _recent(self, feed: Feed) -> list[Line]:
+    def recent(self, feed: Feed) -> list[Line]:
         newest = feed.position.offset
         lines = reversed(self.window.between(newest - HISTORY_SCAN, newest))
         recent: list[Line] = []
@@ -249,20 +240,13 @@ class Room:
                 shown += public
         return recent[::-1]
 
-    async def lines_after(self, position: Position) -> Sequence[Line] | None:
-        """Some of the lines that follow, up to the window's head; None if the log has no such position."""
-        for _ in range(2):
-            window = self.window
-            if window.holds(position):
-                return window.between(position.offset, position.offset + PAGE)
-            if position.offset < window.first_offset:
-                count = min(PAGE, window.first_offset - position.offset + 1)
-                entries, _ = await self._logs.read(self.name, position.offset, count)
-                if entries[1:] and entries[0].position == position and window is self.window:
-                    return _lines(entries[1:])
-            # The cursor may come from a node that has heard more than this one.
-            await self.request_sync().result()
-        return () if self.window.holds(position) else None
+    async def read(self, offset: int, count: int) -> list[Line]:
+        """Reads from the store what is too old for the window."""
+        return _lines((await self._logs.read(self.name, offset, count)).entries)
+
+    async def outlast(self, position: Position) -> None:
+        """Has the store's log end later than a position in some other history."""
+        await self._logs.read(self.name, "last", 1, later_than=position.stamp)
 
 
 def _lines(entries: Sequence[Entry]) -> list[Line]:

@@ -28,7 +28,7 @@ ROLL_CALL_PAUSE = 0.05
 
 @dataclass(slots=True)
 class _Seat:
-    holders: int = 0
+    sessions: int = 0
     bucket: int = NO_BUCKET
     lines: int = 0
 
@@ -40,7 +40,7 @@ class Seating:
         self._room = room
         self._seats = seats
         self._policy = policy
-        self._held: dict[str, _Seat] = {}
+        self._present: dict[str, _Seat] = {}
         self._known: Buckets
         self._known_at = float("-inf")
         self._claims = Tally[int]()
@@ -54,11 +54,11 @@ class Seating:
         self._roll_call_ends = float("-inf")
 
     def __len__(self) -> int:
-        return len(self._held)
+        return len(self._present)
 
     @property
     def buckets(self) -> Buckets:
-        """As of the store's last answer."""
+        """They are as the store last gave them."""
         if self._rates is not None and (elapsed := trio.current_time() - self._counted_since) > RATE_SECONDS:
             self._rates = {bucket: lines / elapsed for bucket, lines in self._spoken.items()}
             self._spoken.clear()
@@ -72,28 +72,28 @@ class Seating:
         return sum(self._known.sizes.values())
 
     async def load(self) -> None:
-        """For a node that follows the room's log."""
+        """A node calls this before it follows the room's log."""
         self._known, self._known_at = await self._seats.buckets(self._room), trio.current_time()
         self._rates = self._rates or {}
 
-    def hold(self, user: str) -> None:
-        """Each call needs a `let_go`."""
-        self._held.setdefault(user, _Seat()).holders += 1
+    def enter(self, user: str) -> None:
+        """Each call needs a `leave`."""
+        self._present.setdefault(user, _Seat()).sessions += 1
 
-    def let_go(self, user: str) -> None:
-        seat = self._held[user]
-        seat.holders -= 1
-        if not seat.holders:
-            del self._held[user]
+    def leave(self, user: str) -> None:
+        seat = self._present[user]
+        seat.sessions -= 1
+        if not seat.sessions:
+            del self._present[user]
             self._seats.change(self._room, [Change("release", user)])
 
     def bucket_of(self, user: str) -> int | None:
-        seat = self._held.get(user)
+        seat = self._present.get(user)
         return None if seat is None or seat.bucket == NO_BUCKET else seat.bucket
 
     async def seat(self, user: str, resumed: int | None) -> None:
-        """Give a user who is held the bucket that they have, or had if it has space, or else a new one."""
-        seat = self._held[user]
+        """Give a user who is present the bucket that they have, or had if it has space, or else a new one."""
+        seat = self._present[user]
         try:
             bucket = NO_BUCKET if resumed is None else await self._change("take", user, resumed)
             if bucket == NO_BUCKET:
@@ -162,7 +162,7 @@ class Seating:
         for line in lines:
             if line.sender and line.buckets:
                 self._spoken[line.buckets[0]] += 1
-                if seat := self._held.get(line.sender):
+                if seat := self._present.get(line.sender):
                     seat.lines += 1
                     if seat.lines == TALKATIVE_LINES:
                         self._seats.change(self._room, [Change("talk", line.sender)])
@@ -170,7 +170,7 @@ class Seating:
     def merged(self, source: int, target: int) -> None:
         self._merges.pop(target, None)
         self._merges[source] = target, trio.current_time()
-        for seat in self._held.values():
+        for seat in self._present.values():
             if seat.bucket == source:
                 seat.bucket = target
 
@@ -181,22 +181,22 @@ class Seating:
         """
         recent = trio.current_time() - MERGE_MEMORY
         self._merges = {source: merge for source, merge in self._merges.items() if merge[1] > recent}
-        users = list(self._held)
+        users = list(self._present)
         for first in range(0, len(users) or 1, RENEWED_AT_ONCE):
             if first:
                 await trio.sleep(RENEWAL_PAUSE)
             seats = ((user, self.bucket_of(user)) for user in users[first : first + RENEWED_AT_ONCE])
-            held = {user: bucket for user, bucket in seats if bucket is not None}
+            seated = {user: bucket for user, bucket in seats if bucket is not None}
             *stored, stamp = await self._apply(
-                [*(Change("keep", *seat) for seat in held.items()), self._seats.watch]
+                [*(Change("keep", *seat) for seat in seated.items()), self._seats.watch]
             )
             self._disputed |= {
-                user: bucket for user, bucket in zip(held, stored, strict=True) if bucket != held[user]
+                user: bucket for user, bucket in zip(seated, stored, strict=True) if bucket != seated[user]
             }
         return None if self._disputed else stamp
 
     def take_disputes(self) -> dict[str, int]:
-        """Users whom the store, at the last renewal, had in another bucket."""
+        """Returns the users whom the store, at the last renewal, had in another bucket."""
         disputed, self._disputed = self._disputed, {}
         return disputed
 
@@ -205,7 +205,7 @@ class Seating:
         moved = set()
         for user, stored in disputed.items():
             if self.bucket_of(user) not in (None, bucket := self._after_merges(stored)):
-                self._held[user].bucket = bucket
+                self._present[user].bucket = bucket
                 moved.add(user)
         return moved
 
@@ -218,7 +218,7 @@ class Seating:
             await self._apply([Change("merge", *pair) for pair in self._policy.merges(self.buckets)])
 
     async def release_all(self) -> None:
-        await self._apply([Change("release", user) for user in self._held])
+        await self._apply([Change("release", user) for user in self._present])
 
     async def _change(self, kind: Kind, user: str, bucket: int) -> int:
         [bucket] = await self._apply([Change(kind, user, bucket)])

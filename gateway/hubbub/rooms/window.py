@@ -27,7 +27,7 @@ class Window:
     def first_offset(self) -> int:
         return self.lines[0].offset
 
-    def holds(self, position: Position) -> bool:
+    def has(self, position: Position) -> bool:
         index = position.offset - self.first_offset
         return 0 <= index < len(self.lines) and self.lines[index].position == position
 

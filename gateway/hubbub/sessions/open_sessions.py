@@ -39,9 +39,9 @@ class Sessions:
         self._last_served = 0
         self.by_address = Tally[str]()
         self.signed_in = Tally[str]()
-        """By address too."""
+        """It counts by address too."""
         self.by_user = Tally[str]()
-        """Of those who are signed in."""
+        """It counts only those who are signed in."""
 
     def __iter__(self) -> Iterator[Session]:
         return iter([session for slot in self._slots for session in slot])
@@ -89,7 +89,7 @@ class Sessions:
         self._arm_expiry(session)
 
     def _arm_expiry(self, session: Session) -> None:
-        """Only when it is near: Trio keeps a deadline, and its scope, long after the session has ended."""
+        """It is armed only when near, since Trio keeps a deadline's scope long after its session ends."""
         left = session.identity.expires_at - time.time()
         near = left < EXPIRY_HEARTBEATS * self._heartbeat
         session.scope.deadline = trio.current_time() + left if near else math.inf

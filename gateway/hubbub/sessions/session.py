@@ -18,7 +18,7 @@ from ..rooms.feed import FanOut, Member
 from ..rooms.open_rooms import Rooms
 from ..rooms.room import Room
 from ..rooms.sinks import Sink
-from .entrance import Entrance
+from .catch_up import Attach, CatchUp, Outlast, Read, Seat, Send, Step, Sync
 
 
 class Channel(NamedTuple):
@@ -61,7 +61,7 @@ class Session:
         """When the session string that it came with was made, or else when it was let in."""
         self.channel = channel
         self.scope = trio.CancelScope()
-        """Round the transport's work; cancelled when the session ends."""
+        """It lies round the transport's work, and is cancelled when the session ends."""
         self.ended = False
         self.moving = False
         """Whether it is about to go on elsewhere, from its cursors."""
@@ -110,7 +110,7 @@ class Session:
         if joined := self._joined.pop(name, None):
             room, member = joined
             member.detach()
-            self._rooms.let_go(room, self.identity.user, linger=linger)
+            self._rooms.leave(room, self.identity.user, linger=linger)
 
     async def join_all(self, cursors: Mapping[str, Cursor | None], *, answer: bool = True) -> None:
         for name, cursor in cursors.items():
@@ -121,21 +121,46 @@ class Session:
         if self.ended:
             return
         user, channel = self.identity.user, self.channel
-        # Held before any earlier join is undone, so that the seat is not lost in between.
-        room = self._rooms.hold(name, user)
+        # It is entered before any earlier join is undone, so that the seat is not lost in between.
+        room = self._rooms.enter(name, user)
         self.leave(name)
         member = Member(user, channel.wire, channel.sink)
         self._joined[name] = room, member
         try:
             await self._pay_for(room, cursor)
-            await Entrance(self, room, member, self._shared).run(cursor, answer)
+            await self._catch_up(room, member, cursor, answer)
         except BaseException:
             self.leave(name, linger=True)
             raise
         await channel.sink.drained()
 
+    async def _catch_up(self, room: Room, member: Member, cursor: Cursor | None, answer: bool) -> None:
+        for step in CatchUp(room, member.user, self._shared.switches.viewer_rate).steps(cursor, answer):
+            if self.ended or not await self._take(step, room, member):
+                return
+
+    async def _take(self, step: Step, room: Room, member: Member) -> bool:
+        """Returns whether the catch-up goes on."""
+        match step:
+            case Sync():
+                await room.request_sync().result()
+            case Seat(wanted):
+                await room.seating.seat(member.user, wanted)
+            case Attach(feed, batch, worth_sending):
+                feed.attach(member, batch.end.offset)
+                if worth_sending:
+                    self.send(batch)
+            case Read():
+                step.lines = await room.read(step.offset, step.count)
+            case Send(batch, page):
+                self.send(batch)
+                return not page or await self._may_go_on()
+            case Outlast(position):
+                await room.outlast(position)
+        return True
+
     async def _pay_for(self, room: Room, cursor: Cursor | None) -> None:
-        """Before the log is read, or a flood of joins would all be at the store before any had paid."""
+        """This comes first, or a flood of joins would all be at the store before any had paid."""
         if (meter := current_meter()).payers:
             window = room.window
             opens = not window.lines and len(room.seating) == 1
@@ -148,7 +173,7 @@ class Session:
             self._shared.count(batch, 1)
             self.channel.sink.write(batch.pack(self.channel.wire, self.identity.user))
 
-    async def may_go_on(self) -> bool:
+    async def _may_go_on(self) -> bool:
         """Wait for the viewer to read a page of catch-up. A poll takes one, and comes back for the next."""
         await trio.lowlevel.checkpoint()
         await self.channel.sink.drained()

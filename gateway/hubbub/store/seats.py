@@ -24,7 +24,7 @@ class Change(NamedTuple):
     | keep | seats the user in `bucket`, full or not |
     | take | the same, if it has space |
     | claim | the same, but prefers the user's last bucket, and answers TALKATIVE for a known talker |
-    | release | gives up this node's hold |
+    | release | gives up this node's lease |
     | speak | gives a bucket, but no place in it, to a mere sender |
     | talk | notes that the user is talkative |
     | merge | merges the bucket `subject` into `bucket` |

@@ -20,7 +20,7 @@ def plant(owner, name, is_set_off):
 
 if __name__ == "__main__":
     plant(Identities, "identify", lambda arrival: arrival.token == "bug")
-    plant(Rooms, "hold", lambda room, *_: room == "bug")
+    plant(Rooms, "enter", lambda room, *_: room == "bug")
     plant(Logs, "history", lambda room, *_: room == "bug")
     plant(Ingress, "check", lambda message, *_: message.text == "bug")
     main(prog_name="hubbub")
