@@ -18,7 +18,7 @@ from .calls import Call
 from .description import DESCRIPTION, OPERATIONS, fits, resolve
 
 # The tests of floods check the items of `costliest`.
-EMPTY_IN_EXAMPLES = {"bypass", "costliest", "pages", "stop_words", "weights", "lexicon"}
+EMPTY_IN_EXAMPLES = {"bypass", "costliest", "stop_words", "weights", "lexicon"}
 BODY_TYPES = {
     "Disconnecting": moderation._Disconnecting,
     "ModeChanges": Modes,

@@ -208,7 +208,8 @@ class Route:
     | `user` | any token; the handler is also given `identity` |
     | `public` | anyone |
 
-    `console_page` is a JavaScript module, which the console shows to the staff whom `access` admits.
+    `console_page` is a JavaScript module, or a folder with an `index.js`, which the console loads for the
+    staff whom `access` admits.
     """
 
     method: str

@@ -176,6 +176,12 @@ class Plugins:
         self.background = list(filter(factories.background, self.names))
         """The plugins that need a process of their own."""
 
+    @property
+    def listed_rulebooks(self) -> list[str]:
+        """Names the rulebooks whose plugins serve their routes."""
+        paths = {route.path for _, route in self.routes if route.method == "GET"}
+        return sorted(name for name in self._facilities.rulebooks if f"/v1/{name}/<name>/versions" in paths)
+
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         """Reports as started once replicated values are in force, and workers are ready."""
         async with trio.open_nursery() as nursery:

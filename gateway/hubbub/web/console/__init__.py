@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from hubbub_protocols.errors import Refusal
 
@@ -22,9 +23,17 @@ _ICON = Path(__file__).parent.with_name("static") / "icon.svg"
 
 @dataclass(frozen=True)
 class _Page:
-    source: bytes
+    main: str
+    files: dict[str, bytes]
     digest: str
     needs_every_room: bool
+
+    def address_of(self, name: str) -> str:
+        return f"/console/plugins/{self.digest}/{quote(name)}"
+
+    @property
+    def styles(self) -> list[str]:
+        return [self.address_of(name) for name in sorted(self.files) if name.endswith(".css")]
 
 
 class Console:
@@ -42,37 +51,41 @@ class Console:
                 for file in files
             ),
             Route("GET", "/console/", self.drop_slash, "public"),
-            Route("GET", "/console/plugins/<digest>.js", self.module, "public"),
+            Route("GET", "/console/plugins/<digest>/<name>", self.plugin_file, "public"),
             Route("GET", "/v1/console", self.describe, "staff"),
         ]
 
-    def add_page(self, plugin: str, file: Path, access: str) -> None:
-        """Raises OSError if the module cannot be read, and ValueError if its name is taken."""
-        source, name = file.read_bytes(), f"{plugin}/{file.stem}"
-        if name in self._pages:
-            raise ValueError(f"the console page {file.stem!r} is on two routes")
-        self._pages[name] = _Page(source, hashlib.sha256(source).hexdigest()[:32], access == "backend")
+    def add_page(self, plugin: str, path: Path, access: str) -> None:
+        """Raises OSError if the module or folder cannot be read, and ValueError if its name is taken."""
+        if (name := f"{plugin}/{path.stem}") in self._pages:
+            raise ValueError(f"the console page {path.stem!r} is on two routes")
+        paths = [path / "index.js", *path.glob("*.js"), *path.glob("*.css")] if path.is_dir() else [path]
+        files = {each.name: each.read_bytes() for each in paths}
+        digest = hashlib.sha256(repr(sorted(files.items())).encode()).hexdigest()[:32]
+        self._pages[name] = _Page(paths[0].name, files, digest, access == "backend")
 
     async def drop_slash(self) -> tuple[str, int, dict[str, str]]:
         # Relative, as are the page's own addresses, so that a proxy may add a prefix.
         return "", 308, {"Location": "../console"}
 
-    async def module(self, digest: str) -> tuple[bytes, int, dict[str, str]]:
-        """A plugin's page. `import()` cannot send a credential, so it is public, under its digest."""
+    async def plugin_file(self, digest: str, name: str) -> tuple[bytes, int, dict[str, str]]:
+        """Serves a plugin's file to anyone who knows its digest, since `import()` sends no credential."""
         for page in self._pages.values():
-            if page.digest == digest:
-                return await serve_file(page.source, ".js", POLICY)
+            if page.digest == digest and name in page.files:
+                return await serve_file(page.files[name], ".css" if name.endswith(".css") else ".js", POLICY)
         raise Refusal("not_found", "there is no such page")
 
     async def describe(self, caller: Caller) -> dict[str, Any]:
-        """The plugins' pages that the caller may use, and the filters that the caller may bypass."""
-        everywhere = caller.may_moderate(None)
+        """List the plugins' pages that the caller may use, and the filters and rulebooks that it may see."""
+        everywhere, chain = caller.may_moderate(None), self._plugins.chain
         pages = [
-            {"name": name, "module": f"/console/plugins/{page.digest}.js"}
+            {"name": name, "module": page.address_of(page.main), "styles": page.styles}
             for name, page in self._pages.items()
             if everywhere or not page.needs_every_room
         ]
         return {
             "pages": pages,
-            "bypassable": sorted(self._plugins.chain.bypassable) if everywhere else [],
+            "bypassable": sorted(chain.bypassable) if everywhere else [],
+            "essential": chain.essential if everywhere else [],
+            "rulebooks": self._plugins.listed_rulebooks if everywhere else [],
         }

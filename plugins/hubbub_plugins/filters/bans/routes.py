@@ -2,7 +2,9 @@
 
 import ipaddress
 from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
@@ -28,6 +30,7 @@ MAX_SECONDS = 100 * 365 * 86_400
 MAX_AT_ONCE = 10_000
 MAX_AT_ONCE_BY_TOKEN = 100
 SPREAD_SECONDS = 0.1
+CONSOLE = Path(__file__).with_name("console")
 PATHS: dict[Kind, str] = {"user": "/v1/bans", "address": "/v1/address-bans"}
 
 
@@ -62,7 +65,7 @@ class BanRoutes:
                 Route("PUT", one, partial(self.ban, kind), "staff"),
                 Route("DELETE", one, partial(self.lift, kind), "staff"),
             ]
-        return routes
+        return [replace(routes[0], console_page=CONSOLE), *routes[1:]]
 
     async def listing(self, kind: Kind, caller: Caller) -> dict[str, Any]:
         """The bans in `room`, or those for all rooms, in order."""

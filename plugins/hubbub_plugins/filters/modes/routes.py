@@ -1,5 +1,6 @@
 """`/v1/rooms/{room}/modes`."""
 
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -7,6 +8,8 @@ import msgspec
 from hubbub import Node, Route, read_body
 
 from .state import Modes, RoomModes, in_words
+
+CONSOLE = Path(__file__).with_name("console")
 
 
 class ModeRoutes:
@@ -16,7 +19,10 @@ class ModeRoutes:
 
     def routes(self) -> list[Route]:
         path = "/v1/rooms/<room:room>/modes"
-        return [Route("GET", path, self.read, "room"), Route("PATCH", path, self.change, "room")]
+        return [
+            Route("GET", path, self.read, "room", console_page=CONSOLE),
+            Route("PATCH", path, self.change, "room"),
+        ]
 
     async def read(self, room: str) -> dict[str, Any]:
         """A room's modes."""

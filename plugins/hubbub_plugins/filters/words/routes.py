@@ -12,6 +12,7 @@ from .filter import Lists, preview_verdict
 from .lists import Word, WordList, compile_list, decode_document
 from .reader import read_list
 
+CONSOLE = Path(__file__).with_name("console")
 MAX_CHANGES = 1000
 MAX_UPLOAD = 4 << 20
 Words = Annotated[list[Word], msgspec.Meta(max_length=MAX_CHANGES)]
@@ -57,7 +58,7 @@ def list_routes(rulebook: Rulebook[WordList]) -> list[Route]:
     return [
         *rulebook.routes(),
         Route("POST", "/v1/words/<name>/changes", change_words),
-        Route("POST", "/v1/word-preview", preview, "staff"),
+        Route("POST", "/v1/word-preview", preview, "staff", console_page=CONSOLE),
         Route("POST", "/v1/word-files", read_upload),
     ]
 

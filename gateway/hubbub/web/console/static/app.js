@@ -4,9 +4,9 @@ import { get, hasCredential, onRefused, setCredential } from "./api.js";
 import { fill } from "./dom.js";
 import { clearToasts, closeDialogs } from "./feedback.js";
 import { failure } from "./loading.js";
+import { withAdditions } from "./plugins.js";
 import { openShell } from "./shell.js";
 import { explainRefusal, signInPage } from "./signin.js";
-import { forgetDrafts } from "./views/word-draft.js";
 
 const root = /** @type {HTMLElement} */ (document.getElementById("app"));
 let session = new AbortController();
@@ -28,7 +28,7 @@ async function enter() {
     const [me, setup] = await Promise.all([get("/v1/me"), get("/v1/console")]);
     await openShell(root, me, setup, signal, () => {
       // Only here: a draft should outlast a token that expires.
-      forgetDrafts();
+      for (const forget of withAdditions("onSignOut", [])) forget();
       history.replaceState(null, "", location.pathname);
       signOut();
     });

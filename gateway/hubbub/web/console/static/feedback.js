@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { problemOf } from "./format.js";
-import { icon } from "./icons.js";
+import { ICONS, icon } from "./icons.js";
 import { box, button } from "./parts.js";
 
 /** @import { Child } from "./types.js" */
@@ -17,7 +17,7 @@ export function toast(message, { tone = "good", undo } = {}) {
     `toast ${tone}`,
     h("p", {}, message),
     undo && button(undo.label, () => (dismiss(), undo.act()), { class: "small", "aria-keyshortcuts": "u" }),
-    button(icon("close"), dismiss, { class: "quiet small", "aria-label": "Dismiss" }),
+    button(icon(ICONS.close), dismiss, { class: "quiet small", "aria-label": "Dismiss" }),
   );
   const expire = () => (shown.matches(":hover, :focus-within") ? setTimeout(expire, TOAST_MS) : dismiss());
   setTimeout(expire, TOAST_MS);
@@ -40,7 +40,7 @@ export async function attempt(act) {
 
 /** @param {string} title @param {Child} body */
 export function openDialog(title, body) {
-  const close = button(icon("close"), () => dialog.close(), { class: "quiet small", "aria-label": "Close" });
+  const close = button(icon(ICONS.close), () => dialog.close(), { class: "quiet small", "aria-label": "Close" });
   /** @type {HTMLDialogElement} */
   const dialog = h("dialog", { class: "card", "aria-label": title }, h("header", {}, h("h2", {}, title), close), body);
   dialog.addEventListener("close", () => dialog.remove());

@@ -1,34 +1,23 @@
 // Keyboard shortcuts, and their list.
 
+import { heldActions, lineActions } from "./actions.js";
 import { h, isTyping } from "./dom.js";
 import { openDialog } from "./feedback.js";
 import { box } from "./parts.js";
 
-/** @import { View } from "./types.js" */
+/** @import { LineAction, View } from "./types.js" */
 
-/** @type {Record<string, string[][]>} */
-const HELP = {
-  Anywhere: [
-    ["?", "This list"],
-    ["/", "The page's main box"],
-    ["j", "Next line, or ↓"],
-    ["k", "Previous line, or ↑"],
-    ["u", "Lift the ban just made"],
-    ["Esc", "Leave a line or a box"],
-  ],
-  "On a chat line": [
-    ["d", "Delete"],
-    ["t", "Time out"],
-    ["b", "Ban"],
-    ["p", "Purge"],
-    ["w", "Where did it go?"],
-  ],
-  "On a held line": [
-    ["a", "Approve"],
-    ["r", "Refuse"],
-    ["b", "Ban"],
-  ],
-};
+const ANYWHERE = [
+  ["?", "This list"],
+  ["/", "The page's main box"],
+  ["j", "Next line, or ↓"],
+  ["k", "Previous line, or ↑"],
+  ["u", "Undo what was just done"],
+  ["Esc", "Leave a line or a box"],
+];
+
+/** @param {LineAction[]} actions */
+const keysOf = (actions) => actions.flatMap(({ key, label }) => (key ? [[key, label]] : []));
 
 /** @param {View[]} views */
 export function showShortcuts(views) {
@@ -42,7 +31,12 @@ export function showShortcuts(views) {
     ),
     h("dd", {}, meaning),
   ];
-  const groups = Object.entries({ ...HELP, "Go to": places }).map(([title, shortcuts]) =>
+  const groups = Object.entries({
+    Anywhere: ANYWHERE,
+    "On a chat line": keysOf(lineActions()),
+    "On a held line": [["a", "Approve"], ["r", "Refuse"], ...keysOf(heldActions())],
+    "Go to": places,
+  }).map(([title, shortcuts]) =>
     h("section", {}, h("h3", {}, title), h("dl", {}, shortcuts.map(entry))),
   );
   openDialog("Keyboard shortcuts", box("padded shortcuts", groups));

@@ -109,3 +109,7 @@ export const causeList = (causes) =>
     const origin = [source, version && `v${version}`, category && `(${category})`].filter(Boolean).join(" ");
     return h("span", { class: "cause" }, quoted(rule, "rule"), origin && [" ", quoted(origin, "muted")]);
   });
+
+/** Names a sender with their id, since anyone may take another's name. @param {{user: string, name?: string}} sender */
+export const senderOf = ({ user, name }) =>
+  name && name !== user ? [quoted(name, "strong"), " (", quoted(user), ")"] : quoted(user, "strong");

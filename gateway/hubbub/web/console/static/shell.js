@@ -4,38 +4,34 @@ import { get } from "./api.js";
 import { fill, h, quoted } from "./dom.js";
 import { closeDialogs } from "./feedback.js";
 import { compact, duration, sum } from "./format.js";
-import { icon } from "./icons.js";
+import { ICONS, icon } from "./icons.js";
 import { listenForShortcuts, showShortcuts } from "./keys.js";
 import { failure, repeat } from "./loading.js";
 import { box, button, empty } from "./parts.js";
+import { loadPlugins, withAdditions } from "./plugins.js";
 import { logo } from "./signin.js";
 import { watchTraffic } from "./traffic.js";
 import { showAudit } from "./views/audit.js";
-import { showBans } from "./views/bans.js";
 import { showHeld } from "./views/held.js";
 import { showNodes } from "./views/nodes.js";
 import { showOverview } from "./views/overview.js";
-import { pluginView } from "./views/plugin.js";
 import { showRooms } from "./views/rooms.js";
 import { showSwitches, switchesInWords } from "./views/switches.js";
 import { showTrace } from "./views/trace.js";
-import { showWords } from "./views/words.js";
 
 /** @import { Me, Room, Setup, View } from "./types.js" */
 
 const COUNTS_INTERVAL = 4000;
 
-/** @type {(View & {needsEveryRoom?: true})[]} */
+/** @type {View[]} */
 const VIEWS = [
-  { path: "overview", title: "Overview", icon: "overview", key: "o", show: showOverview, needsEveryRoom: true },
-  { path: "rooms", title: "Rooms", icon: "rooms", key: "r", show: showRooms },
-  { path: "held", title: "Hold queue", icon: "held", key: "h", show: showHeld },
-  { path: "trace", title: "Trace a line", icon: "trace", key: "t", show: showTrace },
-  { path: "bans", title: "Bans", icon: "bans", key: "b", show: showBans },
-  { path: "words", title: "Word lists", icon: "words", key: "w", show: showWords, needsEveryRoom: true },
-  { path: "audit", title: "Audit log", icon: "audit", key: "a", show: showAudit },
-  { path: "nodes", title: "Nodes", icon: "nodes", key: "n", show: showNodes, needsEveryRoom: true },
-  { path: "switches", title: "Switches", icon: "switches", key: "s", show: showSwitches, needsEveryRoom: true },
+  { order: 10, path: "overview", title: "Overview", icon: ICONS.overview, key: "o", show: showOverview, needsEveryRoom: true },
+  { order: 20, path: "rooms", title: "Rooms", icon: ICONS.rooms, key: "r", show: showRooms },
+  { order: 30, path: "held", title: "Hold queue", icon: ICONS.held, key: "h", show: showHeld },
+  { order: 40, path: "trace", title: "Trace a line", icon: ICONS.trace, key: "t", show: showTrace },
+  { order: 70, path: "audit", title: "Audit log", icon: ICONS.audit, key: "a", show: showAudit, byRoom: true },
+  { order: 80, path: "nodes", title: "Nodes", icon: ICONS.nodes, key: "n", show: showNodes, needsEveryRoom: true },
+  { order: 90, path: "switches", title: "Switches", icon: ICONS.switches, key: "s", show: showSwitches, needsEveryRoom: true },
 ];
 
 /**
@@ -43,8 +39,8 @@ const VIEWS = [
  * @param {AbortSignal} session Aborts at sign-out. @param {() => void} signOut
  */
 export async function openShell(root, me, setup, session, signOut) {
-  const own = VIEWS.filter((view) => me.everywhere || !view.needsEveryRoom);
-  const views = [...own, ...(await Promise.all(setup.pages.map(pluginView)))];
+  const pages = await loadPlugins(setup.pages);
+  const views = withAdditions("views", [...VIEWS, ...pages]).filter((view) => me.everywhere || !view.needsEveryRoom);
   if (session.aborted) return;
   const main = h("main", { tabindex: -1 });
   const { sidebar, markCurrent } = makeSidebar(views, me, session, signOut);
@@ -60,7 +56,7 @@ export async function openShell(root, me, setup, session, signOut) {
     try {
       const subject = decodeURIComponent(place.slice((view?.path.length ?? 0) + 1));
       document.title = `${subject || view?.title || "Not found"} · Hubbub`;
-      const shown = view?.show({ me, setup, signal: visit.signal, subject, query: new URLSearchParams(search) });
+      const shown = view?.show({ me, setup, views, signal: visit.signal, subject, query: new URLSearchParams(search) });
       fill(main, shown ?? empty("There is no such page", "Or it needs a moderator of every room."));
     } catch (error) {
       fill(main, failure(error, navigate));
@@ -94,7 +90,7 @@ function makeSidebar(views, me, session, signOut) {
   const offline = h("span", { class: "badge bad", role: "status" });
   const unfold = (/** @type {boolean} */ open) => (menu.ariaExpanded = String(open));
   /** @type {HTMLButtonElement} */
-  const menu = button(icon("menu"), () => unfold(menu.ariaExpanded !== "true"), {
+  const menu = button(icon(ICONS.menu), () => unfold(menu.ariaExpanded !== "true"), {
     class: "menu quiet",
     "aria-label": "Menu",
   });

@@ -3,11 +3,46 @@
 export type Child = Node | string | number | false | null | undefined | Child[];
 
 export type Me = { user: string | null; name: string; everywhere: boolean; rooms: string[]; expires_at: number | null };
-export type Setup = { pages: { name: string; module: string }[]; bypassable: string[] };
+export type Setup = {
+  pages: { name: string; module: string; styles: string[] }[];
+  bypassable: string[];
+  essential: string[];
+  rulebooks: string[];
+};
 
 /** What a view is given. `signal` aborts when the view is left; `subject` is the rest of its address. */
-export type Visit = { me: Me; setup: Setup; signal: AbortSignal; subject: string; query: URLSearchParams };
-export type View = { path: string; title: string; icon: string; key?: string; show: (visit: Visit) => Child };
+export type Visit = { me: Me; setup: Setup; views: View[]; signal: AbortSignal; subject: string; query: URLSearchParams };
+export type View = {
+  order?: number;
+  path: string;
+  title: string;
+  icon?: string;
+  key?: string;
+  needsEveryRoom?: boolean;
+  byRoom?: boolean;
+  show: (visit: Visit) => Child;
+};
+export type RoomVisit = { room: string; signal: AbortSignal; refreshChat: () => void };
+export type LineAction = {
+  order?: number;
+  label: string;
+  key?: string;
+  icon?: string;
+  tone?: string;
+  onSender?: boolean;
+  onNotices?: boolean;
+  onHeld?: boolean;
+  control?: () => HTMLInputElement | HTMLSelectElement;
+  act: (target: { room: string; line: Line; value?: string }) => unknown;
+};
+/** What a plugin's module may export, beside a plain page. */
+export type Additions = {
+  views: View[];
+  roomCards: { order?: number; title: string; tools?: Child; show: (visit: RoomVisit) => Child }[];
+  lineActions: LineAction[];
+  auditTones: { action: RegExp; tone: string }[];
+  onSignOut: (() => void)[];
+};
 
 export type Totals = { lines: number; deliveries: number; drops: number };
 export type Cost = { kind: "user" | "address"; name: string } & Record<
@@ -53,14 +88,6 @@ export type Trace = {
   steps: { filter: string; verdict: string; reason: string | null; causes: Cause[] }[];
   audience: { everyone: boolean; buckets: number[]; users: string[] } | null;
 };
-export type Ban = {
-  user?: string;
-  address?: string;
-  room: string | null;
-  reason: string;
-  at: number;
-  until: number | null;
-};
 export type AuditEntry = {
   at: number;
   actor: string;
@@ -69,16 +96,6 @@ export type AuditEntry = {
   details: Record<string, unknown>;
 };
 
-export type ListOptions = {
-  action: string;
-  category: string;
-  room: string | null;
-  pinyin: boolean;
-  homophones: boolean;
-  trial: boolean;
-};
-export type ListSummary = ListOptions & { name: string; version: number; words: number; hits: number };
 export type Rulebook = {
-  lists: ListSummary[];
   nodes: { node: string; versions: Record<string, number>; refused: Record<string, string> }[];
 };

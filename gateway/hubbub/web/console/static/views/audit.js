@@ -5,12 +5,17 @@ import { h, quoted } from "../dom.js";
 import { duration, moment, spaced } from "../format.js";
 import { paged } from "../loading.js";
 import { badge, box, button, card, empty, heading, muted, roomLink, table } from "../parts.js";
+import { withAdditions } from "../plugins.js";
 import { roomScope } from "./scope.js";
 
 /** @import { AuditEntry, Visit } from "../types.js" */
 
 const PAGE = 50;
 const MAX_DETAIL = 200;
+const TONES = [
+  { action: /delete|purge|refuse|revoke|remove|disconnect/, tone: "bad" },
+  { action: /approve|restore/, tone: "good" },
+];
 
 /** @param {string} actor */
 export const actorOf = (actor) =>
@@ -37,11 +42,7 @@ export function showAudit(visit) {
 
 /** @param {AuditEntry} entry */
 function row({ at, actor, action, room, details }) {
-  const tone = /^ban|delete|purge|refuse|revoke|remove|disconnect/.test(action)
-    ? "bad"
-    : /approve|unban|restore/.test(action)
-      ? "good"
-      : "";
+  const tone = withAdditions("auditTones", TONES).find((each) => each.action.test(action))?.tone;
   const given = Object.entries(details).filter(([, value]) => value !== null && value !== "");
   return [
     h("time", {}, moment(at)),

@@ -1,21 +1,18 @@
 // A room's lines from every bucket. Nothing moves while a moderator may be aiming at one.
 
-import { get, path, query, request } from "../api.js";
+import { lineActions } from "../actions.js";
+import { get, path, query } from "../api.js";
 import { fill, h, quoted } from "../dom.js";
 import { attempt } from "../feedback.js";
-import { clock, duration } from "../format.js";
+import { clock } from "../format.js";
 import { icon } from "../icons.js";
 import { failure, loading, repeat } from "../loading.js";
-import { box, button, empty, nameOf, select } from "../parts.js";
-import { ban, purge } from "./sanctions.js";
-import { openTrace } from "./trace.js";
+import { box, button, empty, nameOf } from "../parts.js";
 
 /** @import { Line, RoomEvent } from "../types.js" */
 
 const INTERVAL = 700;
 const MAX_ROWS = 300;
-const TIMEOUTS = [60, 600, 3600, 86_400];
-const USER_ACTIONS = new Set(["Time out", "Ban", "Purge"]);
 const AT_BOTTOM_PX = 8;
 
 export class Chat {
@@ -30,10 +27,7 @@ export class Chat {
   #problem = box("problem");
   #state = h("span", { class: "badge" });
   #pause = button("Pause", () => this.#togglePause(), { class: "small pause" });
-  #timeout = select(
-    TIMEOUTS.map((seconds) => [seconds, `Timeout: ${duration(seconds)}`]),
-    { class: "small", "aria-label": "Length of a timeout" },
-  );
+  #actions = lineActions().map((action) => ({ action, control: action.control?.() }));
   /** @type {HTMLElement[]} Rows that came during a pause. */ #waiting = [];
   #startOver = false;
   #pausedByHand = false;
@@ -44,9 +38,10 @@ export class Chat {
   /** @param {string} room @param {AbortSignal} signal */
   constructor(room, signal) {
     this.#room = room;
-    this.#timeout.value = "600";
+    this.#list.style.setProperty("--actions", String(this.#actions.length));
     this.element = box("chat", this.#scroller, this.#problem);
-    this.tools = box("row", this.#state, this.#timeout, this.#pause);
+    const controls = this.#actions.map(({ control }) => control);
+    this.tools = box("row", this.#state, controls, this.#pause);
     this.refresh = repeat(
       signal,
       INTERVAL,
@@ -147,39 +142,30 @@ export class Chat {
       quoted(event.text, "text"),
     );
     // Few rows are ever acted on, so each gets its buttons when it is first reached.
-    const equip = () => row.querySelector(".actions") ?? row.append(this.#actions(event.id, line));
+    const equip = () => row.querySelector(".actions") ?? row.append(this.#buttons(event));
     row.addEventListener("pointerenter", equip);
     row.addEventListener("focus", equip);
     return row;
   }
 
-  /** @param {string} id @param {Line | null} line */
-  #actions(id, line) {
-    const room = this.#room;
-    /** @type {(label: string, key: string, symbol: string, act: () => unknown, tone?: string) => HTMLElement} */
-    const action = (label, key, symbol, act, tone = "") => {
+  /** @param {Exclude<RoomEvent, {kind: "delete"}>} event */
+  #buttons(event) {
+    const line = /** @type {Line} */ (event);
+    const offered = this.#actions.filter(({ action }) => event.kind === "chat" || action.onNotices);
+    const buttons = offered.map(({ action, control }) => {
+      const { label, key, tone = "" } = action;
       /** @param {MouseEvent} event */
       const press = async ({ detail: clicks }) => {
         if (clicks > 1) return;
         // The focus that a click leaves behind would keep the chat paused.
         if (clicks && document.activeElement instanceof HTMLElement) document.activeElement.blur();
-        await act();
+        await attempt(async () => action.act({ room: this.#room, line, value: control?.value }));
         this.refresh();
       };
-      const target = line && USER_ACTIONS.has(label) && quoted(line.user);
-      const hint = h("span", { class: "hint" }, label, target, h("kbd", {}, key));
+      const hint = h("span", { class: "hint" }, label, action.onSender && quoted(line.user), key && h("kbd", {}, key));
       const attributes = { class: `small quiet ${tone}`, "aria-label": label, "aria-keyshortcuts": key };
-      return button([icon(symbol), hint], press, attributes);
-    };
-    return box(
-      "actions",
-      action("Delete", "d", "delete", () => attempt(() => request("DELETE", path`/v1/rooms/${room}/events/${id}`))),
-      line && [
-        action("Time out", "t", "timeout", () => ban(room, line, Number(this.#timeout.value))),
-        action("Ban", "b", "bans", () => ban(room, line), "bad"),
-        action("Purge", "p", "purge", () => purge(room, line), "bad"),
-        action("Where did it go?", "w", "trace", () => openTrace(id, room)),
-      ],
-    );
+      return button([icon(action.icon), hint], press, attributes);
+    });
+    return box("actions", buttons);
   }
 }

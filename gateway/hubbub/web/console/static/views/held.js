@@ -1,12 +1,12 @@
 // Lines that wait for a moderator. A settled one keeps its place while the pointer is on the queue.
 
+import { heldActions } from "../actions.js";
 import { get, path, query, request } from "../api.js";
 import { fill, h, quoted } from "../dom.js";
 import { attempt, toast } from "../feedback.js";
 import { clock, number, spaced, sum } from "../format.js";
 import { failure, loading, repeat } from "../loading.js";
 import { badge, box, button, card, causeList, empty, heading, muted, nameOf, roomLink } from "../parts.js";
-import { ban } from "./sanctions.js";
 
 /** @import { Held, Room, Visit } from "../types.js" */
 
@@ -121,7 +121,12 @@ function heldRow({ event, room, filter, reason, causes }, namesRoom, refresh) {
       "row verdicts",
       button("Approve", (click) => decide("approve", click), { class: "small good", "aria-keyshortcuts": "a" }),
       button("Refuse", (click) => decide("refuse", click), { class: "small bad", "aria-keyshortcuts": "r" }),
-      button("Ban", () => ban(room, event), { class: "small quiet", "aria-keyshortcuts": "b" }),
+      heldActions().map(({ label, key, act }) =>
+        button(label, () => attempt(async () => act({ room, line: event })), {
+          class: "small quiet",
+          "aria-keyshortcuts": key,
+        }),
+      ),
     ),
   );
   return row;

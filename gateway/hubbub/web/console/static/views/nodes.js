@@ -8,13 +8,12 @@ import { badge, box, card, empty, heading, muted, table } from "../parts.js";
 
 /** @import { Cost, NodeReport, Rulebook, Visit } from "../types.js" */
 
-const RULEBOOKS = ["words", "patterns", "spam"];
 const SLOW_LOOP_MS = 250;
 /** @type {Record<string, string>} */
 const TONES = { ok: "good", draining: "warn", stalled: "warn", degraded: "warn", isolated: "bad" };
 
 /** @param {Visit} visit */
-export function showNodes({ signal }) {
+export function showNodes({ setup, signal }) {
   const health = region(
     signal,
     2000,
@@ -27,7 +26,12 @@ export function showNodes({ signal }) {
     () => get("/v1/nodes"),
     ({ costliest = [] }) => costTable(costliest),
   );
-  const versions = region(signal, 3000, () => Promise.all(RULEBOOKS.map((name) => get(`/v1/${name}`))), versionTable);
+  const versions = region(
+    signal,
+    3000,
+    () => Promise.all(setup.rulebooks.map((kind) => get(`/v1/${kind}`))),
+    (rulebooks) => versionTable(setup.rulebooks, rulebooks),
+  );
   return [
     heading("Nodes", "Those that have reported to the store in the last ten seconds."),
     card("Health", health.element),
@@ -88,8 +92,8 @@ function costTable(costs) {
   );
 }
 
-/** @param {Rulebook[]} rulebooks */
-function versionTable(rulebooks) {
+/** @param {string[]} kinds @param {Rulebook[]} rulebooks */
+function versionTable(kinds, rulebooks) {
   const ids = [...new Set(rulebooks.flatMap(({ nodes }) => nodes.map(({ node }) => node)))].sort();
   const rows = rulebooks.flatMap(({ nodes }, index) => {
     const names = new Set(nodes.flatMap(({ versions, refused }) => Object.keys({ ...versions, ...refused })));
@@ -102,7 +106,7 @@ function versionTable(rulebooks) {
           newest,
         ),
       );
-      return [quoted(name, "strong"), muted(RULEBOOKS[index]), ...cells];
+      return [quoted(name, "strong"), muted(kinds[index]), ...cells];
     });
   });
   return rows.length ? table(["Name", "Kind", ...ids], rows) : empty("No lists, patterns or models have been pushed");

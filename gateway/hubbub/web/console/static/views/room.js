@@ -1,27 +1,24 @@
-// One room: its chat, held lines, modes and buckets.
+// One room: its chat, held lines and buckets, and the cards that plugins add.
 
 import { get, path, query, request } from "../api.js";
 import { h, quoted } from "../dom.js";
 import { attempt } from "../feedback.js";
 import { plural } from "../format.js";
-import { region } from "../loading.js";
+import { failure, region } from "../loading.js";
 import { box, card, form, heading, input, submit } from "../parts.js";
+import { withAdditions } from "../plugins.js";
 import { bucketList } from "./buckets.js";
 import { Chat } from "./chat.js";
 import { holdQueue } from "./held.js";
-import { modeControls } from "./modes.js";
-import { previewBox } from "./word-preview.js";
 
-/** @import { Visit } from "../types.js" */
+/** @import { Child, RoomVisit, Visit } from "../types.js" */
 
 /** @param {Visit} visit */
-export function showRoom({ subject: room, signal }) {
+export function showRoom({ subject: room, views, signal }) {
   const audience = h("span", {}, "\u00a0");
-  const place = (/** @type {string} */ view) => `#/${view}${query({ room })}`;
   const links = box(
     "row links",
-    h("a", { href: place("bans") }, "Bans"),
-    h("a", { href: place("audit") }, "Audit log"),
+    views.map(({ byRoom, path, title }) => byRoom && h("a", { href: `#/${path}${query({ room })}` }, title)),
   );
   // One request goes first, so that a forbidden room is one error and not five.
   const body = region(
@@ -62,15 +59,25 @@ function panels(room, audience, signal) {
     chat.refresh();
   }
 
+  const cards = withAdditions("roomCards", [
+    { order: 10, title: "Held lines", show: () => queue.element, tools: queue.count },
+    { order: 30, title: "Buckets", show: () => buckets.element },
+  ]);
   return box(
     "room",
     card("Live chat", [chat.element, form("row composer", announce, notice, submit("Post notice"))], chat.tools),
     box(
       "stack",
-      card("Held lines", queue.element, queue.count),
-      card("Modes", modeControls(room, signal, chat.refresh)),
-      card("Buckets", buckets.element),
-      card("Try a line", previewBox(() => ({ room })).element),
+      cards.map(({ title, show, tools }) => card(title, contentOf(show, { room, signal, refreshChat: chat.refresh }), tools)),
     ),
   );
+}
+
+/** A card that fails must not cost the room its chat. @param {(visit: RoomVisit) => Child} show @param {RoomVisit} visit */
+function contentOf(show, visit) {
+  try {
+    return show(visit);
+  } catch (error) {
+    return failure(error, () => location.reload());
+  }
 }

@@ -94,7 +94,8 @@ export function showSwitches({ setup, signal }) {
       ]),
       card("Skip a filter", [
         bypasses,
-        h("p", { class: "padded muted" }, "Bans, rate limits and room modes always apply."),
+        setup.essential.length > 0 &&
+          h("p", { class: "padded muted" }, `These always apply: ${setup.essential.join(", ")}.`),
       ]),
     );
   }

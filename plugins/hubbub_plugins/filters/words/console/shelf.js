@@ -1,14 +1,33 @@
 // A draft's words: find, add, remove and upload. Only a page of them is ever in the document.
 
-import { query, request } from "../api.js";
-import { fill, h, quoted } from "../dom.js";
-import { attempt, openDialog, toast } from "../feedback.js";
-import { number, plural } from "../format.js";
-import { icon } from "../icons.js";
-import { failure, loading, refill } from "../loading.js";
-import { box, button, card, check, empty, form, input, muted, submit } from "../parts.js";
+import {
+  ICONS,
+  attempt,
+  box,
+  button,
+  card,
+  check,
+  empty,
+  failure,
+  fill,
+  form,
+  h,
+  icon,
+  input,
+  loading,
+  muted,
+  number,
+  openDialog,
+  plural,
+  query,
+  quoted,
+  refill,
+  request,
+  submit,
+  toast,
+} from "../../shared.js";
 
-/** @import { Draft } from "./word-draft.js" */
+/** @import { Draft } from "./draft.js" */
 
 const PAGE = 100;
 const SAMPLE = 24;
@@ -23,7 +42,7 @@ export function wordShelf(draft, edited) {
   function chip(word) {
     const removed = !draft.words.has(word);
     const flip = () => change(() => (removed ? draft.add([word]) : draft.remove(word)));
-    const control = button(removed ? "Undo" : icon("close"), flip, {
+    const control = button(removed ? "Undo" : icon(ICONS.close), flip, {
       class: "quiet",
       "aria-label": `${removed ? "Keep" : "Remove"} ${word}`,
     });

@@ -1,17 +1,41 @@
 // Edits one word list: its options, its versions, and saving.
 
-import { get, path, request } from "../api.js";
-import { fill, h, quoted } from "../dom.js";
-import { attempt, confirmed, toast } from "../feedback.js";
-import { compact, moment, number, plural } from "../format.js";
-import { failure, loading, region } from "../loading.js";
-import { badge, box, button, card, empty, field, heading, input, muted, select, setting, toggle } from "../parts.js";
-import { openDraft, summaryOf } from "./word-draft.js";
-import { previewBox } from "./word-preview.js";
-import { wordShelf } from "./word-shelf.js";
+import {
+  attempt,
+  badge,
+  box,
+  button,
+  card,
+  compact,
+  confirmed,
+  empty,
+  failure,
+  field,
+  fill,
+  get,
+  h,
+  heading,
+  input,
+  loading,
+  moment,
+  muted,
+  number,
+  path,
+  plural,
+  quoted,
+  region,
+  request,
+  select,
+  setting,
+  toast,
+  toggle,
+} from "../../shared.js";
+import { openDraft, summaryOf } from "./draft.js";
+import { previewBox } from "./preview.js";
+import { wordShelf } from "./shelf.js";
 
-/** @import { Draft } from "./word-draft.js" */
-/** @import { Visit } from "../types.js" */
+/** @import { Draft } from "./draft.js" */
+/** @import { Visit } from "../../types.js" */
 
 /** @type {[string, string][]} */
 const ACTIONS = [

@@ -1,20 +1,47 @@
-// The word lists in force.
+// What word lists add to the console: the view of those in force, and a room's box to try a line.
 
-import { get } from "../api.js";
-import { h, quoted } from "../dom.js";
-import { region } from "../loading.js";
-import { badge, box, card, empty, form, heading, input, muted, roomLink, submit, table } from "../parts.js";
-import { showEditor } from "./word-editor.js";
-import { previewBox } from "./word-preview.js";
+import {
+  badge,
+  box,
+  card,
+  empty,
+  form,
+  get,
+  h,
+  heading,
+  input,
+  muted,
+  quoted,
+  region,
+  roomLink,
+  submit,
+  table,
+} from "../../shared.js";
+import { forgetDrafts } from "./draft.js";
+import { showEditor } from "./editor.js";
+import { previewBox } from "./preview.js";
 
-/** @import { ListSummary, Visit } from "../types.js" */
+/** @import { Additions, Visit } from "../../types.js" */
+/** @import { ListSummary } from "./types.js" */
 
 /** @type {Record<string, string>} */
 const TONES = { mask: "info", reject: "bad", hold: "warn", flag: "", allow: "good" };
+const ASTERISK = "M10 3v14M4 6.5l12 7M16 6.5l-12 7";
 const placeOf = (/** @type {string} */ name) => `#/words/${encodeURIComponent(name)}`;
 
+/** @type {Additions["views"]} */
+export const views = [
+  { order: 60, path: "words", title: "Word lists", icon: ASTERISK, key: "w", needsEveryRoom: true, show: showWords },
+];
+
+/** @type {Additions["roomCards"]} */
+export const roomCards = [{ order: 40, title: "Try a line", show: ({ room }) => previewBox(() => ({ room })).element }];
+
+/** @type {Additions["onSignOut"]} */
+export const onSignOut = [forgetDrafts];
+
 /** @param {Visit} visit */
-export function showWords(visit) {
+function showWords(visit) {
   if (visit.subject) return showEditor(visit);
   const name = input({
     required: true,

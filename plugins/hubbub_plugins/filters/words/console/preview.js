@@ -1,9 +1,20 @@
 // Shows what the word lists would make of a line. Nothing is sent or counted.
 
-import { request } from "../api.js";
-import { fill, h, quoted } from "../dom.js";
-import { failure } from "../loading.js";
-import { badge, box, causeList, field, form, input, muted, submit } from "../parts.js";
+import {
+  badge,
+  box,
+  causeList,
+  failure,
+  field,
+  fill,
+  form,
+  h,
+  input,
+  muted,
+  quoted,
+  request,
+  submit,
+} from "../../shared.js";
 
 const TYPING_PAUSE = 300;
 // The node compiles a draft for each preview, so a long one is sent only when asked.

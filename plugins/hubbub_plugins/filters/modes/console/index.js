@@ -1,11 +1,25 @@
 // A room's modes, which follow other moderators' changes too.
 
-import { get, path, request } from "../api.js";
-import { fill, h } from "../dom.js";
-import { attempt } from "../feedback.js";
-import { duration } from "../format.js";
-import { failure, repeat } from "../loading.js";
-import { box, select, setting, toggle } from "../parts.js";
+import {
+  attempt,
+  box,
+  duration,
+  failure,
+  fill,
+  get,
+  h,
+  path,
+  repeat,
+  request,
+  select,
+  setting,
+  toggle,
+} from "../../shared.js";
+
+/** @import { Additions, RoomVisit } from "../../types.js" */
+
+/** @type {Additions["roomCards"]} */
+export const roomCards = [{ order: 20, title: "Modes", show: modeControls }];
 
 /** @type {(zero: string, lengths: number[]) => HTMLSelectElement} */
 const lengthChoice = (zero, lengths) =>
@@ -14,8 +28,8 @@ const lengthChoice = (zero, lengths) =>
     { class: "small" },
   );
 
-/** @param {string} room @param {AbortSignal} signal @param {() => void} changed */
-export function modeControls(room, signal, changed) {
+/** @param {RoomVisit} visit */
+function modeControls({ room, signal, refreshChat }) {
   const address = path`/v1/rooms/${room}/modes`;
   /** @type {[string, string, HTMLInputElement | HTMLSelectElement][]} */
   const controls = [
@@ -51,7 +65,7 @@ export function modeControls(room, signal, changed) {
       begun++;
       await attempt(() => request("PATCH", address, { [mode]: value }));
       ended++;
-      changed();
+      refreshChat();
       refresh();
     });
   }

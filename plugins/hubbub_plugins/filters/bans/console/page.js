@@ -1,29 +1,37 @@
 // Bans of users and addresses, and ending a user's sessions.
 
-import { get, path, query, request } from "../api.js";
-import { h, quoted } from "../dom.js";
-import { attempt, confirmed, toast } from "../feedback.js";
-import { duration, moment } from "../format.js";
-import { paged } from "../loading.js";
 import {
+  attempt,
   badge,
   box,
   button,
   card,
   check,
+  confirmed,
+  duration,
   empty,
   field,
   form,
+  get,
+  h,
   heading,
   input,
+  moment,
   muted,
+  paged,
+  path,
+  query,
+  quoted,
+  request,
+  roomScope,
   select,
   submit,
   table,
-} from "../parts.js";
-import { roomScope } from "./scope.js";
+  toast,
+} from "../../shared.js";
 
-/** @import { Ban, Visit } from "../types.js" */
+/** @import { Visit } from "../../types.js" */
+/** @typedef {{user?: string, address?: string, reason: string, at: number, until: number | null}} Ban */
 
 const PAGE = 50;
 const LENGTHS = [60, 600, 3600, 86_400, 604_800, 2_592_000];

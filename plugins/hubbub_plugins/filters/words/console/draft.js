@@ -1,8 +1,8 @@
 // A word list with its unsaved changes, and the smallest request that saves them.
 
-import { get, path, query, request } from "../api.js";
+import { get, path, query, request } from "../../shared.js";
 
-/** @import { ListOptions, Rulebook } from "../types.js" */
+/** @import { ListOptions, ListSummary } from "./types.js" */
 
 const MAX_WORDS = 500_000;
 const MAX_WORD = 200;
@@ -18,7 +18,7 @@ addEventListener("beforeunload", (event) => kept.size && event.preventDefault())
 
 /** @param {string} name */
 export async function summaryOf(name) {
-  /** @type {Rulebook} */
+  /** @type {{lists: ListSummary[]}} */
   const { lists } = await get("/v1/words");
   return lists.find((list) => list.name === name);
 }

@@ -1,0 +1,30 @@
+// All that a plugin's modules may import from the console. docs/console.md describes each name.
+
+export { get, path, query, request } from "./api.js";
+export { fill, h, quoted } from "./dom.js";
+export { attempt, confirmed, openDialog, toast } from "./feedback.js";
+export { compact, duration, moment, number, plural } from "./format.js";
+export { ICONS, icon } from "./icons.js";
+export { failure, loading, paged, refill, region, repeat } from "./loading.js";
+export {
+  badge,
+  box,
+  button,
+  card,
+  causeList,
+  check,
+  empty,
+  field,
+  form,
+  heading,
+  input,
+  muted,
+  roomLink,
+  select,
+  senderOf,
+  setting,
+  submit,
+  table,
+  toggle,
+} from "./parts.js";
+export { roomScope } from "./views/scope.js";
