@@ -7,7 +7,7 @@ import trio
 
 from hubbub.rooms.sinks import write_to_each
 from hubbub.tasks import Tasks
-from hubbub.transports.outbox import Outbox, Patience
+from hubbub.transports.connection import Connection, Patience
 
 FRAMES = [bytes([number]) * size for number, size in enumerate([10, 1_000_000, 10, 500_000, 10])]
 
@@ -26,14 +26,14 @@ async def test_full_and_closed_sockets_cost_their_neighbours_nothing():
         pairs = [[stack.enter_context(end) for end in socket.socketpair()] for _ in range(4)]
         for near, _ in pairs:
             near.setblocking(False)
-        outboxes = [Outbox(near, tasks, Patience(len(whole), 60)) for near, _ in pairs]
+        connections = [Connection(near, tasks, Patience(len(whole), 60)) for near, _ in pairs]
         pairs[0][1].close()
         pairs[2][1].close()
         async with tasks.open():
             for frame in FRAMES:
-                write_to_each(outboxes, frame)
-            assert [outbox.broken for outbox in outboxes] == [True, False, True, False]
+                write_to_each(connections, frame)
+            assert [connection.broken for connection in connections] == [True, False, True, False]
             for index in (1, 3):
                 assert await read(pairs[index][1], len(whole)) == whole
-                await outboxes[index].drained(down_to=0)
-                assert outboxes[index].send_now == pairs[index][0].send
+                await connections[index].drained(down_to=0)
+                assert connections[index].send_now == pairs[index][0].send

@@ -41,7 +41,7 @@ from ..store.restoring import RestoringLogs
 from ..store.seats import Seats
 from ..store.traces import Traces
 from ..tasks import Tasks, open_helpers
-from ..transports.outbox import Patience
+from ..transports.connection import Patience
 
 
 class Parts:

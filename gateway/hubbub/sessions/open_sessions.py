@@ -14,7 +14,6 @@ from hubbub_protocols.errors import Refusal
 from ..api.filters import subscriber_of
 from ..api.identity import Identity
 from ..api.node import StoreError
-from ..budget.accounts import STRAIN_TO_CLOSE
 from ..budget.meter import current_meter
 from ..rooms.feed import FanOut
 from ..rooms.open_rooms import Rooms
@@ -50,7 +49,7 @@ class Sessions:
     def open(self, identity: Identity, address: str, channel: Channel, opened_at: float) -> Iterator[Session]:
         """The block is cancelled when the session ends, and the session ends with the block."""
         session = Session(identity, address, channel, opened_at, self._rooms, self._shared)
-        channel.sink.on_overflow = lambda: session.end("slow_consumer")
+        channel.sink.on_overflow = session.end_as_too_slow
         self.adopt(session, identity)
         slot = self._slots[self._last_served]
         gauge = self._shared.metrics.sessions.labels(channel.transport)
@@ -59,7 +58,7 @@ class Sessions:
         self._count(identity, address, Tally.up)
         meter = current_meter()
         hang_up = meter.on_exhausted
-        meter.on_exhausted = lambda: session.end("rate_limited", retry_after=STRAIN_TO_CLOSE)
+        meter.on_exhausted = session.end_over_budget
         try:
             with session.scope:
                 yield session

@@ -12,6 +12,7 @@ from hubbub_protocols.wires import Wire
 
 from ..api.identity import Identity
 from ..budget import tariff
+from ..budget.accounts import STRAIN_TO_CLOSE
 from ..budget.meter import current_meter
 from ..rooms.batches import Batch
 from ..rooms.feed import FanOut, Member
@@ -105,6 +106,12 @@ class Session:
         for name in self.rooms:
             self.leave(name, linger=True)
         self.scope.cancel()
+
+    def end_over_budget(self) -> None:
+        self.end("rate_limited", retry_after=STRAIN_TO_CLOSE)
+
+    def end_as_too_slow(self) -> None:
+        self.end("slow_consumer")
 
     def leave(self, name: str, *, linger: bool = False) -> None:
         if joined := self._joined.pop(name, None):

@@ -29,8 +29,8 @@ from ..config import Config
 from ..sessions.blame import Interruption
 from ..tasks import open_helpers
 from .body_limits import BodyLimits
+from .connection import Connection
 from .heads import MAX_HEAD
-from .outbox import Outbox
 
 BODY_GRACE = 0.25
 CLOSE_GRACE = 1
@@ -128,7 +128,7 @@ hypercorn.protocol.h2.WSStream = _ClosingSocket  # type: ignore[attr-defined]
 ws_stream.Handshake = _UncompressedHandshake  # type: ignore[misc]
 
 
-class _Connection(TCPServer):
+class _Server(TCPServer):
     next_request = b""
 
     async def _read_data(self) -> None:
@@ -172,15 +172,15 @@ class HttpServer:
             yield
             await lifespan.wait_for_shutdown()
 
-    async def serve(self, outbox: Outbox, peer: str) -> bool:
+    async def serve(self, connection: Connection, peer: str) -> bool:
         """Serves one request, or all of HTTP/2. Returns whether another has begun, which is left unread."""
-        state: Any = {"outbox": outbox, "peer": peer}
-        connection = _Connection(self._wrapped, self._config, WorkerContext(None), state, outbox)  # type: ignore[arg-type]
-        await connection.run()
-        if connection.next_request:
-            outbox.unread(connection.next_request)
-            outbox.spoken = False
-        return bool(connection.next_request)
+        state: Any = {"connection": connection, "peer": peer}
+        server = _Server(self._wrapped, self._config, WorkerContext(None), state, connection)  # type: ignore[arg-type]
+        await server.run()
+        if server.next_request:
+            connection.unread(server.next_request)
+            connection.spoken = False
+        return bool(server.next_request)
 
     async def _call(self, scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] == "http":
@@ -241,7 +241,7 @@ class _Exchange:
         with trio.move_on_after(self._send_timeout, shield=True) as stall:
             await self._send(message)
         if stall.cancelled_caught:
-            self._scope["state"]["outbox"].abort()
+            self._scope["state"]["connection"].abort()
 
     async def send_body(self, data: bytes) -> None:
         await self._send({"type": "http.response.body", "body": data, "more_body": True})

@@ -4,8 +4,8 @@ import errno
 import resource
 import socket
 import ssl
-from contextlib import nullcontext, suppress
-from functools import partial
+from contextlib import suppress
+from types import MethodType
 from typing import NoReturn
 
 import trio
@@ -20,9 +20,9 @@ from ..metrics import Metrics
 from ..sessions.blame import refusal_for, report_from_library
 from ..tasks import Boundary, Coalescer, Tasks
 from .asgi import HttpServer
+from .connection import Connection, Patience, TlsConnection
 from .gate import plain_address
 from .heads import PlainGet, read_head, refusal_response
-from .outbox import Outbox, Patience, TlsOutbox
 from .transports import Transports
 
 LISTEN_BACKLOG = 4096
@@ -93,7 +93,7 @@ class Door:
         self._transports = transports
         self._http = http
         self._tls = tls_context(server)
-        self._outboxes: set[Outbox] = set()
+        self._open: set[Connection] = set()
         self._turnstile = Coalescer(tasks, _hold_back, CROWD_GROUP)
         self.connections = 0
 
@@ -104,8 +104,8 @@ class Door:
             await self._accept(listener, nursery)
         finally:
             # Hypercorn shields its sends, so cancelling would not free one that a reader has stalled.
-            for outbox in self._outboxes:
-                outbox.abort()
+            for connection in self._open:
+                connection.abort()
 
     async def _accept(self, listener: socket.socket, nursery: trio.Nursery) -> NoReturn:
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[0] - SPARE_DESCRIPTORS
@@ -129,17 +129,17 @@ class Door:
             with Charging(meter), Boundary() as boundary:
                 self._gate.end_request(meter, peer)
                 raw.setblocking(False)
-                outbox = self._wrap(raw)
-                meter.on_exhausted = partial(_close_soon, outbox)
-                self._outboxes.add(outbox)
+                connection = self._wrap(raw)
+                meter.on_exhausted = MethodType(_close_soon, connection)  # a third of a partial's size
+                self._open.add(connection)
                 try:
-                    with outbox.scope:
-                        await self._answer(outbox, peer, full)
-                        await outbox.drained(down_to=0)
+                    with connection.scope:
+                        await self._answer(connection, peer, full)
+                        await connection.drained(down_to=0)
                         await _linger(raw)
                 finally:
-                    self._outboxes.remove(outbox)
-                    outbox.abort()
+                    self._open.remove(connection)
+                    connection.abort()
             if boundary.error:
                 refusal_for(boundary.error, "a connection failed")
         finally:
@@ -149,92 +149,96 @@ class Door:
             self.connections -= 1
             meter.on_exhausted = None
 
-    def _wrap(self, raw: socket.socket) -> Outbox:
+    def _wrap(self, raw: socket.socket) -> Connection:
         if self._tls is None:
-            return Outbox(raw, self._tasks, self._patience)
-        return TlsOutbox(raw, self._tls, self._tasks, self._patience)
+            return Connection(raw, self._tasks, self._patience)
+        return TlsConnection(raw, self._tls, self._tasks, self._patience)
 
-    async def _answer(self, outbox: Outbox, peer: str, full: bool) -> None:
+    async def _answer(self, connection: Connection, peer: str, full: bool) -> None:
         with Boundary() as boundary:
             if full:
                 raise Refusal("overloaded", "this node has no room for more connections", retry_after=5)
-            with nullcontext() if self._gate.is_proxy(peer) else self._gate.occupancy.enter(outbox, peer):
-                await self._serve_requests(outbox, peer)
+            if not self._gate.is_proxy(peer):
+                self._gate.occupancy.enter(connection, peer)
+            try:
+                await self._serve_requests(connection, peer)
+            finally:
+                self._gate.occupancy.leave(connection, peer)
         if boundary.error is None:
             return
         error = refusal_for(boundary.error, "a request failed")
-        if not outbox.spoken:
+        if not connection.spoken:
             self._metrics.refusals.labels(error.code).inc()
-            outbox.write(refusal_response(error, {"Connection": "close"}))
+            connection.write(refusal_response(error, {"Connection": "close"}))
             # Under TLS this waits for a handshake, which a refused peer must not be able to hold open.
-            _close_soon(outbox)
+            _close_soon(connection)
 
-    async def _serve_requests(self, outbox: Outbox, peer: str) -> None:
-        request = await self._first_request(outbox, peer)
+    async def _serve_requests(self, connection: Connection, peer: str) -> None:
+        request = await self._first_request(connection, peer)
         while not (request and request.is_upgrade):
             if request:
-                await self._transports.serve_get(outbox, request)
-                more = request.keep_alive and await self._wait_for_more(outbox)
+                await self._transports.serve_get(connection, request)
+                more = request.keep_alive and await self._wait_for_more(connection)
             else:
-                more = await self._hand_on(outbox, peer)
+                more = await self._hand_on(connection, peer)
             if not more:
                 return
-            request = await self._read_request(outbox, peer, self._server.request_timeout)
-        await self._transports.serve_upgrade(outbox, request)
+            request = await self._read_request(connection, peer, self._server.request_timeout)
+        await self._transports.serve_upgrade(connection, request)
 
-    async def _hand_on(self, outbox: Outbox, peer: str) -> bool:
+    async def _hand_on(self, connection: Connection, peer: str) -> bool:
         """Whether another request has begun."""
         with Boundary() as boundary:
-            return await self._http.serve(outbox, peer)
+            return await self._http.serve(connection, peer)
         if boundary.error:
             report_from_library(boundary.error, "an HTTP connection failed")
         raise Refusal("bad_request", "the request cannot be understood")
 
-    async def _first_request(self, outbox: Outbox, peer: str) -> PlainGet | None:
+    async def _first_request(self, connection: Connection, peer: str) -> PlainGet | None:
         """Lets a crowd in group by group. A group shares its trips to the store.
 
         A line takes dozens of steps to get through the store, and would wait seconds if each step
         also moved thousands of handshakes along.
         """
         patience = self._server.request_timeout
-        if isinstance(outbox, TlsOutbox) or (start := outbox.receive_nowait(4096)) is None:
+        if isinstance(connection, TlsConnection) or (start := connection.receive_nowait(4096)) is None:
             with trio.move_on_after(patience) as deadline:
-                await trio.lowlevel.wait_readable(outbox.socket)
+                await trio.lowlevel.wait_readable(connection.socket)
             patience = deadline.relative_deadline
-            start = None if self._tls else outbox.receive_nowait(4096)
-        outbox.unread(start or b"")
+            start = None if self._tls else connection.receive_nowait(4096)
+        connection.unread(start or b"")
         if self._tls:
-            await outbox.meter.take_turn(tariff.REQUEST, patient=True)
+            await connection.meter.take_turn(tariff.REQUEST, patient=True)
         if start is None or start.startswith(VIEWER_REQUESTS):
             await self._turnstile.submit(None, [None]).result()
-        return await self._read_request(outbox, peer, max(0, patience))
+        return await self._read_request(connection, peer, max(0, patience))
 
-    async def _wait_for_more(self, outbox: Outbox) -> bool:
+    async def _wait_for_more(self, connection: Connection) -> bool:
         """Whether another request has begun on a kept-alive connection."""
-        await outbox.drained(down_to=0)
+        await connection.drained(down_to=0)
         with trio.move_on_after(self._server.idle_timeout), suppress(trio.BrokenResourceError):
-            outbox.unread(start := await outbox.receive_some(4096))
+            connection.unread(start := await connection.receive_some(4096))
             return bool(start)
         return False
 
-    async def _read_request(self, outbox: Outbox, peer: str, patience: float) -> PlainGet | None:
+    async def _read_request(self, connection: Connection, peer: str, patience: float) -> PlainGet | None:
         """An upgrade, a stream or a poll. For anything else, None, and nothing is consumed."""
         with trio.move_on_after(patience) as deadline:
-            if isinstance(outbox, TlsOutbox):
-                await outbox.do_handshake()
-                if outbox.selected_alpn_protocol() == "h2":
+            if isinstance(connection, TlsConnection):
+                await connection.do_handshake()
+                if connection.selected_alpn_protocol() == "h2":
                     return None
-            request, length = await read_head(outbox, peer)
+            request, length = await read_head(connection, peer)
         if deadline.cancelled_caught:
             raise Refusal("request_timeout", "the request did not arrive in time")
         if not (request and self._transports.serves(request)):
             return None
-        outbox.unread(outbox.take_unread()[length:])
+        connection.unread(connection.take_unread()[length:])
         return request
 
 
-def _close_soon(outbox: Outbox) -> None:
-    outbox.scope.relative_deadline = 2 * LINGER_SECONDS
+def _close_soon(connection: Connection) -> None:
+    connection.scope.relative_deadline = 2 * LINGER_SECONDS
 
 
 async def _hold_back(_: None, group: list[None]) -> list[None]:

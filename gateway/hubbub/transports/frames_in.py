@@ -6,30 +6,31 @@ So it is started by the first frame that is not a plain one: a fragment, a ping,
 
 import trio
 from trio_websocket import WebSocketConnection
-from wsproto.connection import Connection, ConnectionType
+from wsproto.connection import Connection as FrameReader
+from wsproto.connection import ConnectionType
 
 from hubbub_protocols.plain_frames import Stop, take_message
 
 from ..budget.meter import Charging
 from ..sessions.blame import report_from_library
 from ..tasks import Boundary, Tasks
+from .connection import Connection, TlsConnection
 from .doorbell import Doorbell
-from .outbox import Outbox, TlsOutbox
 
 READ_BYTES = 16 << 10
 
 
 class FramesIn:
-    __slots__ = ("_buffer", "_doorbell", "_limit", "_outbox", "_reading", "_socket", "_tasks")
+    __slots__ = ("_buffer", "_connection", "_doorbell", "_limit", "_reading", "_socket", "_tasks")
 
-    def __init__(self, outbox: Outbox, doorbell: Doorbell, tasks: Tasks, limit: int) -> None:
-        self._outbox = outbox
+    def __init__(self, connection: Connection, doorbell: Doorbell, tasks: Tasks, limit: int) -> None:
+        self._connection = connection
         self._doorbell = doorbell
         self._tasks = tasks
         self._limit = limit
-        self._buffer = bytearray(outbox.take_unread())
+        self._buffer = bytearray(connection.take_unread())
         self._socket: WebSocketConnection | None = None
-        if isinstance(outbox, TlsOutbox):
+        if isinstance(connection, TlsConnection):
             self._start()  # a read that the session's end cancelled would break the stream, and lose the bye
 
     @property
@@ -42,11 +43,11 @@ class FramesIn:
         while self._socket is None:
             message = take_message(self._buffer, self._limit)
             if message is Stop.NEED_DATA:
-                await self._doorbell.wait(self._outbox.socket)
-                if (data := self._outbox.receive_nowait(READ_BYTES)) == b"":
+                await self._doorbell.wait(self._connection.socket)
+                if (data := self._connection.receive_nowait(READ_BYTES)) == b"":
                     raise trio.BrokenResourceError
                 self._buffer += data or b""
-                await self._outbox.meter.pace()
+                await self._connection.meter.pace()
             elif message is Stop.NOT_PLAIN:
                 self._start()
             else:
@@ -61,18 +62,18 @@ class FramesIn:
             self._reading.cancel()
 
     def _start(self) -> WebSocketConnection:
-        self._doorbell.forget(self._outbox.socket)
-        self._outbox.unread(bytes(self._buffer))
+        self._doorbell.forget(self._connection.socket)
+        self._connection.unread(bytes(self._buffer))
         self._buffer.clear()
-        protocol = Connection(ConnectionType.SERVER)  # which is past the handshake
-        self._socket = WebSocketConnection(self._outbox, protocol, max_message_size=self._limit)  # type: ignore[arg-type]
+        protocol = FrameReader(ConnectionType.SERVER)  # which is past the handshake
+        self._socket = WebSocketConnection(self._connection, protocol, max_message_size=self._limit)  # type: ignore[arg-type]
         self._reading = trio.CancelScope()
         self._tasks.spawn(self._read, self._socket)
         return self._socket
 
     async def _read(self, socket: WebSocketConnection) -> None:
-        with self._reading, Charging(self._outbox.meter), Boundary() as boundary:
+        with self._reading, Charging(self._connection.meter), Boundary() as boundary:
             await socket._reader_task()
         if boundary.error:
             report_from_library(boundary.error, "a socket failed")
-            self._outbox.abort()
+            self._connection.abort()

@@ -14,9 +14,9 @@ from hubbub_protocols.codecs import JSON
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.handshake import VERSION
 
+from .connection import Connection
 from .gate import Asking
 from .http import retry_header
-from .outbox import Outbox
 
 MAX_HEAD = 64 << 10
 _HTTP2_PREFACE = b"PRI * HTTP/2"
@@ -46,7 +46,7 @@ class _Head:
         self.fields.append((name.lower(), value.strip()))
 
 
-async def read_head(outbox: Outbox, peer: str) -> tuple[PlainGet | None, int]:
+async def read_head(connection: Connection, peer: str) -> tuple[PlainGet | None, int]:
     """The request, if it is a plain one, and the length of its head. All that was read is put back."""
     received, searched = bytearray(), 0
     while not (end := _BLANK_LINE.search(received, searched, MAX_HEAD)):
@@ -55,10 +55,10 @@ async def read_head(outbox: Outbox, peer: str) -> tuple[PlainGet | None, int]:
         if received and not received[:1].isalpha():
             raise _malformed()
         searched = max(0, len(received) - 3)
-        if not (data := await outbox.receive_some(4096)):
+        if not (data := await connection.receive_some(4096)):
             raise Refusal("bad_request", "the connection ended before a request")
         received += data
-    outbox.unread(bytes(received))
+    connection.unread(bytes(received))
     if received.startswith(_HTTP2_PREFACE):
         return None, 0
     return _parse(received[: end.end()], peer), end.end()

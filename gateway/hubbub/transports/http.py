@@ -10,8 +10,8 @@ from quart.wrappers.base import BaseRequestWebsocket
 from hubbub_protocols.codecs import JSON, MSGPACK, Codec
 from hubbub_protocols.errors import Refusal
 
+from .connection import Connection
 from .gate import Asking
-from .outbox import Outbox
 
 # There are no cookies, so this grants nothing. A client with `withCredentials` needs it.
 WITH_CREDENTIALS = {"Access-Control-Allow-Credentials": "true"}
@@ -21,9 +21,9 @@ def state_of(request: BaseRequestWebsocket) -> dict[str, Any]:
     return request.scope["state"]
 
 
-def outbox_of(request: BaseRequestWebsocket) -> Outbox:
-    outbox: Outbox = state_of(request)["outbox"]
-    return outbox
+def connection_of(request: BaseRequestWebsocket) -> Connection:
+    connection: Connection = state_of(request)["connection"]
+    return connection
 
 
 def asking_of(request: BaseRequestWebsocket) -> Asking:

@@ -1,15 +1,12 @@
 """How many connections each address has open, and which gives way when it has too many."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from hubbub_protocols.errors import Refusal
 
 from ..api.filters import subscriber_of
 from ..api.identity import Identity
 from ..config import LimitsConfig
 from ..sessions.open_sessions import Sessions
-from .outbox import Outbox
+from .connection import Connection
 
 SIGNED_IN_PER_GUEST = 10
 CANDIDATES = 8
@@ -26,7 +23,7 @@ class Occupancy:
             1 if "connections_per_address" in limits.model_fields_set else SIGNED_IN_PER_GUEST
         )
         self._all = self._each and max(self._each, limits.connections_with_signed_in or usual)
-        self._open: dict[str, dict[Outbox, None]] = {}
+        self._open: dict[str, dict[Connection, None]] = {}
 
     def check_session(self, identity: Identity, address: str) -> None:
         sessions, subscriber = self._sessions, subscriber_of(address)
@@ -40,23 +37,21 @@ class Occupancy:
         if self._is_full(subscriber_of(address), already_open):
             raise _too_many()
 
-    @contextmanager
-    def enter(self, outbox: Outbox, peer: str) -> Iterator[None]:
-        """Round a connection that is not a trusted proxy's."""
-        if not self._each:
-            yield
-            return
-        others = self._open.get(subscriber := subscriber_of(peer), {})
-        if self._is_full(subscriber, len(others)) and not (len(others) < self._all and _make_room(others)):
-            raise _too_many()
-        self._open.setdefault(subscriber, others)[outbox] = None
-        try:
-            yield
-        finally:
-            if outbox in others:
-                del others[outbox]
-                if not others:
-                    del self._open[subscriber]
+    def enter(self, connection: Connection, peer: str) -> None:
+        """Counts a connection that is not a trusted proxy's, until `leave`. Raises Refusal."""
+        if self._each:
+            others = self._open.get(subscriber := subscriber_of(peer), {})
+            if self._is_full(subscriber, len(others)) and not (
+                len(others) < self._all and _make_room(others)
+            ):
+                raise _too_many()
+            self._open.setdefault(subscriber, others)[connection] = None
+
+    def leave(self, connection: Connection, peer: str) -> None:
+        if self._each and connection in (others := self._open.get(subscriber := subscriber_of(peer), {})):
+            del others[connection]
+            if not others:
+                del self._open[subscriber]
 
     def _is_full(self, subscriber: str, already_open: int) -> bool:
         """There is room for as many again as there may be guests, for newcomers to say who they are."""
@@ -64,7 +59,7 @@ class Occupancy:
         return bool(self._each) and (already_open >= self._all or others >= 2 * self._each)
 
 
-def _make_room(connections: dict[Outbox, None]) -> bool:
+def _make_room(connections: dict[Connection, None]) -> bool:
     """Closes one of the oldest that is idle, or has yet to say who it is."""
     for _ in range(CANDIDATES):
         del connections[oldest := next(iter(connections))]

@@ -21,10 +21,10 @@ from ..rooms.sinks import send_nothing
 from ..sessions.identities import Identities
 from ..sessions.open_sessions import Sessions
 from ..sessions.session import Channel, Session
+from .connection import CHUNK, Connection, Patience
 from .gate import Asking, Gate, Ticket
 from .heads import response
 from .http import accepted_codec, asking_of, only_get, respond
-from .outbox import CHUNK, Outbox, Patience
 
 PATH = "/v1/poll"
 MAX_WAIT = 25
@@ -64,10 +64,10 @@ class Polls:
     _patience: Patience
     _open: int = 0
 
-    async def serve_direct(self, outbox: Outbox, asking: Asking, headers: dict[str, str]) -> None:
+    async def serve_direct(self, connection: Connection, asking: Asking, headers: dict[str, str]) -> None:
         """The usual path, at a quarter of the cost: a connection that Hypercorn has not been given."""
         codec = accepted_codec(asking)
-        outbox.write(
+        connection.write(
             response(200, await self._answer(asking, codec), {"Content-Type": codec.media_type, **headers})
         )
 

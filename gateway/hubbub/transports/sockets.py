@@ -11,10 +11,10 @@ from trio_websocket import ConnectionClosed
 from hubbub_protocols.wires import unframe, websocket_close
 
 from ..tasks import Tasks
+from .connection import Connection, Patience, Spool
 from .doorbell import Doorbell
 from .frames_in import FramesIn
-from .http import outbox_of, state_of
-from .outbox import Outbox, Patience, Spool
+from .http import connection_of, state_of
 
 MAX_FRAGMENTS = 1024
 CLOSE_SECONDS = 5
@@ -27,7 +27,7 @@ class Socket(NamedTuple):
 
     sink: Spool
     receive: Callable[[], Awaitable[str | bytes]]
-    outbox: Outbox
+    connection: Connection
     frames: FramesIn | None = None
 
     @property
@@ -46,19 +46,19 @@ class Sockets:
     _patience: Patience
     _frame_bytes: int
 
-    async def serve_direct(self, outbox: Outbox, converse: Conversation) -> None:
+    async def serve_direct(self, connection: Connection, converse: Conversation) -> None:
         """The usual path, on a connection that Hypercorn has not been given. The 101 is not its job."""
-        frames = FramesIn(outbox, self._doorbell, self._tasks, self._frame_bytes)
-        outbox.spoken = True
+        frames = FramesIn(connection, self._doorbell, self._tasks, self._frame_bytes)
+        connection.spoken = True
         try:
-            await converse(Socket(outbox, frames.get_message, outbox, frames))
-            await outbox.drained(down_to=0)
+            await converse(Socket(connection, frames.get_message, connection, frames))
+            await connection.drained(down_to=0)
             with trio.move_on_after(CLOSE_SECONDS):
                 await frames.close(GOING_AWAY)
         except ConnectionClosed as closed:
             # The library hangs up on a broken frame without saying why.
             if closed.reason and closed.reason.code in BROKEN_FRAME_CODES:
-                outbox.write(websocket_close(closed.reason.code))
+                connection.write(websocket_close(closed.reason.code))
         except (trio.BrokenResourceError, trio.ClosedResourceError):
             pass
         finally:
@@ -67,7 +67,7 @@ class Sockets:
     async def serve_asgi(self, converse: Conversation, subprotocol: str | None = None) -> None:
         """In a Quart view: for HTTP/2."""
         socket = quart.websocket
-        outbox, state = outbox_of(socket), state_of(socket)
+        connection, state = connection_of(socket), state_of(socket)
         await socket.accept(subprotocol=subprotocol)
 
         async def send(frame: bytes) -> None:
@@ -77,7 +77,7 @@ class Sockets:
                 {"type": "websocket.send", "text" if isinstance(message, str) else "bytes": message}
             )
 
-        sink = Spool(send, outbox.abort, self._tasks, self._patience)
-        await converse(Socket(sink, state["receive_message"], outbox))
+        sink = Spool(send, connection.abort, self._tasks, self._patience)
+        await converse(Socket(sink, state["receive_message"], connection))
         await sink.drained(down_to=0)
         await socket.close(GOING_AWAY)

@@ -19,10 +19,10 @@ from ..sessions.identities import Identities
 from ..sessions.open_sessions import Sessions
 from ..sessions.session import Channel
 from ..tasks import Tasks
+from .connection import Connection, Patience, Spool
 from .gate import Asking, Gate, Ticket
 from .heads import response, response_head
-from .http import WITH_CREDENTIALS, asking_of, only_get, outbox_of, state_of
-from .outbox import Outbox, Patience, Spool
+from .http import WITH_CREDENTIALS, asking_of, connection_of, only_get, state_of
 
 PATH = "/v1/stream"
 HEADERS = {
@@ -58,25 +58,25 @@ class Streams:
                 SSE[False, False].pack(Bye(refusal.code, reconnect=True)),
             )
 
-    async def serve_direct(self, outbox: Outbox, asking: Asking, headers: dict[str, str]) -> None:
+    async def serve_direct(self, connection: Connection, asking: Asking, headers: dict[str, str]) -> None:
         """The usual path, in a quarter of the memory: a connection that Hypercorn has not been given."""
         if isinstance(ticket := await self._admit(asking), bytes):
-            return outbox.write(response(200, ticket, headers | HEADERS))
-        outbox.write(response_head(200, headers | HEADERS | {"Transfer-Encoding": "chunked"}))
-        channel = self._channel(asking, ticket, outbox, chunked=True)
+            return connection.write(response(200, ticket, headers | HEADERS))
+        connection.write(response_head(200, headers | HEADERS | {"Transfer-Encoding": "chunked"}))
+        channel = self._channel(asking, ticket, connection, chunked=True)
         asking.forget()
-        await self._serve(ticket, channel, outbox)
-        return outbox.write(http_chunk(b""))
+        await self._serve(ticket, channel, connection)
+        return connection.write(http_chunk(b""))
 
     async def view(self) -> quart.Response:
         only_get()
         request = quart.request
         if isinstance(ticket := await self._admit(asking := asking_of(request)), bytes):
             return quart.current_app.response_class(ticket, headers=HEADERS)
-        outbox = outbox_of(request)
-        sink: Spool = outbox
+        connection = connection_of(request)
+        sink: Spool = connection
         if request.http_version == "2":
-            sink = Spool(state_of(request)["send_body"], outbox.abort, self._tasks, self._patience)
+            sink = Spool(state_of(request)["send_body"], connection.abort, self._tasks, self._patience)
         channel = self._channel(asking, ticket, sink, chunked=request.http_version == "1.1")
         streamed = quart.current_app.response_class(
             _BodyWrittenElsewhere(partial(self._serve, ticket, channel, sink)),

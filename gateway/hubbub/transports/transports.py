@@ -4,6 +4,7 @@ import socket
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVarTuple
 
 import trio
 
@@ -12,13 +13,15 @@ from hubbub_protocols.errors import Refusal
 from ..metrics import Metrics
 from ..sessions.blame import refusal_for
 from . import poll, stream, websocket
+from .connection import Connection, TlsConnection
 from .doorbell import Doorbell
 from .engineio.server import EngineServer
 from .gate import Asking, Gate
 from .heads import PlainGet, refusal_response
 from .http import common_headers
-from .outbox import Outbox, TlsOutbox
 from .send import Sends
+
+More = TypeVarTuple("More")
 
 
 @dataclass(eq=False)
@@ -47,43 +50,48 @@ class Transports:
         """Whether it needs neither Hypercorn nor Quart."""
         return request.path in (self._upgrades if request.is_upgrade else self._gets)
 
-    async def serve_get(self, outbox: Outbox, request: PlainGet) -> None:
+    async def serve_get(self, connection: Connection, request: PlainGet) -> None:
         headers = common_headers(request.asking.headers.get("origin"))
         if not request.keep_alive:
             headers["Connection"] = "close"
-        self.doorbell.ring_once(outbox.socket, partial(self._abort_if_gone, outbox))
-        outbox.spoken = True
+        self.doorbell.ring_once(connection.socket, partial(self._abort_if_gone, connection))
+        connection.spoken = True
         try:
-            await self._metered(
-                request.asking, partial(self._gets[request.path], outbox, request.asking, headers)
-            )
+            await self._metered(self._gets[request.path], connection, request.asking, headers)
         except Exception as error:
             refusal = refusal_for(error, "a poll or stream failed")
             self._metrics.refusals.labels(refusal.code).inc()
-            outbox.write(refusal_response(refusal, headers))
+            connection.write(refusal_response(refusal, headers))
         finally:
-            self.doorbell.forget(outbox.socket)
-        outbox.spoken = False
-        self.gate.end_request(outbox.meter, request.asking.peer)
+            self.doorbell.forget(connection.socket)
+        connection.spoken = False
+        self.gate.end_request(connection.meter, request.asking.peer)
 
-    async def serve_upgrade(self, outbox: Outbox, request: PlainGet) -> None:
-        await self._metered(request.asking, partial(self._upgrades[request.path], outbox, request.asking))
+    def serve_upgrade(self, connection: Connection, request: PlainGet) -> Awaitable[None]:
+        """It is no coroutine, since each idle viewer would keep one more frame."""
+        return self._metered(self._upgrades[request.path], connection, request.asking)
 
-    async def _metered(self, asking: Asking, serve: Callable[[], Awaitable[None]]) -> None:
+    async def _metered(
+        self,
+        serve: Callable[[Connection, Asking, *More], Awaitable[None]],
+        connection: Connection,
+        asking: Asking,
+        *more: *More,
+    ) -> None:
         await self.gate.begin_request(asking)
         try:
             self.gate.check_origin(asking)
-            await serve()
+            await serve(connection, asking, *more)
         except Refusal:
             await self.gate.pace_stranger(asking)
             raise
 
-    def _abort_if_gone(self, outbox: Outbox) -> None:
+    def _abort_if_gone(self, connection: Connection) -> None:
         try:
             # Under TLS, a peer that is waiting for its answer sends nothing but its goodbye.
-            if not outbox.socket.recv(1, socket.MSG_PEEK) or isinstance(outbox, TlsOutbox):
-                outbox.abort()
+            if not connection.socket.recv(1, socket.MSG_PEEK) or isinstance(connection, TlsConnection):
+                connection.abort()
         except BlockingIOError:
-            self.doorbell.ring_once(outbox.socket, partial(self._abort_if_gone, outbox))
+            self.doorbell.ring_once(connection.socket, partial(self._abort_if_gone, connection))
         except OSError:
-            outbox.abort()
+            connection.abort()

@@ -19,9 +19,9 @@ from ..sessions.identities import Identities
 from ..sessions.open_sessions import Sessions
 from ..sessions.session import Channel, Session
 from .commands import CommandQueue, Commands
+from .connection import Connection
 from .gate import Asking, Gate, Ticket
 from .http import asking_of
-from .outbox import Outbox
 from .sockets import MAX_FRAGMENTS, Conversation, Socket, Sockets
 
 PATH = "/v1/ws"
@@ -37,12 +37,12 @@ class WebSockets:
     _commands: Commands
     _heartbeat: float
 
-    async def serve_upgrade(self, outbox: Outbox, asking: Asking) -> None:
+    async def serve_upgrade(self, connection: Connection, asking: Asking) -> None:
         """A refusal is the door's to answer."""
         response, msgpack = accept(asking.headers)
         converse = await self._admit(asking, msgpack, response)
         asking.forget()
-        await self._sockets.serve_direct(outbox, converse)
+        await self._sockets.serve_direct(connection, converse)
 
     async def serve_asgi(self) -> None:
         asking = asking_of(quart.websocket)
@@ -65,7 +65,7 @@ class WebSockets:
         with self._sessions.open(ticket.identity, ticket.address, channel, ticket.opened_at) as session:
             await session.join_all(ticket.rooms)
             # Nothing was read during the catch-up, however long it took.
-            socket.outbox.heard_at = trio.current_time()
+            socket.connection.heard_at = trio.current_time()
             session.beat = partial(self._beat, socket, pings, session)
             commands = CommandQueue(self._commands, session)
             while True:
@@ -76,7 +76,7 @@ class WebSockets:
 
     def _beat(self, socket: Socket, pings: bool, session: Session) -> None:
         """Browsers answer pings outside the page, so a tab whose timers are throttled stays connected."""
-        if trio.current_time() - socket.outbox.heard_at > SILENT_HEARTBEATS * self._heartbeat:
+        if trio.current_time() - socket.connection.heard_at > SILENT_HEARTBEATS * self._heartbeat:
             return session.end("silent")
         if socket.is_shredded:
             refusal = Refusal("too_large", f"a message has at most {MAX_FRAGMENTS} fragments")

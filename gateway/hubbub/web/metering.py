@@ -9,9 +9,9 @@ import quart
 from hubbub_protocols.errors import Refusal
 
 from ..budget.meter import Charging, current_meter
+from ..transports.connection import CHUNK, Connection
 from ..transports.gate import Gate
 from ..transports.http import asking_of
-from ..transports.outbox import CHUNK, Outbox
 
 
 def add_metering(app: quart.Quart, gate: Gate) -> None:
@@ -20,13 +20,13 @@ def add_metering(app: quart.Quart, gate: Gate) -> None:
     async def metered(scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] == "lifespan":
             return await serve(scope, receive, send)
-        outbox: Outbox = scope["state"]["outbox"]
-        meter, peer = outbox.meter, scope["state"]["peer"]
+        connection: Connection = scope["state"]["connection"]
+        meter, peer = connection.meter, scope["state"]["peer"]
         if scope["http_version"] == "2":
             meter = meter.fork(same_client=not gate.is_proxy(peer))
         done = partial(gate.end_request, meter, peer)
         with Charging(meter):
-            return await serve(scope, receive, partial(_send, send, outbox, done))
+            return await serve(scope, receive, partial(_send, send, connection, done))
 
     app.asgi_app = metered  # type: ignore[method-assign]
 
@@ -50,13 +50,13 @@ def add_metering(app: quart.Quart, gate: Gate) -> None:
 
 
 async def _send(
-    send: Callable[[Any], Awaitable[None]], outbox: Outbox, done: Callable[[], object], message: Any
+    send: Callable[[Any], Awaitable[None]], connection: Connection, done: Callable[[], object], message: Any
 ) -> None:
     """A large body goes in parts, or each layer below would keep a copy for a client that does not read."""
     if message["type"] != "http.response.body":
         return await send(message)
     if len(body := message.get("body", b"")) > CHUNK:
-        holding = current_meter().holding(outbox.abort)
+        holding = current_meter().holding(connection.abort)
         try:
             for start in range(0, len(body), CHUNK):
                 holding.resize(len(body))

@@ -16,7 +16,7 @@ from ...rooms.sinks import Sink, send_nothing
 from ...sessions.blame import Interruption
 from ...sessions.identities import Arrival
 from ...tasks import Nudge
-from ..outbox import CHUNK
+from ..connection import CHUNK
 from ..sockets import Socket
 
 UPGRADE_SECONDS = 10

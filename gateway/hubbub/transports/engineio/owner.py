@@ -20,7 +20,7 @@ from ...sessions.open_sessions import BEATS_PER_TURN
 from ...store.client import StoreClient
 from ...tally import Tally
 from ...tasks import Tasks
-from ..outbox import Patience
+from ..connection import Patience
 from ..poll import pause_for
 from .links import Application, Link, PollingLink
 from .relay import Relay

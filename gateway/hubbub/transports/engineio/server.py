@@ -17,9 +17,9 @@ from ...budget.meter import current_meter
 from ...sessions.identities import Arrival
 from ...sessions.open_sessions import Sessions
 from ...tasks import Tasks
+from ..connection import Connection
 from ..gate import Asking, Gate
 from ..http import WITH_CREDENTIALS, asking_of
-from ..outbox import Outbox
 from ..sockets import Conversation, Socket, Sockets
 from .links import UPGRADE_SECONDS, SocketLink
 from .owner import Engine, Handover, Owner, Request
@@ -75,12 +75,12 @@ class EngineServer:
             body, headers=WITH_CREDENTIALS, content_type="text/plain; charset=UTF-8"
         )
 
-    async def serve_upgrade(self, outbox: Outbox, asking: Asking) -> None:
+    async def serve_upgrade(self, connection: Connection, asking: Asking) -> None:
         response, _ = accept(asking.headers)
         converse = await self._greet(asking)
-        outbox.write(response)
+        connection.write(response)
         asking.forget()
-        await self._sockets.serve_direct(outbox, converse)
+        await self._sockets.serve_direct(connection, converse)
 
     async def serve_asgi(self) -> None:
         await self._sockets.serve_asgi(await self._greet(asking_of(quart.websocket)))

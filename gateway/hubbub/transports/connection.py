@@ -1,4 +1,4 @@
-"""The ordered, bounded way out of each connection."""
+"""A viewer's connection, with its ordered and bounded way out."""
 
 import socket
 import ssl
@@ -134,8 +134,8 @@ class Spool:
             self._progress = None
 
 
-class Outbox(Spool, trio.abc.Stream):
-    """A connection as a stream for the protocol libraries, with `write` as a way past them.
+class Connection(Spool, trio.abc.Stream):
+    """A socket as a stream for the protocol libraries, with `write` as a way past them.
 
     Each write is one whole frame or chunk, so theirs and ours never interleave. The door closes the socket.
     """
@@ -237,7 +237,7 @@ async def _send_all(raw: socket.socket, data: bytes) -> None:
         raise trio.BrokenResourceError from error
 
 
-class TlsOutbox(Outbox):
+class TlsConnection(Connection):
     """Encryption differs for each connection, so every write goes through the backlog."""
 
     __slots__ = ("_secure", "do_handshake", "transport_stream")
