@@ -247,13 +247,15 @@ class ClusterStore(_Deployment):
         port = next(master[1] for first, last, master, *_ in ranges if first <= slot <= last)
         return slot, next(server for server in self.masters if server.port == port)
 
-    def move_room(self, room, target):
-        """Moves its slot as redis-cli does, and yields at each stage with its name."""
+    def move_room(self, room, target, first="log"):
+        """Moves its slot as redis-cli does, beginning with one key, and yields each stage's name."""
         slot, source = self.owner_of(room)
         source_id, target_id = self.ask(source, "MYID"), self.ask(target, "MYID")
         self.ask(target, "SETSLOT", slot, "IMPORTING", source_id)
         self.ask(source, "SETSLOT", slot, "MIGRATING", target_id)
         yield "no keys moved"
+        source.client.migrate("127.0.0.1", target.port, [f"hb1:{{room:{room}}}:{first}"], 0, 5000)
+        yield "one key moved"
         while keys := self.ask(source, "GETKEYSINSLOT", slot, 10):
             source.client.migrate("127.0.0.1", target.port, keys, 0, 5000)
         yield "all keys moved"

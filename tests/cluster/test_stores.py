@@ -14,9 +14,11 @@ from hubbub.store.urls import parse_store_url
 from tests.stores import ClusterStore, SentinelStore
 from tests.viewers import (
     batches_until,
+    cursor_of,
     eventually,
     next_frame,
     read_until,
+    resume,
     send,
     send_until_accepted,
     texts_of,
@@ -143,6 +145,26 @@ async def test_a_room_follows_its_slot_to_another_shard(start_node, start):
             async with open_client(node.url, [room], token=node.token(stage)) as newcomer:
                 assert await read_until(newcomer, stage) == texts
         await eventually(lambda: target.client.pubsub_shardchannels(f"*{room}*"))
+
+
+@pytest.mark.parametrize("first", ["log", "deletions"])
+async def test_a_line_deleted_in_a_half_moved_slot_is_not_served(start_node, start, first):
+    store = start(ClusterStore)
+    node = start_node(store__url=store.url)
+    await send_until_accepted(node, "show", "before")
+    cursor = await cursor_of(node)
+    [rude] = node.publish("show", "rude")
+    # So many that the line and its deletion are not read together.
+    for _ in range(12):
+        node.publish("show", *["later"] * 50)
+    reader = start_node(store__url=store.url)
+    assert "rude" in (await resume(reader, cursor))[1]
+    target = next(master for master in store.masters if master is not store.owner_of("show")[1])
+    for stage in store.move_room("show", target, first):
+        if stage == "one key moved":
+            node.api.delete(f"/v1/rooms/show/events/{rude}").raise_for_status()
+    gap, texts = await resume(reader, cursor)
+    assert (gap, "rude" in texts, texts.count("later")) == (False, False, 600)
 
 
 def test_urls():

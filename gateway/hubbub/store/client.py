@@ -5,7 +5,7 @@ import math
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import lru_cache, partial
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 import msgspec
 import trio
@@ -28,6 +28,9 @@ HEALTH_INTERVAL = 0.5
 REDIRECTS = 7
 SCAN_STEP = 1000
 MOVING_SECONDS = 1
+
+Form = Literal["whole", "apart", "sparing"]
+"""While its slot is being moved, a script names only its first key; see `lua/split.lua`."""
 
 _ASKING = pack(["ASKING"])
 # With this first line, a server refuses the script for any reason for which it would refuse a write.
@@ -99,10 +102,12 @@ class StoreClient:
     ) -> Any:
         """With `split`, it also runs while a cluster has only some of its keys; see `lua/split.lua`."""
 
-        def command(by_digest: bool, apart: bool) -> Command:
-            text, digest = _script(source, self._channel_suffix, apart)
+        def command(by_digest: bool, form: Form) -> Command:
+            text, digest = _script(source, self._channel_suffix, form != "whole")
             declared: Command = (
-                (1, keys[0], msgspec.msgpack.encode(list(keys))) if apart else (len(keys), *keys)
+                (len(keys), *keys)
+                if form == "whole"
+                else (1, keys[0], msgspec.msgpack.encode(list(keys)), form)
             )
             return *(("EVALSHA", digest) if by_digest else ("EVAL", text)), *declared, *arguments
 
@@ -129,12 +134,11 @@ class StoreClient:
                     yield key
 
     async def _send(
-        self, key: str, command: Callable[[bool], Command], *, split: bool = False, patient: bool = True
+        self, key: str, command: Callable[[Form], Command], *, split: bool = False, patient: bool = True
     ) -> Any:
-        """`command` is told whether to name only its first key, as it must while its slot is being moved."""
         if (address := self._topology.master_of(key)) is None:
             raise StoreError(self.problem)
-        commands, apart = [pack(command(False))], False
+        commands, apart = [pack(command("whole"))], False
         # A redirected command was not run, so this is not a second run.
         for attempt in range(REDIRECTS):
             master = self._master(address)
@@ -146,12 +150,13 @@ class StoreClient:
                     await self._topology.refresh()
                 address, commands, apart = (
                     (reply.host or address[0], reply.port),
-                    [pack(command(False))],
+                    [pack(command("whole"))],
                     False,
                 )
-            elif isinstance(reply, AskError) and not apart:
-                # None of its keys is left, so it is safe to make them on the other shard.
-                address, commands = (reply.host or address[0], reply.port), [_ASKING, pack(command(True))]
+            elif isinstance(reply, AskError):
+                # A key that is made on the other shard while this one has it too would stop the move.
+                form: Form = "sparing" if apart else "apart"
+                address, commands = (reply.host or address[0], reply.port), [_ASKING, pack(command(form))]
                 self._topology.welcome(address)
                 self._master(address).inherit(master)
                 self._moving = reply.slot_id, trio.current_time() + MOVING_SECONDS
@@ -160,7 +165,7 @@ class StoreClient:
             else:
                 await trio.sleep(0.02 * 2**attempt if attempt else 0)
                 apart = split and not apart
-                commands = [pack(command(apart))]
+                commands = [pack(command("apart" if apart else "whole"))]
         return reply
 
     async def _unwrap(self, reply: Any, *, own_script: bool = False) -> Any:

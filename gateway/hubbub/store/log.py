@@ -29,6 +29,8 @@ SILENT_RETENTION = 3600
 PAGE = 500
 MIN_PAGE = 50
 MAX_URGENT = 100
+_WHOLE = b'{"e":{}}'
+"""As in `lua/read.lua`."""
 
 
 class Record(msgspec.Struct, omit_defaults=True, gc=False):
@@ -186,8 +188,11 @@ class Logs:
             if write.ref_key:
                 keys.append(write.ref_key)
         run = self.run_writing if any(isinstance(write.record, Record) for write in writes) else self.run
-        stamp, firsts = await run("hold append", room, keys, arguments, urgent=urgent, split=True)
+        stamp, firsts, unlisted = await run("hold append", room, keys, arguments, urgent=urgent, split=True)
         self._appended(room, stamp, writes)
+        if unlisted and any(is_deletion(write.record) for write in writes):
+            with suppress(StoreError):  # the next reader then fills the set from the log
+                await self._store.call("ZREM", room_key(room, "deletions"), _WHOLE)
         for write, first in zip(writes, firsts, strict=True):
             if first == 0 and write.ref_key:
                 with suppress(StoreError):

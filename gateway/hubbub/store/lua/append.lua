@@ -2,6 +2,7 @@
 -- ARGV: a ref's lifetime, then for each line: where it goes, its record, its buckets (or its id if it is
 -- held), and its receipt if it has a ref. Returns the log's last stamp if it was added to, and for each
 -- line the receipt that its ref already had, or nil, or 0 if the caller must keep the receipt on another shard.
+-- Last comes whether the room's set of deletions was out of reach.
 local ref_lifetime = ARGV[1]
 -- A user who may not publish is stopped here. Later, its lines would be refused and yet in the log.
 publish(log .. ':nobody', '')
@@ -22,4 +23,4 @@ for index = 2, #ARGV, 4 do
     hold(buckets, record)
   end
 end
-return {#records > 0 and append(records), earlier}
+return {#records > 0 and append(records), earlier, absent[deletions] or false}

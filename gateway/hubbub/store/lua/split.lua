@@ -1,9 +1,13 @@
 -- Put before a script that names only its first key, because a cluster is moving its slot. The other keys
 -- come as the first argument. On the shard that is giving up the slot, a key that is not there cannot be
 -- made or even looked at. Such a key is `absent`, and reads as empty. A write to it ends the script.
+-- The second argument is 'sparing' on the other shard, if some keys have yet to come. There, each key but
+-- the first is absent until it has come.
 local KEYS = cmsgpack.unpack(table.remove(ARGV, 1))
-for _, key in ipairs(KEYS) do
-  absent[key] = type(redis.pcall('EXISTS', key)) == 'table'
+local sparing = table.remove(ARGV, 1) == 'sparing'
+for index, key in ipairs(KEYS) do
+  local found = redis.pcall('EXISTS', key)
+  absent[key] = type(found) == 'table' or (sparing and index > 1 and found == 0)
 end
 local IF_EMPTY = {
   EXISTS = 0, EXPIRE = 0, PEXPIREAT = 0, HLEN = 0, ZCARD = 0, HDEL = 0, ZREM = 0, DEL = 0,
