@@ -35,6 +35,9 @@ for _, command in ipairs(ARGV) do
 end
 redis.pcall('DEL', KEYS[1])
 return forbidden"""
+_INSPECT = """
+local reply = redis.pcall('XINFO', 'STREAM', KEYS[1])
+return not reply.err:find('no such key') and reply"""
 
 
 async def examine(url: str, patience: float) -> None:
@@ -65,3 +68,6 @@ async def _examine(store: StoreClient, patience: float) -> None:
             f"its user may not run {b', '.join(forbidden).decode()}; docs/store.md gives the ACL"
         )
     await store.call("XREAD", "STREAMS", _KEY, 0)
+    await store.script(_INSPECT, [_KEY], [])
+    await store.script("return redis.call('SCAN', 0, 'COUNT', 1)", [_KEY], [])
+    await store.call("SUNSUBSCRIBE", _KEY)

@@ -41,11 +41,13 @@ def pack(command: Command) -> bytes:
 def words_of(error: RedisError) -> str:
     """The server's reply, with the code that the library takes off.
 
-    Anyone may be shown it, so it lacks a script's line number, and arguments that the server quotes.
+    Anyone may be shown it, so it lacks a script's line number, the user's name, and arguments that the
+    server quotes.
     """
     words = re.sub(
-        r"(?s) script: \w{40}, on @user_script:\d+\.$|, with args beginning with.*", "", str(error)
+        r"(?s) script: (\w+, )?on @user_script:\d+\.$|, with args beginning with.*", "", str(error)
     )
+    words = re.sub(r"User \S+ has no permissions", "this user has no permissions", words)
     code = error.status_code or ""
     return (words if words.startswith(code) else f"{code} {words}")[:MAX_WORDS]
 

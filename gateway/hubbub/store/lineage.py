@@ -7,6 +7,9 @@ script that finds another in a log adds a gap.
 INFO gives all three. Where that is forbidden, or the embedded store carries a lineage over a clean
 restart, a **mark** gives it: the lineage is in a key, and in a script that the server has cached. The
 key is replicated and saved, and the cache is neither, so they agree only on the server that was marked.
+
+Nodes that named one server differently would add gaps without end. So those that may run INFO mark the
+server with what it says, and follow a mark that another has made first.
 """
 
 import hashlib
@@ -14,7 +17,7 @@ import re
 import secrets
 from typing import Any
 
-from redis.exceptions import ResponseError
+from redis.exceptions import NoScriptError, ResponseError
 
 from ..api.node import Argument, StoreRefused
 from .keys import URGENT, tagged
@@ -25,6 +28,7 @@ FIRST_LINEAGE = "first.-1.1"
 """It takes over from every other without a gap."""
 LEAST_VERSION = 7
 ASKING_SECONDS = 10
+_SECTIONS = ("server", "replication", "persistence")
 _REPLACE = f"""{URGENT}
 if (redis.call('GET', KEYS[1]) or '') == ARGV[1] then redis.call('SET', KEYS[1], ARGV[2]) end
 return redis.call('GET', KEYS[1])"""
@@ -52,26 +56,35 @@ class Lineages:
         """Whether the last answer showed that the server has never taken over from another."""
 
     async def ask(self, lane: Lane, key: str) -> str:
-        told = await self._from_info(lane)
+        sections = [("INFO", section) for section in _SECTIONS if self._may_run_info]
+        *info, stored = await lane.ask(*sections, ("GET", key))
+        told = self._read_info(info) if info else None
         self.began_as_master = ".-1." in (told or "")
-        if told and not self._local:
+        try:
+            return await self._from_mark(lane, key, (unwrap(stored) or b"").decode(), told)
+        except StoreRefused:
+            if told is None:
+                raise
             return told
-        mark = (unwrap(*await lane.ask(("GET", key))) or b"").decode()
-        digest = hashlib.sha1(_script_of(mark).encode(), usedforsecurity=False).hexdigest()
-        if mark and unwrap(*await lane.ask(("SCRIPT", "EXISTS", digest))) == [1]:
-            return mark
-        if told:
-            return told
-        # Of nodes that do this together, all get the first one's.
-        mine = f"{secrets.token_hex(4)}.-1.1"
-        replies = await lane.ask(("SCRIPT", "LOAD", _script_of(mine)), ("EVAL", _REPLACE, 1, key, mark, mine))
-        _, standing = map(unwrap, replies)
-        return str(standing.decode())
 
-    async def _from_info(self, lane: Lane) -> str | None:
-        if not self._may_run_info:
-            return None
-        replies = await lane.ask(*(("INFO", section) for section in ("server", "replication", "persistence")))
+    async def _from_mark(self, lane: Lane, key: str, mark: str, told: str | None) -> str:
+        if mark == told:
+            return mark
+        if mark and not _is_of_run(mark, told) and await _is_cached(lane, _script_of(mark)):
+            return mark
+        if told and self._local:
+            return told
+        # Or each try on a server that takes no writes would leave a script in its cache.
+        unwrap(*await lane.ask(("EVAL", URGENT + "return 1", 0)))
+        mine = told or f"{secrets.token_hex(4)}.-1.1"
+        # What EVAL caches may be evicted, but not every user may load a script.
+        _, cached = await lane.ask(("SCRIPT", "LOAD", _script_of(mine)), ("EVAL", _script_of(mine), 0))
+        unwrap(cached)
+        # Of nodes that do this together, all get the first one's.
+        standing: str = unwrap(*await lane.ask(("EVAL", _REPLACE, 1, key, mark, mine))).decode()
+        return mine if _is_of_run(standing, told) else standing
+
+    def _read_info(self, replies: list[Any]) -> str | None:
         if isinstance(refusal := replies[0], ResponseError) and refusal.status_code in ("NOPERM", "ERR"):
             self._may_run_info = False
             return None
@@ -84,8 +97,18 @@ class Lineages:
             return None  # a proxy has answered
 
 
+def _is_of_run(mark: str, told: str | None) -> bool:
+    """Of such a mark, INFO knows better whether the server has been promoted since."""
+    return told is not None and mark.partition(".")[0] == told.partition(".")[0]
+
+
+async def _is_cached(lane: Lane, script: str) -> bool:
+    [reply] = await lane.ask(("EVALSHA", hashlib.sha1(script.encode(), usedforsecurity=False).hexdigest(), 0))
+    return not isinstance(reply, NoScriptError) and bool(unwrap(reply))
+
+
 def _script_of(lineage: str) -> str:
-    return f"return '{lineage}'"
+    return f"#!lua flags=no-writes\nreturn '{lineage}'"
 
 
 def _lane_to(url: str) -> Lane:

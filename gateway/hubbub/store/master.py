@@ -57,6 +57,7 @@ class Master:
         self._must_redial = False
         self._confirmed_at = math.inf if self._local else -math.inf
         self._usable_at = -math.inf
+        self._successor = "", math.inf
         self._retired = self._busy = False
 
     async def exchange(self, commands: list[bytes]) -> list[Any]:
@@ -129,7 +130,10 @@ class Master:
             log.warning("the store has restarted or failed over; rooms will be told of a gap")
             self._inherited, self._replicas = [], 0
         if (replaced or not (known or self._lineages.began_as_master)) and not self._local:
-            self._usable_at = trio.current_time() + HANDOVER
+            # The address has led here since it was first seen to, however long the old master then hung.
+            successor, since = self._successor
+            self._usable_at = (since if successor == lineage else trio.current_time()) + HANDOVER
+        self._successor = "", math.inf
         if not isinstance(replicas, ResponseError):
             self._replicas = max(self._replicas, replicas)
         self._spell_argument()
@@ -162,8 +166,11 @@ class Master:
                 self._second_lane.close()
         if lineage == self.lineage:
             self._confirmed_at = max(self._confirmed_at, asked_at)
+            self._successor = "", math.inf
         else:
             self._must_redial = True
+            if lineage != self._successor[0]:
+                self._successor = lineage, trio.current_time()
 
     async def _replicas_follow(self) -> bool:
         """If all of them take a write, none has been promoted. This carries a node over Sentinel's outage."""

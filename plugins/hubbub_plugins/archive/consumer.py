@@ -34,6 +34,7 @@ SCAN_SECONDS = 15
 SCAN_REST = 100
 """Scans are this many times as far apart as one takes, and no closer than the next rate allows."""
 SCANNED_ROOMS_A_SECOND = 100
+_CLAIM_SCAN = "#!lua flags=allow-oom\nreturn redis.call('SET', KEYS[1], 1, 'NX', 'EX', ARGV[1])"
 
 
 class _Delete(msgspec.Struct, tag_field="kind", tag="delete"):
@@ -88,7 +89,7 @@ class Consumer:
 
     async def scan_in_turn(self) -> float:
         """At once, since this process may be a successor to one that was killed; and then in turns."""
-        if await self._node.store.call("SET", SCAN_KEY, 1, "NX", "EX", SCAN_SECONDS) or not self._has_scanned:
+        if await self._node.store.script(_CLAIM_SCAN, [SCAN_KEY], [SCAN_SECONDS]) or not self._has_scanned:
             await self._scan_all()
             self._has_scanned = True
         return SCAN_SECONDS / 3

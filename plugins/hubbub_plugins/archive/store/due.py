@@ -18,7 +18,12 @@ TAKEN_KEY = "hb1:{archive:all}:taken"
 """The turns under way, by when each began. A member is `CONSUMER ROOMS SINCE`."""
 FLUSH_SECONDS = 0.25
 NOTED_AT_ONCE = 5000
-_TAKE = """
+# Notes are taken in a full store too, or the archive would go on serving what moderators delete there.
+_PUT = """#!lua flags=allow-oom
+for index = 1, #ARGV, 2 do
+  redis.call('ZADD', KEYS[1], 'LT', ARGV[index], ARGV[index + 1])
+end"""
+_TAKE = """#!lua flags=allow-oom
 local due = redis.call('ZPOPMIN', KEYS[1], ARGV[1])
 if not due[1] then return false end
 local turn = ARGV[2] .. ' ' .. #due / 2 .. ' ' .. due[2]
@@ -61,8 +66,8 @@ class DueRooms:
 
     async def put(self, rooms: Mapping[str, float]) -> None:
         if rooms:
-            pairs = (part for room, since in rooms.items() for part in (since, room))
-            await self._node.store.call("ZADD", KEY, "LT", *pairs)
+            pairs: list[float | str] = [part for room, since in rooms.items() for part in (since, room)]
+            await self._node.store.script(_PUT, [KEY], pairs)
 
     @asynccontextmanager
     async def take(self, count: int) -> AsyncIterator[dict[str, float]]:
