@@ -113,7 +113,7 @@ def test_it_reads_the_store_and_writes_nothing_there(stopped, tmp_path):
     assert sources(report) == [("kane", 2, "data folder"), ("psycho", 1, "store")]
     assert (counts(report, "meddler"), report["unpublished"]) == ({}, len(CHAT))
     used = {name.removeprefix("cmdstat_").partition("|")[0] for name in store.client.info("commandstats")}
-    harmless = {"client", "cluster", "config", "eval", "evalsha", "hget", "hgetall", "info", "ping"}
+    harmless = {"client", "cluster", "config", "eval", "evalsha", "get", "hget", "hgetall", "info", "ping"}
     assert used - harmless == set()
 
 

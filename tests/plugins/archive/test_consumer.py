@@ -61,7 +61,7 @@ class Bench:
             pass
 
     async def texts(self, room):
-        rows, _ = await self.database.read(queries.page, room, Span(), (-LATEST, 0), 5000)
+        rows, _ = await self.database.read(queries.page, room, Span(), (-LATEST, 0), 5000, 1 << 30)
         return [json.loads(row.event)["text"] for row in rows]
 
     async def missed(self):
