@@ -108,12 +108,14 @@ def test_it_reads_the_store_and_writes_nothing_there(stopped, tmp_path):
     for path in shutil.copytree(node.folder / "hubbub-data", tmp_path / "data").rglob("spoilers/*"):
         if b"psycho" in path.read_bytes():
             path.unlink()
+    assert store.client.delete("hb1:{server:0}:lineage")
     store.client.config_resetstat()
     report = replay(node, "--data-dir", tmp_path / "data")
     assert sources(report) == [("kane", 2, "data folder"), ("psycho", 1, "store")]
     assert (counts(report, "meddler"), report["unpublished"]) == ({}, len(CHAT))
     used = {name.removeprefix("cmdstat_").partition("|")[0] for name in store.client.info("commandstats")}
-    harmless = {"client", "cluster", "config", "eval", "evalsha", "get", "hget", "hgetall", "info", "ping"}
+    reading = {"get", "hexists", "hget", "hgetall", "hkeys", "hlen"}
+    harmless = {"client", "cluster", "config", "eval", "evalsha", "info", "ping", "wait", *reading}
     assert used - harmless == set()
 
 

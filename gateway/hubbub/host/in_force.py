@@ -52,7 +52,8 @@ def copy_in_force(config: Config, facilities: Facilities) -> Copies:
     if not facilities.collections:
         copies.store_problem = "no filter keeps rules there"
     elif url := find_store_url(config):
-        trio.run(_fetch, StoreClient(url, config.store.timeout), config.store.timeout, facilities, copies)
+        store = StoreClient(url, config.store.timeout, visiting=True)
+        trio.run(_fetch, store, config.store.timeout, facilities, copies)
     else:
         copies.store_problem = "there is no store.url, and no running store in the data folder"
     try:

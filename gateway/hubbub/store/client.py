@@ -40,7 +40,11 @@ _MAY_WRITE = pack(["EVAL", "#!lua\nreturn 1", 0])
 class StoreClient:
     """A command that has been handed over runs even if its caller is cancelled, and never runs twice."""
 
-    def __init__(self, url: str, timeout: float, health_interval: float = HEALTH_INTERVAL) -> None:
+    def __init__(
+        self, url: str, timeout: float, health_interval: float = HEALTH_INTERVAL, *, visiting: bool = False
+    ) -> None:
+        """A command that is only `visiting` the store leaves no mark there that it can do without."""
+        self._visiting = visiting
         self._url = parse_store_url(url)
         self._timeout = timeout
         self._health_interval = health_interval
@@ -185,7 +189,9 @@ class StoreClient:
     def _master(self, address: Address) -> Master:
         if address not in self._masters:
             tell = partial(self._tell_of_lineage, address)
-            self._masters[address] = Master(address, self._url.dial, self._topology, self._timeout, tell)
+            self._masters[address] = Master(
+                address, self._url.dial, self._topology, self._timeout, tell, visiting=self._visiting
+            )
         return self._masters[address]
 
     def _tell_of_lineage(self, address: Address, replaced: bool) -> None:

@@ -42,7 +42,7 @@ return not reply.err:find('no such key') and reply"""
 
 async def examine(url: str, patience: float) -> None:
     """Raises ConfigError, with the store's own words, if a node could not work with it."""
-    store = StoreClient(url, patience)
+    store = StoreClient(url, patience, visiting=True)
     async with store.open():
         try:
             return await _examine(store, patience)

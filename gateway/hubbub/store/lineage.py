@@ -49,8 +49,9 @@ def may_have_lost(writer: str, lineage: str) -> bool:
 class Lineages:
     """Asks one address for its lineage, over any number of lanes."""
 
-    def __init__(self, *, local: bool) -> None:
-        self._local = local
+    def __init__(self, *, shares: bool) -> None:
+        """Unless it `shares` what INFO says with other nodes, it marks a server only if it must."""
+        self._shares = shares
         self._may_run_info = True
         self.began_as_master = False
         """Whether the last answer showed that the server has never taken over from another."""
@@ -72,7 +73,7 @@ class Lineages:
             return mark
         if mark and not _is_of_run(mark, told) and await _is_cached(lane, _script_of(mark)):
             return mark
-        if told and self._local:
+        if told and not self._shares:
             return told
         # Or each try on a server that takes no writes would leave a script in its cache.
         unwrap(*await lane.ask(("EVAL", URGENT + "return 1", 0)))
@@ -129,7 +130,7 @@ async def lineage_of(url: str) -> str:
     """The embedded server's lineage."""
     lane = _lane_to(url)
     try:
-        return await Lineages(local=True).ask(lane, mark_key())
+        return await Lineages(shares=False).ask(lane, mark_key())
     finally:
         lane.close()
 

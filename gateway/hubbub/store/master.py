@@ -39,6 +39,8 @@ class Master:
         topology: Topology,
         timeout: float,
         on_new_lineage: Callable[[bool], None],
+        *,
+        visiting: bool,
     ) -> None:
         """`on_new_lineage` is told whether the lineage has replaced another at this address."""
         self._on_new_lineage = on_new_lineage
@@ -48,7 +50,7 @@ class Master:
         self._second_lane = Lane(dial(address), timeout)
         self._dialling = trio.Lock()
         self._local = address == UNIX_SOCKET
-        self._lineages = Lineages(local=self._local)
+        self._lineages = Lineages(shares=not (self._local or visiting))
         self.lineage = ""
         self._inherited: list[str] = []
         self._argument = b""
