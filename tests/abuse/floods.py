@@ -163,6 +163,12 @@ async def largest_lines(flooder):
     await flooder.keep_writing(LOBBY, largest, pause=0.2)
 
 
+@flood(990)
+async def own_audience(flooder):
+    """Each line that gets through is sent to them all."""
+    await flooder.keep_writing(LOBBY, lambda: frame(line("lobby", f"hi {next(_numbers)}")), pause=2)
+
+
 @flood(4, push_words)
 async def costly_text(flooder):
     def costly():

@@ -4,6 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.viewers import Raw, masked, upgrade
+
 from .console import say
 
 
@@ -120,3 +122,14 @@ def test_an_unlisted_proxy_is_named_and_banned_only_on_purpose(start_node, open_
     assert node.api.get("/v1/address-bans", params={"room": room}).json()["bans"] == []
     tab.press("Ban them all", tab.dialog)
     expect(tab.card("In force").get_by_role("row").last).to_contain_text("127.0.0.1")
+
+
+def test_the_costliest_are_named(start_node, open_console):
+    node = start_node(limits__sends_per_second=None, limits__connections_per_address=None)
+    with Raw(node.port, upgrade(f"/v1/ws?token={node.token('<b>troll')}")) as raw:
+        raw.head()
+        raw.send(masked(b"") * 8000)
+        tab = open_console("nodes", url=node.url)
+        card = tab.card("Costliest users and addresses")
+        expect(card.get_by_role("row", name="<b>troll")).to_contain_text("%")
+        expect(card.get_by_role("row", name="127.0.0.1")).to_contain_text("address")
