@@ -5,6 +5,19 @@ from hubbub_protocols.names import GUEST_PREFIX, check_room_name, check_user_id
 
 from .api.audience import Audience, Bucketer, Buckets, Delivery
 from .api.database import Database, DatabaseError
+from .api.documenting import (
+    PAGED,
+    SCOPED,
+    EventId,
+    Limit,
+    Next,
+    RoomName,
+    RulesName,
+    Time,
+    UserId,
+    documented,
+    shaped_like,
+)
 from .api.filters import Cause, Filter, Flag, Hold, Message, Reject, Rewrite, Traits, Verdict, subscriber_of
 from .api.hooks import hookimpl
 from .api.identity import (
@@ -30,7 +43,7 @@ from .api.node import (
     StoreError,
 )
 from .api.outcomes import Outcome, Ruling, Step
-from .api.rules import Edition, Rulebook
+from .api.rules import Edition, Rulebook, RulesSummary
 from .background.command import node_command
 from .budget.meter import charge_work
 from .kit.backend import Backend, backend_command
@@ -48,8 +61,10 @@ from .tasks import Backoff, open_helpers
 __all__ = [
     "GUEST_PREFIX",
     "LATIN",
+    "PAGED",
     "PLAIN",
     "PROXY_ADVICE",
+    "SCOPED",
     "Action",
     "Audience",
     "Authenticator",
@@ -64,6 +79,7 @@ __all__ = [
     "DatabaseError",
     "Delivery",
     "Edition",
+    "EventId",
     "Filter",
     "Flag",
     "Folding",
@@ -71,9 +87,11 @@ __all__ = [
     "Identity",
     "Ledger",
     "LedgerEntry",
+    "Limit",
     "LogPage",
     "LoggedEvent",
     "Message",
+    "Next",
     "Node",
     "Outcome",
     "RateLimit",
@@ -82,8 +100,11 @@ __all__ = [
     "Replicated",
     "Rewrite",
     "RoomLogs",
+    "RoomName",
     "Route",
     "Rulebook",
+    "RulesName",
+    "RulesSummary",
     "Ruling",
     "Service",
     "Snapshot",
@@ -94,14 +115,17 @@ __all__ = [
     "Table",
     "TableRow",
     "TextFile",
+    "Time",
     "Traits",
     "UnreadableFile",
+    "UserId",
     "Verdict",
     "backend_command",
     "charge_work",
     "check_room_name",
     "check_user_id",
     "describe_rules",
+    "documented",
     "file_route",
     "guest_since",
     "hookimpl",
@@ -117,6 +141,7 @@ __all__ = [
     "read_text_file",
     "rulebook_group",
     "rules_path",
+    "shaped_like",
     "subscriber_of",
     "upsert",
 ]

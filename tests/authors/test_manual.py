@@ -8,6 +8,7 @@ import sys
 import tomllib
 
 import pytest
+from openapi_spec_validator import OpenAPIV31SpecValidator
 
 import hubbub
 import hubbub.testing
@@ -78,6 +79,22 @@ def test_routes(examples, room):
     assert examples.api.put(path, json={"text": 1}).status_code == 400
     assert examples.api.put(path, json={"text": "be kind"}).is_success
     assert [event["text"] for event in examples.history(room)] == ["be kind"]
+
+
+def test_a_documented_route_is_described(examples):
+    description = examples.api.get("/v1/openapi.json").json()
+    OpenAPIV31SpecValidator(description).validate()
+    operation = description["paths"]["/v1/rooms/{room}/motto"]["put"]
+    assert (operation["operationId"], operation["summary"]) == ("setMotto", "Tell a room its motto")
+    assert (operation["tags"], operation["x-callers"]) == (["motto"], "room")
+    assert operation["requestBody"]["content"]["application/json"]["schema"]["$ref"].endswith("/Motto")
+    assert description["components"]["schemas"]["Motto"]["required"] == ["text"]
+
+
+def test_routes_that_say_nothing_of_themselves_are_described_too(examples):
+    paths = examples.api.get("/v1/openapi.json").json()["paths"]
+    assert paths["/v1/benched/{user}"]["put"]["operationId"] == "putV1BenchedUser"
+    assert paths["/v1/spoilers/{name}"].keys() == {"get", "put", "patch", "delete"}
 
 
 def test_services(examples, room):

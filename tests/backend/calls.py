@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 from tests.harness import API_KEY, make_token, wait_until
 from tests.viewers import line, post
 
-from .description import OPERATIONS, Operation, resolve
+from .description import OPERATIONS, Operation
 
 HELD_WORD = "dubious"
 _BY_ROUTE = {operation.route: operation for operation in OPERATIONS}
@@ -36,7 +36,7 @@ class Call:
             parameters = operation.parameters(place).items()
             return {name: own.get(name, each["example"]) for name, each in parameters if "example" in each}
 
-        body = operation.body_schema and resolve(operation.body_schema)["examples"][0]
+        body = operation.example
         if isinstance(body, str):
             body = body.encode()
         elif body and "room" in body:

@@ -1,13 +1,7 @@
 import pytest
 
-from hubbub.app.parts import Parts
-from hubbub.app.serving import build_transports, build_web
-from hubbub.config import Config
-from hubbub.datafolder import Secrets
-from tests.harness import API_KEY, SECRET
-
 from .calls import HELD_WORD
-from .description import route_of
+from .description import APP, route_of
 from .node import BusyNode
 
 TRANSPORTS = ("/v1/ws", "/v1/stream", "/v1/poll", "/v1/send", "/socket.io")
@@ -26,17 +20,11 @@ def node(tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def app_routes(tmp_path_factory):
-    """The backend routes of the app that a node builds. Nothing is started, so no store is reached."""
-    folder = tmp_path_factory.mktemp("app")
-    parts = Parts(
-        Config(server={"data_dir": folder}, rooms={"archive": False}),
-        Secrets(SECRET, API_KEY),
-        f"unix://{folder}/store",
-    )
+def app_routes():
+    """The backend routes of the app that a node builds."""
     return {
         route_of(method, rule.rule)
-        for rule in build_web(parts, build_transports(parts), bytes).url_map.iter_rules()
+        for rule in APP.url_map.iter_rules()
         if rule.rule != "/" and not any(f"{rule.rule}/".startswith(f"{each}/") for each in TRANSPORTS + PAGES)
         for method in rule.methods - {"HEAD", "OPTIONS"}
     }

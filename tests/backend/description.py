@@ -1,13 +1,28 @@
 """The OpenAPI description, as something that judges requests and answers."""
 
 import re
+import tempfile
 from dataclasses import dataclass
 
 from jsonschema import Draft202012Validator
 
-from hubbub.web.openapi import build_description
+from hubbub.app.parts import Parts
+from hubbub.app.serving import build_transports, build_web
+from hubbub.config import Config
+from hubbub.datafolder import Secrets
+from tests.harness import API_KEY, SECRET
 
-DESCRIPTION = build_description()
+
+def _build_app():
+    """The app that a node builds. Nothing is started, so no store is reached."""
+    with tempfile.TemporaryDirectory() as folder:
+        config = Config(server={"data_dir": folder}, rooms={"archive": False})
+        parts = Parts(config, Secrets(SECRET, API_KEY), f"unix://{folder}/store")
+        return build_web(parts, build_transports(parts), bytes)
+
+
+APP = _build_app()
+DESCRIPTION = APP.extensions["description"].build()
 
 
 def _closed(part):
@@ -58,12 +73,17 @@ class Operation:
         return next(iter(self._content.values()), {}).get("schema")
 
     @property
+    def example(self):
+        return next(iter(self._content.values()), {}).get("example")
+
+    @property
     def takes_json(self):
         return "application/json" in self._content
 
     @property
     def needs_its_target(self):
-        return bool(self.spec["responses"].keys() & {"404", "409"})
+        responses = self.spec["responses"]
+        return "404" in responses or "`not_waiting`" in responses.get("409", {}).get("description", "")
 
     @property
     def _content(self):

@@ -7,31 +7,35 @@ from openapi_spec_validator import OpenAPIV31SpecValidator
 
 from hubbub.cluster.switches import Settings
 from hubbub.web import moderation
-from hubbub_plugins.filters.bans.routes import _Many, _One
+from hubbub_plugins.filters.bans.routes import NewBan, NewUserBans
 from hubbub_plugins.filters.modes.state import Modes
 from hubbub_plugins.filters.patterns import sets
 from hubbub_plugins.filters.spam.thresholds import Threshold
 from hubbub_plugins.filters.words import lists
-from hubbub_plugins.filters.words.routes import _Changes, _Preview
+from hubbub_plugins.filters.words.routes import WordChanges, WordPreview
 
 from .calls import Call
 from .description import DESCRIPTION, OPERATIONS, fits, resolve
+import threading
+from hubbub import Route, documented
+from hubbub.web.openapi import Description
 
 # The tests of floods check the items of `costliest`.
 EMPTY_IN_EXAMPLES = {"bypass", "costliest", "stop_words", "weights", "lexicon"}
 BODY_TYPES = {
-    "Disconnecting": moderation._Disconnecting,
-    "ModeChanges": Modes,
-    "NewBan": _One,
-    "NewUserBans": _Many,
-    "PatternSet": sets.Document,
-    "Purging": moderation._Purging,
-    "Refusing": moderation._Refusing,
-    "SwitchChanges": Settings,
-    "Threshold": Threshold,
-    "WordChanges": _Changes,
-    "WordList": lists.Document,
-    "WordPreview": _Preview,
+    "disconnectUser": moderation.Disconnecting,
+    "changeModes": Modes,
+    "putUserBan": NewBan,
+    "addUserBans": NewUserBans,
+    "addAddressBans": NewUserBans,
+    "pushPatternSet": sets.Document,
+    "purgeUser": moderation.Purging,
+    "refuseHeldLine": moderation.Refusing,
+    "changeSwitches": Settings,
+    "setSpamThreshold": Threshold,
+    "changeWords": WordChanges,
+    "pushWordList": lists.Document,
+    "previewWords": WordPreview,
 }
 
 
@@ -47,7 +51,8 @@ def test_the_operations_are_exactly_the_backend_routes(app_routes):
 
 @pytest.mark.parametrize("name", BODY_TYPES)
 def test_a_body_is_described_with_the_fields_that_its_route_reads(name):
-    schema, fields = DESCRIPTION["components"]["schemas"][name], msgspec.structs.fields(BODY_TYPES[name])
+    [operation] = (each for each in OPERATIONS if str(each) == name)
+    schema, fields = resolve(operation.body_schema), msgspec.structs.fields(BODY_TYPES[name])
     assert {*schema["properties"]} == {field.name for field in fields}
     assert {*schema["required"]} == {field.name for field in fields if field.required}
 
@@ -57,7 +62,7 @@ def test_the_example_is_answered_as_described(node, room, operation):
     for parameter in operation.spec["parameters"]:
         assert "example" not in parameter or fits(parameter["example"], parameter["schema"])
     if schema := operation.body_schema:
-        assert fits(resolve(schema)["examples"][0], schema)
+        assert fits(operation.example, schema)
 
     response = Call.example(operation, room).prepared(node).send(node)
 
@@ -97,3 +102,20 @@ def test_every_kind_of_event_is_as_described_in_either_encoding(node, room):
 
     history.check_answer(response)
     assert [event["kind"] for event in response.json()["events"]] == [event["kind"] for event in events] * 2
+
+
+def test_a_type_that_cannot_be_described_costs_only_its_own_schema():
+    @documented("odd", body={"count": int}, answer={"lock": threading.Event})
+    async def odd():
+        return {}
+
+    description = Description()
+    for path in ("/one", "/two/<int(min=1):number>"):
+        description.add(Route("POST", path, odd), "odd")
+    built = description.build()
+
+    OpenAPIV31SpecValidator(built).validate()
+    operation = built["paths"]["/two/{number}"]["post"]
+    assert operation["responses"]["200"]["content"]["application/json"]["schema"] == {}
+    assert operation["parameters"][0]["schema"] == {"type": "integer"}
+    assert operation["requestBody"]["required"]

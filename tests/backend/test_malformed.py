@@ -26,7 +26,7 @@ _SLOT = "<slot>"
 
 def fields_of(schema):
     schema = resolve(schema)
-    return {*schema.get("properties", ())}.union(*map(fields_of, schema.get("oneOf", ())))
+    return {*schema.get("properties", ())}.union(*map(fields_of, schema.get("anyOf", ())))
 
 
 def templates_of(call):

@@ -2,8 +2,11 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypedDict, TypeVar
 
+import msgspec
+
+from .documenting import RoomName, RulesName
 from .filters import Cause
 from .node import Route
 
@@ -11,6 +14,15 @@ from .node import Route
 class Rules(Protocol):
     def summary(self) -> Mapping[str, Any]:
         """A few JSON fields that describe them in a listing."""
+
+
+class RulesSummary(TypedDict):
+    """Describes rules in a listing. A plugin's subclass adds the fields of its own `summary()`."""
+
+    name: RulesName
+    version: int
+    room: RoomName | None
+    trial: bool
 
 
 RulesType = TypeVar("RulesType", bound=Rules, covariant=True)
@@ -44,5 +56,11 @@ class Rulebook(Protocol[RulesType]):
     async def amend(self, name: str, change: Callable[[bytes], bytes], **details: Any) -> dict[str, Any]:
         """Store a changed document without losing a concurrent change. `details` go to the audit log."""
 
-    def routes(self) -> list[Route]:
-        """`/v1/COLLECTION`: list, push, read, change, remove, history and rollback."""
+    def routes(
+        self,
+        noun: str = "",
+        document: type[msgspec.Struct] = msgspec.Struct,
+        summary: type = RulesSummary,
+        example: Mapping[str, Any] | None = None,
+    ) -> list[Route]:
+        """Makes the routes under `/v1/COLLECTION`. The arguments only describe them."""

@@ -80,12 +80,6 @@ class Plugin:
     def hooks(self) -> list[str]:
         return list(filter(self.has, HOOKS))
 
-    @property
-    def description(self) -> Path | None:
-        """The OpenAPI source of a plugin that is a package."""
-        files = (Path(folder, "openapi.toml") for folder in getattr(self._module, "__path__", ()))
-        return next(filter(Path.is_file, files), None)
-
     def has(self, hook: str) -> bool:
         return bool(getattr(self._manager.hook, hook).get_hookimpls())
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Generic, NoReturn
 
@@ -13,7 +13,7 @@ from hubbub_protocols.errors import Refusal
 from hubbub_protocols.names import is_room_name
 
 from ..api.node import Route, Snapshot, StoreError
-from ..api.rules import Compile, Edition, RulesType
+from ..api.rules import Compile, Edition, RulesSummary, RulesType
 from ..metrics import Metrics
 from ..store.audit import AuditLog
 from ..store.registry import Reports
@@ -60,10 +60,16 @@ class KeptRulebook(Generic[RulesType]):
         self._hits[edition.name] += 1
         self._metrics.rule_hits.labels(self.values.name, edition.name, category, int(edition.trial)).inc()
 
-    def routes(self) -> list[Route]:
+    def routes(
+        self,
+        noun: str = "",
+        document: type[msgspec.Struct] = msgspec.Struct,
+        summary: type = RulesSummary,
+        example: Mapping[str, Any] | None = None,
+    ) -> list[Route]:
         from .rulebook_routes import RulebookRoutes  # Quart is slow to import, and commands do without
 
-        return RulebookRoutes(self).routes()
+        return RulebookRoutes(self).routes(noun or f"{self.values.name} document", document, summary, example)
 
     async def _read(self, document: bytes) -> tuple[_Scope, RulesType]:
         if self._being_pushed and self._being_pushed[0] == document:

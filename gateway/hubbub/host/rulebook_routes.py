@@ -1,12 +1,22 @@
 """The routes that every rulebook has."""
 
-from typing import TYPE_CHECKING, Any
+import re
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, get_type_hints
 
 import msgspec
 import quart
 
 from hubbub_protocols.errors import Refusal
 
+from ..api.documenting import (
+    RoomName,
+    RulesName,
+    Time,
+    documented,
+    object_type,
+)
 from ..api.node import Route
 from ..kit.bodies import read_body
 
@@ -14,10 +24,28 @@ if TYPE_CHECKING:
     from .rulebook import KeptRulebook
 
 Fields = dict[str, msgspec.Raw]
+_OWN_FIELDS: list[Any] = [("room", RoomName | None, None), ("trial", bool, False), ("format", Literal[1], 1)]
 
 
-class _Rollback(msgspec.Struct, forbid_unknown_fields=True):
+class Rollback(msgspec.Struct, forbid_unknown_fields=True):
+    """Without a `version`, it is the last before the one in force."""
+
     version: int | None = None
+
+
+class KeptVersion(TypedDict):
+    version: int
+    at: Time
+    bytes: int
+
+
+class RulesReport(TypedDict):
+    """Each field is by name. `refused` says why the node could not take a version."""
+
+    node: str
+    versions: dict[str, int]
+    hits: dict[str, int]
+    refused: dict[str, str]
 
 
 class RulebookRoutes:
@@ -25,20 +53,94 @@ class RulebookRoutes:
         self._rulebook = rulebook
         self._values = rulebook.values
 
-    def routes(self) -> list[Route]:
-        one = f"/v1/{self._values.name}/<name>"
+    def routes(
+        self, noun: str, document: type[msgspec.Struct], summary: type, example: Mapping[str, Any] | None
+    ) -> list[Route]:
+        every, kind = f"/v1/{self._values.name}", "".join(re.findall("[A-Za-z0-9]+", noun.title()))
+        document = msgspec.defstruct(kind, _OWN_FIELDS, bases=(document,), kw_only=True)
+        fields = get_type_hints(summary, include_extras=True)
+        listed: Any = object_type(f"Listed{kind}", fields | {"hits": int})
+        missing = {404: f"`not_found`: there is no such {noun}, or that version is not kept."}
+
+        def route(method: str, path: str, handler: Any, name: str, text: str, **more: Any) -> Route:
+            describe = documented(
+                name.format(kind), summary=text.format(noun), path={"name": RulesName}, **more
+            )
+            return Route(method, every + path, describe(partial(handler)))
+
         return [
-            Route("GET", f"/v1/{self._values.name}", self._rulebook.listing),
-            Route("GET", one, self.read),
-            Route("PUT", one, self.push),
-            Route("PATCH", one, self.change),
-            Route("DELETE", one, self._rulebook.remove),
-            Route("GET", f"{one}/versions", self.versions),
-            Route("POST", f"{one}/rollback", self.roll_back),
+            route(
+                "GET",
+                "",
+                self._rulebook.listing,
+                "list{}s",
+                "List the {}s in force, with each node's versions and hits",
+                answer={"node": str, "lists": list[listed], "nodes": list[RulesReport]},
+            ),
+            route(
+                "GET",
+                "/<name>",
+                self.read,
+                "get{}",
+                "Get a {} as it was pushed",
+                query={"version": int},
+                answer=document,
+                errors=missing,
+            ),
+            route(
+                "PUT",
+                "/<name>",
+                self.push,
+                "push{}",
+                "Put a {} in force on every node, as its next version",
+                body=document,
+                example=example,
+                answer=summary,
+            ),
+            route(
+                "PATCH",
+                "/<name>",
+                self.change,
+                "change{}",
+                "Replace some fields of a {}, as its next version",
+                body=document,
+                example={"trial": True},
+                answer=summary,
+                errors=missing | {409: "`conflict`: others keep changing it."},
+            ),
+            route(
+                "DELETE",
+                "/<name>",
+                self._rulebook.remove,
+                "remove{}",
+                "Take a {} out of force",
+                answer={"name": RulesName, "version": int},
+                errors=missing,
+            ),
+            route(
+                "GET",
+                "/<name>/versions",
+                self.versions,
+                "list{}Versions",
+                "List the versions of a {} that are kept, newest first",
+                answer={"versions": list[KeptVersion]},
+                errors=missing,
+            ),
+            route(
+                "POST",
+                "/<name>/rollback",
+                self.roll_back,
+                "rollBack{}",
+                "Put an earlier version of a {} in force, as its next",
+                body=Rollback,
+                example={},
+                answer=fields | {"restored": int},
+                errors=missing,
+            ),
         ]
 
     async def read(self, name: str) -> tuple[bytes, dict[str, str]]:
-        """The document in force, or an earlier `version`."""
+        """Get the document in force, or an earlier `version`."""
         if "version" in quart.request.args:
             document = await self._recall(name, quart.request.args.get("version", 0, type=int))
         else:
@@ -60,7 +162,7 @@ class RulebookRoutes:
         return await self._rulebook.amend(name, overlay, fields=sorted(fields))
 
     async def versions(self, name: str) -> dict[str, Any]:
-        """The versions that can be rolled back to, newest first."""
+        """List the versions that can be rolled back to, newest first."""
         history = await self._values.history(name)
         if not history:
             self._rulebook.current(name)
@@ -69,7 +171,7 @@ class RulebookRoutes:
 
     async def roll_back(self, name: str) -> dict[str, Any]:
         """Store an earlier `version` as the next. By default it is the last that is not in force."""
-        version = (await read_body(_Rollback)).version
+        version = (await read_body(Rollback)).version
         if version is None:
             await self._values.compare()
             current = self._values.snapshots.get(name)

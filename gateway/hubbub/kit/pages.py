@@ -4,6 +4,7 @@ import hashlib
 from functools import partial
 from pathlib import Path
 
+from ..api.documenting import documented
 from ..api.node import Route
 
 POLICY = "default-src 'self'; base-uri 'none'"
@@ -24,6 +25,7 @@ def file_route(path: str, file: Path, *, policy: str = POLICY, demo: bool = Fals
     )
 
 
+@documented(hidden=True)
 async def serve_file(content: bytes, suffix: str, policy: str) -> tuple[bytes, int, dict[str, str]]:
     import quart  # commands import this module too
 

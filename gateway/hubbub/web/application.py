@@ -32,6 +32,7 @@ from .access import Access
 from .console import Console
 from .faults import WatchfulQuart
 from .metering import add_metering
+from .openapi import Description
 from .pages import page_routes
 
 _ERROR_CODES = {413: "too_large", 500: "internal_error"}
@@ -91,11 +92,14 @@ def build_app(
     access = Access(app, identities, plugins, gate, body_limits)
     console = Console(plugins)
     pages = page_routes((route for _, route in plugins.routes), config, gate)
-    for route in (*console.routes(), *routes, *pages):
+    app.extensions["description"] = description = Description()
+    for route in (*console.routes(), *description.routes(), *routes, *pages):
         access.add(route)
+        description.add(route)
     for plugin, route in plugins.routes:
         try:
             access.add(route)
+            description.add(route, plugin.name)
             if route.console_page:
                 console.add_page(plugin.name, Path(route.console_page), route.access)
         except (ValueError, LookupError, OSError) as error:

@@ -1,8 +1,8 @@
-"""Routes for moderators. Bans and room modes are plugins, with routes of their own."""
+"""Routes for moderators."""
 
 import re
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, NotRequired, TypedDict
 
 import msgspec
 import quart
@@ -12,6 +12,16 @@ from hubbub_protocols.codecs import JSON
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.names import check_user_id
 
+from ..api.documenting import (
+    SCOPED,
+    EventId,
+    Limit,
+    Next,
+    RoomName,
+    Time,
+    UserId,
+    documented,
+)
 from ..api.identity import Caller
 from ..api.node import Route
 from ..host.audit_keeper import AuditKeeper
@@ -24,19 +34,36 @@ from ..store.log import Logs
 from ..store.tombstones import Subject
 from ..store.traces import Traces
 from ..transports.http import read_stamp, respond
+from . import shapes
 
 MAX_SECONDS = 100 * 365 * 86_400
+_LINE = {"id": EventId}
+_NOT_WAITING = {409: "`not_waiting`: no such line waits; another moderator may have decided."}
+_Before = Annotated[str, msgspec.Meta(pattern="^[1-9][0-9]{0,15}-[0-9]{1,15}$")]
+_Sender = Annotated[str, msgspec.Meta(examples=["ana"])]
 
 
-class _Refusing(msgspec.Struct, forbid_unknown_fields=True):
+class Refusing(msgspec.Struct, forbid_unknown_fields=True):
     label: Annotated[str, msgspec.Meta(pattern=r"^[\w-]{1,32}\Z")] = "spam"
 
 
-class _Purging(msgspec.Struct, forbid_unknown_fields=True):
-    room: str | None = None
+class Purging(msgspec.Struct, forbid_unknown_fields=True):
+    room: RoomName | None = None
 
 
-class _Disconnecting(msgspec.Struct, forbid_unknown_fields=True):
+class Me(TypedDict):
+    """`user` is null for the API key. `rooms` has the globs outside which it may moderate nothing."""
+
+    user: UserId | None
+    name: str
+    everywhere: bool
+    rooms: list[str]
+    expires_at: Time | None
+
+
+class Disconnecting(msgspec.Struct, forbid_unknown_fields=True):
+    """`revoke` also refuses the tokens issued until now, for `seconds` or for good."""
+
     revoke: bool = False
     seconds: Annotated[float, msgspec.Meta(gt=0, le=MAX_SECONDS)] | None = None
 
@@ -66,34 +93,62 @@ class ModerationRoutes:
             Route("GET", "/v1/me", self.me, "staff"),
         ]
 
+    @documented("deleteLine", path=_LINE, answer={"id": EventId})
     async def delete(self, room: str, id: str) -> dict[str, Any]:
-        """Delete a line for live viewers, and from resume and history."""
+        """Delete a line for live viewers, and from resume and history.
+
+        The answer has the id of the `delete` event.
+        """
         return {"id": await self._moderation.delete(room, _check_line_id(id))}
 
+    @documented(
+        "listHeldLines",
+        query={"limit": Limit, "after": shapes.AfterStamp},
+        answer={"held": list[shapes.HeldLine], "total": int, "next": Next},
+    )
     async def held(self, room: str) -> quart.Response:
-        """The lines that wait, oldest first."""
+        """List the lines that wait for a moderator, oldest first."""
         total, lines, following = await self._hold_queues.page(room, read_stamp(), read_limit())
         return respond(JSON.encode({"held": lines, "total": total, "next": following and str(following)}))
 
+    @documented("approveHeldLine", path=_LINE, answer=shapes.Decision, errors=_NOT_WAITING)
     async def approve(self, room: str, id: str) -> dict[str, Any]:
         """Deliver a held line."""
         return await self._moderation.decide(room, id, approve=True, label="ham")
 
+    @documented(
+        "refuseHeldLine",
+        path=_LINE,
+        body=Refusing,
+        example={"label": "advert"},
+        answer=shapes.Decision,
+        errors=_NOT_WAITING,
+    )
     async def refuse(self, room: str, id: str) -> dict[str, Any]:
-        """Drop a held line. Its `label` is for training."""
-        label = (await read_body(_Refusing)).label
+        """Drop a held line.
+
+        Its `label` is for training a model.
+        """
+        label = (await read_body(Refusing)).label
         return await self._moderation.decide(room, id, approve=False, label=label)
 
+    @documented(
+        "purgeUser", callers="scope", body=Purging, example={"room": "show"}, answer={"rooms": list[RoomName]}
+    )
     async def purge(self, user: str, caller: Caller) -> dict[str, Any]:
-        """Delete a user's lines in `room`, or in every room."""
-        room = (await read_body(_Purging)).room
+        """Delete a user's lines, held ones too.
+
+        Without a `room`, they go wherever the user has lately spoken.
+        """
+        room = (await read_body(Purging)).room
         room = (quart.request.args.get("room") or None) if room is None else room
         caller.require(room)
         return {"rooms": await self._moderation.purge(check_user_id(user), room)}
 
-    async def disconnect(self, user: str) -> dict[str, Any]:
-        """End a user's sessions on every node, and perhaps `revoke` the tokens issued until now."""
-        asked = await read_body(_Disconnecting)
+    @documented("disconnectUser", body=Disconnecting, example={"revoke": True, "seconds": 3600})
+    async def disconnect(self, user: str) -> shapes.Revocation:
+        """End a user's sessions on every node, and perhaps revoke their tokens."""
+        asked = await read_body(Disconnecting)
         check_user_id(user)
         if asked.seconds and not asked.revoke:
             raise Refusal("bad_request", "`seconds` is how long `revoke` lasts")
@@ -105,14 +160,23 @@ class ModerationRoutes:
             await trio.sleep(-revocations.now() % 1)
         return {"user": user, "revoked": asked.revoke}
 
-    async def restore(self, user: str) -> dict[str, Any]:
+    @documented("restoreUser")
+    async def restore(self, user: str) -> shapes.Revocation:
         """Accept a user's revoked tokens again."""
         async with self._audit_log.audited("user.restore", None, {"user": check_user_id(user)}):
             await self._revocations.restore(user)
         return {"user": user, "revoked": False}
 
+    @documented(
+        "traceLines",
+        query={"id": str, "user": _Sender, "ref": str, "room": RoomName, "limit": Limit},
+        answer={"lines": list[shapes.Trace]},
+    )
     async def trace(self, caller: Caller) -> dict[str, Any]:
-        """What became of a line, by `id` or by `user` and `ref`; or of all of a user's recent lines."""
+        """Show what became of recent lines, newest first.
+
+        Give an `id`, or a `user` and perhaps a `ref`. A `room` must be one of the caller's.
+        """
         query = quart.request.args
         wanted = {field: query[field] for field in ("id", "user", "ref", "room") if query.get(field)}
         if "id" not in wanted and "user" not in wanted:
@@ -129,23 +193,39 @@ class ModerationRoutes:
             line["deleted"] = line["status"] == "accepted" and covered
         return {"lines": lines}
 
+    @documented(
+        "getAuditLog",
+        callers="scope",
+        query={**SCOPED, "limit": Limit, "before": _Before},
+        answer={
+            "entries": list[shapes.AuditEntry],
+            "next": Next,
+            "trimmed": NotRequired[int],
+            "incomplete": NotRequired[str],
+        },
+    )
     async def audit(self, caller: Caller) -> dict[str, Any]:
-        """Who did what, in `room` or anywhere, newest first."""
+        """Show who did what, newest first.
+
+        `before` is an earlier `next`. On the last page, `trimmed` counts the older entries that a store
+        without a database has dropped. `incomplete` says why entries may be missing from a page.
+        """
         query = quart.request.args
         caller.require(room := query.get("room") or None)
         page = await self._audit_keeper.page(room, query.get("before"), read_limit())
         # A private room is beyond even a moderator of all rooms.
         return page | {"entries": [entry for entry in page["entries"] if caller.may_moderate(entry["room"])]}
 
-    async def me(self, caller: Caller) -> dict[str, Any]:
-        """Who the credential stands for, and where it has power."""
+    @documented("getCaller")
+    async def me(self, caller: Caller) -> Me:
+        """Show who the credential stands for, and where it has power."""
         identity = caller.identity
         return {
-            "user": identity and identity.user,
+            "user": identity.user if identity else None,
             "name": identity.name if identity else "API key",
             "everywhere": caller.may_moderate(None),
             "rooms": caller.room_patterns,
-            "expires_at": identity and int(identity.expires_at * 1000),
+            "expires_at": int(identity.expires_at * 1000) if identity else None,
         }
 
 

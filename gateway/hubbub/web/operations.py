@@ -1,17 +1,19 @@
 """Routes for operators and their load balancers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 import quart
-import trio
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from hubbub_protocols.codecs import JSON, Undecodable
 from hubbub_protocols.errors import Refusal
 
+from ..api.documenting import (
+    documented,
+)
 from ..api.node import Route
 from ..budget.budgets import costliest
 from ..cluster.health import Health
@@ -19,8 +21,8 @@ from ..cluster.switches import Switches
 from ..host.plugins import Plugins
 from ..store.audit import AuditLog
 from ..transports.gate import Gate
-from ..transports.http import asking_of, respond
-from .openapi import encode_description
+from ..transports.http import asking_of
+from . import shapes
 
 
 @dataclass(eq=False)
@@ -32,32 +34,43 @@ class OperationRoutes:
     _audit_log: AuditLog
     _gate: Gate
     _exposition: Callable[[], bytes]
-    _describing: trio.Lock = field(default_factory=trio.Lock)
 
     def routes(self) -> list[Route]:
         return [
             Route("GET", "/healthz", self.alive, "public"),
             Route("GET", "/readyz", self.ready, "public"),
             Route("GET", "/v1/address", self.address, "public"),
-            Route("GET", "/v1/openapi.json", self.description, "public"),
             Route("GET", "/metrics", self.metrics),
             Route("GET", "/v1/nodes", self.nodes),
             Route("GET", "/v1/switches", self.switches),
             Route("PATCH", "/v1/switches", self.flip),
         ]
 
+    @documented("getHealth", answer=shapes.Health)
     async def alive(self) -> dict[str, Any]:
+        """Tell whether the process serves."""
         return {"status": "ok", "node": self._node_id}
 
+    @documented(
+        "getReadiness",
+        answer=shapes.Health,
+        also={503: "The node is `isolated` or `draining`, or is `stalled` while another is well."},
+    )
     async def ready(self) -> tuple[dict[str, Any], int]:
+        """Tell whether a balancer should send viewers here."""
         health = self._health
         answer = {"status": health.status, "node": self._node_id}
         if problem := health.store_problem:
             answer["problem"] = problem
         return answer, 200 if health.ready else 503
 
+    @documented("getAddress", answer={"address": str, "forwarded": bool, "trusted": bool})
     async def address(self) -> dict[str, Any]:
-        """Who the node takes the caller for, so that a proxy's set-up can be checked from outside."""
+        """Show the caller's address as the node sees it.
+
+        This checks a proxy's set-up from outside: whether the request was `forwarded`, and by a `trusted`
+        proxy.
+        """
         asking = asking_of(quart.request)
         return {
             "address": self._gate.address_of(asking),
@@ -65,27 +78,32 @@ class OperationRoutes:
             "trusted": self._gate.is_proxy(asking.peer),
         }
 
-    async def description(self) -> quart.Response:
-        """Built on first use and off the loop, so that neither the start nor a viewer waits."""
-        async with self._describing:
-            sources = {plugin.description: None for plugin, _ in self._plugins.routes}
-            return respond(await trio.to_thread.run_sync(encode_description, *filter(None, sources)))
-
+    @documented("getMetrics", answer=str, produces="text/plain")
     async def metrics(self) -> tuple[bytes, dict[str, str]]:
+        """Get metrics for Prometheus."""
         return self._exposition(), {"Content-Type": CONTENT_TYPE_LATEST}
 
+    @documented("listNodes", answer={"nodes": list[shapes.NodeReport], "costliest": list[shapes.Cost]})
     async def nodes(self) -> dict[str, Any]:
+        """List each live node's last report.
+
+        `costliest` has the ten users and addresses that lately cost all nodes most.
+        """
         nodes = await self._health.nodes()
         return {
             "nodes": nodes,
             "costliest": costliest(row for node in nodes for row in node.pop("costliest", ())),
         }
 
+    @documented("getSwitches", answer=shapes.Switches)
     async def switches(self) -> dict[str, Any]:
+        """Get the switches that degrade the service."""
         now = self._switches.now
         return msgspec.structs.asdict(now) | {"bypass": sorted(now.bypass)}
 
+    @documented("changeSwitches", body=shapes.Switches, example={"viewer_rate": 20}, answer=shapes.Switches)
     async def flip(self) -> dict[str, Any]:
+        """Change the switches that the body names, on every node."""
         try:
             changes = JSON.decode(await quart.request.get_data())
         except Undecodable as error:

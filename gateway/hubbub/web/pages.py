@@ -11,6 +11,7 @@ import quart
 
 from hubbub_protocols.errors import Refusal
 
+from ..api.documenting import documented
 from ..api.node import Route
 from ..config import Config
 from ..kit.pages import file_route, serve_file
@@ -43,6 +44,7 @@ def page_routes(plugin_routes: Iterable[Route], config: Config, gate: Gate) -> l
     ]
 
 
+@documented(hidden=True)
 async def _only_locally(gate: Gate, serve: Callable[[], Awaitable[Any]]) -> Any:
     if not gate.arrival_of(asking_of(quart.request)).local:
         raise Refusal(

@@ -10,6 +10,13 @@ from hubbub_protocols.codecs import JSON, Undecodable
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.events import Chat, Delete, Event, Notice, parse_events
 
+from ..api.documenting import (
+    PAGED,
+    EventId,
+    Limit,
+    Next,
+    documented,
+)
 from ..api.filters import Message
 from ..api.identity import Caller, Identity
 from ..api.node import Route
@@ -21,6 +28,7 @@ from ..store.audit import AuditLog
 from ..store.log import Logs
 from ..store.seats import Seats
 from ..transports.http import body_codec, read_stamp, respond
+from . import shapes
 from .access import caller
 
 MAX_EVENTS_BY_TOKEN = 100
@@ -41,17 +49,25 @@ class RoomRoutes:
         room = "/v1/rooms/<room:room>"
         return [
             Route("GET", "/v1/rooms", self.listing, "staff"),
-            Route("GET", room, self._overview.state, "room"),
+            Route("GET", room, self.state, "room"),
             Route("POST", f"{room}/events", self.publish, "room"),
             Route("GET", f"{room}/history", self.history, "room"),
             Route("GET", f"{room}/viewers", self.viewers, "room"),
         ]
 
+    @documented("listRooms", answer={"rooms": list[shapes.ListedRoom]})
     async def listing(self, caller: Caller) -> dict[str, Any]:
-        """The caller's largest rooms, and those with held lines."""
+        """List the largest rooms, and those with held lines."""
         return {"rooms": await self._overview.listing(caller.may_moderate)}
 
+    @documented("getRoom", answer=shapes.Room)
+    async def state(self, room: str) -> dict[str, Any]:
+        """Count a room's viewers, over all nodes."""
+        return await self._overview.state(room)
+
+    @documented("listViewers", query=PAGED, answer={"viewers": list[shapes.Viewer], "next": Next})
     async def viewers(self, room: str) -> dict[str, Any]:
+        """List a room's viewers, by id."""
         limit = read_limit()
         page = await self._seats.viewers(room, quart.request.args.get("after"), limit)
         return {
@@ -59,7 +75,18 @@ class RoomRoutes:
             "next": max(page) if len(page) == limit else None,
         }
 
+    @documented(
+        "publishEvents",
+        body=shapes.NewEvent | list[shapes.NewEvent],
+        example={"kind": "notice", "text": "We start in five minutes."},
+        accepts=["application/json", "application/msgpack"],
+        answer={"ids": list[EventId]},
+    )
     async def publish(self, room: str) -> dict[str, Any]:
+        """Publish events to every bucket.
+
+        All are published or none, at most 10,000. No filter runs, so only the API key may publish `chat`.
+        """
         try:
             events = parse_events(body_codec().decode(await quart.request.get_data()))
         except Undecodable as error:
@@ -88,7 +115,16 @@ class RoomRoutes:
                 raise Refusal("forbidden", f"a filter has stopped the notice: {stop.reason}")
             notice.text, notice.data = message.text, dict(message.data) or None
 
+    @documented(
+        "getHistory",
+        query={"limit": Limit, "after": shapes.AfterStamp},
+        answer={"events": list[shapes.Event], "next": str},
+    )
     async def history(self, room: str) -> quart.Response:
+        """Get the last events of all buckets, oldest first.
+
+        A page holds at most `rooms.log_size`. Pass `next` as `after` for only what is newer.
+        """
         limit = read_limit(self._log_size)
         events, newest = await self._logs.history(room, limit, read_stamp())
         return respond(JSON.encode({"events": events, "next": str(newest)}))

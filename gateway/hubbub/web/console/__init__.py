@@ -3,11 +3,12 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 from urllib.parse import quote
 
 from hubbub_protocols.errors import Refusal
 
+from ...api.documenting import documented
 from ...api.identity import Caller
 from ...api.node import Route
 from ...host.plugins import Plugins
@@ -19,6 +20,19 @@ POLICY = (
 )
 _FILES = Path(__file__).with_name("static")
 _ICON = Path(__file__).parent.with_name("static") / "icon.svg"
+
+
+class ConsolePage(TypedDict):
+    name: str
+    module: str
+    styles: list[str]
+
+
+class ConsoleSetup(TypedDict):
+    pages: list[ConsolePage]
+    bypassable: list[str]
+    essential: list[str]
+    rulebooks: list[str]
 
 
 @dataclass(frozen=True)
@@ -64,10 +78,12 @@ class Console:
         digest = hashlib.sha256(repr(sorted(files.items())).encode()).hexdigest()[:32]
         self._pages[name] = _Page(paths[0].name, files, digest, access == "backend")
 
+    @documented(hidden=True)
     async def drop_slash(self) -> tuple[str, int, dict[str, str]]:
         # Relative, as are the page's own addresses, so that a proxy may add a prefix.
         return "", 308, {"Location": "../console"}
 
+    @documented(hidden=True)
     async def plugin_file(self, digest: str, name: str) -> tuple[bytes, int, dict[str, str]]:
         """Serves a plugin's file to anyone who knows its digest, since `import()` sends no credential."""
         for page in self._pages.values():
@@ -75,10 +91,11 @@ class Console:
                 return await serve_file(page.files[name], ".css" if name.endswith(".css") else ".js", POLICY)
         raise Refusal("not_found", "there is no such page")
 
-    async def describe(self, caller: Caller) -> dict[str, Any]:
+    @documented("getConsole")
+    async def describe(self, caller: Caller) -> ConsoleSetup:
         """List the plugins' pages that the caller may use, and the filters and rulebooks that it may see."""
         everywhere, chain = caller.may_moderate(None), self._plugins.chain
-        pages = [
+        pages: list[ConsolePage] = [
             {"name": name, "module": page.address_of(page.main), "styles": page.styles}
             for name, page in self._pages.items()
             if everywhere or not page.needs_every_room

@@ -5,24 +5,30 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, TypedDict
 
 import msgspec
 import trio
+from msgspec import Meta
 
 from hubbub import (
+    PAGED,
+    SCOPED,
     Caller,
     Database,
+    Next,
     Node,
     Refusal,
     Route,
     StoreError,
+    Time,
     check_room_name,
     check_user_id,
+    documented,
     read_limit,
 )
 
-from ..lines import LATEST, MAX_BATCH, Line, Span, decode_line
+from ..lines import LATEST, MAX_BATCH, Gap, Line, Span, decode_line
 from ..looks import SPECIAL, WHITE, read_color, read_mode
 from ..sql import changes, queries
 from ..store.due import DueRooms, is_archived
@@ -39,9 +45,37 @@ DELETING_SECONDS = 20
 CATCH_UP_SECONDS = 20
 _CURSOR = re.compile(r"1\.(at|time)\.(-?[0-9]{1,17})\.([0-9]{1,18})")
 _JSON = {"Content-Type": "application/json"}
+_SPAN = {
+    "from": Annotated[int, Meta(description="Milliseconds, included.")],
+    "to": Annotated[int, Meta(description="Milliseconds, not included.")],
+    "by": Annotated[
+        Literal["at", "time"], Meta(description="When a line was sent, or its time in the video.")
+    ],
+}
 
 
-class _Import(msgspec.Struct, forbid_unknown_fields=True):
+class ArchivePage(TypedDict):
+    """`gap` says that lines which were sent in this range may be missing."""
+
+    events: list[Line]
+    next: Next
+    gap: NotRequired[bool]
+
+
+class ArchiveExport(ArchivePage):
+    """`origin` is where a recording of this range starts."""
+
+    origin: Time
+
+
+class Erasure(TypedDict):
+    """`more` says that time ran out, so ask again."""
+
+    deleted: int
+    more: bool
+
+
+class ArchiveImport(msgspec.Struct, forbid_unknown_fields=True):
     events: Annotated[list[Line], msgspec.Meta(max_length=MAX_BATCH)]
 
 
@@ -63,17 +97,31 @@ class ArchiveRoutes:
             Route("DELETE", "/v1/archive-users/<user:user>", self.erase, "staff"),
         ]
 
+    @documented(
+        "getArchiveStatus", answer={"waiting_rooms": int, "waiting_seconds": float, "gaps": list[Gap]}
+    )
     async def status(self) -> Any:
+        """See whether the archive is keeping up, and its last 100 gaps."""
         rooms, seconds = await DueRooms(self._node).backlog()
         gaps = await self._database.read(queries.latest_gaps)
         return {"waiting_rooms": rooms, "waiting_seconds": seconds, "gaps": msgspec.to_builtins(gaps)}
 
+    @documented("getArchivedLines", query=_SPAN | PAGED, answer=ArchivePage)
     async def events(self, room: str, caller: Caller) -> Any:
+        """Get a room's chat in a range of time, oldest first.
+
+        `by` is `at` by default. A page holds at most 5,000 lines.
+        """
         span = _read_span("at")
         page = _read_cursor(span), read_limit(MAX_PAGE), _most_bytes(caller)
         return await self._read(caller, _page, room, span, *page, False)
 
+    @documented("exportArchivedLines", query=_SPAN | PAGED, answer=ArchiveExport)
     async def export(self, room: str) -> Any:
+        """Get a room's chat with all that was imported.
+
+        `by` is `time` by default. A page holds at most 5,000 lines.
+        """
         span = _read_span("time")
         arguments = (
             check_room_name(room),
@@ -87,7 +135,18 @@ class ArchiveRoutes:
             await self._wait_for_logs(room)
         return await self._database.read(_page, *arguments), _JSON
 
+    @documented(
+        "getDPlayerComments",
+        query={**_SPAN, "max": Annotated[int, Meta(ge=1)]},
+        answer={"code": Literal[0], "data": list[tuple[float, int, int, str, str]]},
+    )
     async def dplayer(self, room: str, caller: Caller) -> Any:
+        """Get a room's chat as DPlayer reads it.
+
+        Each comment has seconds, type, colour, name and text, with the last two escaped as HTML. More than
+        `max` lines, which is 5,000 by default and at most 20,000, are thinned evenly. `by` is `time` by
+        default.
+        """
         at_most = _query().get("max", str(DPLAYER_LINES))
         if not re.fullmatch("[1-9][0-9]{0,17}", at_most):
             raise Refusal("bad_request", "`max` is a whole number, from 1 up")
@@ -100,7 +159,18 @@ class ArchiveRoutes:
             _most_bytes(caller),
         )
 
+    @documented(
+        "importArchivedLines",
+        callers="key",
+        body=ArchiveImport,
+        answer={"added": int, "known": int, "deleted": int},
+    )
     async def add(self, room: str, caller: Caller) -> Any:
+        """Add lines to a room's archive, unfiltered and unseen by its viewers.
+
+        Only the API key may. All are added or none, at most 10,000. A line whose `id` is there, or was
+        deleted, is passed over.
+        """
         import quart
 
         if caller.identity:
@@ -111,7 +181,9 @@ class ArchiveRoutes:
         added, deleted = await self._database.write(changes.import_lines, room, rows)
         return {"added": added, "known": len(rows) - added - deleted, "deleted": deleted}
 
-    async def clear(self, room: str) -> Any:
+    @documented("clearArchive")
+    async def clear(self, room: str) -> Erasure:
+        """Erase a room's archive."""
         await self._wait_for_logs(check_room_name(room))
         deleted, more = await self._delete({"room": room})
         await self._database.write(changes.forget_gaps, room, -LATEST)
@@ -119,7 +191,9 @@ class ArchiveRoutes:
         await self._database.read(changes.empty_journal)
         return {"deleted": deleted, "more": more}
 
-    async def erase(self, user: str, caller: Caller) -> Any:
+    @documented("eraseArchivedUser", callers="scope", query=SCOPED)
+    async def erase(self, user: str, caller: Caller) -> Erasure:
+        """Erase a user's lines from the archive, and purge them from live chat."""
         room = _query().get("room")
         which = {"user": check_user_id(user)} | ({} if room is None else {"room": check_room_name(room)})
         caller.require(room)
@@ -232,7 +306,7 @@ def _dplayer(connection: "Connection", room: str, span: Span, at_most: int, most
 
 def _rows_to_import(room: str, body: bytes | str) -> list[changes.Row]:
     try:
-        lines = msgspec.json.decode(body, type=_Import).events
+        lines = msgspec.json.decode(body, type=ArchiveImport).events
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise Refusal("bad_request", str(error)[:200]) from None
     rows, now = [], time.time_ns() // 1000

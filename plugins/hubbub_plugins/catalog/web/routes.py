@@ -3,14 +3,23 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Required, get_args
 
 import msgspec
 import quart
 import sqlalchemy as sa
 import trio
 
-from hubbub import Caller, Refusal, Route, read_body, read_limit
+from hubbub import (
+    PAGED,
+    Caller,
+    Next,
+    Refusal,
+    Route,
+    documented,
+    read_body,
+    read_limit,
+)
 
 from ..context import Catalog
 from ..crawl.crawler import open_frontier
@@ -18,6 +27,7 @@ from ..crawl.reports import make_report
 from ..crawl.sites import check_site
 from ..records import MAX_TEXT, Key, to_key, to_write
 from ..sql import crawls, marks, rows, works
+from . import shapes
 
 MAX_AT_ONCE = 1000
 MAX_DEFINITION = 1_000_000
@@ -25,10 +35,14 @@ MAX_ID = 2**63 - 1
 CONSOLE_PAGE = Path(__file__).parent.with_name("static") / "catalog.js"
 
 Json = dict[str, Any]
+_ROW = {"site": Required[str], "url": Required[str]}
+_NO_SITE, _NO_ROW, _NO_WORK, _NO_ACTION = (
+    {404: f"`not_found`: there is no such {thing}."} for thing in ("site", "row", "work", "action")
+)
 
 
 @dataclass
-class _Merge:
+class Merge:
     work: int
 
 
@@ -63,7 +77,11 @@ class _Routes:
 
 
 class _Sites(_Routes):
+    @documented(
+        "getCatalog", answer={"sites": list[shapes.CatalogSite], "actions": list[shapes.CatalogAction]}
+    )
     async def overview(self) -> Json:
+        """List the sites and the actions."""
         counts = await self._database.read(rows.count_by_site)
         reports: Json = {
             name: await self.report(name) | {"errors": []}
@@ -77,7 +95,12 @@ class _Sites(_Routes):
             "actions": await self._database.read(marks.backlog, self._catalog.actions),
         }
 
+    @documented("putCatalogSite", callers="key", body=Json, answer=shapes.CatalogReport)
     async def define(self, site: str, caller: Caller) -> Json:
+        """Add or change a site, and start crawling it.
+
+        Only the API key may. The body has the keys of a site's TOML file.
+        """
         if caller.identity:
             raise Refusal("forbidden", "only the API key may say which hosts are crawled")
         try:
@@ -90,20 +113,28 @@ class _Sites(_Routes):
         await self._audit("catalog.define", site=site, start=checked.start[0])
         return await self.start(site)
 
+    @documented("getCatalogReport", answer=shapes.CatalogReport, errors=_NO_SITE)
     async def report(self, site: str) -> Json:
+        """Report on a site's latest crawl."""
         return make_report(site, await (await open_frontier(self._catalog, _named(site))).look())
 
+    @documented("startCatalogCrawl", answer=shapes.CatalogReport, errors=_NO_SITE)
     async def start(self, site: str) -> Json:
+        """Start a crawl, unless one is under way."""
         await (await open_frontier(self._catalog, _named(site))).start()
         await self._audit("catalog.crawl", site=site)
         return await self.report(site)
 
+    @documented("stopCatalogCrawl", answer=shapes.CatalogReport, errors=_NO_SITE)
     async def stop(self, site: str) -> Json:
+        """End the present crawl."""
         if await (await open_frontier(self._catalog, _named(site))).close():
             await self._audit("catalog.stop", site=site)
         return await self.report(site)
 
+    @documented("forgetCatalogSite", answer=shapes.CatalogReport, errors=_NO_SITE)
     async def forget(self, site: str) -> Json:
+        """Stop crawling a site for good, and keep its rows."""
         report = await self.stop(site)
         await self._database.write(crawls.forget_site, site)
         await self._audit("catalog.forget", site=site)
@@ -111,7 +142,9 @@ class _Sites(_Routes):
 
 
 class _Records(_Routes):
+    @documented("writeCatalogRows", body=list[shapes.CatalogWrite], answer=shapes.CatalogEffects)
     async def write(self) -> Json:
+        """Write up to 1,000 rows, except where one is newer."""
         items = await read_body(list[Any])
         if len(items) > MAX_AT_ONCE:
             raise Refusal("too_large", f"send at most {MAX_AT_ONCE:,} rows at once")
@@ -129,7 +162,13 @@ class _Records(_Routes):
         effects = self._catalog.rows.write_all(connection, writes)
         return {effect: effects[effect] for effect in get_args(rows.Effect)} | {"errors": errors}
 
+    @documented(
+        "scanCatalogRows",
+        query={"site": Required[str], **PAGED},
+        answer={"rows": list[shapes.CatalogRow], "next": Next},
+    )
     async def scan(self) -> Json:
+        """List a site's rows by URL."""
         site, after = (quart.request.args.get(name, "") for name in ("site", "after"))
         if not site or "\0" in site + after:
             raise Refusal("bad_request", "give the `site` to scan, and as `after` only an earlier `next`")
@@ -137,29 +176,48 @@ class _Records(_Routes):
         page = await self._database.read(rows.scan, site, after, limit)
         return {"rows": list(map(_show_row, page)), "next": page[-1].url if len(page) == limit else None}
 
+    @documented("getCatalogRow", query=_ROW, answer=shapes.CatalogRow, errors=_NO_ROW)
     async def row(self) -> Json:
+        """Get one row."""
         return _show_row(await self._database.read(works.require_row, _key(quart.request.args)))
 
+    @documented(
+        "explainCatalogMatch",
+        query=_ROW | {"other_site": Required[str], "other_url": Required[str]},
+        answer=shapes.CatalogExplanation,
+        errors=_NO_ROW,
+    )
     async def explain(self) -> Json:
+        """Explain why two rows are, or are not, one work."""
         query = quart.request.args
         other = _key({"site": query.get("other_site"), "url": query.get("other_url")})
         return await self._database.read(self._catalog.works.explain, _key(query), other)
 
+    @documented(
+        "findCatalogWorks", query={"title": Required[str]}, answer={"works": list[shapes.CatalogWork]}
+    )
     async def find(self) -> Json:
+        """Find up to ten works by title."""
         if not (title := quart.request.args.get("title", "").strip()[:MAX_TEXT]):
             raise Refusal("bad_request", "give a `title` to look for")
         return {"works": [_show_work(*work) for work in await self._database.read(works.find_works, title)]}
 
+    @documented("getCatalogWork", answer=shapes.CatalogWork, errors=_NO_WORK)
     async def work(self, work: int) -> Json:
+        """Get a work, or the one that it was merged into."""
         return _show_work(*await self._database.read(works.read_work, _id(work)))
 
+    @documented("mergeCatalogWorks", body=Merge, answer=shapes.CatalogWork, errors=_NO_WORK)
     async def merge(self, work: int) -> Json:
-        other = (await read_body(_Merge)).work
+        """Make two works one for good."""
+        other = (await read_body(Merge)).work
         merged = await self._database.write(self._catalog.works.merge, _id(work), _id(other))
         await self._audit("catalog.merge", works=[work, other])
         return await self.work(merged)
 
+    @documented("splitCatalogRow", body={"site": str, "url": str}, answer=shapes.CatalogWork, errors=_NO_ROW)
     async def split(self) -> Json:
+        """Take a row out of its work for good."""
         site, url = _key(await read_body(Json))
         work = await self._database.write(self._catalog.works.split, (site, url))
         await self._audit("catalog.split", site=site, url=url)
@@ -167,15 +225,21 @@ class _Records(_Routes):
 
 
 class _Actions(_Routes):
+    @documented("retryCatalogAction", answer={"marks": int}, errors=_NO_ACTION)
     async def retry(self, action: str) -> Json:
+        """Retry an action's failures now."""
         return {"marks": await self._database.write(marks.retry_now, self._known(action))}
 
+    @documented("rerunCatalogAction", query=PAGED, answer={"rows": int, "next": Next}, errors=_NO_ACTION)
     async def rerun(self, action: str) -> Json:
+        """Give an action a page of rows as if they were new."""
         after, limit = _id(quart.request.args.get("after", 0, type=int)), read_limit()
         page = await self._database.write(self._catalog.rows.mark_again, self._known(action), after, limit)
         return {"rows": len(page), "next": str(page[-1]) if len(page) == limit else None}
 
+    @documented("discardCatalogMarks", answer={"marks": int})
     async def discard(self, action: str) -> Json:
+        """Discard the changes that wait for an action."""
         count = await self._database.write(marks.discard, _named(action))
         await self._audit("catalog.discard", name=action, marks=count)
         return {"marks": count}

@@ -4,11 +4,17 @@ import hashlib
 import hmac
 import secrets
 from collections.abc import Awaitable, Callable
+from functools import wraps
 from typing import Any
 
 import quart
 
-from hubbub import Caller, Refusal, Route
+from hubbub import (
+    Caller,
+    Refusal,
+    Route,
+    documented,
+)
 
 from ..model.layout import Layout
 from ..store.registry import Registry
@@ -19,6 +25,8 @@ Handler = Callable[..., Awaitable[Any]]
 
 
 def for_api_key(method: str, path: str, handler: Handler, max_bytes: int | None = None) -> Route:
+    @documented(callers="key")
+    @wraps(handler)
     async def guarded(caller: Caller, **variables: str) -> Any:
         if caller.identity:
             raise Refusal("forbidden", "this needs the API key")
@@ -27,9 +35,11 @@ def for_api_key(method: str, path: str, handler: Handler, max_bytes: int | None 
     return Route(method, BASE + path, guarded, "staff", max_bytes=max_bytes)
 
 
-def for_source(path: str, handler: Handler, registry: Registry, max_bytes: int) -> Route:
+def for_source(name: str, path: str, handler: Handler, registry: Registry, max_bytes: int) -> Route:
     """The node knows nothing of sources' keys, so to it this route is public."""
 
+    @documented(name, callers="a source, with its own key as the bearer.")
+    @wraps(handler)
     async def guarded(**variables: str) -> Any:
         return await handler(source=_source_of_request(await registry.current()), **variables)
 

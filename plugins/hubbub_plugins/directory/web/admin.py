@@ -5,12 +5,18 @@ from typing import Annotated, Any
 
 import msgspec
 
-from hubbub import Refusal, Route, read_body
+from hubbub import (
+    Refusal,
+    Route,
+    documented,
+    read_body,
+)
 
 from ..model.layout import MAX_FIELDS, Index, Layout
 from ..model.values import Type
 from ..store.registry import folder_id
 from ..store.shared import Shared
+from . import shapes
 from .access import digest, for_api_key, new_key
 from .reports import describe_index, describe_source
 
@@ -18,18 +24,20 @@ Rate = Annotated[int, msgspec.Meta(ge=0, le=10_000_000)]
 MAX_WORKERS = 16
 
 
-class _FieldTerms(msgspec.Struct, forbid_unknown_fields=True):
+class FieldTerms(msgspec.Struct, forbid_unknown_fields=True):
     type: Type
     source: str
 
 
-class _IndexChanges(msgspec.Struct, forbid_unknown_fields=True):
-    fields: Annotated[dict[str, _FieldTerms | None], msgspec.Meta(max_length=MAX_FIELDS)] = {}
+class IndexChanges(msgspec.Struct, forbid_unknown_fields=True):
+    """A null drops a field, and `transfer` lets fields be taken from other sources. A `rate` of 0 is none."""
+
+    fields: Annotated[dict[str, FieldTerms | None], msgspec.Meta(max_length=MAX_FIELDS)] = {}
     transfer: bool = False
     rate: Rate | None = None
 
 
-class _SourceChanges(msgspec.Struct, forbid_unknown_fields=True):
+class SourceChanges(msgspec.Struct, forbid_unknown_fields=True):
     rate: Rate | None = None
     workers: Annotated[int, msgspec.Meta(ge=1, le=MAX_WORKERS)] | None = None
 
@@ -54,8 +62,15 @@ class AdminRoutes:
             for_api_key("POST", "/home", self.become_home),
         ]
 
+    @documented(
+        "changeDirectoryIndex",
+        body=IndexChanges,
+        answer=shapes.DirectoryIndex,
+        errors={409: "`type_conflict`."},
+    )
     async def change_index(self, index: str) -> dict[str, Any]:
-        changes = await read_body(_IndexChanges)
+        """Make an index, add, move or drop fields, or set its rate limit."""
+        changes = await read_body(IndexChanges)
 
         def edit(layout: Layout) -> Index:
             found = layout.ensure_index(index) if any(changes.fields.values()) else layout.index(index)
@@ -71,7 +86,10 @@ class AdminRoutes:
         await self._audit("directory.index", index=index, fields=list(changes.fields)[:20], rate=changes.rate)
         return await describe_index(self._shared, changed)
 
+    @documented("dropDirectoryIndex", answer={"dropped": str})
     async def drop_index(self, index: str) -> dict[str, Any]:
+        """Drop an index, with its queues."""
+
         def edit(layout: Layout) -> Index:
             layout.retired |= {table.name: time.time() for table in layout.index(index).tables}
             return layout.indexes.pop(index)
@@ -82,7 +100,10 @@ class AdminRoutes:
         await self._audit("directory.drop", index=index)
         return {"dropped": index}
 
+    @documented("rebuildDirectoryIndex", answer=shapes.DirectoryIndex)
     async def rebuild(self, index: str) -> dict[str, Any]:
+        """Start a rebuild."""
+
         def edit(layout: Layout) -> Index:
             found = layout.index(index)
             found.next_table_name = found.next_table_name or found.new_table_name()
@@ -92,14 +113,20 @@ class AdminRoutes:
         await self._audit("directory.rebuild", index=index)
         return await describe_index(self._shared, changed)
 
+    @documented("replayDirectoryDeadLetters", answer={"replayed": int})
     async def replay(self, index: str, source: str) -> dict[str, Any]:
+        """Queue the dead letters again, with their old versions."""
         return {"replayed": await self._clear_dead(index, source, replay=True)}
 
+    @documented("discardDirectoryDeadLetters", answer={"discarded": int})
     async def discard(self, index: str, source: str) -> dict[str, Any]:
+        """Delete the dead letters."""
         return {"discarded": await self._clear_dead(index, source, replay=False)}
 
+    @documented("changeDirectorySource", body=SourceChanges, answer=shapes.DirectorySource)
     async def change_source(self, source: str) -> dict[str, Any]:
-        changes = await read_body(_SourceChanges)
+        """Set a source's rate limit or workers."""
+        changes = await read_body(SourceChanges)
 
         def edit(layout: Layout) -> dict[str, Any]:
             found = layout.source(source)
@@ -111,19 +138,27 @@ class AdminRoutes:
         await self._audit("directory.source", source=source, rate=changes.rate, workers=changes.workers)
         return described
 
+    @documented("issueDirectoryKey", answer={"source": str, "key": str})
     async def issue_key(self, source: str) -> dict[str, Any]:
-        """It replaces any earlier key. Only its digest is kept."""
+        """Give a source a new key, in place of any old one.
+
+        The key is shown only now, since only its digest is kept.
+        """
         key = new_key()
         await self._change(lambda layout: setattr(layout.ensure_source(source), "key_digest", digest(key)))
         await self._audit("directory.key", source=source)
         return {"source": source, "key": key}
 
+    @documented("revokeDirectoryKey", answer={"source": str})
     async def revoke_key(self, source: str) -> dict[str, Any]:
+        """Revoke a source's key."""
         await self._change(lambda layout: setattr(layout.source(source), "key_digest", ""))
         await self._audit("directory.revoke", source=source)
         return {"source": source}
 
+    @documented("adoptDirectory", answer={"home": str})
     async def become_home(self) -> dict[str, Any]:
+        """Make this node the home of the embedded engine."""
         if self._shared.settings.engine_url:
             raise Refusal("bad_request", "only the embedded engine has a home")
         home = folder_id(self._shared.node)

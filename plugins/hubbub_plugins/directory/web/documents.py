@@ -8,13 +8,21 @@ import msgspec
 import quart
 import trio
 
-from hubbub import Caller, Refusal, Route, read_body
+from hubbub import (
+    Caller,
+    Refusal,
+    Route,
+    documented,
+    read_body,
+    shaped_like,
+)
 
 from ..model.layout import Index
-from ..model.questions import Ask, Question, Reconcile, Refresh
+from ..model.questions import Ask, Query, Question, Reconcile, Refresh, SnapshotPart
 from ..model.updates import Update, Version, check
 from ..store.queue import Queue
 from ..store.shared import Shared
+from . import shapes
 from .access import BASE, for_api_key, for_source
 
 MAX_BODY = 4 << 20
@@ -25,14 +33,17 @@ BYTES_IN_A_TURN = 16_384
 FLUSH_SECONDS = 10
 _REQUEST_ID = re.compile(r"[!-~]{1,128}")
 _decode_update = msgspec.json.Decoder(Update).decode
+_QUERY_ERRORS = {404: "`unknown_index`.", 504: "`query_timeout`."}
 
 
-class _Updates(msgspec.Struct, forbid_unknown_fields=True):
-    updates: Annotated[list[msgspec.Raw], msgspec.Meta(min_length=1, max_length=MAX_UPDATES)]
+class Updates(msgspec.Struct, forbid_unknown_fields=True):
+    updates: Annotated[
+        list[Annotated[msgspec.Raw, shaped_like(Update)]], msgspec.Meta(min_length=1, max_length=MAX_UPDATES)
+    ]
     wait: bool = False
 
 
-class _Flush(msgspec.Struct, forbid_unknown_fields=True):
+class Flush(msgspec.Struct, forbid_unknown_fields=True):
     ticket: Version | None = None
 
 
@@ -44,17 +55,33 @@ class DocumentRoutes:
         registry = self._shared.registry
         routes = [
             Route("POST", f"{BASE}/query", self.query_as_staff, "staff", max_bytes=MAX_QUERY_BODY),
-            for_source("/query", self.query_as_source, registry, MAX_QUERY_BODY),
+            for_source("queryDirectoryAsSource", "/query", self.query_as_source, registry, MAX_QUERY_BODY),
         ]
-        for action in (self.updates, self.flush, self.reconcile):
+        for verb, action in {
+            "update": self.updates,
+            "flush": self.flush,
+            "reconcile": self.reconcile,
+        }.items():
             name = action.__name__
             routes.append(for_api_key("POST", f"/indexes/<index>/sources/<source>/{name}", action, MAX_BODY))
-            routes.append(for_source(f"/indexes/<index>/{name}", action, registry, MAX_BODY))
+            routes.append(
+                for_source(f"{verb}DirectoryAsSource", f"/indexes/<index>/{name}", action, registry, MAX_BODY)
+            )
         return routes
 
+    @documented(
+        "updateDirectory",
+        body=Updates,
+        answer=shapes.DirectoryReceipt,
+        errors={404: "`unknown_index`.", 429: "`queue_full`."},
+    )
     async def updates(self, index: str, source: str) -> dict[str, Any]:
-        """All are queued, or none."""
-        body = await read_body(_Updates)
+        """Queue partial updates: all of them, or none.
+
+        An update has only the `fields` that change, and a null clears one. Without a `version`, it has the
+        time of arrival in microseconds. `wait` also flushes.
+        """
+        body = await read_body(Updates)
         found = (await self._shared.registry.current()).index(index)
         updates = await _check_all(body.updates, found, source)
         queue = self._queue(found, source)
@@ -62,23 +89,49 @@ class DocumentRoutes:
         answer = {"accepted": len(body.updates), "ticket": ticket}
         return answer | await self._wait(found, queue, ticket) if body.wait else answer
 
+    @documented("flushDirectory", body=Flush, answer=shapes.DirectoryFlush)
     async def flush(self, index: str, source: str) -> dict[str, Any]:
-        ticket = (await read_body(_Flush)).ticket
+        """Wait up to 10 s for a source's updates to be searchable.
+
+        Without a `ticket`, it waits for all that is queued now.
+        """
+        ticket = (await read_body(Flush)).ticket
         found = (await self._shared.registry.current()).index(index)
         queue = self._queue(found, source)
         ticket = (await queue.status()).newest if ticket is None else ticket
         return {"ticket": ticket} | await self._wait(found, queue, ticket)
 
+    @documented(
+        "reconcileDirectory",
+        body=SnapshotPart,
+        answer={"differences": list[shapes.DirectoryDifference], "through": str | None, "ticket": int | None},
+    )
     async def reconcile(self, index: str, source: str) -> quart.Response:
+        """Compare a part of a source's snapshot with the index.
+
+        `through` is the next part's `after`, or null at the end. `ticket` is that of the repairs.
+        """
         part = await read_body(msgspec.Raw)
         self._queue((await self._shared.registry.current()).index(index), source)
         return await self._ask(Reconcile(part, index, source))
 
+    @documented(
+        "queryDirectory", callers="global", body=Query, answer=shapes.DirectoryPage, errors=_QUERY_ERRORS
+    )
     async def query_as_staff(self, caller: Caller) -> quart.Response:
+        """Run a SELECT, a page at a time.
+
+        The header `X-Request-Id` names the query in the slow-query log.
+        """
         caller.require(None)
         return await self._query(f"user:{caller.identity.user}" if caller.identity else "backend")
 
+    @documented(body=Query, answer=shapes.DirectoryPage, errors=_QUERY_ERRORS)
     async def query_as_source(self, source: str) -> quart.Response:
+        """Run a SELECT, a page at a time.
+
+        The header `X-Request-Id` names the query in the slow-query log.
+        """
         return await self._query(f"source:{source}")
 
     async def _query(self, caller: str) -> quart.Response:

@@ -8,12 +8,20 @@ from typing import Any
 import msgspec
 import quart
 
-from hubbub import Refusal, Route, read_limit
+from hubbub import (
+    PAGED,
+    Next,
+    Refusal,
+    Route,
+    documented,
+    read_limit,
+)
 
 from ..model.layout import Index, Source
 from ..store.query_log import today
 from ..store.shared import Shared
 from ..store.signals import rebuild_key
+from . import shapes
 from .access import BASE
 
 _PAGE = Path(__file__).parent.with_name("static") / "directory.js"
@@ -32,7 +40,17 @@ class ReportRoutes:
             Route("GET", f"{BASE}/report", self.report),
         ]
 
+    @documented(
+        "getDirectory",
+        answer={
+            "engine": str,
+            "home": str | None,
+            "indexes": list[shapes.DirectoryIndex],
+            "sources": list[shapes.DirectorySource],
+        },
+    )
     async def overview(self) -> quart.Response:
+        """Describe the indexes, sources and queues."""
         layout, embedded = await self._shared.registry.current(), not self._shared.settings.engine_url
         return _respond(
             engine="sqlite" if embedded else "opensearch",
@@ -41,17 +59,36 @@ class ReportRoutes:
             sources=[describe_source(name, source) for name, source in layout.sources.items()],
         )
 
+    @documented("getDirectoryIndex", answer=shapes.DirectoryIndex)
     async def index(self, index: str) -> dict[str, Any]:
+        """Describe one index."""
         return await describe_index(self._shared, (await self._shared.registry.current()).index(index))
 
+    @documented(
+        "listDirectoryDeadLetters", query=PAGED, answer={"letters": list[shapes.DeadLetter], "next": Next}
+    )
     async def dead_letters(self, index: str, source: str) -> quart.Response:
+        """List the updates that could not be written."""
         queue = await self._shared.find_queue(index, source)
         return _page("letters", await queue.dead_letters(_read_after(), read_limit()))
 
+    @documented(
+        "listDirectorySlowQueries",
+        query=PAGED,
+        answer={"queries": list[shapes.DirectorySlowQuery], "next": Next},
+    )
     async def slow_queries(self) -> quart.Response:
+        """List the slow queries, newest first."""
         return _page("queries", await self._shared.query_log.slow(_read_after(), read_limit()))
 
+    @documented(
+        "getDirectoryReport", query={"day": date}, answer={"day": date, "shapes": list[shapes.DirectoryShape]}
+    )
     async def report(self) -> quart.Response:
+        """Sum up a day's queries by their shape.
+
+        The `day` is in UTC, and is today by default.
+        """
         try:
             day = date.fromisoformat(quart.request.args.get("day") or str(today()))
         except ValueError:

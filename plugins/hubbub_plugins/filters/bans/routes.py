@@ -5,19 +5,27 @@ from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 import msgspec
 import quart
 import trio
+from msgspec import Meta
 
 from hubbub import (
+    PAGED,
     PROXY_ADVICE,
+    SCOPED,
     Caller,
+    Next,
     Node,
     Refusal,
+    RoomName,
     Route,
+    Time,
+    UserId,
     check_user_id,
+    documented,
     read_body,
     read_limit,
     subscriber_of,
@@ -32,21 +40,53 @@ MAX_AT_ONCE_BY_TOKEN = 100
 SPREAD_SECONDS = 0.1
 CONSOLE = Path(__file__).with_name("console")
 PATHS: dict[Kind, str] = {"user": "/v1/bans", "address": "/v1/address-bans"}
+Address = Annotated[
+    str,
+    Meta(
+        description="One IP address. An IPv6 address stands for its /64, which is how answers give it.",
+        examples=["203.0.113.7"],
+        extra_json_schema={"pattern": "^[0-9A-Fa-f]*[.:][0-9A-Fa-f.:]+(/64)?$"},
+    ),
+]
 
 
-class _Terms(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
-    room: str | None = None
+class BanTerms(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    room: RoomName | None = None
     seconds: Annotated[float, msgspec.Meta(gt=0, le=MAX_SECONDS)] | None = None
     reason: Annotated[str, msgspec.Meta(max_length=500)] | None = None
     force: bool = False
 
 
-class _One(_Terms):
+class NewBan(BanTerms):
+    """With no `room` here or in the query, it is for all rooms; with no `seconds`, for good.
+
+    `force` bans an address even if it is a proxy's. `purge` also deletes a user's lines.
+    """
+
     purge: bool = False
 
 
-class _Many(_Terms):
-    subjects: Annotated[list[str], msgspec.Meta(min_length=1, max_length=MAX_AT_ONCE)]
+class NewUserBans(BanTerms):
+    subjects: Annotated[list[UserId], Meta(min_length=1, max_length=MAX_AT_ONCE)]
+
+
+class NewAddressBans(BanTerms):
+    subjects: Annotated[list[Address], Meta(min_length=1, max_length=MAX_AT_ONCE)]
+
+
+class _Ban(TypedDict):
+    room: RoomName | None
+    reason: str
+    at: Time
+    until: Time | None
+
+
+class UserBan(_Ban):
+    user: UserId
+
+
+class AddressBan(_Ban):
+    address: Address
 
 
 class BanRoutes:
@@ -55,20 +95,49 @@ class BanRoutes:
         self._register = register
 
     def routes(self) -> list[Route]:
-        routes = []
-        for kind, path in PATHS.items():
-            one = f"{path}/<user:subject>"
-            routes += [
-                Route("GET", path, partial(self.listing, kind), "staff"),
-                Route("POST", path, partial(self.ban_many, kind), "staff"),
-                Route("GET", one, partial(self.read, kind), "staff"),
-                Route("PUT", one, partial(self.ban, kind), "staff"),
-                Route("DELETE", one, partial(self.lift, kind), "staff"),
-            ]
-        return [replace(routes[0], console_page=CONSOLE), *routes[1:]]
+        first, *others = self._routes_for("user", UserId, UserBan, NewUserBans, "ana")
+        others += self._routes_for("address", Address, AddressBan, NewAddressBans, "203.0.113.7")
+        return [replace(first, console_page=CONSOLE), *others]
+
+    def _routes_for(self, kind: Kind, subject: Any, ban: Any, many: Any, example: str) -> list[Route]:
+        def route(method: str, path: str, handler: Any, name: str, query: Any = SCOPED, **more: Any) -> Route:
+            document = documented(
+                name.format(kind.title()), callers="scope", path={kind: subject}, query=query, **more
+            )
+            return Route(method, PATHS[kind] + path, document(partial(handler, kind)), "staff")
+
+        one, raid = f"/<user:{kind}>", {"subjects": [example], "room": "show", "reason": "raid"}
+        terms = {"body": NewBan, "example": {"room": "show", "seconds": 600, "reason": "spoilers"}}
+        proxy = (
+            {409: "`shared_address`: it is a proxy's, and `force` is not set."} if kind == "address" else {}
+        )
+        lifted = {kind: subject, "room": RoomName | None, "lifted": bool}
+        return [
+            route(
+                "GET",
+                "",
+                self.listing,
+                "list{}Bans",
+                SCOPED | PAGED,
+                answer={"bans": list[ban], "next": Next},
+            ),
+            route(
+                "POST",
+                "",
+                self.ban_many,
+                "add{}Bans",
+                body=many,
+                example=raid,
+                answer={"banned": int},
+                errors=proxy,
+            ),
+            route("GET", one, self.read, "get{}Ban", answer=ban, errors={404: "`not_found`: there is none."}),
+            route("PUT", one, self.ban, "put{}Ban", **terms, answer=ban, errors=proxy),
+            route("DELETE", one, self.lift, "lift{}Ban", **terms, answer=lifted),
+        ]
 
     async def listing(self, kind: Kind, caller: Caller) -> dict[str, Any]:
-        """The bans in `room`, or those for all rooms, in order."""
+        """List the bans of one room, or those for all rooms."""
         room, after = _queried_room(caller), quart.request.args.get("after")
         limit = read_limit()
         page = self._register.ledger.page(
@@ -77,21 +146,24 @@ class BanRoutes:
         bans = list(map(describe, page))
         return {"bans": bans, "next": bans[-1][kind] if len(bans) == limit else None}
 
-    async def read(self, kind: Kind, subject: str, caller: Caller) -> dict[str, Any]:
-        """One ban, in `room` or for all rooms."""
+    async def read(self, kind: Kind, caller: Caller, **path: str) -> dict[str, Any]:
+        """Get the ban of exactly this scope."""
         if entry := await self._register.ledger.get(
-            key_of(kind, _checked(kind, subject), _queried_room(caller))
+            key_of(kind, _checked(kind, path[kind]), _queried_room(caller))
         ):
             return describe(entry)
         raise Refusal("not_found", "there is no such ban")
 
-    async def ban(self, kind: Kind, subject: str, caller: Caller) -> dict[str, Any]:
-        """Ban for `seconds` or for good, in `room` or everywhere, and perhaps `purge` the user's lines."""
-        terms = await read_body(_One)
+    async def ban(self, kind: Kind, caller: Caller, **path: str) -> dict[str, Any]:
+        """Ban or time out one user or address.
+
+        It replaces any earlier ban of the same scope. Later sends are rejected as `banned`.
+        """
+        terms = await read_body(NewBan)
         room = _room_of(terms, caller)
         if terms.purge and kind != "user":
             raise Refusal("bad_request", "only a user's lines can be purged")
-        subject = _checked(kind, subject)
+        subject = _checked(kind, path[kind])
         await self._prepare(kind, [subject], room, terms)
         details = {"seconds": terms.seconds, "reason": terms.reason, kind: subject}
         async with self._node.audited("ban", room=room, **details):
@@ -103,7 +175,7 @@ class BanRoutes:
 
     async def ban_many(self, kind: Kind, caller: Caller) -> dict[str, Any]:
         """Ban all of `subjects` on the same terms."""
-        terms = await read_body(_Many)
+        terms = await read_body(NewUserBans)  # An address is text too, so this reads either kind.
         room = _room_of(terms, caller)
         if len(terms.subjects) > MAX_AT_ONCE_BY_TOKEN and not caller.may_moderate(None):
             raise Refusal("too_large", f"a room's moderator can ban {MAX_AT_ONCE_BY_TOKEN} at once")
@@ -115,7 +187,9 @@ class BanRoutes:
             await self._register.ban(kind, subjects, room, terms.seconds, terms.reason or "")
         return {"banned": len(subjects)}
 
-    async def _prepare(self, kind: Kind, subjects: Collection[str], room: str | None, terms: _Terms) -> None:
+    async def _prepare(
+        self, kind: Kind, subjects: Collection[str], room: str | None, terms: BanTerms
+    ) -> None:
         if kind == "user":
             await self._register.trails.follow(subjects, room)
         elif not terms.force and (shared := (await self._node.untrusted_proxies()).intersection(subjects)):
@@ -126,9 +200,12 @@ class BanRoutes:
                 status=409,
             )
 
-    async def lift(self, kind: Kind, subject: str, caller: Caller) -> dict[str, Any]:
-        """Lift the ban in `room`, or the one for all rooms."""
-        room, subject = _room_of(await read_body(_One), caller), _checked(kind, subject)
+    async def lift(self, kind: Kind, caller: Caller, **path: str) -> dict[str, Any]:
+        """Lift the ban of exactly this scope.
+
+        Of a body, only `room` counts.
+        """
+        room, subject = _room_of(await read_body(NewBan), caller), _checked(kind, path[kind])
         identity = caller.identity
         if identity and identity.user == subject and not (room and "host" in identity.roles_in(room)):
             raise Refusal("forbidden", "only a room's host can lift a ban of their own")
@@ -145,7 +222,7 @@ def _queried_room(caller: Caller) -> str | None:
     return room
 
 
-def _room_of(terms: _Terms, caller: Caller) -> str | None:
+def _room_of(terms: BanTerms, caller: Caller) -> str | None:
     """The query may name it too, since some clients cannot give a DELETE a body."""
     if terms.room is None:
         return _queried_room(caller)

@@ -3,11 +3,21 @@
 import hashlib
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any, Literal, TypedDict
 
 import msgspec
 
-from hubbub import Node, Refusal, Route, read_limit
+from hubbub import (
+    Limit,
+    Node,
+    Refusal,
+    RoomName,
+    Route,
+    Time,
+    UserId,
+    documented,
+    read_limit,
+)
 
 from .detector import Finding
 
@@ -38,6 +48,20 @@ redis.call('DEL', KEYS[1], KEYS[2])
 return count, {removed = count}"""
 
 
+_Id = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{16}$", examples=["9b1f04c27de3a856"])]
+
+
+class FloodCandidate(TypedDict):
+    """A `repeat` is one user's flood, and a `crowd` is many users'."""
+
+    id: str
+    kind: Literal["repeat", "crowd"]
+    at: Time
+    text: str
+    room: RoomName
+    user: UserId
+
+
 class Candidates:
     def __init__(self, node: Node) -> None:
         self._node = node
@@ -61,11 +85,18 @@ class Candidates:
         if pairs:
             await self._node.store.script(_ADD, KEYS, [MAX_CANDIDATES, microseconds, *pairs])
 
+    @documented("listFloodCandidates", query={"limit": Limit}, answer={"candidates": list[FloodCandidate]})
     async def newest(self) -> dict[str, Any]:
-        """Lines that were flooded, newest first."""
+        """List lines that were flooded, newest first."""
         lines = await self._node.store.script(_NEWEST, KEYS, [read_limit(MAX_CANDIDATES)])
         return {"candidates": [msgspec.json.decode(line) for line in lines if line]}
 
+    @documented(
+        "dismissFloodCandidate",
+        path={"id": _Id},
+        answer={"removed": int},
+        errors={404: "`not_found`: there is no such candidate."},
+    )
     async def dismiss(self, id: str) -> dict[str, Any]:
         """Remove one candidate."""
         async with self._node.audited("floods.dismiss", id=id) as action:
@@ -73,6 +104,7 @@ class Candidates:
                 raise Refusal("not_found", "there is no such candidate")
         return {"removed": 1}
 
+    @documented("clearFloodCandidates", answer={"removed": int})
     async def clear(self) -> dict[str, Any]:
         """Remove every candidate."""
         async with self._node.audited("floods.clear") as action:

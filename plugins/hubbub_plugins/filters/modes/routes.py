@@ -5,7 +5,12 @@ from typing import Any
 
 import msgspec
 
-from hubbub import Node, Route, read_body
+from hubbub import (
+    Node,
+    Route,
+    documented,
+    read_body,
+)
 
 from .state import Modes, RoomModes, in_words
 
@@ -24,10 +29,12 @@ class ModeRoutes:
             Route("PATCH", path, self.change, "room"),
         ]
 
+    @documented("getModes", answer=Modes)
     async def read(self, room: str) -> dict[str, Any]:
-        """A room's modes."""
+        """Get a room's modes."""
         return msgspec.structs.asdict(await self._modes.of(room))
 
+    @documented("changeModes", body=Modes, example={"slow": 5}, answer=Modes)
     async def change(self, room: str) -> dict[str, Any]:
         """Change the modes that the body names, and tell the room."""
         wanted = await read_body(Modes)

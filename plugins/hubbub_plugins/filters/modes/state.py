@@ -13,6 +13,8 @@ Seconds = Annotated[float, msgspec.Meta(ge=0, le=30 * 86_400)]
 
 
 class Modes(msgspec.Struct, forbid_unknown_fields=True):
+    """`slow` is the seconds between one user's lines. `privileged_only` admits hosts, moderators and VIPs."""
+
     slow: Seconds = 0
     signed_in_only: bool = False
     privileged_only: bool = False

@@ -10,7 +10,7 @@ from hubbub import Filter, Node, Route, hookimpl
 
 from .commands import patterns
 from .filter import PatternFilter
-from .sets import COLLECTION, compile_document
+from .sets import COLLECTION, Document, PatternSetSummary, compile_document
 
 
 class Settings(BaseModel, extra="forbid"):
@@ -25,7 +25,10 @@ def make_filter(settings: Mapping[str, Any], node: Node) -> Filter:
 
 @hookimpl
 def routes(node: Node) -> list[Route]:
-    return node.rulebook(COLLECTION, compile_document).routes()
+    example = {"patterns": [r"free\s+coins"], "ready": ["links"], "action": "flag"}
+    return node.rulebook(COLLECTION, compile_document).routes(
+        "pattern set", Document, PatternSetSummary, example
+    )
 
 
 @hookimpl

@@ -5,7 +5,11 @@ from typing import Annotated, Any, Literal
 import msgspec
 import trio
 
-from hubbub import PLAIN
+from hubbub import (
+    PLAIN,
+    RoomName,
+    RulesSummary,
+)
 
 from .expressions import Expressions
 from .ready import ReadyRule, find_ready, prepare_ready
@@ -19,6 +23,8 @@ Field = Literal["text", "name", "data"]
 
 
 class Document(msgspec.Struct, forbid_unknown_fields=True):
+    """It needs `patterns`, in RE2's syntax, or a `ready` rule. `exact` leaves the folded text unmatched."""
+
     format: Literal[1] = 1
     patterns: list[str] = []
     ready: list[ReadyRule] = []
@@ -26,8 +32,18 @@ class Document(msgspec.Struct, forbid_unknown_fields=True):
     category: Annotated[str, msgspec.Meta(pattern=r"\A[\w.-]{0,64}\Z")] = ""
     fields: Annotated[tuple[Field, ...], msgspec.Meta(min_length=1, max_length=3)] = ("text", "name", "data")
     exact: bool = False
-    room: str | None = None
+    room: RoomName | None = None
     trial: bool = False
+
+
+class PatternSetSummary(RulesSummary):
+    about: str
+    patterns: int
+    ready: list[ReadyRule]
+    action: Action
+    category: str
+    fields: list[Field]
+    exact: bool
 
 
 class PatternSet:

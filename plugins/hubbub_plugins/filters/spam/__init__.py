@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from hubbub import Filter, Node, Route, hookimpl
 
 from .filter import SpamFilter
+from .routes import model_routes
 from .rules import COLLECTION, compile_rules
-from .threshold_routes import make_threshold_routes
 
 
 class Settings(BaseModel, extra="forbid"):
@@ -25,8 +25,7 @@ def make_filter(settings: Mapping[str, Any], node: Node) -> Filter:
 
 @hookimpl
 def routes(node: Node) -> list[Route]:
-    rulebook = node.rulebook(COLLECTION, compile_rules)
-    return [*rulebook.routes(), *make_threshold_routes(rulebook)]
+    return model_routes(node.rulebook(COLLECTION, compile_rules))
 
 
 @hookimpl

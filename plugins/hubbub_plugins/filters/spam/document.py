@@ -6,6 +6,10 @@ from typing import Annotated, Literal, TypeVar
 import msgspec
 from msgspec import Meta
 
+from hubbub import (
+    shaped_like,
+)
+
 HAM = "ham"
 LABEL = r"\w[\w .:&/+-]{0,39}"
 MAX_LABELS = 256
@@ -26,7 +30,6 @@ Item = TypeVar("Item")
 Label = Annotated[str, Meta(pattern=rf"\A{LABEL}\Z")]
 Term = Annotated[str, Meta(min_length=1, max_length=MAX_TERM)]
 Logarithm = Annotated[int, Meta(ge=-(10**9), le=10**9)]
-Blocks = Annotated[list[msgspec.Raw], Meta(max_length=MAX_BLOCKS)]
 EvidenceBlock = dict[Term, tuple[Logarithm, ...]]
 LexiconBlock = list[Term]
 
@@ -46,8 +49,8 @@ class Document(msgspec.Struct, frozen=True):
     priors: Annotated[list[Logarithm], Meta(max_length=MAX_LABELS)]
     stop_words: Annotated[list[Term], Meta(max_length=MAX_LISTED)]
     weights: Annotated[list[Weight], Meta(max_length=MAX_LISTED)]
-    lexicon: Blocks
-    evidence: Blocks
+    lexicon: Annotated[list[Annotated[msgspec.Raw, shaped_like(LexiconBlock)]], Meta(max_length=MAX_BLOCKS)]
+    evidence: Annotated[list[Annotated[msgspec.Raw, shaped_like(EvidenceBlock)]], Meta(max_length=MAX_BLOCKS)]
 
 
 def slices(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:

@@ -6,7 +6,11 @@ from typing import Annotated, Literal, NamedTuple
 import msgspec
 from msgspec import Meta
 
-from hubbub import Refusal, check_room_name
+from hubbub import (
+    Refusal,
+    RoomName,
+    check_room_name,
+)
 
 from .document import HAM, Label
 
@@ -21,7 +25,7 @@ Probability = Annotated[float, Meta(gt=0, le=1)]
 class Threshold(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """No `room` or `category` means any. With no probability at all, it turns the model off there."""
 
-    room: str | None = None
+    room: RoomName | None = None
     category: Label | None = None
     flag: Probability | None = None
     hold: Probability | None = None

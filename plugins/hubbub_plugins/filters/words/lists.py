@@ -8,6 +8,10 @@ from typing import Annotated, Any, Literal
 import msgspec
 import trio
 
+from hubbub import (
+    RoomName,
+)
+
 from .matcher import Matcher
 
 COLLECTION = "words"
@@ -28,7 +32,7 @@ class Document(msgspec.Struct, forbid_unknown_fields=True):
     category: Annotated[str, msgspec.Meta(max_length=64)] = ""
     pinyin: bool = False
     homophones: bool = False
-    room: str | None = None
+    room: RoomName | None = None
     trial: bool = False
     format: Literal[1] = 1
 

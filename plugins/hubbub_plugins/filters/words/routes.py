@@ -1,15 +1,31 @@
 """What `/v1/words` has beyond any rulebook's routes."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import trio
 
-from hubbub import PLAIN, Caller, Edition, Refusal, Route, Rulebook, UnreadableFile, read_body, read_text_file
+from hubbub import (
+    PLAIN,
+    Caller,
+    Cause,
+    Edition,
+    Refusal,
+    RoomName,
+    Route,
+    Rulebook,
+    RulesName,
+    RulesSummary,
+    UnreadableFile,
+    documented,
+    read_body,
+    read_text_file,
+    shaped_like,
+)
 
 from .filter import Lists, preview_verdict
-from .lists import Word, WordList, compile_list, decode_document
+from .lists import Action, Document, Word, WordList, compile_list, decode_document
 from .reader import read_list
 
 CONSOLE = Path(__file__).with_name("console")
@@ -18,31 +34,66 @@ MAX_UPLOAD = 4 << 20
 Words = Annotated[list[Word], msgspec.Meta(max_length=MAX_CHANGES)]
 
 
-class _Changes(msgspec.Struct, forbid_unknown_fields=True):
+class WordChanges(msgspec.Struct, forbid_unknown_fields=True):
+    """It names at least one word."""
+
     add: Words = []
     remove: Words = []
 
 
-class _Preview(msgspec.Struct, forbid_unknown_fields=True):
+class WordPreview(msgspec.Struct, forbid_unknown_fields=True):
+    """A `draft` is a list that is not pushed yet, and takes the place of the list called `name`."""
+
     text: Annotated[str, msgspec.Meta(max_length=16_000)]
-    room: str | None = None
-    draft: msgspec.Raw = msgspec.field(default_factory=msgspec.Raw)
+    room: RoomName | None = None
+    draft: Annotated[msgspec.Raw, shaped_like(Document)] = msgspec.field(default_factory=msgspec.Raw)
     name: str = "draft"
 
 
+class WordListSummary(RulesSummary):
+    about: str
+    words: int
+    action: Action
+    category: str
+    pinyin: bool
+    homophones: bool
+
+
 def list_routes(rulebook: Rulebook[WordList]) -> list[Route]:
+    @documented(
+        "changeWords",
+        path={"name": RulesName},
+        body=WordChanges,
+        example={"add": ["drat"], "remove": ["heck"]},
+        answer=WordListSummary,
+        errors={404: "`not_found`: there is no such list, or it lacks a word to remove.", 409: "`conflict`."},
+    )
     async def change_words(name: str) -> dict[str, Any]:
-        """Store the next version, with single words added or removed."""
-        changes = await read_body(_Changes)
+        """Add or remove single words, as a list's next version."""
+        changes = await read_body(WordChanges)
         if not (changes.add or changes.remove):
             raise Refusal("bad_request", "name some words to `add` or `remove`")
         return await rulebook.amend(
             name, lambda stored: _apply(changes, stored), add=changes.add[:20], remove=changes.remove[:20]
         )
 
+    @documented(
+        "previewWords",
+        callers="scope",
+        body=WordPreview,
+        example={"text": "well, darn", "room": "show"},
+        answer={
+            "verdict": Literal["rewrite", "flag", "hold", "reject"] | None,
+            "text": str,
+            "causes": list[Cause],
+        },
+    )
     async def preview(caller: Caller) -> dict[str, Any]:
-        """What the lists in force, and any `draft`, would make of `text`. Nothing is sent or counted."""
-        asked = await read_body(_Preview)
+        """Show what the word lists would make of a line.
+
+        Nothing is sent or counted. A `draft` needs the same power as having no `room`.
+        """
+        asked = await read_body(WordPreview)
         caller.require(asked.room)
         lists = list(rulebook.for_room(asked.room))
         if asked.draft:
@@ -56,15 +107,29 @@ def list_routes(rulebook: Rulebook[WordList]) -> list[Route]:
         }
 
     return [
-        *rulebook.routes(),
+        *rulebook.routes(
+            "word list", Document, WordListSummary, {"words": ["darn", "heck"], "category": "swearing"}
+        ),
         Route("POST", "/v1/words/<name>/changes", change_words),
         Route("POST", "/v1/word-preview", preview, "staff", console_page=CONSOLE),
         Route("POST", "/v1/word-files", read_upload),
     ]
 
 
+@documented(
+    "readWordFile",
+    query={"plain": str},
+    body=Annotated[str, msgspec.Meta(extra_json_schema={"format": "binary"})],
+    example="darn\nheck\n",
+    accepts=["application/octet-stream"],
+    answer={"encoding": str, "words": list[Word], "layout": str},
+)
 async def read_upload() -> dict[str, Any]:
-    """The words in a file as people keep them, for an editor. Nothing is stored."""
+    """Read the words in a file, whatever its encoding and layout.
+
+    Nothing is stored. The file is at most 4 MiB. With `plain=1`, each line is one word, whatever it looks
+    like.
+    """
     import quart  # slow to import, and `hubbub words` does without
 
     content = await quart.request.data
@@ -92,10 +157,12 @@ async def _with_draft(lists: Lists, draft: bytes, name: str, room: str | None) -
     return [*others, Edition(name, 0, scope, False, rules)] if scope in (None, room) else others
 
 
-def _apply(changes: _Changes, stored: bytes) -> bytes:
+def _apply(changes: WordChanges, stored: bytes) -> bytes:
     document = decode_document(stored)
     words = document.words
-    changes = _Changes(*([" ".join(word.split()) for word in some] for some in (changes.add, changes.remove)))
+    changes = WordChanges(
+        *([" ".join(word.split()) for word in some] for some in (changes.add, changes.remove))
+    )
     if changes.remove:
         # One call for the whole list. Lower case is enough: a word is removed as it was listed.
         lowered = "\0".join(words).lower().split("\0")

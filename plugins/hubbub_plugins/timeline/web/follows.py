@@ -7,22 +7,35 @@ from typing import Annotated, Any
 import msgspec
 import quart
 
-from hubbub import Caller, Refusal, Route, check_user_id, read_body, read_limit
+from hubbub import (
+    PAGED,
+    Caller,
+    Next,
+    Refusal,
+    Route,
+    check_user_id,
+    documented,
+    read_body,
+    read_limit,
+)
 
 from ..sql import graph
 from ..sql.graph import Pair
 from ..timelines import Timelines
+from . import shapes
 from .common import SITE, USER, Pace, require_key
 
 MAX_AT_ONCE = 10_000
 MAX_FOLLOWING_BY_TOKEN = 10_000
 
 
-class _Terms(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+class FollowTerms(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    """`mutual` acts in both directions, and needs the API key."""
+
     mutual: bool = False
 
 
-class _Many(_Terms):
+class NewFollows(FollowTerms):
     follows: Annotated[list[Pair], msgspec.Meta(min_length=1, max_length=MAX_AT_ONCE)]
 
 
@@ -35,21 +48,49 @@ class FollowRoutes:
         return [
             Route("PUT", f"{USER}/following/<user:other>", self.follow, "self"),
             Route("DELETE", f"{USER}/following/<user:other>", self.unfollow, "self"),
-            Route("GET", f"{USER}/following", partial(self.listing, "following"), "self"),
-            Route("GET", f"{USER}/followers", partial(self.listing, "followers"), "self"),
+            Route("GET", f"{USER}/following", self._listing_of("following"), "self"),
+            Route("GET", f"{USER}/followers", self._listing_of("followers"), "self"),
             Route("POST", f"{SITE}/follows", self.follow_many, "staff"),
         ]
 
+    def _listing_of(self, side: str) -> Any:
+        answer = {side: list[shapes.Neighbour], "total": int, "next": Next}
+        document = documented(
+            f"list{side.title()}", summary=f"List the user's {side}", query=PAGED, answer=answer
+        )
+        return document(partial(self.listing, side))
+
+    @documented(
+        "follow",
+        query={"mutual": bool},
+        body=FollowTerms,
+        answer={"added": int},
+        errors={409: "`too_many_follows`."},
+    )
     async def follow(self, user: str, other: str, caller: Caller) -> dict[str, Any]:
+        """Follow another user."""
         limit = MAX_FOLLOWING_BY_TOKEN if caller.identity else None
         return {"added": await self._timelines.follow(await self._read_pairs(user, other, caller), limit)}
 
+    @documented("unfollow", query={"mutual": bool}, body=FollowTerms, answer={"removed": int})
     async def unfollow(self, user: str, other: str, caller: Caller) -> dict[str, Any]:
+        """Unfollow another user."""
         return {"removed": await self._timelines.unfollow(await self._read_pairs(user, other, caller))}
 
+    @documented(
+        "addFollows",
+        callers="key",
+        body=NewFollows,
+        example={"follows": [["bo", "ana"]]},
+        answer={"added": int},
+    )
     async def follow_many(self, caller: Caller) -> dict[str, Any]:
+        """Add many follows.
+
+        Each pair is a follower, and then whom they follow.
+        """
         require_key(caller, "following for others")
-        many = await read_body(_Many)
+        many = await read_body(NewFollows)
         added = await self._timelines.follow(_checked(many.follows, many.mutual))
         await self._timelines.node.audit("timeline.import", added=added, mutual=many.mutual)
         return {"added": added}
@@ -67,7 +108,7 @@ class FollowRoutes:
         queried = quart.request.args.get("mutual", "false").lower()
         if queried not in ("true", "1", "false", "0"):
             raise Refusal("bad_request", "`mutual` is true or false")
-        if mutual := (await read_body(_Terms)).mutual or queried in ("true", "1"):
+        if mutual := (await read_body(FollowTerms)).mutual or queried in ("true", "1"):
             require_key(caller, "`mutual` acts for both users, so it")
         return _checked([(user, other)], mutual)
 

@@ -1,21 +1,34 @@
 """A user's inbox, and their devices' places in it."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import quart
 
-from hubbub import Caller, Refusal, Route, read_body, read_limit
+from hubbub import (
+    Caller,
+    Limit,
+    Refusal,
+    Route,
+    documented,
+    read_body,
+    read_limit,
+)
 
 from ..cursors import Cursor
 from ..sql import devices
 from ..timelines import Timelines
+from . import shapes
 from .common import USER, Pace, answer, read_before
 
 MAX_DEVICE_NAME = 64
+_START = {
+    "after": Annotated[str, msgspec.Meta(description="An earlier `cursor`. Without it, from the start.")],
+    "device": Annotated[str, msgspec.Meta(description="Start from this device's saved cursor.")],
+}
 
 
-class _Place(msgspec.Struct):
+class Place(msgspec.Struct):
     cursor: str
 
 
@@ -34,25 +47,37 @@ class InboxRoutes:
             Route("DELETE", f"{USER}/devices/<device>", self.forget_device, "self"),
         ]
 
+    @documented(
+        "readInbox", query={**_START, "before": shapes.Before, "limit": Limit}, answer=shapes.InboxPage
+    )
     async def inbox(self, user: str, caller: Caller) -> quart.Response:
+        """Page through the user's inbox."""
         if (before := read_before("after", "device")) is not None:
             return answer(await self._reading.backward(user, before, read_limit()))
         return answer(await self._reading.forward(user, await self._read_cursor(user), read_limit()))
 
+    @documented("countUnread", query=_START, answer=shapes.Unread)
     async def unread(self, user: str, caller: Caller) -> dict[str, Any]:
+        """Count the posts after a cursor."""
         return await self._count(user, await self._read_cursor(user))
 
+    @documented("listDevices", answer={"devices": list[shapes.Device]})
     async def devices(self, user: str, caller: Caller) -> dict[str, Any]:
+        """List the user's devices."""
         saved = await self._database.read(devices.cursors, user)
         return {"devices": [await self._describe(user, *each) for each in saved.items()]}
 
+    @documented("saveDevice", body=Place, answer=shapes.Device)
     async def save_device(self, user: str, device: str, caller: Caller) -> dict[str, Any]:
+        """Save a device's cursor."""
         self._pace.admit(caller)
-        cursor = Cursor.parse(user, (await read_body(_Place)).cursor).encode()
+        cursor = Cursor.parse(user, (await read_body(Place)).cursor).encode()
         await self._database.write(devices.save, user, _checked(device), cursor)
         return await self._describe(user, device, cursor)
 
+    @documented("forgetDevice", answer={"removed": bool})
     async def forget_device(self, user: str, device: str, caller: Caller) -> dict[str, Any]:
+        """Forget a device."""
         self._pace.admit(caller)
         return {"removed": await self._database.write(devices.forget, user, _checked(device))}
 

@@ -3,13 +3,21 @@
 import hashlib
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from prometheus_client import Counter, Histogram
 
-from hubbub import Caller, RateLimit, Refusal, Route, subscriber_of
+from hubbub import (
+    Caller,
+    RateLimit,
+    Refusal,
+    Route,
+    documented,
+    subscriber_of,
+)
 
 from ..origin.origin import Origin
 from ..origin.show import Show
@@ -17,6 +25,7 @@ from ..quality.advice import Adviser
 from ..quality.beacons import Beacon, beacon_of_cmcd, cmcd_number, parse_cmcd
 from ..quality.groups import UNKNOWN, Group, Groups
 from ..store.tallies import DIMENSIONS, EVERY_ROOM, MAX_MINUTES, MAX_VALUES, Sums, Tallies, by_value
+from . import shapes
 
 MAX_BODY = 16 << 10
 MAX_CMCD_LINES = 30
@@ -42,13 +51,26 @@ class Collector:
         self._loads = Histogram("segment_load_seconds", "Players' times to load a segment.", **where)
 
     def routes(self) -> list[Route]:
+        of_all = documented("getAllPlayback", summary="Get the playback quality of all rooms")
         return [
             Route("POST", "/v1/video/<room:room>/quality", self.report, "viewer", max_bytes=MAX_BODY),
             Route("GET", "/v1/video/<room:room>/quality", self.summary, "room", console_page=CONSOLE_PAGE),
-            Route("GET", "/v1/video/quality", self.summary),
+            Route("GET", "/v1/video/quality", of_all(partial(self.summary))),
         ]
 
+    @documented(
+        "reportPlayback",
+        query={"replay": str},
+        body=Beacon,
+        answer={"max_rendition": str | None},
+        errors={404: "`not_found`: there is no show.", 429: "`rate_limited`."},
+    )
     async def report(self, room: str, caller: Caller) -> dict[str, Any]:
+        """Report playback, and get advice.
+
+        The body may instead be up to 30 lines of CMCD. `replay` is the id of the replay that is being played.
+        `max_rendition` is the largest that this viewer's group should play.
+        """
         import quart
 
         if not self._admits(caller):
@@ -87,7 +109,18 @@ class Collector:
             except ValueError:
                 self._reports.labels("malformed").inc()
 
+    @documented(
+        "getRoomPlayback",
+        query={
+            "by": Annotated[
+                str, msgspec.Meta(extra_json_schema={"enum": list(DIMENSIONS), "default": "rendition"})
+            ],
+            "minutes": Annotated[int, msgspec.Meta(ge=1, le=MAX_MINUTES, extra_json_schema={"default": 30})],
+        },
+        answer=shapes.PlaybackSummary,
+    )
     async def summary(self, room: str = EVERY_ROOM) -> dict[str, Any]:
+        """Get a room's playback quality."""
         import quart
 
         by, minutes = quart.request.args.get("by", "rendition"), 0

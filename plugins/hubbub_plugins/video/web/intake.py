@@ -8,7 +8,14 @@ from typing import Any, Literal, TypeVar
 import msgspec
 import trio
 
-from hubbub import Caller, Refusal, Route, check_room_name, read_body
+from hubbub import (
+    Caller,
+    Refusal,
+    Route,
+    check_room_name,
+    documented,
+    read_body,
+)
 
 from ..origin.origin import Origin
 from ..origin.show import segment_name
@@ -156,6 +163,7 @@ class Intake:
 def _for_key(handler: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
     """A moderator's token will not do: these routes put pictures on air, and tell a relay's secret."""
 
+    @documented(hidden=True)
     async def checked(caller: Caller, **variables: str) -> Any:
         if caller.identity:
             raise Refusal("forbidden", "this needs the API key")

@@ -3,10 +3,21 @@
 import re
 import time
 from collections.abc import AsyncIterator, Callable
-from typing import Any
+from functools import partial
+from typing import Annotated, Any
 from urllib.parse import urlencode
 
-from hubbub import Caller, Refusal, Route, read_limit
+from msgspec import Meta
+
+from hubbub import (
+    PAGED,
+    Caller,
+    Next,
+    Refusal,
+    Route,
+    documented,
+    read_limit,
+)
 
 from ..origin.health import describe
 from ..origin.origin import Origin
@@ -15,11 +26,13 @@ from ..origin.show import Show
 from ..origin.storage import segment_key
 from ..origin.stream import Stream
 from ..store.rooms import Stop
+from . import shapes
 
 PLAYLIST = "application/vnd.apple.mpegurl"
 CHUNK_BYTES = 256 << 10
 REPLAY_MAX_AGE = 60
 SEGMENT_MAX_AGE = 86_400
+_GONE = {404: "`not_found`.", 410: "`stream_stopped`."}
 _SEGMENT = re.compile(r"(?:live|kept)-[0-9a-f]{16}-[0-9]{1,13}-([0-9]{1,5}p)\.ts")
 
 
@@ -31,17 +44,25 @@ class Playback:
     def routes(self) -> list[Route]:
         views: dict[str, Any] = {
             "health": self.health,
-            "master.m3u8": self.live,
-            "<int:size>p.m3u8": self.live,
+            "master.m3u8": _as_playlist(self.live, "getMasterPlaylist", "the live master playlist"),
+            "<int:size>p.m3u8": _as_playlist(self.live, "getMediaPlaylist", "a rendition's live playlist"),
             "segments/<name>": self.segment,
             "replays": self.replays,
             "replays/<id>": self.replay,
-            "replays/<id>/master.m3u8": self.recorded,
-            "replays/<id>/<int:size>p.m3u8": self.recorded,
+            "replays/<id>/master.m3u8": _as_playlist(
+                self.recorded, "getReplayPlaylist", "a replay's master playlist"
+            ),
+            "replays/<id>/<int:size>p.m3u8": _as_playlist(
+                self.recorded, "getReplayRendition", "a replay's media playlist"
+            ),
         }
         return [Route("GET", f"/v1/video/<room:room>/{path}", view, "viewer") for path, view in views.items()]
 
+    @documented(
+        "getVideoHealth", answer=shapes.VideoHealth, errors={404: "`not_found`: the room has had no video."}
+    )
     async def health(self, room: str, caller: Caller) -> dict[str, Any]:
+        """Get the state of a room's stream."""
         stream, stop = await self._origin.streams.get(room), await self._origin.rooms.get(room, Stop)
         if not (stream or stop):
             raise Refusal("not_found", "the room has had no video")
@@ -61,10 +82,14 @@ class Playback:
     async def recorded(self, room: str, caller: Caller, id: str, size: int | None = None) -> Any:
         return await self._playlist(room, await self._finished(room, id), size, None, REPLAY_MAX_AGE)
 
+    @documented("getReplay", answer=shapes.VideoReplay, errors=_GONE)
     async def replay(self, room: str, caller: Caller, id: str) -> dict[str, Any]:
+        """Get a replay."""
         return self._origin.replays.describe(room, await self._finished(room, id))
 
+    @documented("listReplays", query=PAGED, answer={"replays": list[shapes.VideoReplay], "next": Next})
     async def replays(self, room: str, caller: Caller) -> dict[str, Any]:
+        """List a room's replays, newest first, at most 100 a page."""
         import quart
 
         if not caller.may_moderate(room):
@@ -76,7 +101,17 @@ class Playback:
         page = [replays.describe(room, unsaved.get(id) or await replays.get(room, id)) for id in ids[:limit]]
         return {"replays": page, "next": ids[limit - 1] if len(ids) > limit else None}
 
+    @documented(
+        "getVideoSegment",
+        answer=Annotated[str, Meta(extra_json_schema={"format": "binary"})],
+        produces="video/mp2t",
+        errors=_GONE | {416: "`bad_range`."},
+    )
     async def segment(self, room: str, caller: Caller, name: str) -> Any:
+        """Get a segment, or a range of it.
+
+        CMCD in the query or the headers is counted.
+        """
         import quart
 
         await self._origin.rooms.require_open(room)
@@ -145,6 +180,10 @@ class Playback:
         listed = stream.airing.segments(self._origin.settings.window) if stream and stream.airing else ()
         if any(name in segment.names() for segment in listed):
             self._origin.meters.missing.inc()
+
+
+def _as_playlist(view: Any, name: str, what: str) -> Any:
+    return documented(name, summary=f"Get {what}", answer=str, produces=PLAYLIST, errors=_GONE)(partial(view))
 
 
 async def _in_chunks(content: memoryview) -> AsyncIterator[bytes]:
