@@ -1,12 +1,16 @@
 """The description says what a node does."""
 
+import threading
+
 import msgpack
 import msgspec
 import pytest
 from openapi_spec_validator import OpenAPIV31SpecValidator
 
+from hubbub import Route, documented
 from hubbub.cluster.switches import Settings
 from hubbub.web import moderation
+from hubbub.web.openapi import Description
 from hubbub_plugins.filters.bans.routes import NewBan, NewUserBans
 from hubbub_plugins.filters.modes.state import Modes
 from hubbub_plugins.filters.patterns import sets
@@ -16,9 +20,6 @@ from hubbub_plugins.filters.words.routes import WordChanges, WordPreview
 
 from .calls import Call
 from .description import DESCRIPTION, OPERATIONS, fits, resolve
-import threading
-from hubbub import Route, documented
-from hubbub.web.openapi import Description
 
 # The tests of floods check the items of `costliest`.
 EMPTY_IN_EXAMPLES = {"bypass", "costliest", "stop_words", "weights", "lexicon"}

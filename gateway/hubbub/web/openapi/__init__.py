@@ -9,11 +9,11 @@ import quart
 import trio
 
 from ...api.documenting import documented
+from ...api.filters import Cause
 from ...api.node import Route
 from ...transports.http import respond
 from .operation import SECURITY, SHARED_ERRORS, Error, Operation, content_of
 from .schemas import Schemas
-from ...api.filters import Cause
 
 _INFO = {
     "title": "Hubbub backend API",

@@ -1,13 +1,13 @@
 """Turns msgspec types into JSON Schema."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import is_dataclass
 from typing import Any
 
 import msgspec
 
 from ...api.documenting import object_type
 from ...logs import log
-from dataclasses import is_dataclass
 
 Schema = dict[str, Any]
 _PLACE = "#/components/schemas/"
@@ -64,7 +64,7 @@ class Schemas:
 
 def _portable(part: Any) -> Any:
     """JSON Schema's patterns are JavaScript's, and client generators want a type beside an `enum`."""
-    if isinstance(part, list):
+    if isinstance(part, list | tuple):
         return list(map(_portable, part))
     if not isinstance(part, dict):
         return part
