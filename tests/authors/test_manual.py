@@ -11,6 +11,7 @@ import pytest
 from openapi_spec_validator import OpenAPIV31SpecValidator
 
 import hubbub
+import hubbub.kit
 import hubbub.testing
 from hubbub import Cause, Rewrite
 from hubbub.client import Refusal, open_link
@@ -167,11 +168,15 @@ def public_members(value):
     return [name for name in names if not name.startswith("_")]
 
 
-@pytest.mark.parametrize(("module", "name"), [(hubbub, "plugin-api"), (hubbub.testing, "testing-plugins")])
+@pytest.mark.parametrize(
+    ("module", "name"), [(hubbub, "plugin-api"), (hubbub.kit, "kit"), (hubbub.testing, "testing-plugins")]
+)
 def test_every_public_name_and_member_is_described(module, name):
     prose = re.sub(r"```.*?```", "", page(name), flags=re.DOTALL)
     described = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", prose))))
-    members = [member for each in module.__all__ for member in public_members(getattr(module, each))]
+    # What `hubbub` lends from the kit has its members described on the kit's page.
+    own = set(module.__all__) - set(hubbub.kit.__all__ if module is hubbub else ())
+    members = [member for each in own for member in public_members(getattr(module, each))]
     assert {*module.__all__, *members} - described == set()
 
 

@@ -1,23 +1,22 @@
 """`--workers N`: processes that share one port, and the supervisor that keeps them running."""
 
-import pickle
 import signal
 import socket
-import subprocess
-import sys
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
 import trio
 
 from ..config import Config
 from ..datafolder import Secrets
 from ..exposition import share_supervisor
+from ..kit.children import read_orders, start_python, wait_for_parent
 from ..logs import configure_logging, count_crash, crash_as_fault, log
 from ..tasks import Backoff, open_helpers
 from ..transports.door import bind
 from .gateway import Gateway
 
+STOP_SECONDS = 10
 _ENTRY = f"from {__name__} import work; work()"
 
 
@@ -65,35 +64,28 @@ class Supervisor:
         listener.close()
 
     async def _run_once(self, number: int, listener: socket.socket) -> int:
-        # Its own session, or Ctrl-C would reach it twice. -P keeps the working directory off its path.
-        process = await trio.lowlevel.open_process(
-            [sys.executable, "-P", "-c", _ENTRY],
-            stdin=subprocess.PIPE,
-            pass_fds=[listener.fileno()],
-            start_new_session=True,
-        )
-        assert process.stdin
-        self._running.add(process)
-        try:
-            async with process.stdin:
+        orders = *self._orders, number, listener.fileno()
+        async with await start_python(
+            _ENTRY, orders, grace=STOP_SECONDS, pass_fds=[listener.fileno()]
+        ) as child:
+            self._running.add(child.process)
+            try:
                 if self._stopping.is_set():
-                    process.terminate()
-                with suppress(trio.BrokenResourceError):
-                    await process.stdin.send_all(pickle.dumps((*self._orders, number, listener.fileno())))
-                return await process.wait()
-        finally:
-            self._running.remove(process)
+                    child.process.terminate()
+                return await child.process.wait()
+            finally:
+                self._running.remove(child.process)
 
 
 def work() -> None:
-    """A worker's main. Its orders come on stdin, which closes if the supervisor dies."""
-    config, keys, store_url, number, descriptor = pickle.load(sys.stdin.buffer)
+    """Serves as one worker, until it is told to stop or the supervisor dies."""
+    config, keys, store_url, number, descriptor = read_orders()
     configure_logging(config.server)
     listener = socket.socket(fileno=descriptor)
     listener.setblocking(False)
 
     async def follow_supervisor() -> None:
-        await trio.lowlevel.wait_readable(sys.stdin)
+        await wait_for_parent()
         signal.raise_signal(signal.SIGINT)
 
     async def main() -> None:

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import pickle
 import subprocess
 import sys
 from collections.abc import AsyncIterator, Sequence
@@ -15,6 +14,7 @@ from ..api.database import DatabaseError
 from ..config import Config
 from ..exposition import share_background
 from ..host.plugins import Factories, supervise
+from ..kit.children import read_orders, start_python, wait_for_parent
 from ..logs import configure_logging, count_crash, crash_as_fault, log
 from ..tasks import Backoff, open_helpers
 from .node import open_facilities
@@ -34,16 +34,14 @@ async def open_background(
     async with open_helpers() as nursery:
         started = {plugin: trio.Event() for plugin in plugins}
         for plugin, event in started.items():
-            nursery.start_soon(
-                _keep_running, plugin, pickle.dumps((plugin, config, secret, store_url)), event
-            )
+            nursery.start_soon(_keep_running, plugin, (plugin, config, secret, store_url), event)
         with trio.move_on_after(START_SECONDS):
             for event in started.values():
                 await event.wait()
         yield
 
 
-async def _keep_running(plugin: str, orders: bytes, started: trio.Event) -> None:
+async def _keep_running(plugin: str, orders: object, started: trio.Event) -> None:
     backoff = Backoff()
     while True:
         status = await _run_once(plugin, orders, started)
@@ -53,34 +51,20 @@ async def _keep_running(plugin: str, orders: bytes, started: trio.Event) -> None
         await trio.sleep(delay)
 
 
-async def _run_once(plugin: str, orders: bytes, started: trio.Event) -> int:
-    # The name is only for `ps`. Its own group, or Ctrl-C would reach it before the node has stopped.
-    # In a session of its own, Linux would ignore its niceness.
-    process = await trio.lowlevel.open_process(
-        [sys.executable, "-P", "-c", _ENTRY, plugin],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        process_group=0,
-    )
-    assert process.stdin
-    assert process.stdout
-    try:
-        with suppress(trio.BrokenResourceError):
-            await process.stdin.send_all(orders)
-        async with process.stdout:
-            await process.stdout.receive_some()
+async def _run_once(plugin: str, orders: object, started: trio.Event) -> int:
+    # The name is only for `ps`. In a session of its own, Linux would ignore its niceness.
+    async with await start_python(
+        _ENTRY, orders, plugin, grace=STOP_SECONDS, stdout=subprocess.PIPE, process_group=0
+    ) as child:
+        assert child.process.stdout
+        await child.process.stdout.receive_some()
         started.set()
-        return await process.wait()
-    finally:
-        with trio.move_on_after(STOP_SECONDS, shield=True):
-            await process.stdin.aclose()
-            await process.wait()
-        process.kill()
+        return await child.process.wait()
 
 
 def work() -> None:
-    """Orders come on stdin, which closes when the node ends. Closing stdout says that all has started."""
-    plugin, config, secret, store_url = pickle.load(sys.stdin.buffer)
+    """Runs a plugin's services until the node ends. Closing stdout says that all have started."""
+    plugin, config, secret, store_url = read_orders()
     unstarted = os.dup(sys.stdout.fileno())
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     os.nice(NICENESS)
@@ -99,7 +83,7 @@ def work() -> None:
                 await wait_all_tasks_blocked()
             gc.freeze()
             os.close(unstarted)
-            await trio.lowlevel.wait_readable(sys.stdin)
+            await wait_for_parent()
 
     with crash_as_fault(plugin):
         trio.run(main)

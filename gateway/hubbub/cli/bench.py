@@ -3,6 +3,7 @@
 import ipaddress
 import math
 import re
+import sys
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,6 +17,7 @@ from ..config import ConfigError, load_config, required_claims
 from ..datafolder import find_secret
 from ..kit.backend import Backend, backend_command
 from ..kit.files import UnreadableFile, read_text_file
+from ..kit.progress import open_stages
 from ..kit.terminal import echo_json, echo_table, printable
 
 if TYPE_CHECKING:
@@ -125,25 +127,18 @@ def _read_chat(path: Path) -> tuple[str, ...]:
 
 
 def _run_with_progress(plan: "Plan", backend: Backend) -> dict[str, Any]:
-    from rich.console import Console
-    from rich.progress import Progress, TaskID
-
     from ..bench.run import run
     from ..bench.target import read_usage
 
-    console = Console(stderr=True)
-    # No refreshing thread, because the generators are forked.
-    bars = Progress(console=console, auto_refresh=False, transient=True, disable=not console.is_terminal)
-    phases: dict[str, TaskID] = {}
+    phases: set[str] = set()
 
     def show(phase: str, done: float, total: float) -> None:
-        if phase not in phases:
-            phases[phase] = bars.add_task(phase)
-            if bars.disable:
-                click.echo(f"{phase}...", err=True)
-        bars.update(phases[phase], completed=done, total=total, refresh=True)
+        if phase not in phases and not sys.stderr.isatty():
+            click.echo(f"{phase}...", err=True)
+        phases.add(phase)
+        report(phase, done, total)
 
-    with bars:
+    with open_stages(threaded=False) as report:  # the generators are forked
         return run(plan, partial(read_usage, backend, plan.endpoint), show).summary()
 
 

@@ -13,7 +13,8 @@ from hubbub_protocols.names import is_room_name
 
 from ..config import load_config
 from ..kit.backend import config_options
-from ..kit.terminal import echo_json, echo_table, printable
+from ..kit.progress import tracked
+from ..kit.terminal import counted, echo_json, echo_table, printable
 from ..logs import configure_logging
 from .node import store_option
 
@@ -67,13 +68,8 @@ def try_(
     if config.server.log_level != "debug":
         logging.getLogger("hubbub").setLevel(logging.CRITICAL)  # the report has the failures
     recording = read_recording(file, form, room, rate, config.limits)
-    with (
-        redirect_stdout(sys.stderr),  # a filter's print() is no part of the report
-        click.progressbar(
-            recording.lines, file=sys.stderr, hidden=not sys.stderr.isatty(), update_min_steps=100
-        ) as lines,
-    ):
-        report = replay(config, lines, skip=skip, examples=examples)
+    with redirect_stdout(sys.stderr):  # a filter's print() is no part of the report
+        report = replay(config, tracked(recording.lines, "Replaying"), skip=skip, examples=examples)
     if as_json:
         echo_json({"file": recording._asdict() | {"lines": len(recording.lines)}, **vars(report)})
     else:
@@ -85,7 +81,7 @@ def _echo_inputs(recording: "Recording", report: "Report", rate: float) -> None:
     from .recording import describe_skipped
 
     total = len(recording.lines)
-    click.echo(f"Read {total:,} line{'s' * (total != 1)} ({recording.format}, {recording.encoding}).")
+    click.echo(f"Read {counted(total, 'line')} ({recording.format}, {recording.encoding}).")
     if recording.skipped:
         click.echo(f"Skipped: {describe_skipped(recording.skipped)}.")
     if anonymous := total - recording.with_user:

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import click
 
 from ..kit.backend import Backend, backend_command
-from ..kit.terminal import echo_json, printable
+from ..kit.terminal import echo_json, one_line, printable
 
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -100,7 +100,7 @@ def export(backend: Backend, room: str | None) -> None:
     """Print the decisions as label<TAB>text, for `hubbub spam train`."""
     for entry in _audit_entries(backend, room):
         if entry["action"] in ("held.approve", "held.refuse"):
-            text = "".join(char if char.isprintable() else " " for char in entry["details"]["text"])
+            text = one_line(entry["details"]["text"])
             # A spreadsheet would take these for the start of a formula or a quotation.
             guard = " " * text.startswith(("=", "+", "-", "@", '"'))
             click.echo(f"{entry['details']['label']}\t{guard}{text}")

@@ -1,11 +1,7 @@
 """The inside of a filter's worker process."""
 
-import fcntl
 import inspect
-import os
 import pickle
-import select
-import signal
 import socket
 import sys
 import traceback
@@ -39,29 +35,11 @@ class WorkerNode:
 
 
 def main() -> None:
-    channel_descriptor, tether = map(int, sys.argv[1:])
-    _die_with_node(tether)
-    channel = socket.socket(fileno=channel_descriptor)
+    channel = socket.socket(fileno=int(sys.argv[1]))
     channel.set_inheritable(False)
     with channel, channel.makefile("rb") as requests:
         clock = MockClock(rate=1)
         trio.run(_serve, requests, channel.sendall, clock, clock=clock)
-
-
-def _die_with_node(tether: int) -> None:
-    """The kernel kills this process group once the node's end of the pipe closes, however the node ends.
-
-    A watching thread would not do: a filter can spin in C, and never let go of the GIL.
-    """
-    os.set_inheritable(tether, False)
-    if hasattr(fcntl, "F_SETSIG"):  # elsewhere it is SIGIO, which also kills unless it is handled
-        fcntl.fcntl(tether, fcntl.F_SETSIG, signal.SIGKILL)
-    fcntl.fcntl(tether, fcntl.F_SETOWN, -os.getpid())
-    fcntl.fcntl(tether, fcntl.F_SETFL, os.O_ASYNC)
-    watch = select.poll()
-    watch.register(tether)
-    if watch.poll(0):
-        sys.exit("the node has gone")
 
 
 async def _serve(requests: BufferedReader, send: Callable[[bytes], None], clock: MockClock) -> None:

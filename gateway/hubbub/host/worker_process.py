@@ -1,17 +1,15 @@
 """One worker process, as the node sees it."""
 
-import os
 import pickle
 import signal
 import socket
-import subprocess
-import sys
 from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import msgspec
 import trio
 
+from ..kit.children import python_command, start_child
 from .worker_wire import MAX_ANSWER_BYTES, Failure, Orders, Ready, Reply, decode_reply
 
 START_SECONDS = 60
@@ -79,35 +77,17 @@ class Worker:
 @asynccontextmanager
 async def open_worker(orders: Orders) -> AsyncIterator[Worker]:
     """Enters once the filter is made. Leaving kills the process, and any that it started."""
-    with ExitStack() as ours:
-        with ExitStack() as theirs:
-            try:
-                near, far = socket.socketpair()
-                channel = ours.enter_context(trio.socket.from_stdlib_socket(near))
-                theirs.enter_context(far)
-                tether, anchor = os.pipe()
-                theirs.callback(os.close, tether)
-                ours.callback(os.close, anchor)
-                process = await _launch(far.fileno(), tether)
-            except OSError as error:
-                raise WorkerLost(f"could not be started: {error.strerror}") from None
+    async with AsyncExitStack() as stack:
         try:
-            worker = Worker(process, trio.SocketStream(channel))
-            await worker.begin(orders)
-            yield worker
-        finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            with trio.move_on_after(EXIT_SECONDS, shield=True):
-                await process.wait()
-
-
-async def _launch(*descriptors: int) -> trio.Process:
-    # The channel is not stdout, so that print() is harmless. -P keeps the working directory off the path.
-    return await trio.lowlevel.open_process(
-        [sys.executable, "-P", "-u", "-c", _ENTRY, *map(str, descriptors)],
-        stdin=subprocess.DEVNULL,
-        stdout=_STDERR,
-        pass_fds=descriptors,
-        start_new_session=True,
-    )
+            near, far = socket.socketpair()
+            channel = stack.enter_context(trio.socket.from_stdlib_socket(near))
+            with far:
+                # The channel is not stdout, so that print() is harmless.
+                command = python_command(_ENTRY, str(far.fileno()))
+                child = await start_child(command, stdout=_STDERR, pass_fds=[far.fileno()])
+        except OSError as error:
+            raise WorkerLost(f"could not be started: {error.strerror}") from None
+        await stack.enter_async_context(child)
+        worker = Worker(child.process, trio.SocketStream(channel))
+        await worker.begin(orders)
+        yield worker

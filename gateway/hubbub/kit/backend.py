@@ -32,8 +32,11 @@ class Backend:
             context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         return context
 
-    def request(self, method: str, path: str, **options: Any) -> Any:
-        """Returns the decoded answer. `options` go to httpx. A failure ends the command with one line."""
+    def request(self, method: str, path: str, *, absent: str | None = None, **options: Any) -> Any:
+        """Returns the decoded answer. `options` go to httpx. A failure ends the command with one line.
+
+        That line is `absent` if the node has no such route or thing, as when a plugin is not enabled.
+        """
         import httpx  # a node loads its plugins' commands too, and has no use for it
 
         headers = {b"Authorization": f"Bearer {self.api_key}".encode()}
@@ -48,6 +51,8 @@ class Backend:
             answer = response.json()
             if response.is_success:
                 return answer
+            if absent and answer["error"] == "not_found":
+                raise click.ClickException(absent)
             raise click.ClickException(f"{answer['error']}: {answer['message']}")
         except (ValueError, LookupError, TypeError):
             raise click.ClickException(

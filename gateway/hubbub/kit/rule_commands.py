@@ -7,6 +7,7 @@ from urllib.parse import quote
 import click
 
 from .backend import Backend, backend_command
+from .terminal import counted
 
 
 def rules_path(collection: str, name: str) -> str:
@@ -14,14 +15,14 @@ def rules_path(collection: str, name: str) -> str:
 
 
 def describe_rules(stored: dict[str, Any]) -> str:
-    """One line for what a rulebook's routes answer. A summary's `about` says what the rules are."""
+    """Gives one line for what a rulebook's routes answer. A summary's `about` says what the rules are."""
     scope = f"in {stored['room']}" if stored["room"] else "in every room"
     trial = ", on trial" * stored["trial"]
     return f"{stored['name']} version {stored['version']}: {stored.get('about', 'applies')} {scope}{trial}"
 
 
 def rulebook_group(collection: str, summary: str) -> click.Group:
-    """A group with `list`, `versions`, `rollback`, `trial` and `remove`. The plugin adds its own `push`."""
+    """Makes a group with `list`, `versions`, `rollback`, `trial` and `remove`. The plugin adds `push`."""
     group = click.Group(collection, help=summary)
     _add_views(group, collection)
     _add_changes(group, collection)
@@ -35,7 +36,7 @@ def _add_views(group: click.Group, collection: str) -> None:
         """Show what is in force, its hits, and each node's version."""
         listing = backend.request("GET", f"/v1/{collection}")
         for stored in listing["lists"]:
-            click.echo(f"{describe_rules(stored)}; {stored['hits']:,} hit{'s' * (stored['hits'] != 1)}")
+            click.echo(f"{describe_rules(stored)}; {counted(stored['hits'], 'hit')}")
             for node in listing["nodes"]:
                 click.echo(f"  node {node['node']}: version {node['versions'].get(stored['name'], 'none')}")
         for node in listing["nodes"]:

@@ -1,4 +1,4 @@
-"""Output that may hold users' text."""
+"""Output that may hold users' text, which must not steer the terminal."""
 
 import json
 import unicodedata
@@ -11,21 +11,37 @@ _UNSAFE = ("Cc", "Cf", "Cs", "Zl", "Zp")
 
 
 def printable(text: str, width: int | None = None) -> str:
-    """With escapes for what would steer a terminal, or be invisible in one."""
+    """Escapes what would steer a terminal, or be invisible in one."""
     if width and len(text) > width:
         text = text[: width - 1] + "…"
     return "".join(ascii(char)[1:-1] if unicodedata.category(char) in _UNSAFE else char for char in text)
 
 
+def one_line(text: str) -> str:
+    """Drops what `printable` would escape, but leaves a space for whatever parts words."""
+    kept = (char for char in text if char.isspace() or unicodedata.category(char) not in _UNSAFE)
+    return "".join(" " if char.isspace() else char for char in kept)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def echo_json(value: object) -> None:
-    """All in ASCII, so that it is safe in a terminal too."""
+    """Prints a document in ASCII, which is safe in a terminal too."""
     click.echo(json.dumps(msgspec.to_builtins(value), indent=2))
 
 
-def echo_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, numeric: bool = False) -> None:
-    """Never wrapped or cut, so that it can be searched. `numeric` is about all columns but the first."""
-    table = [[printable(str(cell)) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    align = str.rjust if numeric else str.ljust
-    for first, *others in table:
-        click.echo("  ".join([first.ljust(widths[0]), *map(align, others, widths[1:])]).rstrip())
+def echo_table(header: Sequence[str], rows: Iterable[Iterable[object]], *, numeric: bool = False) -> None:
+    """Prints rows whole, so that they can be searched. With `numeric`, later columns hold numbers."""
+    from rich.cells import cell_len  # every node loads the commands, and has no use for rich
+
+    columns = []
+    for at, values in enumerate(zip(header, *rows, strict=True)):
+        cells = [printable(str(value)) for value in values]
+        width = max(map(cell_len, cells))
+        has_numbers = (numeric and at > 0) or any(type(value) in (int, float) for value in values)
+        align = str.rjust if has_numbers else str.ljust
+        columns.append([align(cell, width + len(cell) - cell_len(cell)) for cell in cells])
+    for row in zip(*columns, strict=True):
+        click.echo("  ".join(row).rstrip())

@@ -19,6 +19,7 @@ import trio
 from hubbub_protocols.errors import Refusal
 
 from ..api.node import StoreError, StoreRefused
+from ..kit.keys import store_key
 from ..logs import log
 from .client import StoreClient
 from .keys import URGENT, tagged, urgent
@@ -206,7 +207,7 @@ def _read_witness(seen: bytes) -> tuple[int, dict[str, Any] | None]:
 def _witness_key(key: str, token: str) -> str:
     """In the slot of `key`, which is hashed whole if it has no tag."""
     tag = re.match(r"[^{]*\{([^}]+)\}", key)
-    return f"hb1:{{{tag[1] if tag else key}}}:witness:{token}"
+    return store_key(tag[1] if tag else key, f"witness:{token}")
 
 
 @lru_cache(maxsize=64)

@@ -1,7 +1,9 @@
-"""Key names and Lua sources. `docs/architecture.md` lists the keys; `hb1` is their format's version."""
+"""Key names and Lua sources. `docs/architecture.md` lists the keys."""
 
 from functools import cache, lru_cache
 from importlib.resources import files
+
+from ..kit.keys import store_key
 
 URGENT = "#!lua flags=allow-oom\n"
 _BRACES = str.maketrans({"%": "%25", "{": "%7B", "}": "%7D"})
@@ -11,7 +13,7 @@ def tagged(kind: str, name: str, part: str) -> str:
     """All parts of one name share a hash tag, and so a Redis Cluster slot."""
     if "%" in name or "{" in name or "}" in name:
         name = name.translate(_BRACES)
-    return f"hb1:{{{kind}:{name}}}:{part}"
+    return store_key(f"{kind}:{name}", part)
 
 
 REFUSAL_NOTE = tagged("store", "embedded", "refusal")

@@ -17,6 +17,7 @@ import trio
 from ..api.node import StoreError
 from ..api.outcomes import Outcome
 from ..kit.rates import RateLimit
+from ..kit.streams import stream_key
 from ..tasks import Nudge
 from .client import StoreClient
 from .deeds import act
@@ -27,7 +28,7 @@ MAX_TEXT = 200
 FLUSH_SECONDS = 0.1
 RENOTE_SECONDS = 60
 MAX_ROOMS_OF_A_USER = 1000
-PURGES = tagged("feed", "purges", "items")
+PURGES = stream_key("purges")
 MAX_PURGES = 100_000
 _NOTE_PURGE = "redis.call('XADD', KEYS[1], 'MAXLEN', '~', ARGV[1], '*', 'j', ARGV[2])"
 # ARGV: three settings, the time, the number of lists, then each list's lines and each user's room.

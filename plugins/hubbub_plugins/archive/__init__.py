@@ -8,10 +8,11 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from hubbub import Database, Node, Route, Service, hookimpl
+from hubbub.kit import repeat
 
 from .consumer import Consumer
 from .store.due import DueRooms
-from .upkeep import apply_purges, expire, repeat
+from .upkeep import apply_purges, expire
 from .web.routes import ArchiveRoutes
 
 MIGRATIONS = Path(__file__).with_name("sql") / "migrations"
@@ -48,7 +49,7 @@ def background(settings: Mapping[str, Any], node: Node) -> list[Service]:
     ]
     if retention:
         chores.append(partial(expire, database, retention))
-    return [consumer.follow, *(partial(repeat, node, chore) for chore in chores)]
+    return [consumer.follow, *(partial(repeat, node.log, "the archive", chore) for chore in chores)]
 
 
 @hookimpl

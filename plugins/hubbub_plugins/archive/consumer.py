@@ -13,13 +13,13 @@ import trio
 from prometheus_client import Counter
 
 from hubbub import Database, DatabaseError, LogPage, Node, StoreError
+from hubbub.kit import Lease, repeat, store_key
 
 from .lines import Gap, Line
 from .losses import Losses
 from .sql import changes
 from .sql.changes import Position, Step
 from .store.due import DueRooms, is_archived
-from .upkeep import repeat
 
 POLL_SECONDS = 0.25
 GATHER_SECONDS = 1
@@ -29,12 +29,11 @@ TURN_SECONDS = 1
 ROOMS_AT_ONCE = 2000
 EVENTS_AT_ONCE = 20_000
 MAX_PAGE = 2500
-SCAN_KEY = "hb1:{archive:all}:scanned"
+SCAN_KEY = store_key("archive:all", "scanned")
 SCAN_SECONDS = 15
 SCAN_REST = 100
 """Scans are this many times as far apart as one takes, and no closer than the next rate allows."""
 SCANNED_ROOMS_A_SECOND = 100
-_CLAIM_SCAN = "#!lua flags=allow-oom\nreturn redis.call('SET', KEYS[1], 1, 'NX', 'EX', ARGV[1])"
 
 
 class _Delete(msgspec.Struct, tag_field="kind", tag="delete"):
@@ -81,15 +80,15 @@ class Consumer:
 
     async def follow(self) -> NoReturn:
         try:
-            await repeat(self._node, self._take_due)
+            await repeat(self._node.log, "the archive", self._take_due)
         finally:
             # By the next start, the logs may have expired.
             with suppress(StoreError, DatabaseError):
                 await self._take_due()
 
     async def scan_in_turn(self) -> float:
-        """At once, since this process may be a successor to one that was killed; and then in turns."""
-        if await self._node.store.script(_CLAIM_SCAN, [SCAN_KEY], [SCAN_SECONDS]) or not self._has_scanned:
+        """Scans at once, since this process may succeed one that was killed, and then in turns."""
+        if await Lease(self._node.store, SCAN_KEY, SCAN_SECONDS).take() or not self._has_scanned:
             await self._scan_all()
             self._has_scanned = True
         return SCAN_SECONDS / 3

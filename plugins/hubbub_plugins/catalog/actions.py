@@ -5,25 +5,23 @@ from typing import Any
 import msgspec
 
 from hubbub import Database, Node
+from hubbub.kit import DurableStream
 
 from .extensions import Change
-from .leases import store_time
 from .records import MAX_TEXT
 from .sql.rows import read_row
 
-FEED = "hb1:{feed:directory}:items"
-FEED_LENGTH = 100_000
 INDEX = "videos"
 
 
 class DirectoryFeed:
     def __init__(self, node: Node, database: Database) -> None:
-        self._node = node
+        self._stream = DurableStream(node.store, "directory")
         self._database = database
 
     async def publish(self, change: Change) -> None:
-        """The row as it is now, since a change holds only a part. A later reading gets a higher version."""
-        version = await store_time(self._node.store)
+        """Sends the row as it is now, since a change is only a part. A later reading has a higher version."""
+        version = await self._stream.now()
         if (row := await self._database.read(read_row, (change.site, change.url))) is None:
             return
         item: dict[str, Any] = {"index": INDEX, "source": "catalog", "id": str(row.id), "version": version}
@@ -33,8 +31,7 @@ class DirectoryFeed:
             record = {name: _flatten(value) for name, value in msgspec.structs.asdict(row.record).items()}
             place = {"site": row.site, "url": row.url, "work": row.work}
             item["fields"] = place | record | row.statistics
-        encoded = msgspec.json.encode(item)
-        await self._node.store.call("XADD", FEED, "MAXLEN", "~", FEED_LENGTH, "*", "j", encoded)
+        await self._stream.add(item)
 
 
 def _flatten(value: str | int | tuple[str, ...]) -> str | int | None:

@@ -5,10 +5,10 @@ from functools import partial
 import trio
 
 from hubbub import DatabaseError, StoreError
+from hubbub.kit import Lease, repeat, store_key
 
 from .context import Catalog
 from .extensions import Action
-from .leases import alone, repeat
 from .sql import marks
 
 POLL_SECONDS = 0.5
@@ -28,13 +28,13 @@ class Dispatcher:
             return POLL_SECONDS
 
         async with trio.open_nursery() as nursery:
-            await repeat(self._catalog.node, start_scans)
+            await repeat(self._catalog.node.log, "running actions", start_scans)
 
     async def _scan(self, action: Action, partition: int) -> None:
         node, lease = self._catalog.node, self._catalog.settings.lease
-        key = f"hb1:{{catalog:actions:{action.name}:{partition}}}:lease"
+        key = store_key(f"catalog:actions:{action.name}:{partition}", "lease")
         try:
-            await alone(node.store, key, lease, partial(self._drain, action, partition))
+            await Lease(node.store, key, lease).run(partial(self._drain, action, partition))
         except (StoreError, DatabaseError) as error:
             node.log.warning("a scan stopped", action=action.name, partition=partition, error=str(error))
         finally:

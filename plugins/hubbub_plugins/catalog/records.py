@@ -10,6 +10,7 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 
 from hubbub import UnreadableFile
+from hubbub.kit import read_json_lines
 
 MAX_LINE = 1 << 20
 MAX_URL_BYTES = 2000  # with the site, it must fit an entry of a PostgreSQL index
@@ -132,7 +133,7 @@ def _convert(fields: dict[str, Any], shape: Any) -> Any:
 
 
 def read_objects(path: Path, report: Callable[[int, str], None]) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each object of a JSON Lines file, with its line's number. Other lines go to `report`."""
+    """Yields each object of a JSON Lines file, with its line's number. Other lines go to `report`."""
     try:
         content = path.read_bytes()
     except OSError as error:
@@ -141,25 +142,17 @@ def read_objects(path: Path, report: Callable[[int, str], None]) -> Iterator[tup
     encoding = json.detect_encoding(content)
     text = content.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
     del content
-    for number, line in enumerate(re.finditer(r"([^\r\n]*)(?:\r\n?|\n|$)", text), 1):
-        if stripped := line[1].strip().strip("\ufeff\x1a"):
-            try:
-                yield number, _parse(stripped)
-            except ValueError as error:
-                report(number, str(error))
+    lines = (line[1] for line in re.finditer(r"([^\r\n]*)(?:\r\n?|\n|$)", text))
+    for number, fields in read_json_lines(lines, report, _parse):
+        yield number, {name.strip().lower(): value for name, value in fields.items()}
 
 
-def _parse(line: str) -> dict[str, Any]:
+def _parse(line: str) -> Any:
     if len(line) > MAX_LINE:
         raise ValueError(f"it is over {MAX_LINE:,} characters")
     try:
-        fields = json.loads(line.encode(), parse_constant=lambda _: None)  # pandas writes NaN for unknown
+        return json.loads(line.encode(), parse_constant=lambda _: None)  # pandas writes NaN for unknown
     except UnicodeEncodeError:
         raise ValueError("it is not UTF-8") from None
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
     except json.JSONDecodeError as error:
         raise ValueError(f"it is not one JSON object: {error.msg} (column {error.colno})") from None
-    if not isinstance(fields, dict):
-        raise ValueError("it is not a JSON object; put one record on each line")
-    return {name.strip().lower(): value for name, value in fields.items()}

@@ -1,25 +1,16 @@
 """The platform's own replays, which the video plugin announces on a stream."""
 
 from datetime import UTC, datetime
-from typing import Any
 
 import msgspec
+
+from hubbub.kit import DurableStream
 
 from .context import Catalog
 from .records import Write, to_key, to_record
 
-FEED = "hb1:{feed:replays}:items"
 SITE = "replays"
-BATCH = 100
 POLL_SECONDS = 1
-
-# What a dead worker left unacknowledged comes first. Writes are idempotent, so all share one consumer's name.
-_READ = """
-redis.pcall('XGROUP', 'CREATE', KEYS[1], 'catalog', '0', 'MKSTREAM')
-local left = redis.call('XAUTOCLAIM', KEYS[1], 'catalog', 'any', ARGV[1], '0', 'COUNT', ARGV[2])[2]
-if #left > 0 then return left end
-local new = redis.call('XREADGROUP', 'GROUP', 'catalog', 'any', 'COUNT', ARGV[2], 'STREAMS', KEYS[1], '>')
-return new and new[1][2] or {}"""
 
 
 class _Replay(msgspec.Struct):
@@ -33,24 +24,21 @@ class _Replay(msgspec.Struct):
 
 
 async def take_replays(catalog: Catalog) -> float:
-    store = catalog.node.store
-    entries = await store.script(_READ, [FEED], [round(catalog.settings.lease * 1000), BATCH])
-    writes = []
-    for entry, fields in entries:
-        try:
-            writes.append(_to_write(entry, dict(zip(fields[::2], fields[1::2], strict=True))))
-        except (ValueError, LookupError, OverflowError, OSError) as error:
-            catalog.node.log.warning("a replay is malformed", entry=entry.decode(), error=str(error))
-    if entries:
-        await catalog.database.write(catalog.rows.write_all, writes)
-        await store.call("XACK", FEED, "catalog", *(entry for entry, _ in entries))
-    return 0 if entries else POLL_SECONDS
+    node, writes = catalog.node, []
+    stream = DurableStream(node.store, "replays")
+    async with stream.take("catalog", _Replay, node.log, patience=catalog.settings.lease) as batch:
+        for at, replay in batch.items:
+            try:
+                writes.append(_to_write(replay, at))
+            except (ValueError, OverflowError, OSError) as error:
+                node.log.warning("a replay is malformed", room=replay.room, error=str(error))
+        if writes:
+            await catalog.database.write(catalog.rows.write_all, writes)
+    return 0 if batch.items else POLL_SECONDS
 
 
-def _to_write(entry: bytes, fields: dict[bytes, Any]) -> Write:
-    replay = msgspec.json.decode(fields[b"j"], type=_Replay)
-    # The entry's id starts with the time at which it was added.
-    key, version = to_key({"site": SITE, "url": replay.url}, "url"), int(entry.partition(b"-")[0])
+def _to_write(replay: _Replay, version: int) -> Write:
+    key = to_key({"site": SITE, "url": replay.url}, "url")
     if replay.deleted:
         return Write(key, version, removed=True)
     record = {

@@ -4,10 +4,11 @@ from functools import partial
 
 import trio
 
+from hubbub.kit import repeat
+
 from .context import Catalog
 from .crawl.crawler import crawl_sites
 from .dispatch import Dispatcher
-from .leases import repeat
 from .replays import take_replays
 
 
@@ -16,4 +17,4 @@ async def run_worker(catalog: Catalog) -> None:
     async with trio.open_nursery() as nursery:
         nursery.start_soon(crawl_sites, catalog)
         nursery.start_soon(Dispatcher(catalog).run)
-        nursery.start_soon(repeat, catalog.node, partial(take_replays, catalog))
+        nursery.start_soon(repeat, catalog.node.log, "taking in replays", partial(take_replays, catalog))

@@ -6,6 +6,7 @@ from contextlib import suppress
 import msgspec
 
 from hubbub import DatabaseError, Message, Node, Refusal, StoreError, check_room_name, check_user_id
+from hubbub.kit import store_key
 
 from .posting import Posting
 
@@ -43,7 +44,7 @@ class Broadcasts:
                         )
 
     async def _on_air(self, room: str, host: str, state: str) -> None:
-        key = f"hb1:{{timeline-live:{room}}}:{host}"
+        key = store_key(f"timeline-live:{room}", host)
         ref = await self._node.store.script(_ON_AIR, [key], [f"live:{secrets.token_hex(8)}", BREAK_SECONDS])
         if ref and state == "live":
             # Without the role, hosts who go live at once would be taken for a crowd that pastes one line.

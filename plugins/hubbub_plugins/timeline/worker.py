@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-import trio
-
-from hubbub import Database, DatabaseError, Node, StoreError
+from hubbub import Database, Node, StoreError
+from hubbub.kit import repeat
 
 from .settings import Settings
 from .sql import changes, clock
@@ -34,16 +33,11 @@ class Worker:
         self._inboxes = Inboxes(node.store, settings)
 
     async def run(self) -> NoReturn:
-        failing = False
-        while True:
-            try:
-                await self.round()
-                failing = False
-            except (StoreError, DatabaseError) as error:
-                if not failing:
-                    self._log.warning("the fan-out is waiting", problem=str(error))
-                failing = True
-            await trio.sleep(PAUSE)
+        async def step() -> float:
+            await self.round()
+            return PAUSE
+
+        await repeat(self._log, "the fan-out", step)
 
     async def round(self) -> None:
         """Brings each shard that no other worker has up to the latest change."""

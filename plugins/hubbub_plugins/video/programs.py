@@ -1,4 +1,4 @@
-"""Running ffmpeg and MediaMTX. Arguments go to them as a list, never through a shell."""
+"""Finds and runs ffmpeg. Arguments go to it as a list, never through a shell."""
 
 import re
 import shutil

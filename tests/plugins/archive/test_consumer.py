@@ -17,6 +17,7 @@ from hubbub.background.node import open_facilities
 from hubbub.config import Config
 from hubbub.host.context import PluginNode
 from hubbub.store.log import Logs, Record, Write
+from hubbub.store.traces import PURGES
 from hubbub.tasks import Tasks
 from hubbub_plugins.archive import MIGRATIONS, consumer, upkeep
 from hubbub_plugins.archive.lines import LATEST, Line, Span
@@ -279,13 +280,13 @@ async def test_a_purge_of_all_rooms_reaches_those_that_the_store_has_forgotten(o
             await bench.say(room, chat("old", "troll"), "another's")
         await bench.consume()
         redis.client.flushall()
-        redis.client.xadd(upkeep.PURGES_KEY, {"j": '{"user":"troll"}'})
+        redis.client.xadd(PURGES, {"j": '{"user":"troll"}'})
         await trio.sleep(0.002)
         await bench.say("c", chat("reformed", "troll"))
         await bench.consume()
         await upkeep.apply_purges(bench.node, bench.database)
         assert [await bench.texts(room) for room in "abc"] == [["another's"], ["another's"], ["reformed"]]
-        assert redis.client.xlen(upkeep.PURGES_KEY) == 0
+        assert redis.client.xlen(PURGES) == 0
 
 
 async def test_retention_counts_from_when_a_line_was_archived(open_bench):

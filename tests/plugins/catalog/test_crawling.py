@@ -8,12 +8,12 @@ import httpx
 import pytest
 import trio
 
+from hubbub.kit import repeat
 from hubbub_plugins.catalog.crawl import fetching, visits
 from hubbub_plugins.catalog.crawl.crawler import Crawler, open_frontier
 from hubbub_plugins.catalog.crawl.fetching import Answer, open_client
 from hubbub_plugins.catalog.crawl.reports import make_report
 from hubbub_plugins.catalog.crawl.sites import check_site
-from hubbub_plugins.catalog.leases import repeat
 from hubbub_plugins.catalog.records import Record, Write
 from hubbub_plugins.catalog.sql import crawls, rows
 from tests import own_faults
@@ -36,7 +36,10 @@ async def crawl(catalog, web, **rules):
     async with open_client(catalog.settings.contact) as client, trio.open_nursery() as nursery:
         for _ in range(2):
             nursery.start_soon(
-                repeat, catalog.node, Crawler(catalog, client, frontier, trio.Semaphore(1)).step
+                repeat,
+                catalog.node.log,
+                "a crawl",
+                Crawler(catalog, client, frontier, trio.Semaphore(1)).step,
             )
         while (report := make_report("films", await frontier.look()))["state"] == "running":
             await trio.sleep(0.05)

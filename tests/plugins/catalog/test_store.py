@@ -8,19 +8,18 @@ import trio
 
 from hubbub import Refusal
 from hubbub.database.engine import SqlEngine
+from hubbub.kit import Lease
 from hubbub_plugins.catalog import Action, Record
-from hubbub_plugins.catalog.actions import FEED as DIRECTORY
 from hubbub_plugins.catalog.context import MIGRATIONS
 from hubbub_plugins.catalog.dispatch import Dispatcher
-from hubbub_plugins.catalog.leases import alone
 from hubbub_plugins.catalog.match.model import Model
 from hubbub_plugins.catalog.records import Write
-from hubbub_plugins.catalog.replays import FEED as REPLAYS
 from hubbub_plugins.catalog.replays import take_replays
 from hubbub_plugins.catalog.sql import marks, tables
 from hubbub_plugins.catalog.sql.rows import Rows, read_row, scan
 from hubbub_plugins.catalog.sql.works import Works, find_works, read_work
 
+DIRECTORY, REPLAYS = "hb1:{feed:directory}:items", "hb1:{feed:replays}:items"
 A, B, C = ("a", "/1"), ("b", "/1"), ("c", "/1")
 
 
@@ -277,7 +276,7 @@ async def test_work_stops_when_its_lease_has_gone_to_another(open_catalog, share
         await trio.sleep_forever()
 
     async with open_catalog() as catalog:
-        await alone(catalog.node.store, "lease", 1, work)
+        await Lease(catalog.node.store, "lease", 1).run(work)
     assert shared_redis.client.get("lease") == b"another"
 
 

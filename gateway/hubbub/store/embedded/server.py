@@ -3,6 +3,7 @@
 import fcntl
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections.abc import AsyncIterator
@@ -16,6 +17,7 @@ import trio
 from ...api.node import StoreError
 from ...config import ConfigError, StoreConfig
 from ...datafolder import read_record, write_record
+from ...kit.children import Child, start_child
 from ...logs import log
 from ...tasks import Backoff, open_helpers
 from ..lineage import ask_server, lineage_of, vouch
@@ -28,10 +30,6 @@ LOCK_WAIT = 5
 SETTLE_SECONDS = 3
 STOP_SECONDS = 20
 MAX_SOCKET_PATH = 100
-
-# The node holds the only writing end of this shell's input. However the node ends, `read` returns,
-# and the process group, which holds just the server and this watcher, is told to stop.
-_TETHER = 'exec 3<&0; (read _ <&3; kill 0) & exec "$@" </dev/null 3<&-'
 
 
 class EmbeddedServer:
@@ -112,7 +110,7 @@ class EmbeddedServer:
         lineage = await trio.to_thread.run_sync(self._stop_record.consume)
         if await trio.to_thread.run_sync(self._files.mend_unnoticed):
             lineage = None
-        while not (process := await self._load(lock)):
+        while not (child := await self._load(lock)):
             lineage, words = None, self._last_words()
             if not await trio.to_thread.run_sync(self._files.mend_refused, self._log_text()):
                 raise ChildProcessError(f"{self.name} did not start: {words} (see {self._log_file})")
@@ -123,37 +121,37 @@ class EmbeddedServer:
             elif used:
                 log.warning("the embedded store did not stop cleanly, so viewers who resume get a gap")
             await self._capacity.begin()
-            yield process
+            yield child.process
         finally:
             with trio.CancelScope(shield=True):
-                await self._stop(process)
+                await self._stop(child)
 
-    async def _load(self, lock: IO[bytes]) -> trio.Process | None:
-        """None if the server ends instead. Its log cannot be relied on, as the disk may be full."""
-        process = await self._launch(lock)
+    async def _load(self, lock: IO[bytes]) -> Child | None:
+        """Returns None if the server ends instead. Its log cannot be relied on, as the disk may be full."""
+        child = await self._launch(lock)
         try:
-            while process.returncode is None:
+            while child.process.returncode is None:
                 with suppress(StoreError):
                     await ask_server(self.url, "DBSIZE")
-                    return process
+                    return child
                 await trio.sleep(0.01)
         except BaseException:
-            await _end(process)
+            await child.aclose()
             raise
-        await _end(process)
+        await child.aclose()
         return None
 
-    async def _stop(self, process: trio.Process) -> None:
-        if process.returncode is not None:
-            await _end(process)
+    async def _stop(self, child: Child) -> None:
+        if child.process.returncode is not None:
+            await child.aclose()
             return
         try:
             try:
                 lineage = await self._settle()
             finally:
-                await _end(process)
-            if process.returncode != 0:
-                raise StoreError(f"it ended with status {process.returncode}")
+                await child.aclose()
+            if child.process.returncode != 0:
+                raise StoreError(f"it ended with status {child.process.returncode}")
             await trio.to_thread.run_sync(self._stop_record.write, lineage)
         except (StoreError, OSError, ConfigError) as error:
             log.error("the embedded store did not stop cleanly; viewers will get a gap", problem=str(error))
@@ -171,7 +169,7 @@ class EmbeddedServer:
         await trio.to_thread.run_sync(sync_folder, self._files.folder)
         return lineage
 
-    async def _launch(self, lock: IO[bytes]) -> trio.Process:
+    async def _launch(self, lock: IO[bytes]) -> Child:
         options = {
             "port": "0",
             "unixsocket": str(self._socket),
@@ -187,14 +185,14 @@ class EmbeddedServer:
         }
         flags = [part for name, value in options.items() for part in (f"--{name}", value)]
         with self._log_file.open("wb") as output:
-            return await trio.lowlevel.open_process(
-                ["/bin/sh", "-c", _TETHER, "hubbub-store", self._program, *flags],
+            return await start_child(
+                [self._program, *flags],
+                stop_signal=signal.SIGTERM,
+                grace=STOP_SECONDS,
                 cwd=self._folder,
-                stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
                 pass_fds=[lock.fileno()],
-                start_new_session=True,
             )
 
     def _log_text(self) -> str:
@@ -205,14 +203,6 @@ class EmbeddedServer:
         text = re.split("=== .* BUG REPORT START", self._log_text())[0].strip()
         warnings = re.findall(r" # (?!WARNING|Server initialized|oO|Config|Redis version)(.+)", text)
         return " ".join(warnings[-3:]) or text.rpartition("\n")[2]
-
-
-async def _end(process: trio.Process) -> None:
-    with trio.move_on_after(STOP_SECONDS, shield=True):
-        assert process.stdin
-        await process.stdin.aclose()
-        await process.wait()
-    process.kill()
 
 
 def _find_program(name: str) -> str | None:

@@ -7,18 +7,16 @@ from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 import click
 import msgspec
 
 from hubbub import Backend, Refusal, UnreadableFile, backend_command, check_room_name
+from hubbub.kit import counted, open_progress
 
 from ..lines import EVERY_ROOM, Line
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
 
 PAGE = 5000
 
@@ -30,12 +28,9 @@ def danmaku() -> None:
 
 def _request(backend: Backend, method: str, path: str, **options: Any) -> Any:
     gc.collect()  # httpx leaves each request and answer in a cycle, and these are megabytes
-    try:
-        return backend.request(method, path, **options)
-    except click.ClickException as error:
-        if error.message.startswith("not_found:"):
-            raise click.ClickException("this node has no archive, which needs `rooms.archive`") from None
-        raise
+    return backend.request(
+        method, path, absent="this node has no archive, which needs `rooms.archive`", **options
+    )
 
 
 def _path(room: str) -> str:
@@ -45,20 +40,6 @@ def _path(room: str) -> str:
     except Refusal as refusal:
         raise click.ClickException(refusal.message) from None
     return f"/v1/archive/{quote(room, safe='')}"
-
-
-def _progress(*, shown: bool = True) -> "Progress":
-    from rich.console import Console
-    from rich.progress import Progress
-
-    hidden = not (shown and sys.stderr.isatty())
-    return Progress(
-        console=Console(stderr=True, quiet=hidden), transient=True, disable=hidden, redirect_stdout=False
-    )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _moment(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
@@ -89,7 +70,7 @@ def import_(backend: Backend, room: str, file: Path, repair: bool) -> None:
     _request(backend, "POST", path, json={"events": []})  # a wrong key should not wait for a long file
     left_out: Counter[str] = Counter()
     counts: Counter[str] = Counter()
-    with closing(Staged()) as staged, _progress() as progress:
+    with closing(Staged()) as staged, open_progress() as progress:
         try:
             with click.open_file(file, "rb") as source:
                 size = file.stat().st_size if file.is_file() else None
@@ -107,10 +88,10 @@ def import_(backend: Backend, room: str, file: Path, repair: bool) -> None:
             raise click.ClickException(f"cannot keep a temporary copy of {file}: {error}") from None
     others = {"already there": counts["known"], "deleted earlier": counts["deleted"]}
     rest = "".join(f"; {count:,} {why}" for why, count in others.items() if count)
-    click.echo(f"Imported {_count(counts['added'], 'comment')} into {room}{rest}.")
+    click.echo(f"Imported {counted(counts['added'], 'comment')} into {room}{rest}.")
     if left_out:
         click.echo(
-            f"Not comments, and left out: {', '.join(_count(n, kind) for kind, n in left_out.items())}."
+            f"Not comments, and left out: {', '.join(counted(n, kind) for kind, n in left_out.items())}."
         )
 
 
@@ -150,7 +131,7 @@ def export(backend: Backend, room: str, form: str, start: int | None, end: int |
     head, write, tail = (
         (HEAD, partial(write_comment, origin=origin), TAIL) if form == "xml" else ("", write_json_line, "")
     )
-    with _progress(shown=not sys.stdout.isatty()) as progress:
+    with open_progress(shown=not sys.stdout.isatty()) as progress:
         exporting = progress.add_task("Exporting", total=None)
         _write(head)
         while True:
@@ -187,12 +168,11 @@ def erase(backend: Backend, user: str | None, room: str | None) -> None:
     # A user may be called `..`, which would otherwise step out of the path.
     path = f"/v1/archive-users/{quote(user, safe='').replace('.', '%2E')}" if user else _path(room or "")
     deleted, more = 0, True
-    with _progress() as progress:
-        progress.add_task("Erasing", total=None)
+    with open_progress("Erasing"):
         while more:
             answer = _request(backend, "DELETE", path, params={} if room is None else {"room": room})
             deleted, more = deleted + answer["deleted"], answer["more"]
-    click.echo(f"Erased {_count(deleted, 'line')}.")
+    click.echo(f"Erased {counted(deleted, 'line')}.")
 
 
 @danmaku.command()
@@ -200,10 +180,12 @@ def erase(backend: Backend, user: str | None, room: str | None) -> None:
 def status(backend: Backend) -> None:
     """Show the rooms that wait to be archived, and what was missed."""
     state = _request(backend, "GET", "/v1/archive")
-    waiting = f"{_count(state['waiting_rooms'], 'room')} waiting, for up to {state['waiting_seconds']:.1f} s."
+    waiting = (
+        f"{counted(state['waiting_rooms'], 'room')} waiting, for up to {state['waiting_seconds']:.1f} s."
+    )
     click.echo(waiting if state["waiting_rooms"] else "No room is waiting.")
     for gap in state["gaps"]:
         start, end = (f"{datetime.fromtimestamp(gap[key] / 1000, UTC):%F %T}" for key in ("from", "to"))
-        missed = _count(gap["missed"], "event") if gap["missed"] else "perhaps some events"
+        missed = counted(gap["missed"], "event") if gap["missed"] else "perhaps some events"
         where = "any room" if gap["room"] == EVERY_ROOM else gap["room"]
         click.echo(f"Gap in {where}: {missed}, from {start if gap['from'] else 'its start'} to {end} UTC.")

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import msgspec
+
+from hubbub.kit import json_line, read_json_lines
 
 from ..lines import MAX_LINE_BYTES, Line
 from ..looks import read_color, read_mode, read_time, unquoted
@@ -15,37 +17,32 @@ _LOOKS = {"time": read_time, "mode": read_mode, "color": read_color}
 _OTHER_NAMES = {"author": "user", "colour": "color", "type": "mode"}
 
 
-def read_json_lines(chunks: Iterable[str], left_out: Counter[str]) -> Iterator[Found]:
-    for number, text in _numbered_lines(chunks):
-        if not text.strip():
-            continue
-        if text.lstrip().startswith("["):
-            raise BadLine(number, "this is a JSON array; `jq -c '.[]'` puts one object on each line")
+def read_json_comments(chunks: Iterable[str], left_out: Counter[str]) -> Iterator[Found]:
+    for number, fields in read_json_lines(_lines(chunks), _refuse):
         try:
-            fields = msgspec.json.decode(text)
-            if not isinstance(fields, dict):
-                raise msgspec.DecodeError("this is no object")
             if fields.get("kind") in ("notice", "delete", "decision"):
                 left_out["other event"] += 1
             else:
                 yield _found(fields)
-        except msgspec.ValidationError as error:
+        except (msgspec.ValidationError, RecursionError) as error:
             raise BadLine(number, str(error)[:200].replace("$.", "")) from None
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise BadLine(
-                number, f"expected Bilibili's XML, or a JSON object on each line: {error}"
-            ) from None
 
 
-def _numbered_lines(chunks: Iterable[str]) -> Iterator[tuple[int, str]]:
+def _refuse(number: int, problem: str) -> NoReturn:
+    raise BadLine(number, f"expected Bilibili's XML, or a JSON object on each line: {problem}")
+
+
+def _lines(chunks: Iterable[str]) -> Iterator[str]:
     number, rest = 1, ""
     for chunk in chunks:
+        if number == 1 and (rest + chunk).lstrip().startswith("["):
+            raise BadLine(number, "this is a JSON array; `jq -c '.[]'` puts one object on each line")
         *whole, rest = (rest + chunk).split("\n")
-        yield from enumerate(whole, number)
+        yield from whole
         number += len(whole)
         if len(rest) > MAX_LINE_BYTES // 4 and len(rest.encode()) > MAX_LINE_BYTES:
             raise BadLine(number, TOO_LONG)
-    yield number, rest
+    yield rest
 
 
 def _found(given: dict[str, Any]) -> Found:
@@ -92,8 +89,4 @@ def _is_deeper(value: object, depth: int) -> bool:
 
 
 def write_json_line(line: Line) -> str:
-    # Some programs would end a line at these.
-    text = msgspec.json.encode(line).decode()
-    for character in "\x85\u2028\u2029":
-        text = text.replace(character, f"\\u{ord(character):04x}")
-    return text + "\n"
+    return json_line(line) + "\n"

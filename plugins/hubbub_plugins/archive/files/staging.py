@@ -12,7 +12,7 @@ import msgspec
 
 from .bilibili import XmlReader
 from .common import Found, check_decoded, open_text, repaired
-from .json_lines import read_json_lines
+from .json_lines import read_json_comments
 
 CHUNK = 1 << 16
 BATCH = 5000
@@ -22,12 +22,12 @@ BATCH_BYTES = 2 << 20
 def read_comments(
     file: IO[bytes], left_out: Counter[str], advance: Callable[[int], None], *, repair: bool = False
 ) -> Iterator[Found]:
-    """Of either format. Raises BadLine."""
+    """Reads either format. Raises BadLine."""
     chunks = _chunks(open_text(file), advance, repair)
     first = next(chunks, "")
     if first.lstrip().startswith("<"):
         return XmlReader(left_out, repair=repair).read(chain([first], chunks))
-    return read_json_lines(chain([first], chunks), left_out)
+    return read_json_comments(chain([first], chunks), left_out)
 
 
 def _chunks(text: io.TextIOWrapper, advance: Callable[[int], None], repair: bool) -> Iterator[str]:

@@ -12,9 +12,10 @@ from typing import NoReturn
 import trio
 
 from hubbub import Node, StoreError
+from hubbub.kit import store_key
 
-KEY = "hb1:{archive:all}:due"
-TAKEN_KEY = "hb1:{archive:all}:taken"
+KEY = store_key("archive:all", "due")
+TAKEN_KEY = store_key("archive:all", "taken")
 """The turns under way, by when each began. A member is `CONSUMER ROOMS SINCE`."""
 FLUSH_SECONDS = 0.25
 NOTED_AT_ONCE = 5000

@@ -1,15 +1,12 @@
 """What the commands print."""
 
-from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import click
 
-if TYPE_CHECKING:
-    from rich.progress import Progress
+from hubbub.kit import counted, one_line
 
-Item = TypeVar("Item")
 Json = dict[str, Any]
 
 FILE = click.Path(path_type=Path)
@@ -18,27 +15,11 @@ FILE = click.Path(path_type=Path)
 def say(*lines: str, err: bool = False) -> None:
     """Crawled text must not reach a terminal as control codes."""
     for line in lines:
-        click.echo("".join(each if each.isprintable() else " " for each in line), err=err)
+        click.echo(one_line(line), err=err)
 
 
 def complain(path: Path, line: int, problem: str) -> None:
     say(f"{path}: line {line}: {problem}", err=True)
-
-
-def open_progress() -> "Progress":
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    console = Console(stderr=True)
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    return Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal, redirect_stdout=False
-    )
-
-
-def tracked(items: Sequence[Item], label: str) -> Iterator[Item]:
-    with open_progress() as progress:
-        yield from progress.track(items, description=label)
 
 
 def show_explanation(why: Json) -> None:
@@ -78,10 +59,6 @@ def _titled(record: Json) -> str:
 def summarise(report: Json) -> str:
     counts = ((report["found"], "URL"), (report["records"], "record"), (report["problems"], "problem"))
     return f"{report['done']:,} of " + ", ".join(counted(*each) for each in counts)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def show_report(report: Json) -> None:

@@ -11,12 +11,13 @@ import click
 import msgspec
 
 from hubbub import UnreadableFile, read_table
+from hubbub.kit import tracked
 
 from ..match.linking import Linker, Pair, candidate_pairs
 from ..match.profiles import Profile, profile_of
 from ..records import Key, read_objects, to_key, to_record
 from ..settings import load_model, require_extra
-from .display import FILE, complain, open_progress, say, show_explanation, tracked
+from .display import FILE, complain, say, show_explanation
 
 LABELS = dict.fromkeys(["", "1", "true", "yes"], True) | dict.fromkeys(["0", "false", "no"], False)
 
@@ -92,17 +93,14 @@ def read_profiles(file: Path) -> tuple[dict[Key, int], list[Profile]]:
     """Each record's place, and the profiles in that order. Malformed lines are reported and left out."""
     places: dict[Key, int] = {}
     profiles = []
-    with open_progress() as progress:
-        for line, fields in progress.track(
-            read_objects(file, partial(complain, file)), description="Reading"
-        ):
-            try:
-                if (key := to_key(fields, "id", "url")) in places:
-                    raise ValueError(f"{' '.join(key)} is on an earlier line too")
-                profiles.append(profile_of(key[0], to_record(fields)))
-                places[key] = len(places)
-            except ValueError as error:
-                complain(file, line, str(error))
+    for line, fields in tracked(read_objects(file, partial(complain, file)), "Reading"):
+        try:
+            if (key := to_key(fields, "id", "url")) in places:
+                raise ValueError(f"{' '.join(key)} is on an earlier line too")
+            profiles.append(profile_of(key[0], to_record(fields)))
+            places[key] = len(places)
+        except ValueError as error:
+            complain(file, line, str(error))
     if not profiles:
         raise UnreadableFile(file, "it has no usable records; each is one JSON object on a line of its own")
     return places, profiles

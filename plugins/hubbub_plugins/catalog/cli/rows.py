@@ -12,9 +12,10 @@ import click
 import msgspec
 
 from hubbub import Backend, UnreadableFile, backend_command
+from hubbub.kit import counted, open_progress, tracked
 
 from ..records import read_objects, to_write
-from .display import FILE, Json, complain, counted, open_progress, say, show_explanation, show_work
+from .display import FILE, Json, complain, say, show_explanation, show_work
 
 BATCH_ROWS = 200
 BATCH_BYTES = 500_000
@@ -131,9 +132,7 @@ def action(backend: Backend, name: str, verb: str) -> None:
     elif verb == "discard":
         say(f"Discarded {counted(backend.request('DELETE', f'{path}/marks')['marks'], 'change')}.")
     else:
-        with open_progress() as progress:
-            pages = progress.track(_pages(backend, "POST", f"{path}/rerun"), description="Marking")
-            count = sum(page["rows"] for page in pages)
+        count = sum(page["rows"] for page in tracked(_pages(backend, "POST", f"{path}/rerun"), "Marking"))
         say(f"Marked {counted(count, 'row')} for {name}.")
 
 

@@ -10,9 +10,10 @@ import click
 import msgspec
 
 from hubbub import Backend, Node, backend_command, node_command
+from hubbub.kit import counted, open_progress
 
 from ..settings import Settings, require_extra
-from .display import FILE, Json, counted, open_progress, say, show_report, summarise
+from .display import FILE, Json, say, show_report, summarise
 
 POLL_SECONDS = 0.5
 LINE_SECONDS = 10

@@ -8,9 +8,9 @@ import msgspec
 import trio
 
 from hubbub import DatabaseError, Refusal, StoreError, log_fault
+from hubbub.kit import one_line, repeat, while_held
 
 from ..context import Catalog
-from ..leases import repeat, while_held
 from ..sql import crawls
 from ..store.frontier import Drained, Frontier, Turn
 from .fetching import open_client
@@ -44,7 +44,7 @@ async def crawl_sites(catalog: Catalog) -> None:
             except (Refusal, DatabaseError):
                 running.pop(site, None)
             else:
-                await repeat(catalog.node, Crawler(catalog, client, frontier, slots).step)
+                await repeat(catalog.node.log, "a crawl", Crawler(catalog, client, frontier, slots).step)
 
     async def follow_definitions() -> float:
         sites = (await catalog.database.read(crawls.revisions)).items()
@@ -56,7 +56,7 @@ async def crawl_sites(catalog: Catalog) -> None:
         return POLL_SECONDS
 
     async with open_client(catalog.settings.contact) as client, trio.open_nursery() as nursery:
-        await repeat(catalog.node, follow_definitions)
+        await repeat(catalog.node.log, "the crawler", follow_definitions)
 
 
 def _is_an_extensions(error: Exception) -> bool:
@@ -114,7 +114,7 @@ class Crawler:
         if result.outcome == "again":
             await frontier.put_back(turn)
             return
-        problem = "".join(filter(str.isprintable, result.problem[:500]))
+        problem = one_line(result.problem[:500])
         videos = await frontier.finish(turn, result.outcome, problem, result.fields)
         if result.outcome == "failed" or (videos and videos % PAGES_BETWEEN_CHECKS == 0):
             await self._check(turn.crawl, at_end=False)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from hubbub import Store
+from hubbub.kit import store_key
 
 from ..crawl.sites import Site
 
@@ -93,7 +94,7 @@ class Frontier:
         self.site = site
         self.revision = revision
         self._store = store
-        self._keys = {key: f"hb1:{{catalog:site:{site.name}}}:{key}" for key in _KEYS}
+        self._keys = {key: store_key(f"catalog:site:{site.name}", key) for key in _KEYS}
         self._lease = _milliseconds(lease)
         self._interval = _milliseconds(1 / site.rate)
 

@@ -5,8 +5,9 @@ import time
 import click
 
 from hubbub import Backend, backend_command
+from hubbub.kit import json_line, open_progress, printable
 
-from .common import echo_json, parse_types, path, printable, show_progress
+from .common import parse_types, path
 
 
 @click.command()
@@ -77,7 +78,7 @@ def dead(backend: Backend, index: str, source: str, action: str | None) -> None:
         while page["next"] is not None:
             page = backend.request("GET", letters, params={"after": page["next"]})
             for letter in page["letters"]:
-                echo_json(letter)
+                print(json_line(letter))
 
 
 @click.command()
@@ -86,7 +87,7 @@ def dead(backend: Backend, index: str, source: str, action: str | None) -> None:
 def rebuild(backend: Backend, index: str) -> None:
     """Build INDEX anew, while it is read and written. It goes on if this command is stopped."""
     state = backend.request("POST", path("indexes", index, "rebuild"))["rebuild"]
-    with show_progress("Copying") as progress:
+    with open_progress("Copying") as progress:
         while state:
             if state["problem"]:
                 raise click.ClickException(

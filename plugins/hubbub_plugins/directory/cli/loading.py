@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hubbub import Backend, backend_command
+from hubbub.kit import json_line, open_progress, printable
 
 from ..sdk import Update
-from .common import echo_json, open_directory, overview, parse_types, path, printable, show_progress
+from .common import open_directory, overview, parse_types, path
 
 if TYPE_CHECKING:
     from ..files.sheet import Sheet
@@ -49,7 +50,7 @@ def load(
     for name, type_ in sheet.types.items():
         if name not in declared:
             click.echo(f"New field: {name} ({type_})", err=True)
-    with open_directory(backend, source, PATIENCE) as directory, show_progress() as progress:
+    with open_directory(backend, source, PATIENCE) as directory, open_progress() as progress:
         directory.write(index, progress.track(sheet.documents, description="Sending"))
         progress.add_task("Indexing", total=None)
         dead = directory.flush(index) - dead_before
@@ -73,9 +74,9 @@ def reconcile(
     nulls = dict.fromkeys(sheet.types)
     snapshot = (Update(each.id, nulls | dict(each.fields), each.version) for each in sheet.documents)
     kinds, newer = Counter[str](), 0
-    with open_directory(backend, source, PATIENCE) as directory, show_progress("Comparing"):
+    with open_directory(backend, source, PATIENCE) as directory, open_progress("Comparing"):
         for difference in directory.reconcile(index, snapshot, repair=repair, as_of=as_of):
-            echo_json(asdict(difference))
+            print(json_line(asdict(difference)))
             kinds[difference.kind] += 1
             newer += bool(difference.newer)
         if repair and (dead := directory.flush(index) - dead_before) > 0:
@@ -99,7 +100,7 @@ def _read(declared: dict[str, Any], source: str, file: Path, **options: Any) -> 
         raise click.ClickException("reading files needs `pip install 'hubbub[directory]'`")
     from ..files.sheet import Options, read_sheet
 
-    with show_progress("Reading"):
+    with open_progress("Reading"):
         sheet = read_sheet(file, Options(declared=declared, source=source, **options))
     for note in sheet.notes:
         click.echo(printable(note), err=True)

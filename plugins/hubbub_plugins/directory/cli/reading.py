@@ -12,9 +12,10 @@ import click
 import msgspec
 
 from hubbub import Backend, backend_command
+from hubbub.kit import echo_table, json_line
 
 from ..sdk import Page
-from .common import echo_json, echo_records, echo_table, open_directory, overview, path
+from .common import echo_records, open_directory, overview, path
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 
@@ -41,14 +42,15 @@ def sql(backend: Backend, query: str, params: tuple[str, ...], style: str | None
         rows = (msgspec.to_builtins(row) for page in chain([first], following) for row in page.rows)
         if style == "json":
             for row in rows:
-                echo_json(row)
+                print(json_line(row))
         elif style == "csv":
             lines = chain([first.columns], (row.values() for row in rows))
             csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC).writerows(
                 map(_inert, line) for line in lines
             )
         else:
-            echo_table(list(first.columns), (row.values() for row in rows))
+            shown = (["NULL" if value is None else value for value in row.values()] for row in rows)
+            echo_table(list(first.columns), shown)
 
 
 @click.command()

@@ -1,17 +1,18 @@
 """A file's records, by the names of its columns."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import msgspec
 
 from hubbub import TableRow, UnreadableFile, read_table, read_text_file
+from hubbub.kit import Header, find_headers, plain_heading, read_json_lines
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_TITLE_ROWS = 50
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|合计|总计|合計|總計):?", re.IGNORECASE)
 
 
@@ -24,13 +25,9 @@ class Records(NamedTuple):
     notes: list[str]
 
 
-def plain_name(name: str) -> str:
-    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
-
-
 def find_column(wanted: str, columns: Iterable[str]) -> str | None:
-    """Exactly, or else in any case and spacing."""
-    near = [name for name in columns if plain_name(name) == plain_name(wanted)]
+    """Finds it as it is written, or else in any case and spacing."""
+    near = [name for name in columns if plain_heading(name) == plain_heading(wanted)]
     return wanted if wanted in near else next(iter(near), None)
 
 
@@ -48,29 +45,27 @@ def read_records(path: Path, id_column: str) -> Records:
 
 
 def _read_json(path: Path, lines: list[str]) -> Records:
-    texts = {number: text for number, line in enumerate(lines, 1) if (text := line.strip().lstrip("\ufeff"))}
-    rows, number = {}, 1
-    try:
-        if next(iter(texts.values()), "").startswith("["):
-            rows = dict(enumerate(msgspec.json.decode("\n".join(lines), type=list[dict[str, Any]]), 1))
-        else:
-            for number, text in texts.items():
-                rows[number] = msgspec.json.decode(text, type=dict[str, Any])
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise UnreadableFile(path, f"line {number} is not one JSON object: {error}") from None
+    def refuse(number: int, problem: object) -> NoReturn:
+        raise UnreadableFile(path, f"line {number} is not one JSON object: {problem}")
+
+    if (text := "\n".join(lines)).lstrip().startswith("["):
+        try:
+            rows = dict(enumerate(msgspec.json.decode(text, type=list[dict[str, Any]]), 1))
+        except (msgspec.DecodeError, RecursionError) as error:
+            refuse(1, error)
+    else:
+        rows = dict(read_json_lines(lines, refuse))
     return Records(list({name: None for row in rows.values() for name in row}), rows, None, [])
 
 
 def _read_rows(path: Path, table: list[TableRow], separator: str, id_column: str) -> Records:
     table = [TableRow(number, [cell.strip() for cell in cells]) for number, cells in table]
-    start = _find_header(path, table, id_column)
-    header = [" ".join(name.split()) for name in table[start].cells]
+    found = _find_header(path, table, id_column)
+    header = [" ".join(name.split()) for name in found.row.cells]
     for name, count in Counter(map(str.casefold, filter(None, header))).items():
         if count > 1:
             raise UnreadableFile(path, f"{count} columns are called {name!r}")
-    body, notes = _without_footer(
-        [row for row in table[start + 1 :] if row.cells != table[start].cells], header
-    )
+    body, notes = _without_footer(found.below, header)
     rows = {}
     for number, cells in body:
         if any(cells[len(header) :]):
@@ -109,16 +104,14 @@ def _is_set_apart(row: TableRow, above: TableRow) -> bool:
     return row.number > above.number + "".join(above.cells).count("\n") + 1 or row.cells == ["```"]
 
 
-def _find_header(path: Path, table: list[TableRow], id_column: str) -> int:
-    """The widest of the first rows that name the id: a title may name it too."""
-    top = table[:50]
-    if not top:
+def _find_header(path: Path, table: list[TableRow], id_column: str) -> Header:
+    """It is the widest of the first rows that name the id, since a title may name it too."""
+    if not table:
         raise UnreadableFile(path, "the file is empty")
-    named = [at for at, row in enumerate(top) if find_column(id_column, row.cells)]
-    widest = max(named or range(len(top)), key=lambda at: len(top[at].cells))
-    if not named:
-        raise missing_column(path, id_column, top[widest].cells)
-    return widest
+    if not (named := list(find_headers(table, [id_column], within=_TITLE_ROWS))):
+        widest = max(table[:_TITLE_ROWS], key=lambda row: len(row.cells))
+        raise missing_column(path, id_column, widest.cells)
+    return max(named, key=lambda header: len(header.row.cells))
 
 
 def missing_column(path: Path, wanted: str, columns: Iterable[str]) -> UnreadableFile:

@@ -3,17 +3,16 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-import trio
-
 from hubbub import Refusal, StoreError, log_fault
+from hubbub.kit import Lease, repeat
 
 from ..engines import Engine, EngineError
 from ..store.shared import Shared
-from ..store.signals import hold
+from ..store.signals import LEASE_SECONDS, key
 
 Job = Callable[[], Awaitable[object]]
-FIRST_DELAY = 0.1
-MAX_DELAY = 3
+FAULT_PAUSE = 3
+OUTAGES = (StoreError, EngineError, Refusal, OSError)
 
 
 @dataclass(frozen=True)
@@ -23,27 +22,22 @@ class Context:
     holder: str
 
     async def holds(self, job: str) -> bool:
-        """Whether it is this node's turn at a shared job. The embedded engine's home has all."""
-        return not self.shared.settings.engine_url or await hold(self.shared.node.store, job, self.holder)
+        """Says whether it is this node's turn at a shared job. The embedded engine's home has all."""
+        lease = Lease(self.shared.node.store, key(f"lease:{job}"), LEASE_SECONDS, self.holder)
+        return not self.shared.settings.engine_url or await lease.take()
 
     async def repeat(self, name: str, job: Job) -> None:
-        """One job's failure reaches no other. An outage is logged once."""
-        log, delay = self.shared.node.log, 0.0
-        while True:
-            began = trio.current_time()
+        """Keeps a job going. Its failure reaches no other job."""
+
+        async def step() -> float:
+            pause = 0
             try:
                 await job()
-                delay = 0
-            except Exception as error:
-                if not is_passing(error):
-                    log_fault("a job failed", error, plugin="directory", job=name)
-                elif not delay or trio.current_time() - began > 60:
-                    log.warning("a job must wait", job=name, problem=str(error))
-                delay = min(2 * delay or FIRST_DELAY, MAX_DELAY)
-            await trio.sleep(delay)
+            except* OUTAGES:
+                raise
+            except* Exception as errors:
+                log_fault("a job failed", errors, plugin="directory", job=name)
+                pause = FAULT_PAUSE
+            return pause
 
-
-def is_passing(error: BaseException) -> bool:
-    if isinstance(error, BaseExceptionGroup):
-        return all(map(is_passing, error.exceptions))
-    return isinstance(error, StoreError | EngineError | Refusal | OSError)
+        await repeat(self.shared.node.log.bind(job=name), "a job", step, OUTAGES)

@@ -1,6 +1,7 @@
 """Takes updates that other plugins leave in a stream of the store, and declares their fields as they come."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -9,27 +10,16 @@ import msgspec
 import trio
 
 from hubbub import Refusal
+from hubbub.kit import DurableStream
 
 from ..model.inference import fit, infer_type
 from ..model.layout import Index, Layout
 from ..model.updates import Queued, Version
+from ..store.shared import Shared
 from .context import Context
 
-STREAM = "hb1:{feed:directory}:items"
-GROUP = "directory"
 LOOK_INTERVAL = 0.5
 READ_AT_ONCE = 500
-# There is one consumer, whichever node has the lease, so what a dead node had read is read first.
-_READ = f"""
-if redis.call('EXISTS', KEYS[1]) == 0 then return {{}} end
-redis.pcall('XGROUP', 'CREATE', KEYS[1], '{GROUP}', '0')
-for _, from in ipairs({{'0', '>'}}) do
-  local read = redis.call(
-    'XREADGROUP', 'GROUP', '{GROUP}', 'indexer', 'COUNT', ARGV[1], 'STREAMS', KEYS[1], from)
-  if read and read[1] and #read[1][2] > 0 then return read[1][2] end
-end
-return {{}}
-"""
 
 
 class Item(msgspec.Struct):
@@ -42,18 +32,20 @@ class Item(msgspec.Struct):
 
 
 async def follow_feed(context: Context) -> None:
-    shared, store = context.shared, context.shared.node.store
-    entries = await store.script(_READ, [STREAM], [READ_AT_ONCE]) if await context.holds("feed") else []
-    if not entries:
-        await trio.sleep(LOOK_INTERVAL)
-        return
+    node = context.shared.node
+    if await context.holds("feed"):
+        stream = DurableStream(node.store, "directory")
+        async with stream.take("directory", Item, node.log, limit=READ_AT_ONCE) as batch:
+            await _queue(context.shared, (item for _, item in batch.items))
+        if batch.items:
+            return
+    await trio.sleep(LOOK_INTERVAL)
+
+
+async def _queue(shared: Shared, taken: Iterable[Item]) -> None:
     by_queue: dict[tuple[str, str], list[Item]] = defaultdict(list)
-    for id_, parts in entries:
-        try:
-            item = msgspec.json.decode(dict(zip(parts[::2], parts[1::2], strict=True))[b"j"], type=Item)
-            by_queue[item.index, item.source].append(item)
-        except (TypeError, KeyError, ValueError, RecursionError, msgspec.DecodeError) as error:
-            shared.node.log.warning("an item of the feed is unreadable", id=id_.decode(), problem=str(error))
+    for item in taken:
+        by_queue[item.index, item.source].append(item)
     for (name, source), items in by_queue.items():
         try:
             index = await shared.registry.change(partial(_declare, name, source, items))
@@ -62,7 +54,6 @@ async def follow_feed(context: Context) -> None:
         else:
             updates = (_as_update(item, index) for item in items)
             await shared.queue(index, source).push([each for each in updates if each.fields or each.deleted])
-    await store.call("XACK", STREAM, GROUP, *(id_ for id_, _ in entries))
 
 
 def _declare(name: str, source: str, items: list[Item], layout: Layout) -> Index:

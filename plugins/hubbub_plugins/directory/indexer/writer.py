@@ -12,7 +12,7 @@ from ..model.layout import Index, Source, Table
 from ..model.updates import Changes, Queued, cells_of
 from ..store.queue import Batch, Letter
 from ..store.rates import charge, must_give_way
-from .context import FIRST_DELAY, MAX_DELAY, Context
+from .context import Context
 from .gateway import SOURCE as GATEWAY
 
 BULK_SIZE = 500
@@ -24,6 +24,8 @@ LIMITED_BULKS_A_SECOND = 10
 LONGEST_BULK = 2
 """Seconds. One that took longer met an outage, which is no reason to rest."""
 IDLE_LOOK = 2
+FIRST_DELAY = 0.1
+MAX_DELAY = 3
 TURN = 100
 """How many updates are converted before other sources' tasks may run."""
 

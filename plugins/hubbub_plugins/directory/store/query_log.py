@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from hubbub import Store
+from hubbub.kit import Lease
 
 from .signals import key
 
@@ -72,7 +73,7 @@ class QueryLog:
 
     async def claim_report(self, day: date) -> bool:
         """True for the first to ask."""
-        return bool(await self._store.call("SET", key(f"reported:{day}"), 1, "NX", "EX", 2 * 86_400))
+        return await Lease(self._store, key(f"reported:{day}"), 2 * 86_400).take()
 
 
 def today() -> date:

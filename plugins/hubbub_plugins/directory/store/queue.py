@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from hubbub import Refusal, Store
+from hubbub.kit import store_key
 
 from ..model.layout import Index
 from ..model.updates import Queued
@@ -46,7 +47,7 @@ class Queue:
         self._max_bytes = max_bytes
         self.source = source
         self.name = f"{index.uid}:{source}"
-        self._keys = [f"hb1:{{directory:{self.name}}}:{part}" for part in ("entries", "state", "dead")]
+        self._keys = [store_key(f"directory:{self.name}", part) for part in ("entries", "state", "dead")]
 
     async def push(self, updates: Sequence[Queued | msgspec.Raw]) -> int:
         """All or none. Returns a ticket: the stamp of the last."""

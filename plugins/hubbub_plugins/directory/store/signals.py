@@ -1,4 +1,4 @@
-"""Waking and taking turns, among the processes of all nodes."""
+"""The directory's key names, and a bell that wakes the processes of all nodes."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -7,31 +7,21 @@ from weakref import WeakValueDictionary
 
 import trio
 
-from hubbub import Node, Store, StoreError
+from hubbub import Node, StoreError
+from hubbub.kit import store_key
 
 Result = TypeVar("Result")
 TOPIC = "directory.bell"
 LEASE_SECONDS = 10
-_HOLD = """
-local holder = redis.call('GET', KEYS[1])
-if holder and holder ~= ARGV[1] then return 0 end
-redis.call('SET', KEYS[1], ARGV[1], 'EX', ARGV[2])
-return 1
-"""
 
 
 def key(name: str) -> str:
-    return f"hb1:{{directory}}:{name}"
+    return store_key("directory", name)
 
 
 def rebuild_key(table_name: str) -> str:
-    """A hash of its progress: `after`, `copied` and `problem`."""
+    """Names the hash of a rebuild's progress: `after`, `copied` and `problem`."""
     return key(f"rebuild:{table_name}")
-
-
-async def hold(store: Store, job: str, holder: str) -> bool:
-    """Takes or renews a job's lease. It only saves work: two holders at once do no harm."""
-    return bool(await store.script(_HOLD, [key(f"lease:{job}")], [holder, LEASE_SECONDS]))
 
 
 class Bell:
@@ -52,7 +42,7 @@ class Bell:
             await self._node.announce(TOPIC, name.encode())
 
     async def until(self, name: str, look: Callable[[], Awaitable[Result | None]], every: float) -> Result:
-        """The first true result of `look`."""
+        """Returns the first true result of `look`."""
         while True:
             event = self._awaited.setdefault(name.encode(), trio.Event())
             if result := await look():

@@ -1,6 +1,5 @@
 """`hubbub bans`."""
 
-import sys
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -10,16 +9,16 @@ from urllib.parse import quote
 import click
 
 from hubbub import Backend, TableRow, UnreadableFile, backend_command, read_table
+from hubbub.kit import find_headers, tracked
 
 PATHS = {False: "/v1/bans", True: "/v1/address-bans"}
 BATCH = 10_000
 HEADINGS = {
-    False: ["user", "users", "user_id", "user id", "userid", "username", "login", "id"],
-    True: ["address", "addresses", "ip", "ip address", "ip_address"],
+    False: ["user", "users", "user id", "username", "login", "id"],
+    True: ["address", "addresses", "ip", "ip address"],
 }
-"""For users and for addresses, the likeliest first."""
+"""These head a column of users, and one of addresses. The likeliest is first."""
 SEPARATORS = "\t,;|"
-HEADING_SEARCH = 10
 
 _room = click.option("--room", help="In this room only. Default: in all.")
 _address = click.option("--address", is_flag=True, help="Of IP addresses, not of users.")
@@ -88,11 +87,8 @@ def import_(backend: Backend, file: Path, address: bool, **terms: Any) -> None:
     subjects = list(dict.fromkeys(read_subjects(file, address)))
     if not subjects:
         raise UnreadableFile(file, "it names no one")
-    with click.progressbar(range(0, len(subjects), BATCH), file=sys.stderr) as starts:
-        for start in starts:
-            backend.request(
-                "POST", PATHS[address], json={"subjects": subjects[start : start + BATCH], **terms}
-            )
+    for start in tracked(range(0, len(subjects), BATCH), "Banning"):
+        backend.request("POST", PATHS[address], json={"subjects": subjects[start : start + BATCH], **terms})
     click.echo(f"Banned {len(subjects):,} {_scope(terms['room'])}, from {subjects[0]!r} to {subjects[-1]!r}.")
 
 
@@ -112,13 +108,11 @@ def read_subjects(file: Path, address: bool = False) -> Iterator[str]:
 
 
 def _find_column(rows: list[TableRow], wanted: list[str]) -> tuple[int | None, list[TableRow]]:
-    """The column, if one is headed, and the rows below."""
-    for index, (_, cells) in enumerate(rows[:HEADING_SEARCH]):
-        headings = [cell.strip().lower() for cell in cells]
+    """Returns the column, if one is headed, and the rows below."""
+    for row, [column], above, below in find_headers(rows, wanted):
         # Alone on its line it may be someone's id, unless it is first or under a title.
-        leading = index == 0 or (index == 1 and " " in rows[0].cells[0].strip())
-        if (found := [heading for heading in wanted if heading in headings]) and (leading or headings[1:]):
-            return headings.index(found[0]), rows[index + 1 :]
+        if row.cells[1:] or not above or (len(above) == 1 and " " in above[0].cells[0].strip()):
+            return column, below
     return None, rows
 
 

@@ -7,6 +7,7 @@ import trio
 from pydantic import BaseModel, Field, NonNegativeInt
 
 from hubbub import Flag, Hold, Node, Outcome, Reject, Rewrite, StoreError
+from hubbub.kit import store_key
 
 from .entries import key_of
 from .register import Register
@@ -73,7 +74,7 @@ class Strikes:
         if await self._register.ledger.get(key_of("user", user, room)):
             return
         rule = self._rule
-        keys = [f"hb1:{{strikes:{room}}}:{part}:{user}" for part in ("strikes", "timeouts")]
+        keys = [store_key(f"strikes:{room}", f"{part}:{user}") for part in ("strikes", "timeouts")]
         if count := await self._node.store.script(_STRIKE, keys, [rule.strikes, rule.within, MEMORY_SECONDS]):
             await self._register.trails.follow([user], room)
             seconds = rule.timeouts[min(count, len(rule.timeouts)) - 1]

@@ -18,11 +18,12 @@ from hubbub import (
     documented,
     read_limit,
 )
+from hubbub.kit import store_key
 
 from .detector import Finding
 
 PATH = "/v1/floods/candidates"
-KEYS = ("hb1:{floods:candidates}:order", "hb1:{floods:candidates}:lines")
+KEYS = (store_key("floods:candidates", "order"), store_key("floods:candidates", "lines"))
 MAX_CANDIDATES = 1000
 MAX_TEXT = 1000
 

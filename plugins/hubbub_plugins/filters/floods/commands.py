@@ -1,7 +1,6 @@
 """`hubbub floods`."""
 
 import re
-import unicodedata
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote
@@ -9,6 +8,7 @@ from urllib.parse import quote
 import click
 
 from hubbub import Backend, backend_command
+from hubbub.kit import one_line
 
 from .candidates import MAX_CANDIDATES, PATH
 
@@ -55,15 +55,9 @@ def clear(backend: Backend) -> None:
     click.echo(f"Removed {backend.request('DELETE', PATH)['removed']:,}.")
 
 
-def one_line(text: str) -> str:
-    """Without anything that ends a line or a column, or that a terminal would obey."""
-    kept = (each for each in text if each.isspace() or unicodedata.category(each) not in ("Cc", "Cf"))
-    return " ".join("".join(kept).split())
-
-
 def _candidates(backend: Backend) -> Any:
     return backend.request("GET", PATH, params={"limit": MAX_CANDIDATES})["candidates"]
 
 
 def _print_row(*cells: str) -> None:
-    click.echo("\t".join(map(one_line, cells)).encode())  # UTF-8 in any locale
+    click.echo("\t".join(" ".join(one_line(cell).split()) for cell in cells).encode())  # UTF-8 in any locale

@@ -6,6 +6,7 @@ from collections.abc import Awaitable
 import trio
 
 from hubbub import Message, Node, Reject, StoreError
+from hubbub.kit import store_key
 
 from .regulars import Regulars
 from .state import RoomModes
@@ -54,7 +55,7 @@ class ModeFilter:
         turns = {f"user:{message.user}": modes.slow}
         if message.guest:  # who could otherwise take a new id for each line
             turns[f"address:{message.subscriber}"] = modes.slow / GUESTS_PER_ADDRESS
-        turns = {f"hb1:{{slow:{message.room}}}:{who}": interval for who, interval in turns.items()}
+        turns = {store_key(f"slow:{message.room}", who): interval for who, interval in turns.items()}
         return Reject("slow_mode", retry_after=wait) if (wait := await self._take(turns)) else None
 
     async def _take(self, turns: dict[str, float]) -> float:

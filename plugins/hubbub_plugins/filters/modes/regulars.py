@@ -9,6 +9,7 @@ from typing import NoReturn
 import trio
 
 from hubbub import Message, Node, Outcome, RateLimit, StoreError
+from hubbub.kit import store_key
 
 MAX_REGULARS = 1_000_000
 MAX_PENDING = 5000
@@ -75,4 +76,4 @@ def _shard(room: str) -> int:
 
 
 def _key(room: str) -> str:
-    return f"hb1:{{regulars:{_shard(room)}}}:since:{room}"
+    return store_key(f"regulars:{_shard(room)}", f"since:{room}")

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from hubbub import Node, Refusal, StoreError, check_room_name
+from hubbub.kit import Lease, store_key
 
 from .routes import ModeRoutes
 from .state import Modes
@@ -26,8 +27,8 @@ async def follow_requests(node: Node, routes: ModeRoutes) -> None:
             try:
                 request = msgspec.json.decode(message, type=Request)
                 wanted = msgspec.convert(request.modes, Modes)
-                claim = f"hb1:{{modes:{check_room_name(request.room)}}}:request:{request.id}"
-                if await node.store.call("SET", claim, 1, "NX", "EX", CLAIM_SECONDS):
+                claim = store_key(f"modes:{check_room_name(request.room)}", f"request:{request.id}")
+                if await Lease(node.store, claim, CLAIM_SECONDS).take():
                     await routes.apply(request.room, {mode: getattr(wanted, mode) for mode in request.modes})
             except (ValueError, Refusal, StoreError) as error:
                 node.log.warning("a request to change modes failed", cause=str(error))

@@ -7,6 +7,7 @@ from typing import Any
 import re2
 
 from hubbub import Span
+from hubbub.kit import printable
 
 MAX_PATTERNS = 200
 MAX_LENGTH = 1000
@@ -29,7 +30,7 @@ _TOKEN = re.compile(
 class BadPattern(ValueError):
     def __init__(self, index: int, source: str, cause: str) -> None:
         self.index = index
-        shown = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in source[:80])
+        shown = printable(source[:80])
         self.problem = f"`{shown}{'…' * (len(source) > 80)}` is refused: {cause}"
         super().__init__(f"pattern {index + 1}: {self.problem}")
 

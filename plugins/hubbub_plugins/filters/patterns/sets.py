@@ -10,6 +10,7 @@ from hubbub import (
     RoomName,
     RulesSummary,
 )
+from hubbub.kit import counted
 
 from .expressions import Expressions
 from .ready import ReadyRule, find_ready, prepare_ready
@@ -68,7 +69,7 @@ class PatternSet:
     def summary(self) -> dict[str, Any]:
         document = self.document
         count = len(document.patterns)
-        parts = [f"{count} pattern{'s' * (count != 1)}"] if count else []
+        parts = [counted(count, "pattern")] if count else []
         return {
             "about": ", ".join([*parts, *self._ready, document.action]),
             "patterns": count,

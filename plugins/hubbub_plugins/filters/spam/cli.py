@@ -1,4 +1,4 @@
-"""`hubbub spam`. The trainer and rich are imported on use, as every node and `--help` load this."""
+"""`hubbub spam`. The trainer is imported on use, as every node and `--help` load this."""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -10,6 +10,7 @@ import click
 import msgspec
 
 from hubbub import Backend, UnreadableFile, backend_command, describe_rules, rulebook_group, rules_path
+from hubbub.kit import open_stages
 
 from .document import HAM, Document, decode_document
 from .model import Model
@@ -48,14 +49,14 @@ def _threshold_options(command: Command) -> Command:
 @click.option("--out", type=_FILE, metavar="MODEL", required=True, help="Where to write the model.")
 def train(files: Sequence[Path], ham: Sequence[Path], out: Path, **advice: Path | None) -> None:
     """Make a model from FILES of label<TAB>text, where `ham` is the clean label. Needs no node."""
-    from . import display, training
+    from . import training
 
     if out.resolve() in {path.resolve() for path in (*files, *ham, *advice.values()) if path}:
         raise click.ClickException(f"{out}: the model would overwrite a file that it is made from")
     if out.is_dir() or not out.parent.is_dir():
         raise click.ClickException(f"{out}: --out is a file, in a folder that exists")
     examples, advised = _read_examples(files, ham), _read_advice(**advice)
-    with _one_line_failure(), display.progress() as report:
+    with _one_line_failure(), open_stages() as report:
         document = training.train(examples, advised, report)
     try:
         with click.open_file(out, "wb", atomic=out.is_file() or not out.exists()) as file:
@@ -80,7 +81,7 @@ def evaluate(
     if model and any(advice.values()):
         raise click.ClickException("a trained model has its own stop words and weights")
     examples, advised = _read_examples(files, ham), _read_advice(**advice)
-    with _one_line_failure(), display.progress() as report:
+    with _one_line_failure(), open_stages() as report:
         if model:
             outcomes = evaluation.try_model(_load(model)[1], examples, report)
         else:

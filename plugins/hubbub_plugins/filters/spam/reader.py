@@ -7,15 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hubbub import TableRow, UnreadableFile, read_table, read_text_file
+from hubbub.kit import find_headers
 
 from .document import HAM, LABEL, MAX_FACTOR, MAX_LABELS, MAX_LISTED, MAX_TERM, Weight
 from .features import MAX_WORD, Segmenter, fold, han_runs
 from .training import Example
 
-_LABEL_HEADS = re.compile("labels?|class|category|type|tag|target|v1|标签|类别|分类|类型")
-_TEXT_HEADS = re.compile(
-    "texts?|messages?|msg|content|comment|body|sms|line|v2|文本|内容|短信|消息|弹幕|评论"
-)
+_LABEL_HEADS = "label labels class category type tag target v1 标签 类别 分类 类型"
+_TEXT_HEADS = "text texts message messages msg content comment body sms line v2 文本 内容 短信 消息 弹幕 评论"
 _WORD_HEADS = re.compile("(stop.?)?words?|terms?|词|词语|停用词")
 _NAME_THEM = "add a header that names the columns `label` and `text`"
 _SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars", "，": "full-width commas"}
@@ -91,16 +90,12 @@ def read_ham(path: Path) -> Reading:
 
 
 def _find_layout(rows: list[TableRow]) -> tuple[_Layout, int]:
-    """The columns, and the index of the first row of data."""
-    for index, row in enumerate(rows[:_MAX_TITLE_ROWS]):
-        heads = list(map(clean_label, row.cells))
-        label = next((at for at, head in enumerate(heads) if _LABEL_HEADS.fullmatch(head)), None)
-        text = next((at for at, head in enumerate(heads) if _TEXT_HEADS.fullmatch(head)), None)
-        if label is not None and text is not None:
-            # A header that follows data comes from joining two files.
-            later = {clean_label(each.cells[0]) for each in rows[index + 1 :]}
-            joined = any(each.cells[1:] and clean_label(each.cells[0]) in later for each in rows[:index])
-            return _Layout(label, text, len(heads), row), 0 if joined else index + 1
+    """Returns the columns, and the index of the first row of data."""
+    for row, [label, text], above, below in find_headers(rows, _LABEL_HEADS.split(), _TEXT_HEADS.split()):
+        # A header that follows data comes from joining two files.
+        later = {clean_label(each.cells[0]) for each in below}
+        joined = any(each.cells[1:] and clean_label(each.cells[0]) in later for each in above)
+        return _Layout(label, text, len(row.cells), row), 0 if joined else len(above) + 1
     return _guess_layout(rows)
 
 

@@ -8,12 +8,13 @@ from typing import NamedTuple
 import msgspec
 
 from hubbub import TextFile, UnreadableFile
+from hubbub.kit import TableRow, find_headers
 
 from .lists import CONTROL, MAX_WORD, MAX_WORDS
 from .skeleton import CHINESE
 
 SEPARATORS = "\t,;|，、；"
-WORD_HEADINGS = {"word", "words", "text", "term", "keyword", "phrase", "敏感词", "关键词", "词", "词语"}
+WORD_HEADINGS = ["word", "words", "keyword", "term", "phrase", "text", "敏感词", "关键词", "词", "词语"]
 HEADING_SEARCH = 10
 _TAGGED = re.compile(r"(\S.*?)\s(\d{1,2}(?:,\d{1,2})*)")
 
@@ -72,17 +73,14 @@ def _from_json(rows: list[Row]) -> tuple[str, Iterator[Row]] | None:
 
 
 def _find_layout(rows: list[Row]) -> tuple[str, Iterator[Row]]:
-    for index, (_, line) in enumerate(rows[:HEADING_SEARCH]):
-        separator = max(SEPARATORS, key=line.count)
-        headings = [cell.strip().casefold() for cell in _split(line, separator)]
-        column = next((column for column, heading in enumerate(headings) if heading in WORD_HEADINGS), None)
+    top = [TableRow(number, _split(line, _separator_of(line))) for number, line in rows[:HEADING_SEARCH]]
+    for (_, headings), [column], above, _ in find_headers(top, WORD_HEADINGS):
+        headed = rows[len(above) :]
+        separator = _separator_of(headed[0][1])
         # Alone on its line, only the first can be a heading; further down it is a word like any other.
-        if column is not None and (
-            _heads_a_table(rows[index:], separator) if len(headings) > 1 else index == 0 and rows[1:]
-        ):
-            return f"the column {headings[column]!r}", _column(
-                rows[index + 1 :], separator, column, len(headings)
-            )
+        if _heads_a_table(headed, separator) if headings[1:] else not above and rows[1:]:
+            layout = f"the column {headings[column].strip().casefold()!r}"
+            return layout, _column(headed[1:], separator, column, len(headings))
     tagged = [_TAGGED.fullmatch(line) for _, line in rows]
     tags = [match[2] for match in tagged if match]
     # Tags repeat or come in lists, which tells them from the numbers in "area 51" and "route 66".
@@ -117,6 +115,10 @@ def _find_layout(rows: list[Row]) -> tuple[str, Iterator[Row]]:
         for word in _split_again(cell)
     )
     return f"words separated by {separator!r}", cells
+
+
+def _separator_of(line: str) -> str:
+    return max(SEPARATORS, key=line.count)
 
 
 def _looks_like_columns(table: list[list[str]], separator: str) -> bool:

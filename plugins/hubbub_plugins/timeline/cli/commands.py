@@ -1,6 +1,5 @@
 """`hubbub timeline`."""
 
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from urllib.parse import quote
 import click
 
 from hubbub import Backend, Node, backend_command, node_command
+from hubbub.kit import tracked
 
 from ..settings import Settings
 from ..sql import open_database
@@ -31,11 +31,9 @@ def import_follows(backend: Backend, file: Path, mutual: bool, header: bool | No
     """Add the follows in FILE, a table of two columns: follower, followed. It is safe to run again."""
     rows = read_follows(file, header)
     pairs, added = [pair for pair in rows if pair[0] != pair[1]], 0
-    starts = range(0, len(pairs), BATCH)
-    with click.progressbar(starts, file=sys.stderr, hidden=len(starts) < 2) as progress:
-        for start in progress:
-            batch = {"follows": pairs[start : start + BATCH], "mutual": mutual}
-            added += _request(backend, "POST", "/follows", json=batch)["added"]
+    for start in tracked(range(0, len(pairs), BATCH), "Importing"):
+        batch = {"follows": pairs[start : start + BATCH], "mutual": mutual}
+        added += _request(backend, "POST", "/follows", json=batch)["added"]
     follower, followed = rows[0]
     click.echo(
         f"Added {added:,} follows from {len(rows):,} rows. In the first, {follower!r} follows {followed!r}."
@@ -76,11 +74,5 @@ async def worker(node: Node, settings: Mapping[str, Any]) -> None:
 
 
 def _request(backend: Backend, method: str, path: str, **options: Any) -> Any:
-    try:
-        return backend.request(method, f"/v1/timelines{path}", **options)
-    except click.ClickException as error:
-        if error.message.startswith("not_found"):
-            raise click.ClickException(
-                "this node has no timelines: add `timeline` to plugins.enable"
-            ) from None
-        raise
+    absent = "this node has no timelines: add `timeline` to plugins.enable"
+    return backend.request(method, f"/v1/timelines{path}", absent=absent, **options)

@@ -6,30 +6,27 @@ from itertools import dropwhile
 from pathlib import Path
 
 from hubbub import Refusal, TableRow, UnreadableFile, check_user_id, read_table
+from hubbub.kit import Header, find_headers
 
 HEADINGS = (
     "follower from source src fan subscriber viewer 粉丝 关注者 user",
     "followed followee following follows to target dst friend streamer channel 被关注者 主播 user",
 )
-"""For the follower's column and the other, the likeliest first."""
-HEADING_SEARCH = 10
+"""These head the follower's column, and the other. The likeliest is first."""
 NUMBERED_ROWS = 20
 _RULE = re.compile(r"[-= ]+|```\w*")
 _REFORMATTED = re.compile(r"\d+\.0+|\d([.,]\d+)?[eE]\+\d+|\d{1,3}([.,]\d{3})+")
 
 
 def read_follows(path: Path, header: bool | None = None) -> list[tuple[str, str]]:
-    """Follower and followed. `header` says whether the first row is one, whatever its words."""
+    """Returns pairs of follower and followed. `header` says whether row 1 is a header, whatever its words."""
     rows = [row for row in read_table(path).rows if not _RULE.fullmatch("".join(row.cells))]
     if all(len(row.cells) == 1 and len(row.cells[0].split()) == 2 for row in rows):  # a graph's edge list
         rows = [TableRow(number, line.split()) for number, [line] in rows]
-    heading = None if header is False else _find_heading(rows)
-    if heading:
-        index, columns = heading
-        headings = rows[index].cells
-        width, rows = len(headings), [row for row in rows[index + 1 :] if row.cells != headings]
+    if header is not False and (found := _find_header(rows)):
+        width, columns, rows = len(found.row.cells), found.columns, found.below
     else:
-        width, columns = 2, (0, 1)
+        width, columns = 2, [0, 1]
         rows = list(dropwhile(lambda row: len(row.cells) == 1 and " " in row.cells[0].strip(), rows))
         rows = rows[1:] if header or (header is None and _heads_numbers(rows)) else rows
     if not rows:
@@ -37,16 +34,14 @@ def read_follows(path: Path, header: bool | None = None) -> list[tuple[str, str]
     return [_read_pair(path, row, columns, width) for row in rows]
 
 
-def _find_heading(rows: Sequence[TableRow]) -> tuple[int, tuple[int, int]] | None:
-    """Its row, and the two columns. Only a title may be above it."""
-    for index, (_, cells) in enumerate(rows[:HEADING_SEARCH]):
-        words = list(map(_gist, cells))
-        one, other = (_first_of(headings.split(), words) for headings in HEADINGS)
-        if one is not None and other is not None and one != other:
-            return index, (one, other)
-        if len(cells) > 1 and not any(" " in cell.strip() or cell.endswith(":") for cell in cells):
-            break
-    return None
+def _find_header(rows: list[TableRow]) -> Header | None:
+    """Only a title may be above it."""
+    header = next(find_headers(rows, *map(str.split, HEADINGS), gist=_gist), None)
+    return header if header and all(map(_is_title, header.above)) else None
+
+
+def _is_title(row: TableRow) -> bool:
+    return len(row.cells) == 1 or any(" " in cell.strip() or cell.endswith(":") for cell in row.cells)
 
 
 def _gist(heading: str) -> str:
@@ -55,16 +50,12 @@ def _gist(heading: str) -> str:
     return re.sub("(?<=.)(user)?(id|name|login)?$", "", letters, count=1)
 
 
-def _first_of(wanted: list[str], words: list[str]) -> int | None:
-    return next((words.index(word) for word in wanted if word in words), None)
-
-
 def _heads_numbers(rows: Sequence[TableRow]) -> bool:
     numeric = [[cell.strip().isdigit() for cell in row.cells] for row in rows[:NUMBERED_ROWS]]
     return len(numeric) > 1 and not any(numeric[0]) and all(map(all, numeric[1:]))
 
 
-def _read_pair(path: Path, row: TableRow, columns: tuple[int, int], width: int) -> tuple[str, str]:
+def _read_pair(path: Path, row: TableRow, columns: list[int], width: int) -> tuple[str, str]:
     if not max(columns) < len(row.cells) <= width:
         advice = "; head two columns `follower` and `followed`" * (len(row.cells) > width)
         raise UnreadableFile(

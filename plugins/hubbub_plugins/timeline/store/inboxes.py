@@ -18,6 +18,7 @@ import msgspec
 import trio
 
 from hubbub import Store, StoreError
+from hubbub.kit import Lease
 
 from ..settings import Settings
 from ..sql.changes import Position
@@ -26,11 +27,11 @@ from ..sql.merging import Inbox
 from . import script
 from .shards import SHARDS, key_of, shard_of
 
-LEASE_MILLISECONDS = 3000
+LEASE_SECONDS = 3
 _EPOCH_SIZE = 8
 _HEADER = struct.Struct("<QIQQ")
 _FOLLOWING_AT = _EPOCH_SIZE + _HEADER.size
-_CLAIM, _KEEP = script("shard", "claim"), script("shard", "keep")
+_OPEN, _KEEP = script("shard", "open"), script("shard", "keep")
 _DELIVER, _REPLACE = script("shard", "deliver"), script("shard", "replace")
 _LOAD = script("load")
 
@@ -59,6 +60,7 @@ class Overtaken(Exception):
 class Inboxes:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
+        self._leases = [Lease(store, key_of(shard, "lease"), LEASE_SECONDS) for shard in range(SHARDS)]
         self._settings = settings
 
     async def load(self, user: str) -> Loaded:
@@ -90,13 +92,14 @@ class Inboxes:
         return found
 
     async def claim(self, shard: int, now: Tick) -> Progress | None:
-        """None if another worker has the shard. The lease only spares them double work."""
-        arguments = _new_epoch(now), now.seq, LEASE_MILLISECONDS
-        state = await self._store.script(_CLAIM, _keys(shard, []), arguments)
-        return _progress(shard, *state) if state else None
+        """Returns None if another worker has the shard."""
+        if not await self._leases[shard].take():
+            return None
+        state = await self._store.script(_OPEN, [key_of(shard, "state")], [_new_epoch(now), now.seq])
+        return _progress(shard, *state)
 
     async def release(self, shard: int) -> None:
-        await self._store.call("DEL", key_of(shard, "lease"))
+        await self._leases[shard].release()
 
     async def disown(self, shard: int) -> None:
         await self._store.call("DEL", key_of(shard, "state"))
@@ -126,7 +129,7 @@ class Inboxes:
         users: list[str],
         arguments: Sequence[int | bytes],
     ) -> None:
-        move = progress.epoch, f"{start.done} {start.user}", f"{end.done} {end.user}", LEASE_MILLISECONDS
+        move = progress.epoch, f"{start.done} {start.user}", f"{end.done} {end.user}", LEASE_SECONDS * 1000
         if not await self._store.script(source, _keys(progress.shard, users), [*move, *arguments]):
             raise Overtaken
 

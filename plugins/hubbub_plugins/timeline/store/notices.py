@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from hubbub import Store
+from hubbub.kit import store_key
 
 REMEMBERED_SECONDS = 3600
 _CLAIM = """
@@ -45,4 +46,4 @@ class Notices:
 
 
 def _key(post: int) -> str:
-    return f"hb1:{{timeline-told:{post}}}:events"
+    return store_key(f"timeline-told:{post}", "events")

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from hubbub import Store
+from hubbub.kit import store_key
 
 from ..sql.graph import in_batches
 from . import script
@@ -69,4 +70,4 @@ redis.call('PEXPIREAT', KEYS[1], ARGV[2], 'GT')"""
 
 
 def _key(name: str) -> str:
-    return f"hb1:{{timeline:items}}:{name}"
+    return store_key("timeline:items", name)

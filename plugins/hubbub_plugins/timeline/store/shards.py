@@ -2,6 +2,8 @@
 
 from zlib import crc32
 
+from hubbub.kit import store_key
+
 SHARDS = 32
 """Part of the stored formats."""
 
@@ -11,4 +13,4 @@ def shard_of(user: str) -> int:
 
 
 def key_of(shard: int, name: str) -> str:
-    return f"hb1:{{timeline:{shard}}}:{name}"
+    return store_key(f"timeline:{shard}", name)

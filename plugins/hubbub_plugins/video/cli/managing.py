@@ -8,6 +8,7 @@ from urllib.parse import quote, urljoin
 import click
 
 from hubbub import Backend, backend_command, check_room_name
+from hubbub.kit import one_line
 
 from ..wire import room_path
 from .parameters import checked, json_option, keep_option, relay_option, room_argument, title_option
@@ -101,6 +102,6 @@ def replays(backend: Backend, room: str, id: str | None) -> None:
         for each in page["replays"]:
             began = datetime.fromtimestamp(each["started_at"] / 1000)
             page_url = urljoin(backend.url, each["url"])
-            title = "".join(filter(str.isprintable, each["title"]))
+            title = one_line(each["title"])
             click.echo(f"{each['id']}  {began:%Y-%m-%d %H:%M}  {each['seconds']:.0f} s  {page_url}  {title}")
         after = page["next"]

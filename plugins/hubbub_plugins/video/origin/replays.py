@@ -7,20 +7,20 @@ from urllib.parse import urlencode
 import msgspec
 
 from hubbub import Node, Refusal
+from hubbub.kit import DurableStream
 
 from ..settings import Settings
 from ..wire import room_path
 from .show import Show
 from .storage import Storage, room_folder, segment_key
 
-FEED = "hb1:{feed:replays}:items"
-FEED_LENGTH = 10_000
+ANNOUNCEMENTS_KEPT = 10_000
 _ID = re.compile(r"[0-9]{1,15}-[0-9a-f]{6}")
 
 
 class Replays:
     def __init__(self, node: Node, settings: Settings, storage: Storage) -> None:
-        self._node = node
+        self._announcements = DurableStream(node.store, "replays")
         self._storage = storage
         self._site = str(settings.public_url or "").rstrip("/")
 
@@ -28,8 +28,7 @@ class Replays:
         await self._storage.write({_key(room, show.id): msgspec.json.encode(show)})
 
     async def announce(self, room: str, show: Show, **more: bool) -> None:
-        item = msgspec.json.encode(self.describe(room, show) | more)
-        await self._node.store.call("XADD", FEED, "MAXLEN", "~", FEED_LENGTH, "*", "j", item)
+        await self._announcements.add(self.describe(room, show) | more, kept=ANNOUNCEMENTS_KEPT)
 
     async def ids(self, room: str) -> list[str]:
         names = (key.rpartition("/")[2] for key in await self._storage.walk(room_folder("replays", room)))

@@ -11,6 +11,7 @@ import httpx
 import trio
 
 from hubbub import Backend, open_helpers
+from hubbub.kit import one_line
 
 from ..link import Link, Refused, open_client
 from ..programs import Failure
@@ -84,7 +85,7 @@ class Probe:
         lines = [*map(_in_words, found["playlists"])] * in_full + found["problems"]
         if in_full:
             lines += [f"not contacted: {host} (see --allow-host)" for host in found["uncontacted_hosts"]]
-        click.echo("\n  ".join([found["state"], *("".join(filter(str.isprintable, line)) for line in lines)]))
+        click.echo("\n  ".join([found["state"], *map(one_line, lines)]))
 
 
 async def _tell(link: Link, room: str, finding: Finding) -> None:

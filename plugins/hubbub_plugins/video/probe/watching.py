@@ -8,6 +8,7 @@ from urllib.parse import urljoin
 import trio
 
 from hubbub import open_helpers
+from hubbub.kit import one_line
 
 from ..picture import PictureWatch
 from ..programs import Failure
@@ -158,7 +159,7 @@ class Track:
     @staticmethod
     def _name(url: str) -> str:
         """Without its query, which may hold a token."""
-        return "".join(filter(str.isprintable, url.partition("?")[0].rpartition("/")[2]))[:80]
+        return one_line(url.partition("?")[0].rpartition("/")[2])[:80]
 
 
 def join(base: str, uri: str) -> str:

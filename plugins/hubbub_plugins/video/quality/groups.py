@@ -1,13 +1,14 @@
 """Which region, ISP, CDN and kind of device a report is from."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from ipaddress import ip_address, ip_network
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from hubbub import UnreadableFile, read_table
+from hubbub.kit import find_headers, plain_heading
 
 from ..settings import Quality
 from .beacons import MAX_LABEL, Beacon
@@ -36,20 +37,7 @@ class Networks:
 
     def __init__(self, path: Path | None) -> None:
         self._places: dict[tuple[int, int, int], dict[str, str]] = {}
-        rows = iter(read_table(path).rows if path else ())
-        headers = ([cell.strip().lower() for cell in row.cells] for row in rows)
-        columns = next(
-            (cells for cells in headers if "network" in cells and {"region", "isp"} & {*cells}), []
-        )
-        if path and not columns:
-            raise UnreadableFile(path, "no row names the columns: `network`, and `region` or `isp`")
-        for number, cells in rows:
-            place = {column: cell.strip() for column, cell in zip(columns, cells, strict=False)}
-            try:
-                network = ip_network(place.pop("network", ""), strict=False)
-            except ValueError:
-                assert path
-                raise UnreadableFile(path, f"line {number} has no network such as 192.0.2.0/24") from None
+        for network, place in _read_networks(path) if path else ():
             host_bits = network.max_prefixlen - network.prefixlen
             self._places[network.version, host_bits, int(network.network_address) >> host_bits] = place
         self._host_bits = sorted({host_bits for _, host_bits, _ in self._places})
@@ -61,6 +49,18 @@ class Networks:
                 if place := self._places.get((parsed.version, host_bits, int(parsed) >> host_bits)):
                     return place
         return {}
+
+
+def _read_networks(path: Path) -> Iterator[tuple[IPv4Network | IPv6Network, dict[str, str]]]:
+    if not (header := next(find_headers(read_table(path).rows, ["network"], ["region", "isp"]), None)):
+        raise UnreadableFile(path, "no row names the columns: `network`, and `region` or `isp`")
+    columns = list(map(plain_heading, header.row.cells))
+    for number, cells in header.below:
+        place = {column: cell.strip() for column, cell in zip(columns, cells, strict=False)}
+        try:
+            yield ip_network(place.pop("network", ""), strict=False), place
+        except ValueError:
+            raise UnreadableFile(path, f"line {number} has no network such as 192.0.2.0/24") from None
 
 
 class Groups:

@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from hubbub import Node
+from hubbub.kit import store_key
 
 KEPT = 12
 MEMORY_SECONDS = 7 * 86_400
@@ -39,4 +40,4 @@ class Flags:
 
 
 def _key(room: str) -> str:
-    return f"hb1:{{video:{room}}}:flags"
+    return store_key(f"video:{room}", "flags")

@@ -7,6 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from hubbub import Node, Refusal
+from hubbub.kit import store_key
 
 from ..origin.stream import HEARTBEAT_SECONDS, Stream
 from ..settings import Settings
@@ -14,8 +15,8 @@ from ..settings import Settings
 MEMORY_SECONDS = 7 * 86_400
 LEASE_SECONDS = 2
 MAX_ATTEMPTS = 20
-_DUE = "hb1:{video}:due"
-_RECENT = "hb1:{video}:recent"
+_DUE = store_key("video", "due")
+_RECENT = store_key("video", "recent")
 
 _SWAP = """
 if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return 0 end
@@ -101,4 +102,4 @@ class Streams:
 
 
 def _key(room: str) -> str:
-    return f"hb1:{{video}}:stream:{room}"
+    return store_key("video", f"stream:{room}")

@@ -10,6 +10,7 @@ import msgspec
 import trio
 
 from hubbub import Store, StoreError
+from hubbub.kit import store_key
 
 from ..quality.beacons import Beacon
 from ..quality.groups import Group
@@ -166,8 +167,8 @@ def _minute() -> int:
 
 
 def _key(scope: str, dimension: str, minute: int) -> str:
-    return f"hb1:{{quality:{scope}}}:{dimension}:{minute}"
+    return store_key(f"quality:{scope}", f"{dimension}:{minute}")
 
 
 def _stallers_key(room: str) -> str:
-    return f"hb1:{{quality:{room}}}:stallers"
+    return store_key(f"quality:{room}", "stallers")

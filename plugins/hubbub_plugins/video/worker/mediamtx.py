@@ -14,16 +14,14 @@ import httpx
 import trio
 
 from hubbub import open_helpers
+from hubbub.kit import start_child
 
-from ..programs import Failure, ending_of, find_program, lines_of, open_program
+from ..programs import Failure, ending_of, find_program, lines_of
 from ..wire import RTMP_APP, without_secrets
 from .status import log
 
 RESTART_SECONDS = 1
 START_SECONDS = 15
-# Only the worker can write to this shell's input, so `read` returns when the worker ends, even by SIGKILL.
-# The arguments are two paths of the worker's own.
-_LEASH = 'exec 3<&0; (read _ <&3; kill 0) >/dev/null 2>&1 & exec "$0" "$1" 3<&-'
 
 
 class Listeners(NamedTuple):
@@ -108,13 +106,16 @@ class MediaMtx:
         with tempfile.TemporaryDirectory(prefix="hubbub-mediamtx-") as folder:
             file = Path(folder, "mediamtx.yml")  # JSON is YAML
             file.write_text(json.dumps(configuration(self._listeners, api, doorman)))  # noqa: ASYNC240
-            command = ["/bin/sh", "-c", _LEASH, self._program, str(file)]
-            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
             # With no environment, so that no MTX_ variable opens another listener.
-            async with (
-                open_program(command, cwd=folder, env={}, start_new_session=True, **pipes) as process,
-                open_helpers() as tasks,
-            ):
+            child = await start_child(
+                [self._program, str(file)],
+                cwd=folder,
+                env={},
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+            )
+            async with child, open_helpers() as tasks:
+                process = child.process
                 tasks.start_soon(self._await_api, process, note_up)
                 last_words = None
                 async for line in lines_of(process.stdout):
