@@ -32,6 +32,7 @@ from .api.identity import (
 from .api.logs import LoggedEvent, LogPage, RoomLogs
 from .api.node import (
     Action,
+    BackgroundNode,
     Ledger,
     LedgerEntry,
     Node,
@@ -41,6 +42,7 @@ from .api.node import (
     Snapshot,
     Store,
     StoreError,
+    WorkerNode,
 )
 from .api.outcomes import Outcome, Ruling, Step
 from .api.rules import Edition, Rulebook, RulesSummary
@@ -69,6 +71,7 @@ __all__ = [
     "Audience",
     "Authenticator",
     "Backend",
+    "BackgroundNode",
     "Backoff",
     "Bucketer",
     "Buckets",
@@ -120,6 +123,7 @@ __all__ = [
     "UnreadableFile",
     "UserId",
     "Verdict",
+    "WorkerNode",
     "backend_command",
     "charge_work",
     "check_room_name",

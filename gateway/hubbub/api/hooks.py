@@ -9,7 +9,7 @@ import pluggy
 from .audience import Bucketer, Delivery
 from .filters import Filter, Traits
 from .identity import Authenticator
-from .node import Node, Route, Service
+from .node import BackgroundNode, Node, Route, Service
 
 PROJECT = "hubbub"
 hookimpl = pluggy.HookimplMarker(PROJECT)
@@ -42,7 +42,7 @@ class Hooks(Protocol):
         """Async functions that run beside the node, and are started again if they fail."""
 
     @_hookspec(firstresult=True)
-    def background(self, settings: Mapping[str, Any], node: Node) -> Iterable[Service]:
+    def background(self, settings: Mapping[str, Any], node: BackgroundNode) -> Iterable[Service]:
         """Services that run in a process of the plugin's own, where they cannot hold up a viewer."""
 
     @_hookspec(firstresult=True)

@@ -114,14 +114,18 @@ class Action(Protocol):
         """As `Store.script`, for a script that carries out the action, or returns false if it does not."""
 
 
-class Node(Protocol):
-    """Factories run before the store is open, so they keep these for later and do no I/O."""
+class WorkerNode(Protocol):
+    """This is all that a filter has of its node in a worker process."""
 
     @property
     def id(self) -> str: ...
 
     @property
     def log(self) -> "BoundLogger": ...
+
+
+class BackgroundNode(WorkerNode, Protocol):
+    """A background process or a `node_command` has the cluster's store and database, but no viewers."""
 
     @property
     def metrics(self) -> "CollectorRegistry": ...
@@ -131,40 +135,58 @@ class Node(Protocol):
 
     @property
     def data_dir(self) -> Path:
-        """The plugin's own folder, which may not exist yet."""
+        """This is the plugin's own folder, which may not exist yet."""
 
     @property
     def logs(self) -> "RoomLogs": ...
 
+    async def count_viewers(self, room: str) -> int:
+        """Count a room's viewers over all nodes."""
+
+    def database(self, migrations: Path) -> "Database | None":
+        """Give the node's database, if it has one. First use applies the Alembic `migrations`."""
+
+    def secret(self, purpose: str) -> bytes:
+        """Derive a key that is the same on every node, and differs for each plugin and purpose."""
+
+    async def publish(self, room: str, *events: Mapping[str, Any]) -> list[str]:
+        """Append events for all of a room's viewers, as the backend does, and return their ids."""
+
+    def audited(
+        self, action: str, *, room: str | None = None, **details: Any
+    ) -> AbstractAsyncContextManager[Action]:
+        """Open a block whose audit entry stands or falls with its first write to the store."""
+
+    async def audit(self, action: str, *, room: str | None = None, **details: Any) -> None:
+        """Add what is already done to the audit log, under the route's caller, or else the plugin."""
+
+    async def announce(self, topic: str, message: bytes) -> None:
+        """Tell the listeners on every node, at most once."""
+
+    def listen(self, topic: str) -> AbstractContextManager["MemoryReceiveChannel[bytes]"]:
+        """A listener that falls 1,000 messages behind misses the newer ones."""
+
+
+class Node(BackgroundNode, Protocol):
+    """A process that serves viewers has it all. Hooks run before the store is open, so they do no I/O."""
+
     @property
     def rooms(self) -> Mapping[str, int]:
-        """The rooms that are open in this process, each with its viewers here."""
+        """These rooms are open in this process, each with its viewers here."""
 
     def watch_rooms(self, changed: Callable[[str, bool], None]) -> None:
         """Have `changed` told of each room that this process opens or closes. It must be quick."""
 
-    async def count_viewers(self, room: str) -> int:
-        """Over all nodes."""
-
     async def admits_guests(self, room: str) -> bool: ...
 
     async def last_addresses(self, users: Iterable[str]) -> dict[str, str]:
-        """Where each of these last sent a line from, for those whose lines are still traced."""
+        """Find where each user last sent a line from, if their lines are still traced."""
 
     async def untrusted_proxies(self) -> set[str]:
-        """The subscribers that any node has found to be proxies, whose viewers cannot be told apart."""
-
-    def database(self, migrations: Path) -> "Database | None":
-        """None if the node has none. `migrations` holds Alembic revisions, which first use applies."""
-
-    def secret(self, purpose: str) -> bytes:
-        """A key that is the same on every node, and differs for each plugin and purpose."""
+        """List the subscribers that any node has found to be proxies, whose viewers cannot be told apart."""
 
     async def judge(self, message: "Message", bypass: Iterable[str] = ()) -> "Ruling":
         """Run text through the filters that chat passes, except those named."""
-
-    async def publish(self, room: str, *events: Mapping[str, Any]) -> list[str]:
-        """Append events for all of a room's viewers, as the backend does, and return their ids."""
 
     def replicated(self, collection: str) -> Replicated: ...
 
@@ -178,20 +200,6 @@ class Node(Protocol):
 
     async def purge(self, user: str, room: str | None = None) -> list[str]:
         """Delete a user's lines in one room, or wherever they have lately spoken, and return the rooms."""
-
-    def audited(
-        self, action: str, *, room: str | None = None, **details: Any
-    ) -> AbstractAsyncContextManager[Action]:
-        """A block whose audit entry stands or falls with its first write to a ledger, a value or a room."""
-
-    async def audit(self, action: str, *, room: str | None = None, **details: Any) -> None:
-        """Add what is already done to the audit log, under the route's caller, or else the plugin."""
-
-    async def announce(self, topic: str, message: bytes) -> None:
-        """Tell the listeners on every node, at most once."""
-
-    def listen(self, topic: str) -> AbstractContextManager["MemoryReceiveChannel[bytes]"]:
-        """A listener that falls 1,000 messages behind misses the newer ones."""
 
 
 @dataclass(frozen=True, slots=True)

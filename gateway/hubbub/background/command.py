@@ -1,20 +1,21 @@
 """For commands that work on the cluster's store and database themselves."""
 
 import functools
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate
 
 import click
 
+from ..api.node import BackgroundNode
 from ..config import load_config
 from ..kit.backend import config_options
 
-Callback = Callable[..., Awaitable[Any]]
+Callback = Callable[Concatenate[BackgroundNode, Mapping[str, Any], ...], Awaitable[Any]]
 
 
 def node_command(plugin: str) -> Callable[[Callback], Callable[..., Any]]:
-    """Makes a click callback of an async one, which is first given a `Node` and the plugin's settings."""
+    """Makes a click callback of an async one, which is first given a node and the plugin's settings."""
 
     def decorate(command: Callback) -> Callable[..., Any]:
         @click.option("--store", metavar="URL", help="A Redis URL. Default: the local node's store.")

@@ -14,6 +14,7 @@ import trio
 from trio.testing import MockClock
 
 from ..api.filters import Filter, Message
+from ..api.node import WorkerNode
 from ..config import ConfigError
 from ..logs import configure_logging, log
 from ..tasks import Boundary
@@ -23,8 +24,8 @@ from .loader import Plugin, find_plugins, summarise
 from .worker_wire import MAX_PROBLEM, Answer, Failure, Orders, Question, Ready, frame
 
 
-class WorkerNode:
-    """All of `node` that a filter has here."""
+class _NodeInWorker:
+    """This is a `WorkerNode`, which explains itself to a filter that wants more."""
 
     def __init__(self, orders: Orders) -> None:
         self.id = orders.node_id
@@ -46,9 +47,10 @@ async def _serve(requests: BufferedReader, send: Callable[[bytes], None], clock:
     """Blocks between lines, as there is no other task to run."""
     orders: Orders = pickle.load(requests)
     configure_logging(orders.server)
+    node: WorkerNode = _NodeInWorker(orders)
     try:
         plugin = Plugin(orders.name, orders.key, find_plugins(orders.folder))
-        check = plugin.make("make_filter", Callable, settings=orders.settings, node=WorkerNode(orders))
+        check = plugin.make("make_filter", Callable, settings=orders.settings, node=node)
         ready = Ready(plugin.hooks, plugin.traits())
     except ConfigError as error:
         send(frame(Failure(_clip(str(error)))))
