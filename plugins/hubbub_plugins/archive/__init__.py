@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from hubbub import Database, Node, Route, Service, hookimpl
+from hubbub import BackgroundNode, Database, Node, Route, Service, hookimpl
 from hubbub.kit import repeat
 
 from .consumer import Consumer
@@ -25,7 +25,7 @@ class Settings(BaseModel):
     """Seconds. 0 keeps lines for good."""
 
 
-def _database(node: Node) -> Database:
+def _database(node: BackgroundNode) -> Database:
     if database := node.database(MIGRATIONS):
         return database
     raise ValueError("the archive needs `database.url`")
@@ -39,7 +39,7 @@ def services(node: Node) -> list[Service]:
 
 
 @hookimpl
-def background(settings: Mapping[str, Any], node: Node) -> list[Service]:
+def background(settings: Mapping[str, Any], node: BackgroundNode) -> list[Service]:
     retention, database = Settings(**settings).retention, _database(node)
     consumer = Consumer(node, database)
     chores: list[Callable[[], Awaitable[float]]] = [

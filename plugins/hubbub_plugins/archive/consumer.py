@@ -12,7 +12,7 @@ import msgspec
 import trio
 from prometheus_client import Counter
 
-from hubbub import Database, DatabaseError, LogPage, Node, StoreError
+from hubbub import BackgroundNode, Database, DatabaseError, LogPage, StoreError
 from hubbub.kit import Lease, repeat, store_key
 
 from .lines import Gap, Line
@@ -67,7 +67,7 @@ def plan_step(room: str, before: Position, page: LogPage) -> Step:
 
 
 class Consumer:
-    def __init__(self, node: Node, database: Database) -> None:
+    def __init__(self, node: BackgroundNode, database: Database) -> None:
         self._node = node
         self._database = database
         self._has_scanned = False

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import msgspec
 
-from hubbub import Database, Node
+from hubbub import BackgroundNode, Database
 
 from .lines import EVERY_ROOM, Gap
 from .sql import changes
@@ -33,7 +33,7 @@ _decode = msgspec.json.Decoder(_Event).decode
 class Losses:
     """The position of `EVERY_ROOM` is the store's mark, with the time up to which all was archived."""
 
-    def __init__(self, node: Node, database: Database, report: Callable[[Gap], None]) -> None:
+    def __init__(self, node: BackgroundNode, database: Database, report: Callable[[Gap], None]) -> None:
         self._node = node
         self._database = database
         self._report = report

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import msgspec
 import trio
 
-from hubbub import Database, Node
+from hubbub import BackgroundNode, Database
 from hubbub.kit import DurableStream
 
 from .sql import changes
@@ -19,7 +19,7 @@ class _Purge(msgspec.Struct):
     user: str
 
 
-async def apply_purges(node: Node, database: Database) -> float:
+async def apply_purges(node: BackgroundNode, database: Database) -> float:
     """The logs carry a purge only to rooms in which the user has lately spoken. Twice does no harm."""
     stream = DurableStream(node.store, "purges")
     async with stream.take("archive", _Purge, node.log, remove=True) as purges:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from hubbub import Node, Route, Service, hookimpl
+from hubbub import BackgroundNode, Node, Route, Service, hookimpl
 
 from .extensions import Action, Change, Page, catalog_hook
 from .records import Record
@@ -25,7 +25,7 @@ def routes(settings: Mapping[str, Any], node: Node) -> list[Route]:
 
 
 @hookimpl
-def background(settings: Mapping[str, Any], node: Node) -> list[Service]:
+def background(settings: Mapping[str, Any], node: BackgroundNode) -> list[Service]:
     checked = Settings(**settings)
 
     async def work() -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from hubbub import Database, Node
+from hubbub import BackgroundNode, Database
 from hubbub.kit import DurableStream
 
 from .extensions import Change
@@ -15,7 +15,7 @@ INDEX = "videos"
 
 
 class DirectoryFeed:
-    def __init__(self, node: Node, database: Database) -> None:
+    def __init__(self, node: BackgroundNode, database: Database) -> None:
         self._stream = DurableStream(node.store, "directory")
         self._database = database
 

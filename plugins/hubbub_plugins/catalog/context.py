@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from hubbub import Node
+from hubbub import BackgroundNode
 
 from .actions import DirectoryFeed
 from .extensions import Action, Change, load_extensions
@@ -17,7 +17,7 @@ MIGRATIONS = Path(__file__).with_name("sql") / "migrations"
 
 
 class Catalog:
-    def __init__(self, node: Node, settings: Settings) -> None:
+    def __init__(self, node: BackgroundNode, settings: Settings) -> None:
         if (database := node.database(MIGRATIONS)) is None:
             raise click.ClickException(
                 "the catalogue needs a database that all nodes share: set database.url"

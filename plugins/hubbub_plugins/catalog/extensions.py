@@ -13,7 +13,7 @@ import click
 import msgspec
 import pluggy
 
-from hubbub import Node
+from hubbub import BackgroundNode
 
 from .records import Record
 
@@ -77,7 +77,7 @@ class _Hooks:
         """Called in a thread for each page, after the site's own rules."""
 
     @_specification
-    def actions(self, node: Node) -> list[Action]:  # type: ignore[empty-body]
+    def actions(self, node: BackgroundNode) -> list[Action]:  # type: ignore[empty-body]
         """Called once in each node and worker, before the store is open."""
 
 

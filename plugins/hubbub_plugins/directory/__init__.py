@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hubbub import Node, Route, Service, hookimpl
+from hubbub import BackgroundNode, Node, Route, Service, hookimpl
 
 from .settings import Settings
 
 if TYPE_CHECKING:
     from .store.shared import Shared
 
-_SHARED: dict[Node, "Shared"] = {}
+_SHARED: dict[BackgroundNode, "Shared"] = {}
 
 
 @hookimpl
@@ -31,11 +31,11 @@ def services(settings: Mapping[str, Any], node: Node) -> list[Service]:
     from .activity import Reporter
 
     shared = _shared(node, settings)
-    return [shared.bell.listen, *([Reporter(shared).run] if shared.settings.gateway_index else [])]
+    return [shared.bell.listen, *([Reporter(node, shared).run] if shared.settings.gateway_index else [])]
 
 
 @hookimpl
-def background(settings: Mapping[str, Any], node: Node) -> list[Service]:
+def background(settings: Mapping[str, Any], node: BackgroundNode) -> list[Service]:
     shared = _shared(node, settings)
 
     async def index() -> None:
@@ -53,7 +53,7 @@ def commands() -> list[click.Command]:
     return [directory]
 
 
-def _shared(node: Node, settings: Mapping[str, Any]) -> "Shared":
+def _shared(node: BackgroundNode, settings: Mapping[str, Any]) -> "Shared":
     """The same for all of a node's hooks."""
     from .store.shared import Shared
 

@@ -7,7 +7,7 @@ from itertools import islice
 import msgspec
 import trio
 
-from hubbub import Outcome, StoreError
+from hubbub import Node, Outcome, StoreError
 
 from .store.shared import Shared
 from .store.signals import key
@@ -30,11 +30,11 @@ return fresh
 
 
 class Reporter:
-    def __init__(self, shared: Shared) -> None:
-        self._node = shared.node
+    def __init__(self, node: Node, shared: Shared) -> None:
+        self._node = node
         self._interval = shared.settings.gateway_interval
         self._lines = Counter[str]()
-        shared.node.observe(self._count)
+        node.observe(self._count)
 
     async def run(self) -> None:
         reported: dict[str, float] = {}

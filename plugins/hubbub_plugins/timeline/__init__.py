@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hubbub import Node, Route, Service, hookimpl
+from hubbub import BackgroundNode, Node, Route, Service, hookimpl
 
 from .cli.commands import timeline
 from .settings import Settings
@@ -40,7 +40,7 @@ def services(settings: Mapping[str, Any], node: Node) -> list[Service]:
 
 
 @hookimpl
-def background(settings: Mapping[str, Any], node: Node) -> list[Service]:
+def background(settings: Mapping[str, Any], node: BackgroundNode) -> list[Service]:
     from .worker import Worker
 
     options = Settings(**settings)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-from hubbub import Database, Node, StoreError
+from hubbub import BackgroundNode, Database, StoreError
 from hubbub.kit import repeat
 
 from .settings import Settings
@@ -26,7 +26,7 @@ REBUILDS_AT_ONCE = 200
 
 
 class Worker:
-    def __init__(self, node: Node, database: Database, settings: Settings) -> None:
+    def __init__(self, node: BackgroundNode, database: Database, settings: Settings) -> None:
         self._log = node.log
         self._database = database
         self._settings = settings

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import trio
 
-from hubbub import Node, StoreError
+from hubbub import BackgroundNode, StoreError
 from hubbub.kit import store_key
 
 KEY = store_key("archive:all", "due")
@@ -41,7 +41,7 @@ def is_archived(room: str) -> bool:
 
 
 class DueRooms:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: BackgroundNode) -> None:
         self._node = node
         self._noted: set[str] = set()
         self._any_noted = trio.Event()

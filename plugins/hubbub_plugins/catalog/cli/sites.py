@@ -9,7 +9,7 @@ from urllib.parse import quote
 import click
 import msgspec
 
-from hubbub import Backend, Node, backend_command, node_command
+from hubbub import Backend, BackgroundNode, backend_command, node_command
 from hubbub.kit import counted, open_progress
 
 from ..settings import Settings, require_extra
@@ -114,7 +114,7 @@ def report(backend: Backend, site: str | None, as_json: bool) -> None:
 
 @click.command()
 @node_command("catalog")
-async def worker(node: Node, settings: Mapping[str, Any]) -> None:
+async def worker(node: BackgroundNode, settings: Mapping[str, Any]) -> None:
     """Crawl and run actions until stopped. Start as many as you like."""
     require_extra()
     from ..context import Catalog

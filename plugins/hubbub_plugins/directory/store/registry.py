@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import msgspec
 
-from hubbub import Node
+from hubbub import BackgroundNode
 
 from ..model.layout import Layout
 from .signals import Bell, key
@@ -31,7 +31,7 @@ return 1
 
 
 class Registry:
-    def __init__(self, node: Node, bell: Bell) -> None:
+    def __init__(self, node: BackgroundNode, bell: Bell) -> None:
         self._node = node
         self._bell = bell
         self._held = Layout()
@@ -81,7 +81,7 @@ def write_whole(path: Path, content: bytes) -> None:
     draft.replace(path)
 
 
-def folder_id(node: Node) -> str:
+def folder_id(node: BackgroundNode) -> str:
     """It outlives restarts, and moves with the data folder."""
     path = node.data_dir / "folder-id"
     if not path.exists():

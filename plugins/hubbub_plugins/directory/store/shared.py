@@ -1,6 +1,6 @@
 """One process's handles on all that is in the store."""
 
-from hubbub import Node, Refusal
+from hubbub import BackgroundNode, Refusal
 
 from ..model.layout import Index
 from ..settings import Settings
@@ -12,7 +12,7 @@ from .signals import Bell
 
 
 class Shared:
-    def __init__(self, node: Node, settings: Settings) -> None:
+    def __init__(self, node: BackgroundNode, settings: Settings) -> None:
         self.node = node
         self.settings = settings
         self.bell = Bell(node)

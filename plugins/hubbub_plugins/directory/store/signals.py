@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 
 import trio
 
-from hubbub import Node, StoreError
+from hubbub import BackgroundNode, StoreError
 from hubbub.kit import store_key
 
 Result = TypeVar("Result")
@@ -27,7 +27,7 @@ def rebuild_key(table_name: str) -> str:
 class Bell:
     """A ring can be lost, so those who wait also look now and then."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: BackgroundNode) -> None:
         self._node = node
         self._awaited = WeakValueDictionary[bytes, trio.Event]()
 

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import click
 
-from hubbub import Backend, Node, backend_command, node_command
+from hubbub import Backend, BackgroundNode, backend_command, node_command
 from hubbub.kit import tracked
 
 from ..settings import Settings
@@ -62,7 +62,7 @@ def purge(backend: Backend, user: str) -> None:
 
 @timeline.command()
 @node_command("timeline")
-async def worker(node: Node, settings: Mapping[str, Any]) -> None:
+async def worker(node: BackgroundNode, settings: Mapping[str, Any]) -> None:
     """Fan posts out until stopped. Any number may run, with the nodes' store, database and settings."""
     from ..sql import clock
     from ..worker import Worker

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from hubbub import Database, DatabaseError, Node
+from hubbub import BackgroundNode, Database, DatabaseError
 
 
-def open_database(node: Node) -> Database:
+def open_database(node: BackgroundNode) -> Database:
     if database := node.database(Path(__file__).with_name("migrations")):
         return database
     raise DatabaseError("timelines need `database.url`: nodes that share a store must share a database")
