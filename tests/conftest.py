@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 from hypothesis import settings
 
+from hubbub_plugins.filters.words import lexicon
 from tests import own_faults
 from tests.databases import Postgres
 from tests.harness import Node, Redis
@@ -17,6 +18,8 @@ _rooms = itertools.count()
 
 def pytest_configure(config):
     config.pluginmanager.register(own_faults)
+    if not hasattr(config, "workerinput"):
+        lexicon.load()  # so that no test waits while its node fills the cache
 
 
 @pytest.fixture

@@ -57,6 +57,7 @@ ADMITTED = {
     "POST /v1/word-preview": (ROOM, GLOBAL),
     "POST /v1/word-files": GLOBAL,
     "POST /v1/words/*/changes": GLOBAL,
+    "POST /v1/word-reach": GLOBAL,
     "PUT /v1/spam/*/thresholds": GLOBAL,
     "DELETE /v1/spam/*/thresholds": GLOBAL,
     "GET /v1/floods/candidates": GLOBAL,

@@ -1,6 +1,8 @@
 """The word filter: what it touches, its time beside obscenity's (`npm ci` first), and a large push.
 
 python -m tests.bench.words touched CHAT LIST
+python -m tests.bench.words mistaken SENTENCES LIST
+python -m tests.bench.words worst CHAT LIST...
 python -m tests.bench.words speed CHAT LIST...
 python -m tests.bench.words push CHAT LIST...
 
@@ -18,6 +20,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import unicodedata
 from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
@@ -29,15 +32,55 @@ from ahocorasick_rs import AhoCorasick
 from hubbub import Edition, Message, read_text_file
 from hubbub_plugins.filters.words.filter import WordFilter
 from hubbub_plugins.filters.words.lists import compile_list
+from hubbub_plugins.filters.words.matcher import Matcher
 from hubbub_plugins.filters.words.reader import read_list
+from hubbub_plugins.filters.words.skeleton import Line
 from tests.harness import Node, Redis
 from tests.viewers import Raw, line, masked, post, upgrade
 
+# Each is repeated to fill a line, alone and behind MIXED, which has the line read in every way there is.
+PIECES = (
+    *(
+        "ⅻ",
+        "ⅻ ",
+        "ﷺ",
+        "x ",
+        "a.",
+        "a s ",
+        "ass ",
+        "a55 ",
+        "@$$ ",
+        "sh it ",
+        "an al ",
+        "f*ck ",
+        "scammer ",
+        "t",
+        "iI1",
+        "s&m",
+    ),
+    *(
+        "sık ",
+        "các ",
+        "cука ",
+        "赌博",
+        "赌a博",
+        "个性，交",
+        "堵博",
+        "시발점",
+        "뷁",
+        "시 발",
+        "กูเกิล",
+        "サーカス",
+        "カス",
+    ),
+)
+MIXED = "ѕ$a1赌a博 cу f*k "
+HUNTED = ["xxx", "tit", "s&m", "scam*", "*coin*", "sik", "cặc", "сука", "赌博", "性交", "시발", "กู", "カス"]
 
-def rulebook_of(words):
-    editions = [
-        Edition("list", 1, None, False, trio.run(compile_list, json.dumps({"words": words}).encode()))
-    ]
+
+def rulebook_of(words, **options):
+    document = json.dumps({"words": words, **options}).encode()
+    editions = [Edition("list", 1, None, False, trio.run(compile_list, document))]
     return SimpleNamespace(for_room=lambda room: editions, count=lambda *_: None)
 
 
@@ -69,6 +112,48 @@ def touched(chat, words):
     )
     for text in sorted(set(ours) - set(plain)):
         print(f"  {text!r} -> {check(Message(text, 'show', 'ana')).text!r}")
+
+
+def mistaken(sentences, words):
+    def written(text):
+        return unicodedata.normalize("NFKC", text).lower()
+
+    matcher, listed, wrong = Matcher.of(words), set(map(written, words)), 0
+    for text in sentences:
+        masks = {written(text[start:end]) for start, end, _ in matcher.find(Line(text))}
+        if masks - listed:
+            wrong += 1
+            print(f"  {masks - listed} in {text!r}")
+    print(f"{wrong} of {len(sentences):,} have a mask over what is not a listed word as written")
+
+
+def worst(chat, words):
+    seeded = random.Random(0)
+    texts = [(start + piece * 2000)[:2000] for piece in PIECES for start in ("", MIXED)]
+    texts += [
+        "".join(seeded.choices(pieces, k=2000))[:2000] for pieces in (PIECES, words, chat) for _ in range(5)
+    ]
+    # The most that `data` can hold by default, as one string and as hundreds.
+    messages = [
+        Message(text, "show", "ana", data={"a": strings})
+        for text in texts
+        for strings in (
+            [text.encode()[:2000].decode(errors="ignore")],
+            [f"{text[-4:]}{n}" for n in range(150)],
+        )
+    ]
+    for options in ({}, {"anywhere": True}, {"homophones": True}):
+        rulebook, costs = rulebook_of(filled(words, chat, 50_000) + HUNTED, **options), []
+        gc.freeze()
+        for message in messages:
+            passes = []
+            for _ in range(3):
+                check, started = WordFilter(rulebook).check, time.process_time()
+                check(message)
+                passes.append(time.process_time() - started)
+            costs.append((statistics.median(passes) * 1000, message.text[:24]))
+        slowest = ", ".join(f"{cost:.1f} for {text!r}" for cost, text in sorted(costs)[:-5:-1])
+        print(f"{options}: a median of {statistics.median(cost for cost, _ in costs):.1f} ms; {slowest}")
 
 
 def speed(chat, words):
@@ -162,4 +247,6 @@ if __name__ == "__main__":
     command, chat_file, *list_files = sys.argv[1:]
     listed = [word for name in list_files for word in read_list(read_text_file(Path(name))).words]
     lines = [text for text in read_text_file(Path(chat_file)).lines if text.strip()]
-    {"touched": touched, "speed": speed, "push": push}[command](lines, listed)
+    {"touched": touched, "mistaken": mistaken, "worst": worst, "speed": speed, "push": push}[command](
+        lines, listed
+    )

@@ -83,3 +83,20 @@ def test_a_hundred_thousand_words_are_uploaded_over_a_rivals_change(staffed, ope
     assert staffed.api.get(address).json()["words"] == words
     expect(try_line(tab, "old w54321")).to_contain_text("old ******")
     staffed.api.delete(address)
+
+
+def test_a_draft_shows_the_common_words_and_the_chat_that_it_would_hit(staffed, open_console, room):
+    for text in ("first <b>class</b>", "hello"):
+        say(staffed, room, "bo", text)
+    tab = open_console(f"words/{room}")
+    tab.page.get_by_label("Room", exact=True).fill(room)
+    tab.add_word("ass")
+    reach = tab.card("What it would hit")
+    expect(reach).to_contain_text("0 of 2 recent lines")
+    tab.page.get_by_label("Anywhere").check()
+    expect(reach).to_contain_text("1 of 2 recent lines")
+    expect(reach).to_contain_text("first <b>class</b>")
+    expect(reach.get_by_role("row").nth(1)).to_contain_text("dassGerman")
+    tab.press("Save")
+    expect(tab.toasts).to_contain_text("Saved as version 1")
+    assert say(staffed, room, "bo", "a pass")["text"] == "a ****"

@@ -12,6 +12,8 @@ from .node import Route
 
 
 class Rules(Protocol):
+    """Rules may also have `objections`: sentences that refuse a push, while what is stored still opens."""
+
     def summary(self) -> Mapping[str, Any]:
         """A few JSON fields that describe them in a listing."""
 

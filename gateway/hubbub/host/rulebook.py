@@ -130,6 +130,10 @@ class KeptRulebook(Generic[RulesType]):
             scope, rules = await self._read(document)
         except (ValueError, RecursionError) as error:
             raise Refusal("bad_rules", str(error)[:500]) from None
+        # What was stored before a rule was objected to must still open, and can still be changed.
+        standing = _objections(self._editions[name].rules) if over and name in self._editions else set()
+        if action != "rollback" and (objections := _objections(rules) - standing):
+            raise Refusal("bad_rules", "; ".join(sorted(objections))[:500])
         self._being_pushed = document, scope, rules
         try:
             async with self._audit_log.audited(
@@ -164,6 +168,10 @@ class KeptRulebook(Generic[RulesType]):
             alike = (node for node in nodes if node["versions"].get(name) == edition.version)
             lists.append(_describe(edition) | {"hits": sum(node["hits"].get(name, 0) for node in alike)})
         return {"node": self._reports.node_id, "lists": lists, "nodes": nodes}
+
+
+def _objections(rules: object) -> set[str]:
+    return set(getattr(rules, "objections", ()))
 
 
 def _describe(edition: Edition[Any]) -> dict[str, Any]:

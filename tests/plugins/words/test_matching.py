@@ -13,7 +13,7 @@ from tests.harness import run_cli
 def masked(text, deny, allow=(), **options):
     line = Line(text)
     hits = Matcher.of(deny, **options).find(line)
-    return mask(text, spans(outside(hits, Matcher.of(allow).find(line, allowing=True), len(text))))
+    return mask(text, spans(outside(hits, Matcher.of(allow, allowing=True).find(line), len(text))))
 
 
 def stars(marked):
@@ -129,7 +129,14 @@ def test_what_is_masked(deny, marked):
 
 @pytest.mark.parametrize(
     ("deny", "allow", "marked"),
-    [("黄片", "三黄片", "买三黄片不买[黄片]"), ("fu", "kung fu", "Kung-Fu [fu]"), ("ab c", "ab", "[ab c]")],
+    [
+        ("黄片", "三黄片", "买三黄片不买[黄片]"),
+        ("fu", "kung fu", "Kung-Fu [fu]"),
+        ("ab c", "ab", "[ab c]"),
+        ("sik", "sık", "sık [sik] [s1k]"),
+        ("sik", "şik", "ŞİK [sik]"),
+        ("*ass*", "class*", "classy [badass]"),
+    ],
 )
 def test_an_allowed_phrase_covers_only_what_is_inside_it(deny, allow, marked):
     text, expected = stars(marked)

@@ -172,3 +172,97 @@ def test_a_mask_does_not_hide_a_line_from_the_patterns(node, room):
         "/v1/patterns/ids", json={"ready": ["qq"], "action": "reject", "room": room}
     ).raise_for_status()
     assert [outcome(node, text, room) for text in ("加QQ 283746591", "QQ好用")] == ["rejected", "**好用"]
+
+
+def options_of(node, name):
+    stored = next(each for each in node.api.get("/v1/words").json()["lists"] if each["name"] == name)
+    return [stored[option] for option in ("action", "room", "category", "trial", "anywhere", "pinyin")]
+
+
+@pytest.mark.parametrize("action", ["reject", "allow"])
+def test_a_push_keeps_the_options_that_it_does_not_give(node, push, room, action):
+    push(node, room, "one", "--action", action, "--room", room, "--category", "c", "--trial", "--anywhere")
+    push(node, room, "two")
+    assert options_of(node, room) == [action, room, "c", True, True, False]
+    assert node.cli("words", "show", room) == "two\n"
+
+
+def test_a_push_can_clear_each_option(node, push, room):
+    push(node, room, "zzyzx", "--room", room, "--category", "c", "--trial", "--anywhere", "--pinyin")
+    push(node, room, "zzyzx", "--room", "", "--category", "", "--no-trial", "--no-anywhere", "--no-pinyin")
+    assert options_of(node, room) == ["mask", None, "", False, False, False]
+    node.cli("words", "remove", room)
+
+
+def test_a_push_of_patterns_keeps_their_options(node, room, tmp_path):
+    (file := tmp_path / "patterns.txt").write_text("x{3}y")
+    options = "--action", "reject", "--room", room, "--field", "name", "--ready", "qq", "--exact", "--trial"
+    node.cli("patterns", "push", room, file, *options)
+    first = node.api.get(f"/v1/patterns/{room}").json()
+    node.cli("patterns", "push", room, file)
+    assert node.api.get(f"/v1/patterns/{room}").json() == first
+    node.cli("patterns", "push", room, file, "--no-ready", "--no-exact")
+    assert node.api.get(f"/v1/patterns/{room}").json() == first | {"ready": [], "exact": False}
+
+
+def test_a_dry_run_shows_what_a_list_would_hit_and_stores_nothing(node, push, room):
+    for text in ("first class", "hello", "a \x1b[2J pass"):
+        outcome(node, text, room)
+    shown = push(node, room, "*ass*", "--room", room, "--dry-run")
+    assert "'dass' (de)" in shown
+    assert "2 of 3 recent lines" in shown
+    assert f"{room}: 'first class', by '*ass*'" in shown
+    assert "\x1b" not in shown
+    assert node.api.get(f"/v1/words/{room}").status_code == 404
+
+
+def reach(node, **draft):
+    return node.api.post("/v1/word-reach", json={"draft": draft}).raise_for_status().json()
+
+
+def test_the_reach_leaves_out_what_is_allowed(node, push, room):
+    push(node, room, "dass", "--action", "allow", "--room", room)
+    outcome(node, "dass", room)
+    found = reach(node, words=["*dass*"], room=room)
+    assert "dass" not in [each["word"] for each in found["words"]]
+    assert (found["lines_read"], found["lines_hit"]) == (1, 0)
+
+
+def test_the_reach_shows_no_deleted_or_private_line(start_node):
+    node = start_node()
+    sent = [post(node, node.token(user), line("show", f"scam {user}"))["id"] for user in ("a", "b", "c")]
+    assert post(node, node.token("d"), line("@d", "scam d"))["status"] == "accepted"
+    node.api.delete(f"/v1/rooms/show/events/{sent[0]}").raise_for_status()
+    node.api.post("/v1/users/b/purge", json={"room": "show"}).raise_for_status()
+    assert [each["text"] for each in reach(node, words=["scam"])["lines"]] == ["scam c"]
+    assert reach(node, words=["scam"], room="@d")["lines"] == []
+
+
+def test_a_wildcard_for_nearly_everything_is_refused_on_every_route(node, room):
+    address = f"/v1/words/{room}"
+    node.api.put(address, json={"words": ["scam*"], "room": room}).raise_for_status()
+    for method, path, body in (
+        ("PUT", address, {"words": ["a*"]}),
+        ("PATCH", address, {"words": ["a*"]}),
+        ("POST", f"{address}/changes", {"add": ["a*"]}),
+        ("POST", "/v1/word-reach", {"draft": {"words": ["a*"]}}),
+    ):
+        response = node.api.request(method, path, json=body)
+        assert (response.status_code, "`a*` would match" in response.text) == (400, True)
+    assert outcome(node, "a scammer", room) == "a *******"
+
+
+def test_a_list_that_was_stored_with_such_a_wildcard_opens_and_can_be_changed(start_node, start_redis):
+    store = start_redis()
+    document = '{"format":1,"words":["a*","*","scam"],"action":"mask","room":null,"pinyin":false}'
+    store.client.hset("hb1:{values:words}:values", "old", document)
+    store.client.hset("hb1:{values:words}:versions", "old", f"{time.time_ns() // 1000} 1")
+    node = start_node(store__url=store.url)
+    assert outcome(node, "an a* scam") == "an ** ****"
+    assert "4 words" in node.cli("words", "add", "old", "fraud")
+
+
+def test_a_list_on_trial_cannot_use_up_the_work_of_the_others(node, room):
+    node.api.put(f"/v1/words/a{room}", json={"words": ["ok"], "room": room, "trial": True}).raise_for_status()
+    node.api.put(f"/v1/words/b{room}", json={"words": ["sik"], "room": room}).raise_for_status()
+    assert outcome(node, "ok " * 600 + "sık", room).endswith("ok sık")

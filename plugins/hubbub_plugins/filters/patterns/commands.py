@@ -18,9 +18,8 @@ patterns = rulebook_group(COLLECTION, "Manage sets of regular expressions.")
 
 def _rule_options(command: Callable[..., None]) -> Callable[..., None]:
     ready = click.Choice(get_args(ReadyRule))
-    click.option("--exact", is_flag=True, help="Match FILE's patterns only against the text as written.")(
-        command
-    )
+    summary = "Match FILE's patterns only against the text as written."
+    click.option("--exact/--no-exact", default=None, help=summary)(command)
     click.option("--ready", type=ready, multiple=True, help="Add a ready-made rule. May repeat.")(command)
     return click.argument("file", type=click.Path(path_type=Path), required=False)(command)
 
@@ -28,24 +27,33 @@ def _rule_options(command: Callable[..., None]) -> Callable[..., None]:
 @patterns.command()
 @click.argument("name")
 @_rule_options
-@click.option("--action", type=click.Choice(get_args(Action)), default="mask", show_default=True)
-@click.option("--category", default="", help="A label for moderators and metrics.")
-@click.option("--room", help="Apply it to this room only.")
-@click.option("--trial", is_flag=True, help="Only count its hits.")
+@click.option("--action", type=click.Choice(get_args(Action)), help="For a new set, the default is mask.")
+@click.option("--category", help="A label for moderators and metrics.")
+@click.option("--room", help="Apply it to this room only, or with '' to all.")
+@click.option("--trial/--no-trial", default=None, help="Only count its hits.")
 @click.option(
     "--field",
     "fields",
     type=click.Choice(get_args(Field)),
     multiple=True,
-    default=get_args(Field),
-    help="Where to look. May repeat. Default: all three.",
+    help="Where to look. May repeat. For a new set, all three.",
 )
+@click.option("--no-ready", is_flag=True, help="Drop the ready-made rules that NAME has.")
 @backend_command
-def push(backend: Backend, name: str, file: Path | None, **options: Any) -> None:
-    """Store FILE, a pattern a line, as the next version of the set NAME, for every node."""
+def push(backend: Backend, no_ready: bool, name: str, file: Path | None, **options: Any) -> None:
+    """Store FILE, a pattern a line, as the next version of the set NAME, for every node.
+
+    NAME keeps each option that is not given.
+    """
     reading = _read(file, options["ready"])
-    document = {"format": 1, "patterns": reading.patterns, **options}
-    stored = backend.request("PUT", rules_path(COLLECTION, name), json=document)
+    fields = {option: value for option, value in options.items() if value not in (None, ())}
+    fields["patterns"] = reading.patterns
+    if options["room"] == "":
+        fields["room"] = None
+    if no_ready:
+        fields.setdefault("ready", [])
+    exists = any(stored["name"] == name for stored in backend.request("GET", f"/v1/{COLLECTION}")["lists"])
+    stored = backend.request("PATCH" if exists else "PUT", rules_path(COLLECTION, name), json=fields)
     if file:
         more = ", …" if reading.patterns[3:] else ""
         click.echo(
@@ -56,9 +64,9 @@ def push(backend: Backend, name: str, file: Path | None, **options: Any) -> None
 
 @patterns.command()
 @_rule_options
-def check(file: Path | None, ready: tuple[ReadyRule, ...], exact: bool) -> None:
+def check(file: Path | None, ready: tuple[ReadyRule, ...], exact: bool | None) -> None:
     """Print each line of stdin as the patterns in FILE would mask it. Needs no node."""
-    rules = PatternSet(Document(patterns=_read(file, ready).patterns, ready=list(ready), exact=exact))
+    rules = PatternSet(Document(patterns=_read(file, ready).patterns, ready=list(ready), exact=bool(exact)))
     for raw in sys.stdin.buffer:
         text = raw.decode(errors="replace").rstrip("\r\n")
         sys.stdout.buffer.write(mask(text, (span for _, span in rules.find(text))).encode() + b"\n")

@@ -26,7 +26,7 @@ def make_filter(settings: Mapping[str, Any], node: Node) -> Filter:
 
 @hookimpl
 def routes(node: Node) -> list[Route]:
-    return list_routes(node.rulebook(COLLECTION, compile_list))
+    return list_routes(node, node.rulebook(COLLECTION, compile_list))
 
 
 @hookimpl

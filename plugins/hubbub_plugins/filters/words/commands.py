@@ -1,6 +1,7 @@
 """`hubbub words`."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
 
@@ -13,35 +14,69 @@ from .matcher import Matcher, outside, spans
 from .reader import read_list
 from .skeleton import Line
 
+SHOWN_CHARACTERS = 100
 _FILE = click.Path(path_type=Path)
 _plain_option = click.option("--plain", is_flag=True, help="Take each line of FILE as one word.")
-_pinyin_option = click.option("--pinyin", is_flag=True, help="Also match Chinese words spelled in pinyin.")
-_homophones_option = click.option(
-    "--homophones", is_flag=True, help="Also match pinyin, and other characters of the same sound."
-)
+_MATCHING = {
+    "anywhere": "Also match inside other words.",
+    "pinyin": "Also match Chinese words spelled in pinyin.",
+    "homophones": "Also match pinyin, and other characters of the same sound.",
+}
 
 words = rulebook_group(COLLECTION, "Manage word lists.")
+
+
+def _matching_options(command: Callable[..., None]) -> Callable[..., None]:
+    for name, summary in reversed(_MATCHING.items()):
+        command = click.option(f"--{name}/--no-{name}", default=None, help=summary)(command)
+    return command
 
 
 @words.command()
 @click.argument("name")
 @click.argument("file", type=_FILE)
-@click.option("--action", type=click.Choice(get_args(Action)), default="mask", show_default=True)
-@click.option("--room", help="Apply it to this room only.")
-@click.option("--category", default="", help="What its hits are counted and reported as.")
-@click.option("--trial", is_flag=True, help="Only count its hits.")
-@_pinyin_option
-@_homophones_option
+@click.option("--action", type=click.Choice(get_args(Action)), help="For a new list, the default is mask.")
+@click.option("--room", help="Apply it to this room only, or with '' to all.")
+@click.option("--category", help="What its hits are counted and reported as.")
+@click.option("--trial/--no-trial", default=None, help="Only count its hits.")
+@_matching_options
+@click.option("--dry-run", is_flag=True, help="Only show what it would hit.")
 @_plain_option
 @backend_command
-def push(backend: Backend, plain: bool, name: str, file: Path, **options: Any) -> None:
-    """Store FILE as the next version of the list NAME, for every node."""
+def push(backend: Backend, plain: bool, dry_run: bool, name: str, file: Path, **options: Any) -> None:
+    """Store FILE as the next version of the list NAME, for every node.
+
+    It first shows the commonest words and the recent chat that the list would hit. NAME keeps each option
+    that is not given.
+    """
     text = read_text_file(file)
     reading = read_list(text, plain=plain)
-    stored = backend.request("PUT", rules_path(COLLECTION, name), json={"words": reading.words, **options})
     more = ", …" if reading.words[3:] else ""
     click.echo(f"Read {text.encoding}, {reading.layout}: {', '.join(map(repr, reading.words[:3]))}{more}")
-    click.echo(describe_rules(stored))
+    fields = {option: value for option, value in options.items() if value is not None}
+    fields |= {"words": reading.words} | ({"room": None} if options["room"] == "" else {})
+    listed = backend.request("GET", f"/v1/{COLLECTION}")["lists"]
+    current = next((stored for stored in listed if stored["name"] == name), None)
+    draft = {option: current[option] for option in options if current} | fields
+    reach = backend.request("POST", "/v1/word-reach", json={"name": name, "draft": draft})
+    if draft.get("action") != "allow":
+        _show_reach(reach)
+    if dry_run:
+        click.echo("Nothing was stored.")
+    else:
+        stored = backend.request("PATCH" if current else "PUT", rules_path(COLLECTION, name), json=fields)
+        click.echo(describe_rules(stored))
+
+
+def _show_reach(reach: dict[str, Any]) -> None:
+    click.echo("It hits these common words:" if reach["words"] else "It hits no common word.")
+    for each in reach["words"]:
+        entry = f", by {each['listed']!r}" * (each["listed"] != each["word"])
+        click.echo(f"  {each['word']!r} ({each['language']}), {each['per_million']:,} in a million{entry}")
+    if reach["lines_read"]:
+        click.echo(f"It hits {reach['lines_hit']:,} of {reach['lines_read']:,} recent lines of chat.")
+    for each in reach["lines"]:
+        click.echo(f"  {each['room']}: {each['text'][:SHOWN_CHARACTERS]!r}, by {each['listed']!r}")
 
 
 def _add_change(command: str, field: str, summary: str) -> None:
@@ -72,23 +107,28 @@ def show(backend: Backend, name: str, version: int | None) -> None:
 @words.command()
 @click.argument("file", type=_FILE)
 @click.option("--allow", type=_FILE, metavar="FILE", help="Phrases inside which nothing is masked.")
-@_pinyin_option
-@_homophones_option
+@_matching_options
 @_plain_option
-def check(file: Path, plain: bool, allow: Path | None, pinyin: bool, homophones: bool) -> None:
+def check(file: Path, plain: bool, allow: Path | None, **options: bool | None) -> None:
     """Print each line of stdin as the list in FILE would mask it. Needs no node."""
     denied = Matcher.of(
-        read_list(read_text_file(file), plain=plain).words, spoken=pinyin, homophones=homophones
+        read_list(read_text_file(file), plain=plain).words,
+        spoken=bool(options["pinyin"]),
+        homophones=bool(options["homophones"]),
+        anywhere=bool(options["anywhere"]),
     )
     exceptions = read_text_file(allow) if allow else None
     allowed = Matcher.of(
-        read_list(exceptions, plain=plain).words if exceptions and any(exceptions.lines) else []
+        read_list(exceptions, plain=plain).words if exceptions and any(exceptions.lines) else [],
+        allowing=True,
     )
+    if objections := denied.objections | allowed.objections:
+        raise click.ClickException("; ".join(objections.values()))
     typed = sys.stdin.isatty()
     for raw in sys.stdin.buffer:
         line = Line(text := raw.decode(errors="replace").rstrip("\r\n"))
         if hits := denied.find(line):
-            text = mask(text, spans(outside(hits, allowed.find(line, allowing=True), len(text))))
+            text = mask(text, spans(outside(hits, allowed.find(line), len(text))))
         sys.stdout.buffer.write(text.encode() + b"\n")
         if typed:
             sys.stdout.buffer.flush()

@@ -1,11 +1,13 @@
 """Applies the lists in force to a line, its sender's name, and the text in its `data`."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from hubbub import Edition, Flag, Hold, Message, Reject, Rewrite, Rulebook, Verdict, map_strings, mask
 
+from .effort import Effort
 from .lists import WordList
 from .matcher import Hit, outside, spans
 from .skeleton import Line
@@ -17,6 +19,8 @@ _SEVERITY = ("reject", "hold", "flag", "mask")
 Lists = Sequence[Edition[WordList]]
 Findings = dict[str, tuple[Edition[WordList], str]]
 """For each list that matched, the first word."""
+Efforts = defaultdict[str, Effort]
+"""One message's. Lists on trial and those that allow have their own, so that they cost the others nothing."""
 
 
 class WordFilter:
@@ -34,24 +38,29 @@ class WordFilter:
             return None
         text, name = message.text, message.name
         findings: Findings = {}
+        efforts: Efforts = defaultdict(Effort)
         if not message.guest:  # the node names guests
-            name = self._screen(lists, findings, name)
+            name = self._screen(lists, findings, efforts, name)
         in_name = bool(findings) and any(_rejects(edition) for edition, _ in findings.values())
-        text = self._screen(lists, findings, text)
-        data = map_strings(message.data, partial(self._screen, lists, findings)) if message.data else None
+        text = self._screen(lists, findings, efforts, text)
+        data = (
+            map_strings(message.data, partial(self._screen, lists, findings, efforts))
+            if message.data
+            else None
+        )
         if not findings:
             return None
         for edition, _ in findings.values():
             self._rulebook.count(edition, edition.rules.category)
         return _verdict(findings, text, name, data, in_name)
 
-    def _screen(self, lists: Lists, findings: Findings, text: str) -> str:
+    def _screen(self, lists: Lists, findings: Findings, efforts: Efforts, text: str) -> str:
         """The masked text. What matched is added to `findings`."""
         # A crowd repeats itself, and its names all the more.
         if self._clean_under.get(text) is lists:
             return text
-        if matched := _match(lists, line := Line(text)):
-            return _apply(lists, findings, line, matched)
+        if matched := _match(lists, line := Line(text), efforts):
+            return _apply(lists, findings, line, matched, efforts)
         if len(text) <= MAX_REMEMBERED_LENGTH:
             if len(self._clean_under) >= MAX_REMEMBERED:
                 self._clean_under.clear()
@@ -62,13 +71,17 @@ class WordFilter:
 def preview_verdict(lists: Lists, text: str) -> Verdict:
     line = Line(text)
     findings: Findings = {}
-    return _verdict(findings, _apply(lists, findings, line, _match(lists, line)))
+    efforts: Efforts = defaultdict(Effort)
+    return _verdict(findings, _apply(lists, findings, line, _match(lists, line, efforts), efforts))
 
 
-def _match(lists: Lists, line: Line) -> list[tuple[Edition[WordList], list[Hit]]]:
+def _match(lists: Lists, line: Line, efforts: Efforts) -> list[tuple[Edition[WordList], list[Hit]]]:
     matched = []
     for edition in lists:
-        if edition.rules.action != "allow" and (hits := edition.rules.matcher.find(line)):
+        rules = edition.rules
+        if rules.action != "allow" and (
+            hits := rules.matcher.find(line, efforts["trial" if edition.trial else "deny"])
+        ):
             matched.append((edition, hits))
     return matched
 
@@ -95,10 +108,14 @@ def _verdict(
 
 
 def _apply(
-    lists: Lists, findings: Findings, line: Line, matched: list[tuple[Edition[WordList], list[Hit]]]
+    lists: Lists,
+    findings: Findings,
+    line: Line,
+    matched: list[tuple[Edition[WordList], list[Hit]]],
+    efforts: Efforts,
 ) -> str:
     allowing = (edition for edition in lists if edition.rules.action == "allow" and not edition.trial)
-    allowed = [hit for edition in allowing for hit in edition.rules.matcher.find(line, allowing=True)]
+    allowed = [hit for edition in allowing for hit in edition.rules.matcher.find(line, efforts["allow"])]
     masks: list[Hit] = []
     for edition, hits in matched:
         if hits := outside(hits, allowed, len(line.original)) if allowed else hits:

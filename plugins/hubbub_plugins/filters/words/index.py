@@ -14,6 +14,7 @@ Search = Callable[[bytes], list[tuple[int, int, int]]]
 Match = tuple[str, int, int]
 """A value, and where its key starts and ends."""
 Job = Callable[[], None]
+FEW_MATCHES = 20
 
 
 def _with_daachorse(keys: list[bytes]) -> Search:
@@ -34,6 +35,11 @@ def in_characters(text: str, found: list[tuple[int, int, int]]) -> list[tuple[in
     """A search counts in bytes of UTF-8."""
     if text.isascii():
         return found
+    if len(found) < FEW_MATCHES:
+        encoded = text.encode()
+        return [
+            (len(encoded[:start].decode()), len(encoded[:end].decode()), key) for start, end, key in found
+        ]
     place = dict(zip(accumulate(map(len, map(str.encode, text)), initial=0), count()))
     return [(place[start], place[end], key) for start, end, key in found]
 

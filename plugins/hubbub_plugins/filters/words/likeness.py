@@ -1,4 +1,4 @@
-"""Decides whether text that has a word's skeleton is that word in disguise, or ordinary language."""
+"""Decides whether text that has a word's skeleton could be that word in disguise, by its form alone."""
 
 import re
 from bisect import bisect_right
@@ -8,20 +8,13 @@ from itertools import product
 
 from hubbub import Span
 
+from .effort import Effort
 from .skeleton import CLASSES, STANDS_FOR, SYMBOLS, is_noise, key_of, letters_of
 
 LONG_NUMBER = 5
 LONG_WORD = 5
 MAX_SEAMS = 5
 MAX_REMEMBERED_LENGTH = 50
-_SMALL_WORDS = frozenset(
-    "a i u am an as at be by do go he hi if in is it me my no of oh ok on or so to up us we ya".split()  # noqa: SIM905
-)
-_DOUBLE_VOWELS = frozenset(
-    """been beer beet bleed breed cheek deep feed feel feet heel meet need peek peel peep reed seed seen sheer
-    steep sweet teen weed week boot book choose cook cool coop door food fool foot good hood hook hoop hoot
-    look loop loose loot mood moon noon pool poor roof room root shoot soon took tool wood""".split()  # noqa: SIM905
-)
 _DOUBLE_CONSONANT = re.compile(r"(?<=[aeiou])([bdfglmnprstz])\1(?=[aeiouy]|le)|(?<=^..)([fls])\2$")
 _AMOUNT = re.compile(r"[$+]?\d(?:[^a-z@$!|]*|[^a-z@$!|+]*[a-z])")
 _CONTRACTION = re.compile(r"[a-z]+['’](?:ll|re|ve|d)|[a-z]+n['’]t|i['’]m")
@@ -65,12 +58,14 @@ class _Spelling(dict[tuple[int, str], int]):
 _spelling_of = lru_cache(maxsize=1024)(_Spelling)
 
 
-def find_disguises(word: str, text: str, begins: Sequence[int], ends: Sequence[int]) -> Iterator[Span]:
+def find_disguises(
+    word: str, text: str, begins: Sequence[int], ends: Sequence[int], effort: Effort
+) -> Iterator[Span]:
     """Where `word` is in `text`, from one of `begins` to one of `ends`. Both are folded."""
     spelling = _spelling_of(word)
     if not spelling.one_letter:
         for start, end in product(begins[: -spelling.lead - 1 : -1], ends[: spelling.tail]):
-            if _is_disguise(word, text, start, end):
+            if _is_disguise(word, text, start, end, effort):
                 yield _with_repeats(word, text, (start, end), begins, ends)
                 break
         return
@@ -78,7 +73,7 @@ def find_disguises(word: str, text: str, begins: Sequence[int], ends: Sequence[i
     for start in begins:
         first = bisect_right(ends, start)
         for end in ends[first : first + spelling.tail] if start >= covered else ():
-            if _is_disguise(word, text, start, end):
+            if _is_disguise(word, text, start, end, effort):
                 _, covered = span = _with_repeats(word, text, (start, end), (), ends)
                 yield span
                 break
@@ -107,8 +102,9 @@ def _with_repeats(word: str, text: str, span: Span, begins: Sequence[int], ends:
     return start, end
 
 
-def _is_disguise(word: str, text: str, start: int, end: int) -> bool:
+def _is_disguise(word: str, text: str, start: int, end: int, effort: Effort) -> bool:
     seen = text[start:end]
+    effort.spend(len(seen) / 30 if seen == word else 0.5 + len(seen) / 30)
     if seen != word and not (_resembles_short if len(seen) < MAX_REMEMBERED_LENGTH else _resembles)(
         word, seen
     ):
@@ -136,7 +132,9 @@ def _resembles(word: str, seen: str) -> bool:
     pieces = seen.split()
     if len(pieces) <= word.count(" ") + 1 or all(len(set(letters_of(piece))) <= 1 for piece in pieces):
         return not (altered and len(pieces) == 2 and " " not in word)  # "a 55"
-    return not _is_prose(letters, seen, [letters_of(piece) for piece in pieces], altered)
+    if altered and len(letters) < LONG_WORD:
+        return False  # "TI 7", "a $5", "see x"
+    return not (len(pieces) == 2 and _SENTENCE_END.search(seen))
 
 
 _resembles_short = lru_cache(maxsize=4096)(_resembles)
@@ -148,25 +146,8 @@ def _is_another_word(letters: str, seen: str) -> bool:
         return True  # "455", "45s", "+1+"
     if len(letters) <= 2:
         return not (seen.isalpha() and _TRIPLE.search(seen))  # "s8" and "ssb" are not "sb"
-    # One doubled letter can make another word: "good" is not "god", nor "rapping" "raping".
-    return len(seen) == len(letters) + 1 and (
-        seen in _DOUBLE_VOWELS
-        or any(
-            seen[: double.start()] + seen[double.start() + 1 :] == letters
-            for double in _DOUBLE_CONSONANT.finditer(seen)
-        )
+    # This is how spelling doubles a letter, so "annal" is a word even if it is too rare to be known.
+    return len(seen) == len(letters) + 1 and any(
+        seen[: double.start()] + seen[double.start() + 1 :] == letters
+        for double in _DOUBLE_CONSONANT.finditer(seen)
     )
-
-
-def _is_prose(letters: str, seen: str, pieces: list[str], altered: bool) -> bool:
-    """For `seen` with spaces that the word does not have."""
-    if not seen.isascii() and not letters.isascii():
-        return False
-    if altered and len(letters) < LONG_WORD:
-        return True  # "TI 7", "a $5", "see x"
-    if len(pieces) == 2 and _SENTENCE_END.search(seen):
-        return True
-    wordlike = all(
-        len(piece) > 2 or piece in _SMALL_WORDS or (len(letters) <= 3 and piece) for piece in pieces
-    )
-    return wordlike and not _SMALL_WORDS.isdisjoint(pieces)  # "pen is", "go t it"

@@ -2,16 +2,16 @@
 
 import re
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import msgspec
 import trio
 
-from hubbub import (
-    RoomName,
-)
+from hubbub import RoomName
 
+from . import lexicon
 from .matcher import Matcher
 
 COLLECTION = "words"
@@ -32,6 +32,7 @@ class Document(msgspec.Struct, forbid_unknown_fields=True):
     category: Annotated[str, msgspec.Meta(max_length=64)] = ""
     pinyin: bool = False
     homophones: bool = False
+    anywhere: bool = False
     room: RoomName | None = None
     trial: bool = False
     format: Literal[1] = 1
@@ -48,12 +49,20 @@ class WordList:
     category: str
     pinyin: bool
     homophones: bool
+    anywhere: bool
+
+    @property
+    def objections(self) -> Collection[str]:
+        return self.matcher.objections.values()
 
     def summary(self) -> dict[str, Any]:
-        options = {name: getattr(self, name) for name in ("action", "category", "pinyin", "homophones")}
+        options = {
+            name: getattr(self, name) for name in ("action", "category", "pinyin", "homophones", "anywhere")
+        }
         sounds = " with homophones" if self.homophones else " with pinyin" * self.pinyin
         category = f" of {self.category}" * bool(self.category)
-        about = f"{self.size:,} word{'s' * (self.size != 1)}{category}{sounds}, {self.action}"
+        where = " anywhere" * self.anywhere
+        about = f"{self.size:,} word{'s' * (self.size != 1)}{category}{where}{sounds}, {self.action}"
         return {"words": self.size, **options, "about": about}
 
 
@@ -62,7 +71,14 @@ async def compile_list(stored: bytes) -> WordList:
     await trio.sleep(REST_SECONDS)
     document = decode_document(stored)
     await trio.sleep(REST_SECONDS)
-    matcher, size = Matcher(spoken=document.pinyin, homophones=document.homophones), len(document.words)
+    await trio.to_thread.run_sync(lexicon.load, abandon_on_cancel=True)
+    size = len(document.words)
+    matcher = Matcher(
+        spoken=document.pinyin,
+        homophones=document.homophones,
+        anywhere=document.anywhere,
+        allowing=document.action == "allow",
+    )
     turn_ends = 0.0
     while document.words:
         word = document.words.pop()  # so that they are not all freed in one step
@@ -76,4 +92,12 @@ async def compile_list(stored: bytes) -> WordList:
         await trio.sleep(REST_SECONDS)
         await trio.to_thread.run_sync(job)
     await trio.sleep(REST_SECONDS)
-    return WordList(matcher, size, document.action, document.category, document.pinyin, document.homophones)
+    return WordList(
+        matcher,
+        size,
+        document.action,
+        document.category,
+        document.pinyin,
+        document.homophones,
+        document.anywhere,
+    )

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import msgspec
 
-from hubbub import LATIN, PLAIN, Folding
+from hubbub import PLAIN, Folding
 
+from .scripts import BARE_LATIN
 from .skeleton import Reading
 
 READINGS_OF_A_CHARACTER = 2
@@ -41,7 +42,9 @@ def readings(word: str) -> list[str]:
 
 
 def _spoken(character: str) -> str:
-    return "".join(f" {syllables(part)[0]} " if syllables(part) else part for part in LATIN.apply(character))
+    return "".join(
+        f" {syllables(part)[0]} " if syllables(part) else part for part in BARE_LATIN.apply(character)
+    )
 
 
 ALOUD = Reading(Folding(_spoken))

@@ -11,7 +11,7 @@ from hubbub import TextFile, UnreadableFile
 from hubbub.kit import TableRow, find_headers
 
 from .lists import CONTROL, MAX_WORD, MAX_WORDS
-from .skeleton import CHINESE
+from .scripts import CHINESE
 
 SEPARATORS = "\t,;|，、；"
 WORD_HEADINGS = ["word", "words", "keyword", "term", "phrase", "text", "敏感词", "关键词", "词", "词语"]

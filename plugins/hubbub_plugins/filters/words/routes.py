@@ -11,6 +11,7 @@ from hubbub import (
     Caller,
     Cause,
     Edition,
+    Node,
     Refusal,
     RoomName,
     Route,
@@ -18,6 +19,7 @@ from hubbub import (
     RulesName,
     RulesSummary,
     UnreadableFile,
+    check_room_name,
     documented,
     read_body,
     read_text_file,
@@ -26,6 +28,7 @@ from hubbub import (
 
 from .filter import Lists, preview_verdict
 from .lists import Action, Document, Word, WordList, compile_list, decode_document
+from .reach import Survey, WordReach
 from .reader import read_list
 
 CONSOLE = Path(__file__).with_name("console")
@@ -50,16 +53,24 @@ class WordPreview(msgspec.Struct, forbid_unknown_fields=True):
     name: str = "draft"
 
 
+class WordDraft(msgspec.Struct, forbid_unknown_fields=True):
+    """A list that is not pushed yet, and the `name` of any that it would replace."""
+
+    draft: Annotated[msgspec.Raw, shaped_like(Document)]
+    name: str = "draft"
+
+
 class WordListSummary(RulesSummary):
     about: str
     words: int
     action: Action
     category: str
+    anywhere: bool
     pinyin: bool
     homophones: bool
 
 
-def list_routes(rulebook: Rulebook[WordList]) -> list[Route]:
+def list_routes(node: Node, rulebook: Rulebook[WordList]) -> list[Route]:
     @documented(
         "changeWords",
         path={"name": RulesName},
@@ -106,12 +117,28 @@ def list_routes(rulebook: Rulebook[WordList]) -> list[Route]:
             "causes": msgspec.to_builtins(verdict.causes) if verdict else [],
         }
 
+    @documented(
+        "findWordReach", body=WordDraft, example={"draft": {"words": ["darn", "heck*"]}}, answer=WordReach
+    )
+    async def reach() -> dict[str, Any]:
+        """Show the commonest words and the recent chat that a list would hit.
+
+        Nothing is stored or counted. What other lists allow is left out.
+        """
+        asked = await read_body(WordDraft)
+        draft = await _draft(asked.name, bytes(asked.draft))
+        if objections := draft.rules.objections:
+            raise Refusal("bad_rules", "; ".join(objections)[:500])
+        found = WordReach() if draft.rules.action == "allow" else await Survey(node, rulebook, draft).run()
+        return dict(msgspec.to_builtins(found))
+
     return [
         *rulebook.routes(
             "word list", Document, WordListSummary, {"words": ["darn", "heck"], "category": "swearing"}
         ),
         Route("POST", "/v1/words/<name>/changes", change_words),
         Route("POST", "/v1/word-preview", preview, "staff", console_page=CONSOLE),
+        Route("POST", "/v1/word-reach", reach),
         Route("POST", "/v1/word-files", read_upload),
     ]
 
@@ -147,14 +174,20 @@ async def read_upload() -> dict[str, Any]:
         raise Refusal("bad_file", error.problem) from None
 
 
-async def _with_draft(lists: Lists, draft: bytes, name: str, room: str | None) -> list[Edition[WordList]]:
-    """The draft takes the place of the list of its name."""
+async def _draft(name: str, document: bytes) -> Edition[WordList]:
     try:
-        rules, scope = await compile_list(draft), decode_document(draft).room
+        if (room := decode_document(document).room) is not None:
+            check_room_name(room)
+        return Edition(name, 0, room, False, await compile_list(document))
     except ValueError as error:
         raise Refusal("bad_rules", str(error)[:500]) from None
+
+
+async def _with_draft(lists: Lists, document: bytes, name: str, room: str | None) -> list[Edition[WordList]]:
+    """The draft takes the place of the list of its name."""
+    draft = await _draft(name, document)
     others = [edition for edition in lists if edition.name != name]
-    return [*others, Edition(name, 0, scope, False, rules)] if scope in (None, room) else others
+    return [*others, draft] if draft.room in (None, room) else others
 
 
 def _apply(changes: WordChanges, stored: bytes) -> bytes:

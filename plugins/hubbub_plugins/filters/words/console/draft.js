@@ -9,7 +9,15 @@ const MAX_WORD = 200;
 const MAX_SINGLE_CHANGES = 1000;
 const MAX_KEPT = 10;
 /** @type {ListOptions} */
-const DEFAULTS = { action: "mask", category: "", room: null, pinyin: false, homophones: false, trial: false };
+const DEFAULTS = {
+  action: "mask",
+  category: "",
+  room: null,
+  anywhere: false,
+  pinyin: false,
+  homophones: false,
+  trial: false,
+};
 
 /** @type {Map<string, Draft>} Those with changes, which outlast a visit to another view. */
 const kept = new Map();

@@ -32,6 +32,7 @@ import {
 } from "../../shared.js";
 import { openDraft, summaryOf } from "./draft.js";
 import { previewBox } from "./preview.js";
+import { reachBox } from "./reach.js";
 import { wordShelf } from "./shelf.js";
 
 /** @import { Draft } from "./draft.js" */
@@ -93,6 +94,7 @@ function editor(draft, signal, reopen) {
     const asDraft = draft.changed || draft.options.trial;
     return { room: draft.options.room, ...(asDraft && { name, draft: draft.document }) };
   });
+  const reach = reachBox(draft);
 
   function showChanges() {
     const parts = [
@@ -106,6 +108,7 @@ function editor(draft, signal, reopen) {
   function edited() {
     showChanges();
     preview.refresh();
+    reach.refresh();
   }
   showChanges();
 
@@ -138,7 +141,12 @@ function editor(draft, signal, reopen) {
   const removal = draft.version > 0 && button("Remove list", () => attempt(remove), { class: "small quiet bad" });
   fill(
     body,
-    box("stack", card("Try a line", preview.element), wordShelf(draft, edited)),
+    box(
+      "stack",
+      card("Try a line", preview.element),
+      wordShelf(draft, edited),
+      card("What it would hit", reach.element, reach.button),
+    ),
     box("stack", card("Options", optionControls(draft, edited)), card("Versions", versions, removal)),
   );
   const title = [h("a", { href: "#/words", class: "muted" }, "Word lists"), muted(" / "), quoted(name)];
@@ -170,11 +178,14 @@ function optionControls(draft, edited) {
     input({ value: options.category, maxlength: 64 }),
     input({ value: options.room, placeholder: "All rooms" }),
   ];
-  const [pinyin, homophones, trial] = [options.pinyin, options.homophones, options.trial].map((checked) =>
-    toggle({ checked }),
-  );
+  const switches = {
+    anywhere: toggle({ checked: options.anywhere }),
+    pinyin: toggle({ checked: options.pinyin }),
+    homophones: toggle({ checked: options.homophones }),
+    trial: toggle({ checked: options.trial }),
+  };
   function oninput() {
-    const switched = { pinyin: pinyin.checked, homophones: homophones.checked, trial: trial.checked };
+    const switched = Object.fromEntries(Object.entries(switches).map(([name, { checked }]) => [name, checked]));
     draft.setOptions({ action: action.value, category: category.value, room: room.value.trim() || null, ...switched });
     edited();
   }
@@ -182,9 +193,10 @@ function optionControls(draft, edited) {
     "div",
     { oninput },
     box("stack padded", field("On a match", action), box("pair", field("Category", category), field("Room", room))),
-    setting("Pinyin", "Also Chinese words spelt in Latin letters.", pinyin),
-    setting("Homophones", "Also characters that sound the same.", homophones),
-    setting("On trial", "Count hits, and leave lines alone.", trial),
+    setting("Anywhere", "Also inside other words, as if each were *word*.", switches.anywhere),
+    setting("Pinyin", "Also Chinese words spelt in Latin letters.", switches.pinyin),
+    setting("Homophones", "Also characters that sound the same.", switches.homophones),
+    setting("On trial", "Count hits, and leave lines alone.", switches.trial),
   );
 }
 
