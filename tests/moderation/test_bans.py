@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hubbub import UnreadableFile
-from hubbub_plugins.filters.bans.commands import read_subjects
+from hubbub_plugins.filters.bans.reader import read_subjects
 from tests.harness import wait_until
 from tests.moderation.helpers import call, everywhere, fate, get, send, texts, traced
 

@@ -49,7 +49,7 @@ def test_the_audit_log_says_who_did_what(nodes, user, room):
 def test_a_preview_shows_what_a_line_would_become_and_counts_nothing(nodes, room):
     node = nodes[0]
     before = node.metric("hubbub_rule_hits_total")
-    upload = node.api.post("/v1/word-files", content="赌博|heck".encode("gbk")).json()
+    upload = node.api.post("/v1/word-files", content="赌博|代购|heck".encode("gbk")).json()
     draft = {"words": upload["words"]}
     assert call(node, "POST", "/v1/word-preview", text="darn 賭博", draft=draft)["text"] == "**** **"
     assert (

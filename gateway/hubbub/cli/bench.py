@@ -16,7 +16,7 @@ from hubbub_protocols.names import is_room_name
 from ..config import ConfigError, load_config, required_claims
 from ..datafolder import find_secret
 from ..kit.backend import Backend, backend_command
-from ..kit.files import UnreadableFile, read_text_file
+from ..kit.files import UnreadableFile, encoding_option, read_text_file
 from ..kit.progress import open_stages
 from ..kit.terminal import echo_json, echo_table, printable
 
@@ -49,9 +49,11 @@ class _Number(click.FloatRange):
 @click.option("--source", "sources", multiple=True, metavar="ADDRESS", help="Connect from here. May repeat.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a report.")
 @click.option("--plot", type=click.Path(path_type=Path), metavar="FILE", help="Draw a .png, .svg or .pdf.")
+@encoding_option
 @backend_command
 def bench(
     backend: Backend,
+    encoding: str | None,
     senders: int | None,
     mix: str,
     chat: Path | None,
@@ -66,7 +68,7 @@ def bench(
 
     _check_load(load)
     _check_plot(plot)
-    shares, texts = _read_mix(mix), _read_chat(chat) if chat else CHAT
+    shares, texts = _read_mix(mix), _read_chat(chat, encoding) if chat else CHAT
     options = click.get_current_context().params
     config = load_config(options["config_file"], {"server.data_dir": options["data_dir"]})
     if (secret := find_secret(config, "secret", generate=False)) is None:
@@ -118,10 +120,10 @@ def _read_mix(mix: str) -> dict[str, int]:
     return {name: share for name, share in shares.items() if share}
 
 
-def _read_chat(path: Path) -> tuple[str, ...]:
+def _read_chat(path: Path, encoding: str | None) -> tuple[str, ...]:
     if path.is_file() and path.stat().st_size > MAX_CHAT_BYTES:
         raise UnreadableFile(path, f"it is larger than {MAX_CHAT_BYTES >> 20} MiB; use a part of it")
-    if texts := tuple(line for line in read_text_file(path).lines if line.strip()):
+    if texts := tuple(line for line in read_text_file(path, encoding=encoding).lines if line.strip()):
         return texts
     raise UnreadableFile(path, "there is no chat in it")
 

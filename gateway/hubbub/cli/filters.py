@@ -13,6 +13,7 @@ from hubbub_protocols.names import is_room_name
 
 from ..config import load_config
 from ..kit.backend import config_options
+from ..kit.files import encoding_option
 from ..kit.progress import tracked
 from ..kit.terminal import counted, echo_json, echo_table, printable
 from ..logs import configure_logging
@@ -43,7 +44,9 @@ def filters() -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a report.")
 @config_options
 @store_option
+@encoding_option
 def try_(
+    encoding: str | None,
     file: Path,
     room: str,
     rate: float,
@@ -67,7 +70,7 @@ def try_(
     configure_logging(config.server)
     if config.server.log_level != "debug":
         logging.getLogger("hubbub").setLevel(logging.CRITICAL)  # the report has the failures
-    recording = read_recording(file, form, room, rate, config.limits)
+    recording = read_recording(file, form, room, rate, config.limits, encoding)
     with redirect_stdout(sys.stderr):  # a filter's print() is no part of the report
         report = replay(config, tracked(recording.lines, "Replaying"), skip=skip, examples=examples)
     if as_json:

@@ -20,7 +20,7 @@ from hubbub_protocols.names import is_text
 from ..api.filters import Message
 from ..config import LimitsConfig
 from ..host.replay import Line
-from ..kit.files import UnreadableFile, read_text_file
+from ..kit.files import TextFile, UnreadableFile, read_text_file
 
 MAX_BYTES = 64 << 20
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -53,14 +53,16 @@ class Recording(NamedTuple):
     skipped: dict[str, int]
 
 
-def read_recording(path: Path, form: str, room: str, rate: float, limits: LimitsConfig) -> Recording:
+def read_recording(
+    path: Path, form: str, room: str, rate: float, limits: LimitsConfig, encoding: str | None = None
+) -> Recording:
     """A line without a user has one of its own, and one without a time follows the last at `rate`."""
     with suppress(OSError):
         if path.stat().st_size > MAX_BYTES:
             raise UnreadableFile(path, f"it is larger than {MAX_BYTES >> 20} MiB; try a part of it")
-    file = read_text_file(path)
+    file = read_text_file(path, encoding=encoding)
     if form == "auto":
-        form = _guess_format(path, file.lines)
+        form = _guess_format(file)
     plain = ((number, _Record(text=text)) for number, text in enumerate(file.lines, 1))
     lines: list[Line] = []
     skipped = Counter[str]()
@@ -92,13 +94,13 @@ def describe_skipped(skipped: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {why}" for why, count in Counter(skipped).most_common(10)) or "nothing"
 
 
-def _guess_format(path: Path, lines: list[str]) -> str:
-    suffix = path.suffix.lower()
+def _guess_format(file: TextFile) -> str:
+    suffix = file.path.suffix.lower()
     if suffix in _TABLE_SUFFIXES:
         raise UnreadableFile(
-            path, f"{suffix} is not read; use JSON Lines, or --format lines if it is only text"
+            file.path, f"{suffix} is not read; use JSON Lines, or --format lines if it is only text"
         )
-    return "json" if suffix in _JSON_SUFFIXES or _JSON_START.match("".join(lines[:50])) else "lines"
+    return "json" if suffix in _JSON_SUFFIXES or _JSON_START.match("".join(file.lines[:50])) else "lines"
 
 
 def _records(path: Path, text: str) -> Iterator[tuple[int, _Record]]:

@@ -2,15 +2,17 @@
 
 from .backend import Backend, backend_command
 from .children import Child, read_orders, start_child, start_python, wait_for_parent
-from .files import TextFile, UnreadableFile, read_text_file
-from .headers import Header, find_headers, plain_heading
+from .encodings import find_encoding, xml_encoding
+from .files import TextFile, UnreadableFile, encoding_option, is_json, read_file, read_stdin, read_text_file
+from .headers import Header, find_headers, plain_heading, without_total
 from .json_lines import json_line, read_json_lines
+from .json_lists import read_json_list
 from .keys import store_key
 from .leases import Lease, while_held
 from .progress import open_progress, open_stages, tracked
 from .repeats import repeat
 from .streams import DurableStream, StreamBatch, StreamItem
-from .tables import Table, TableRow, read_table
+from .tables import Table, TableRow, parse_table, read_table
 from .terminal import counted, echo_json, echo_table, one_line, printable
 
 __all__ = [
@@ -29,15 +31,22 @@ __all__ = [
     "counted",
     "echo_json",
     "echo_table",
+    "encoding_option",
+    "find_encoding",
     "find_headers",
+    "is_json",
     "json_line",
     "one_line",
     "open_progress",
     "open_stages",
+    "parse_table",
     "plain_heading",
     "printable",
+    "read_file",
     "read_json_lines",
+    "read_json_list",
     "read_orders",
+    "read_stdin",
     "read_table",
     "read_text_file",
     "repeat",
@@ -47,4 +56,6 @@ __all__ = [
     "tracked",
     "wait_for_parent",
     "while_held",
+    "without_total",
+    "xml_encoding",
 ]

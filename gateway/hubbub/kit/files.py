@@ -1,15 +1,22 @@
 """Text files as people save them."""
 
-import math
+import codecs
 import re
+import sys
+from collections.abc import Iterator
+from io import BufferedReader
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import click
 
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb2312", "gb18030", "cp1252"]
-_NON_ASCII = re.compile(r"[^\x00-\x7f]")
+from .encodings import codec_named, find_encoding
+
+STDIN_SAMPLE = 1 << 16
 _LINE_END = re.compile(r"\r\n?|\n")
+# A list may well start with a word such as [spoiler].
+_JSON_START = re.compile(r"""\s*(\[\s*(["{\]]|\[\s*["\d]|\d+\s*,|'.*'\s*[,\]])|\{\s*["'}]|[\[{]\s*\n)""")
 
 
 class UnreadableFile(click.ClickException):
@@ -26,35 +33,85 @@ class TextFile(NamedTuple):
     encoding: str
 
 
-def read_text_file(path: Path, content: bytes | None = None) -> TextFile:
-    """UTF-8, UTF-16, GBK or Windows-1252, with any line ending. Raises UnreadableFile.
+def _check_encoding(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
+    try:
+        return name and codec_named(name)
+    except LookupError as error:
+        raise click.BadParameter(f"{error}; try one such as gbk, shift-jis or cp1251") from None
+
+
+encoding_option = click.option(
+    "--encoding",
+    metavar="NAME",
+    callback=_check_encoding,
+    help="Of input that is not Unicode, such as gbk or cp1251. Default: told from its words.",
+)
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise UnreadableFile(path, str(error.strerror)) from None
+
+
+def read_text_file(path: Path, content: bytes | None = None, *, encoding: str | None = None) -> TextFile:
+    """Reads a file in any encoding, with any line ending. Raises UnreadableFile.
 
     With `content`, such as an upload, `path` is only its name.
     """
-    from charset_normalizer import from_bytes  # only commands read files
+    content = read_file(path) if content is None else content
+    codec = find_encoding(content, encoding)
+    lines = _LINE_END.split(_decode(path, content, codec).removeprefix("\ufeff").removesuffix("\x1a"))
+    return TextFile(path, lines if lines[-1] else lines[:-1], codec.removesuffix("-sig"))
 
+
+def is_json(file: TextFile) -> bool:
+    return bool(_JSON_START.match("\n".join(file.lines[:100])))
+
+
+def _decode(path: Path, content: bytes, codec: str) -> str:
+    if content.startswith((b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")):
+        raise UnreadableFile(path, "this is a workbook or an archive; unpack it, or save it as CSV")
     try:
-        content = path.read_bytes() if content is None else content
-    except OSError as error:
-        raise UnreadableFile(path, str(error.strerror)) from None
-    _refuse_damaged_utf8(path, content)
-    candidates = from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    # Lists and chat are too unlike prose for the library's ranking to be trusted over these two.
-    decoded = min(
-        candidates,
-        key=lambda match: [name not in match.could_be_from_charset for name in ("utf_8", "gb2312")],
-        default=None,
-    )
-    if decoded is None:
-        raise UnreadableFile(path, "this is not text in UTF-8, UTF-16, GBK or Windows-1252")
-    lines = _LINE_END.split(str(decoded).removesuffix("\x1a"))
-    return TextFile(path, lines if lines[-1] else lines[:-1], decoded.encoding.replace("_", "-"))
+        return content.decode(codec)
+    except UnicodeError:
+        before = content.decode(codec, "replace").partition("\ufffd")[0]
+        raise UnreadableFile(
+            path,
+            f"line {len(_LINE_END.split(before))} is not valid {codec.removesuffix('-sig').upper()}: "
+            "the text is damaged, or too short to tell its encoding; "
+            "save it as UTF-8, or name the encoding with --encoding",
+        ) from None
 
 
-def _refuse_damaged_utf8(path: Path, content: bytes) -> None:
-    """It would pass for another encoding, and all of it would be garbled."""
-    text = content.decode(errors="replace")
-    damaged = text.count("\ufffd") - content.count("\ufffd".encode())
-    if damaged and len(_NON_ASCII.findall(text)) > 4 * damaged:
-        number = text.count("\n", 0, text.index("\ufffd")) + 1
-        raise UnreadableFile(path, f"line {number} is not valid UTF-8, as the rest is; is the file damaged?")
+def read_stdin(encoding: str | None = None) -> Iterator[str]:
+    """Yields lines as they come. Once the encoding is known, a damaged character becomes U+FFFD."""
+    rest = ""
+    for text in _decode_stdin(encoding):
+        *lines, rest = (rest + text).split("\n")
+        yield from (line.rstrip("\r") for line in lines)
+    if rest:
+        yield rest.rstrip("\r")
+
+
+def _decode_stdin(encoding: str | None) -> Iterator[str]:
+    source = cast(BufferedReader, sys.stdin.buffer)
+    for block in (blocks := iter(lambda: source.read1(STDIN_SAMPLE), b"")):
+        if block.isascii() and b"\0" not in block:
+            yield block.decode()
+            continue
+        if not block.endswith(b"\n"):
+            block += source.readline(STDIN_SAMPLE)
+        codec = find_encoding(block, encoding)
+        if not (encoding or _is_told(block, codec)):
+            block += source.read(STDIN_SAMPLE) + source.readline(STDIN_SAMPLE)
+            if not _is_told(block, codec := find_encoding(block)):
+                _decode(Path("stdin"), block, codec)
+        yield from codecs.iterdecode(chain([block], blocks), codec, "replace")
+
+
+def _is_told(block: bytes, codec: str) -> bool:
+    """UTF-8 is also the answer for want of another, so at least half of the lines must bear it out."""
+    lines = [line for line in block.decode(codec, "replace").split("\n") if not line.isascii()]
+    return codec != "utf-8-sig" or 2 * sum("\ufffd" in line for line in lines) <= len(lines)

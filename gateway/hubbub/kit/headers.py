@@ -1,4 +1,4 @@
-"""Finds a table's header, under any title rows, and its columns by their headings."""
+"""Finds a table's header, under any title rows, its columns by their headings, and its total."""
 
 import re
 import unicodedata
@@ -8,6 +8,9 @@ from typing import NamedTuple
 from .tables import TableRow
 
 TITLE_ROWS = 10
+_TOTAL = re.compile(
+    r"(grand )?(totals?|sum|summe|gesamt|итого|toplam|합계|[合总總][计計])(?:[:：] ?[\d,.]*)?", re.I
+)
 
 
 class Header(NamedTuple):
@@ -41,3 +44,26 @@ def find_headers(
         if len(set(columns)) == len(wanted):
             below = [other for other in rows[at + 1 :] if other.cells != row.cells]
             yield Header(row, columns, rows[:at], below)
+
+
+def without_total(rows: list[TableRow], width: int, note: Callable[[str], object]) -> list[TableRow]:
+    """Leaves out a last row such as `Total,12`, with any notes under it, and tells `note` of each.
+
+    `width` is the header's, or 0 if there is none.
+    """
+    for at in reversed(range(len(rows))):
+        cells = [cell for cell in map(str.strip, rows[at].cells) if cell]
+        if cells and _is_total(cells, width):
+            for row in rows[at:]:
+                note(f"Line {row.number} is a total or a note, and is left out")
+            return rows[:at]
+        if len(cells) > 1 or width <= 1:
+            break
+    return rows
+
+
+def _is_total(cells: list[str], width: int) -> bool:
+    """A row that is full, and has words besides, is about someone who is called Total."""
+    is_bare = len(cells) < width or not re.search(r"[^\W\d]", "".join(cells[1:]))
+    # In a list with no header, the word alone is an entry like any other.
+    return is_bare and bool(_TOTAL.fullmatch(cells[0]) and (width or re.search(r"\d", "".join(cells))))

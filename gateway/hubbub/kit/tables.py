@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from .files import TextFile, UnreadableFile, read_text_file
+from .files import TextFile, UnreadableFile, is_json, read_text_file
 
 SEPARATORS = "\t,;|，"
 _STATED = re.compile(f"sep=([{SEPARATORS}])")
@@ -27,12 +27,17 @@ class Table(NamedTuple):
     encoding: str
 
 
-def read_table(path: Path, content: bytes | None = None) -> Table:
-    """A CSV or TSV file, as `read_text_file` takes it. Raises UnreadableFile."""
-    file = read_text_file(path, content)
+def read_table(path: Path, content: bytes | None = None, *, encoding: str | None = None) -> Table:
+    """Reads a CSV or TSV file, as `read_text_file` takes it. Raises UnreadableFile."""
+    return parse_table(read_text_file(path, content, encoding=encoding))
+
+
+def parse_table(file: TextFile) -> Table:
+    if is_json(file):
+        raise UnreadableFile(file.path, "this is JSON, and a table is needed; save it as CSV")
     for number, line in enumerate(file.lines, 1):
         if "\x00" in line:
-            raise UnreadableFile(path, f"line {number} holds a zero byte; is this a text file?")
+            raise UnreadableFile(file.path, f"line {number} holds a zero byte; is this a text file?")
     # Files that were joined keep their byte order marks.
     lines = [line.removeprefix("\ufeff") for line in file.lines]
     if stated := lines and _STATED.fullmatch(lines[0]):
@@ -43,7 +48,7 @@ def read_table(path: Path, content: bytes | None = None) -> Table:
 
 
 def _find_separator(file: TextFile) -> str:
-    """The one that most lines have. Texts are full of commas, so a tab wins if half of them have one."""
+    """It is the one that most lines have. Texts are full of commas, so a tab wins if half have one."""
     sample = [line for line in file.lines if line.strip() and not line.startswith("#")][:_SAMPLE]
     counts = {separator: sum(separator in line for line in sample) for separator in SEPARATORS}
     if 2 * counts["\t"] >= len(sample):
@@ -65,7 +70,7 @@ def _split_rows(file: TextFile, separator: str) -> list[TableRow]:
 
 
 def _is_quoted(file: TextFile) -> bool:
-    """Whether a spreadsheet wrote it. In plain `label<TAB>text`, a quotation mark is part of the text."""
+    """Says whether a spreadsheet wrote it. In plain `label<TAB>text`, a quotation mark is text."""
     text = "\n".join(file.lines)
     if any("\n" in cell and "\t" in cell for cell in _QUOTED.findall(text)):
         return False

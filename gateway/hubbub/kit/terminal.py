@@ -18,9 +18,9 @@ def printable(text: str, width: int | None = None) -> str:
 
 
 def one_line(text: str) -> str:
-    """Drops what `printable` would escape, but leaves a space for whatever parts words."""
-    kept = (char for char in text if char.isspace() or unicodedata.category(char) not in _UNSAFE)
-    return "".join(" " if char.isspace() else char for char in kept)
+    """Turns control characters and line ends into spaces, and drops what is invisible."""
+    kept = (char for char in text if unicodedata.category(char) != "Cf")
+    return "".join(" " if char.isspace() or unicodedata.category(char) in _UNSAFE else char for char in kept)
 
 
 def counted(count: int, noun: str) -> str:

@@ -9,8 +9,7 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from hubbub import UnreadableFile
-from hubbub.kit import read_json_lines
+from hubbub.kit import find_encoding, read_file, read_json_lines
 
 MAX_LINE = 1 << 20
 MAX_URL_BYTES = 2000  # with the site, it must fit an entry of a PostgreSQL index
@@ -132,15 +131,14 @@ def _convert(fields: dict[str, Any], shape: Any) -> Any:
         raise ValueError(str(error).replace("`$.", "`")) from None
 
 
-def read_objects(path: Path, report: Callable[[int, str], None]) -> Iterator[tuple[int, dict[str, Any]]]:
+def read_objects(
+    path: Path, report: Callable[[int, str], None], encoding: str | None = None
+) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yields each object of a JSON Lines file, with its line's number. Other lines go to `report`."""
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise UnreadableFile(path, str(error.strerror)) from None
+    content = read_file(path)
     # Not `read_text_file`, which would refuse the whole file for one damaged line.
-    encoding = json.detect_encoding(content)
-    text = content.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
+    codec = find_encoding(content, encoding)
+    text = content.decode(codec, "replace" if codec.startswith(("utf-16", "utf-32")) else "surrogateescape")
     del content
     lines = (line[1] for line in re.finditer(r"([^\r\n]*)(?:\r\n?|\n|$)", text))
     for number, fields in read_json_lines(lines, report, _parse):
@@ -153,6 +151,6 @@ def _parse(line: str) -> Any:
     try:
         return json.loads(line.encode(), parse_constant=lambda _: None)  # pandas writes NaN for unknown
     except UnicodeEncodeError:
-        raise ValueError("it is not UTF-8") from None
+        raise ValueError("it is damaged, or not UTF-8; --encoding names another encoding") from None
     except json.JSONDecodeError as error:
         raise ValueError(f"it is not one JSON object: {error.msg} (column {error.colno})") from None

@@ -146,6 +146,36 @@ def test_an_emoji_may_be_written_as_two_references(chunk, monkeypatch):
     assert read(xml(d(f"&#xd83d;{pairs}&#56832;")), repair=True)[0].text[:2] == "\ufffd😀"
 
 
+@pytest.mark.parametrize("chunk", [1, 7, 4096])
+@pytest.mark.parametrize("text", ["you & me", "&&", "a&b;c &#", ">_<", "<3 <b>", "a]]>"])
+def test_repair_takes_text_that_was_not_escaped(text, chunk, monkeypatch):
+    monkeypatch.setattr(staging, "CHUNK", chunk)
+    [line] = read(xml(f'<d p="{P}" user="{text}">{text}</d>'), repair=True)
+    assert (line.text, line.name) == (text, text)
+
+
+def test_repair_keeps_what_was_escaped():
+    [line] = read(xml(d("&amp;&lt;&nbsp;&#65;<![CDATA[<&amp;>]]>")), repair=True)
+    assert line.text == "&<\xa0A<&amp;>"
+
+
+@given(st.integers(0, 150), st.sampled_from(["xml", "jsonl"]))
+def test_repair_takes_every_whole_comment_of_a_file_cut_anywhere(length, form):
+    head, lines = (HEAD, [d("弹幕")] * 3) if form == "xml" else ("", ['{"text":"弹幕"}'] * 9)
+    body = "\n".join(lines).encode()[:length]
+    whole = body.count(lines[0].encode())
+    assert [line.text for line in read(head.encode() + body, repair=True)] == ["弹幕"] * whole
+
+
+def test_repair_counts_the_comment_that_was_cut():
+    read(HEAD + d() + d()[:-5], left_out := Counter(), repair=True)
+    assert left_out == {"unfinished line": 1}
+
+
+def test_json_lines_may_be_in_a_code_page():
+    assert read('{"text":"大家快来看弹幕"}'.encode("gbk"))[0].text == "大家快来看弹幕"
+
+
 def test_blank_lines_may_come_before_the_declaration():
     content = "\r\n \n" + xml(d("弹幕")).replace("UTF-8", "GBK")
     assert read(content.encode("gbk")) == read(xml(d("弹幕")))

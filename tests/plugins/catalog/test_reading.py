@@ -11,6 +11,7 @@ from hubbub_plugins.catalog.crawl.cleaning import convert
 from hubbub_plugins.catalog.crawl.fetching import Answer
 from hubbub_plugins.catalog.crawl.links import read_sitemap
 from hubbub_plugins.catalog.crawl.reading import read_page
+from hubbub_plugins.catalog.crawl.robots import rules_in
 from hubbub_plugins.catalog.crawl.sites import check_site
 from hubbub_plugins.catalog.crawl.structured import PROPERTIES
 from hubbub_plugins.catalog.extensions import load_extensions
@@ -186,6 +187,37 @@ def test_sitemaps(body, paths, problem):
     assert [link.url.removeprefix(HOME) for link in links] == paths
     assert problem in said
     assert bool(problem) == bool(said)
+
+
+FEEDS = {
+    "RSS": "<rss><channel><link>/</link><item><title>灯塔</title><link>/a</link></item></channel></rss>",
+    "RSS 1": f'<r:RDF xmlns:r="urn:rdf" xmlns="urn:rss"><item><link>{HOME}/a</link></item></r:RDF>',
+    "Atom": (
+        '<feed xmlns="urn:atom"><link href="/"/>'
+        '<entry><link rel="enclosure" href="/a.mp4"/><link href="/a"/></entry></feed>'
+    ),
+}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gbk"])
+@pytest.mark.parametrize("feed", FEEDS)
+def test_a_feed_is_a_sitemap(feed, encoding):
+    body = f'<?xml version="1.0" encoding="{encoding}"?>{FEEDS[feed]}'.encode(encoding)
+    links, problem = read_sitemap(check_site({"name": "films", "start": HOME}), HOME, body)
+    assert ([link.url for link in links], problem) == ([f"{HOME}/a"], "")
+
+
+def test_a_plain_sitemap_may_be_utf16():
+    links, _ = read_sitemap(
+        check_site({"name": "films", "start": HOME}), HOME, f"{HOME}/a\r\n".encode("utf-16")
+    )
+    assert [link.url for link in links] == [f"{HOME}/a"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gbk"])
+def test_robots_txt_is_obeyed_in_any_encoding(encoding):
+    robots = rules_in(Answer("User-agent: * # 所有\r\nDisallow: /private\r\n".encode(encoding)))
+    assert (robots.allows(f"{HOME}/private/a"), robots.allows(f"{HOME}/a")) == (False, True)
 
 
 KEYS = st.sampled_from(

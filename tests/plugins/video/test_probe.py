@@ -212,3 +212,15 @@ def test_a_probe_gives_a_room_the_health_of_a_stream_elsewhere(start, serve, ori
     playlist.write_text(media("a.ts", end="#EXT-X-ENDLIST"))
     assert probe.wait() == 0
     assert (channel.notices()[0], channel.notices()[-1]) == ("stalled", "ended")
+
+
+@pytest.mark.parametrize(("written", "target"), [("2.0", 2), ("2.002", 3)])
+def test_whole_numbers_may_be_written_with_a_fraction(written, target):
+    tags = f"#EXT-X-VERSION:3.0\n#EXT-X-TARGETDURATION:{written}\n#EXT-X-MEDIA-SEQUENCE:7.0"
+    playlist = read_playlist(f"#EXTM3U\n{tags}\n#EXTINF:2,\na.ts\n")
+    assert (playlist.target, playlist.sequence) == (target, 7)
+
+
+def test_a_tag_that_cannot_be_read_is_named():
+    with pytest.raises(Failure, match="malformed: #EXT-X-TARGETDURATION:soon"):
+        read_playlist("#EXTM3U\n#EXT-X-TARGETDURATION:soon\n")

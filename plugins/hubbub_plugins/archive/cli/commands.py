@@ -13,8 +13,8 @@ from urllib.parse import quote
 import click
 import msgspec
 
-from hubbub import Backend, Refusal, UnreadableFile, backend_command, check_room_name
-from hubbub.kit import counted, open_progress
+from hubbub import Refusal, check_room_name
+from hubbub.kit import Backend, UnreadableFile, backend_command, counted, encoding_option, open_progress
 
 from ..lines import EVERY_ROOM, Line
 
@@ -54,9 +54,10 @@ def _moment(_context: click.Context, _option: click.Parameter, text: str | None)
 @danmaku.command("import")
 @click.argument("room")
 @click.argument("file", type=Path)
-@click.option("--repair", is_flag=True, help="Replace control characters and those cut short.")
+@click.option("--repair", is_flag=True, help="Take the whole comments of a damaged or unfinished file.")
+@encoding_option
 @backend_command
-def import_(backend: Backend, room: str, file: Path, repair: bool) -> None:
+def import_(backend: Backend, encoding: str | None, room: str, file: Path, repair: bool) -> None:
     """Add a file of Bilibili XML or JSON Lines to ROOM's archive. `-` is stdin.
 
     A broken file adds nothing, and a comment that is there, or was deleted, is not added again.
@@ -75,7 +76,7 @@ def import_(backend: Backend, room: str, file: Path, repair: bool) -> None:
             with click.open_file(file, "rb") as source:
                 size = file.stat().st_size if file.is_file() else None
                 advance = partial(progress.advance, progress.add_task("Reading", total=size))
-                staged.add(read_comments(source, left_out, advance, repair=repair))
+                staged.add(read_comments(source, left_out, advance, repair=repair, encoding=encoding))
             if size == 0 and file.suffix.lower() == ".xml":  # as JSON Lines, it would be an empty room
                 raise BadLine(1, "the file is empty")
             importing = progress.add_task("Importing", total=staged.count)

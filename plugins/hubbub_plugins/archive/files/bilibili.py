@@ -10,7 +10,7 @@ from xml.parsers import expat
 
 from ..lines import LATEST, MAX_LINE_BYTES, Line, is_user_id
 from ..looks import SPECIAL, WHITE, read_color, read_mode, read_time
-from .common import TOO_LONG, UNKNOWN_USER, BadLine, Found, milliseconds_of
+from .common import TOO_LONG, UNFINISHED, UNKNOWN_USER, BadLine, Found, milliseconds_of
 from .mending import FORBIDDEN, REPAIRABLE, mended
 
 HEAD = '<?xml version="1.0" encoding="UTF-8"?>\n<i>\n'
@@ -24,6 +24,11 @@ _NUMBERS = {"bottom": 4, "top": 5, "ltr": 6, SPECIAL: 7}
 _PAID = {"gift": "gift", "sc": "super chat", "guard": "membership"}
 _NAME = re.compile(r"(xml:)?[A-Za-z_][\w.-]*", re.ASCII)
 _ID = re.compile(r"[\w-]{1,128}")
+_CUT_SHORT = (
+    expat.errors.XML_ERROR_NO_ELEMENTS,
+    expat.errors.XML_ERROR_UNCLOSED_TOKEN,
+    expat.errors.XML_ERROR_UNCLOSED_CDATA_SECTION,
+)
 _IN_TEXT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"})
 _IN_ATTRIBUTE = _IN_TEXT | str.maketrans({'"': "&quot;", "\n": "&#10;", "\t": "&#9;"})
 
@@ -64,10 +69,16 @@ class XmlReader:
         except expat.ExpatError as error:
             problem = f"broken XML at column {error.offset + 1}: {expat.ErrorString(error.code)}"
             culprit = data[max(0, self._parser.ErrorByteIndex - fed) :][:16].decode(errors="ignore")
-            if not data and self._open:
-                problem = f"the file ends inside <{self._open[-1][:40]}>; was it cut short?"
+            if self._open and expat.errors.messages[error.code] in _CUT_SHORT:
+                if self._repair:
+                    if self._comment or error.code != expat.errors.codes[_CUT_SHORT[0]]:
+                        self._left_out[UNFINISHED] += 1
+                    return
+                problem = f"the file ends inside <{self._open[-1][:40]}>; --repair takes its whole comments"
             elif REPAIRABLE.match(culprit):
                 problem = "XML does not allow this character; --repair replaces it"
+            elif self._open and not self._repair:
+                problem += "; --repair mends a bare `&` or `<`"
             raise BadLine(error.lineno, problem) from None
 
     def _fault(self, problem: str) -> BadLine:
@@ -111,7 +122,7 @@ class XmlReader:
 
 
 def _found(attributes: dict[str, str]) -> Found:
-    """Without its text."""
+    """Makes a comment, which has no text yet."""
     fields = attributes.get("p", "").split(",")
     data = _data(fields)
     sent, _, sender, row = (field.strip() for field in [*fields, "", "", "", ""][4:8])

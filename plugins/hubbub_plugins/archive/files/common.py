@@ -5,15 +5,16 @@ import io
 import re
 from typing import IO, NamedTuple, cast
 
+from hubbub.kit import find_encoding, xml_encoding
+
 from ..lines import MAX_LINE_BYTES, Line
 
 UNKNOWN_USER = "unknown"
+UNFINISHED = "unfinished line"
 TOO_LONG = f"this comment takes more than {MAX_LINE_BYTES >> 20} MiB"
 _FOREIGN, _CUT = "\udc80", "\udc81"
 _DAMAGE = re.compile(f"[{_FOREIGN}{_CUT}]")
-# A declaration that can be read as ASCII is not in UTF-16, and files that say GB2312 go beyond it.
-_MEANT = {"utf-16": "utf-8", "gb2312": "gb18030", "gbk": "gb18030"}
-_DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")
+SAMPLE = 1 << 16
 
 
 def _mark(error: UnicodeError) -> tuple[str, int]:
@@ -42,21 +43,18 @@ def milliseconds_of(sent: int) -> int:
     return sent if abs(sent) > 10**11 else sent * 1000
 
 
-def open_text(source: IO[bytes]) -> io.TextIOWrapper:
-    """As both formats have it: in UTF-8, unless a byte order mark or an XML declaration says otherwise."""
-    file = io.BufferedReader(cast(io.RawIOBase, source))
+def open_text(source: IO[bytes], encoding: str | None) -> io.TextIOWrapper:
+    """The file may be of any size, so its start decides the encoding."""
+    file = io.BufferedReader(cast(io.RawIOBase, source), SAMPLE)
     head = file.peek()
     if head.startswith((b"\x1f\x8b", b"PK\x03\x04")):
         raise BadLine(1, "the file is compressed; unpack it first")
-    declared = _DECLARED.match(head)
-    encoding = declared[1].decode().lower() if declared else "utf-8-sig"
-    encoding = _MEANT.get(encoding, encoding)
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
+    whole_lines = head[: head.rfind(b"\n") + 1] if len(head) == SAMPLE else head
     try:
-        return io.TextIOWrapper(file, encoding, errors="hubbub-mark")
-    except LookupError:
-        raise BadLine(1, f"{encoding} is no known encoding") from None
+        codec = find_encoding(whole_lines or head, encoding or xml_encoding(head))
+    except LookupError as error:
+        raise BadLine(1, str(error)) from None
+    return io.TextIOWrapper(file, codec, errors="hubbub-mark")
 
 
 def repaired(text: str) -> str:
@@ -67,6 +65,7 @@ def repaired(text: str) -> str:
 def check_decoded(text: str, number: int, encoding: str) -> None:
     """`text` starts on line `number`."""
     if damage := _DAMAGE.search(text):
-        problem = f"this is not {encoding.upper().removesuffix('-SIG')}; save the file as UTF-8"
+        name = encoding.upper().removesuffix("-SIG")
+        problem = f"this is not {name}; name its --encoding, or save the file as UTF-8"
         hint = "" if _FOREIGN in text else ", or use --repair if a character was cut short"
         raise BadLine(number + text.count("\n", 0, damage.start()), problem + hint)

@@ -10,15 +10,15 @@ from hubbub.kit import json_line, read_json_lines
 
 from ..lines import MAX_LINE_BYTES, Line
 from ..looks import read_color, read_mode, read_time, unquoted
-from .common import TOO_LONG, UNKNOWN_USER, BadLine, Found, milliseconds_of
+from .common import TOO_LONG, UNFINISHED, UNKNOWN_USER, BadLine, Found, milliseconds_of
 
 MAX_DEPTH = 32
 _LOOKS = {"time": read_time, "mode": read_mode, "color": read_color}
 _OTHER_NAMES = {"author": "user", "colour": "color", "type": "mode"}
 
 
-def read_json_comments(chunks: Iterable[str], left_out: Counter[str]) -> Iterator[Found]:
-    for number, fields in read_json_lines(_lines(chunks), _refuse):
+def read_json_comments(chunks: Iterable[str], left_out: Counter[str], *, repair: bool) -> Iterator[Found]:
+    for number, fields in read_json_lines(_lines(chunks, left_out, repair), _refuse):
         try:
             if fields.get("kind") in ("notice", "delete", "decision"):
                 left_out["other event"] += 1
@@ -32,7 +32,7 @@ def _refuse(number: int, problem: str) -> NoReturn:
     raise BadLine(number, f"expected Bilibili's XML, or a JSON object on each line: {problem}")
 
 
-def _lines(chunks: Iterable[str]) -> Iterator[str]:
+def _lines(chunks: Iterable[str], left_out: Counter[str], repair: bool) -> Iterator[str]:
     number, rest = 1, ""
     for chunk in chunks:
         if number == 1 and (rest + chunk).lstrip().startswith("["):
@@ -42,7 +42,18 @@ def _lines(chunks: Iterable[str]) -> Iterator[str]:
         number += len(whole)
         if len(rest) > MAX_LINE_BYTES // 4 and len(rest.encode()) > MAX_LINE_BYTES:
             raise BadLine(number, TOO_LONG)
-    yield rest
+    if repair and rest.lstrip().startswith("{") and not _is_whole(rest):
+        left_out[UNFINISHED] += 1
+    else:
+        yield rest
+
+
+def _is_whole(line: str) -> bool:
+    try:
+        msgspec.json.decode(line)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
 
 
 def _found(given: dict[str, Any]) -> Found:

@@ -20,14 +20,19 @@ BATCH_BYTES = 2 << 20
 
 
 def read_comments(
-    file: IO[bytes], left_out: Counter[str], advance: Callable[[int], None], *, repair: bool = False
+    file: IO[bytes],
+    left_out: Counter[str],
+    advance: Callable[[int], None],
+    *,
+    repair: bool = False,
+    encoding: str | None = None,
 ) -> Iterator[Found]:
     """Reads either format. Raises BadLine."""
-    chunks = _chunks(open_text(file), advance, repair)
+    chunks = _chunks(open_text(file, encoding), advance, repair)
     first = next(chunks, "")
     if first.lstrip().startswith("<"):
         return XmlReader(left_out, repair=repair).read(chain([first], chunks))
-    return read_json_comments(chain([first], chunks), left_out)
+    return read_json_comments(chain([first], chunks), left_out, repair=repair)
 
 
 def _chunks(text: io.TextIOWrapper, advance: Callable[[int], None], repair: bool) -> Iterator[str]:

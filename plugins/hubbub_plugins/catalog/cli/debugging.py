@@ -12,7 +12,7 @@ from ..crawl.fetching import REDIRECTS, Answer, Unanswered, fetch, open_client
 from ..crawl.links import Link
 from ..crawl.reading import Reading, read_page
 from ..crawl.robots import Robots, fetch_robots, robots_url, rules_in
-from ..crawl.sites import Site, read_site_file, target_of
+from ..crawl.sites import Site, target_of
 from ..extensions import load_extensions
 from ..store.frontier import MAX_REDIRECTS
 from .display import say
@@ -26,8 +26,8 @@ STEPS = {
 }
 
 
-def show_page(file: Path, page: str, address: str | None, extensions: Sequence[str], all_links: bool) -> None:
-    site, hooks = read_site_file(file), load_extensions(extensions)
+def show_page(site: Site, page: str, address: str | None, extensions: Sequence[str], all_links: bool) -> None:
+    hooks = load_extensions(extensions)
     try:
         if "://" in page:
             url, answer = trio.run(_download, site, site.resolve(page))

@@ -10,8 +10,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from hubbub import UnreadableFile, read_table
-from hubbub.kit import tracked
+from hubbub.kit import UnreadableFile, encoding_option, read_table, tracked
 
 from ..match.linking import Linker, Pair, candidate_pairs
 from ..match.profiles import Profile, profile_of
@@ -38,11 +37,14 @@ def _without_collector() -> Iterator[None]:
 @click.argument("file", type=FILE)
 @_weights
 @click.option("--why", nargs=4, metavar="SITE ID SITE ID", help="Explain this one pair instead.")
+@encoding_option
 @_without_collector()
-def match(file: Path, weights: Path | None, why: tuple[str, str, str, str] | None) -> None:
+def match(
+    encoding: str | None, file: Path, weights: Path | None, why: tuple[str, str, str, str] | None
+) -> None:
     """Print each cross-site pair of the same work. FILE is JSON Lines."""
     model = load_model(weights)
-    places, profiles = read_profiles(file)
+    places, profiles = read_profiles(file, encoding)
     keys = list(places)
     if missing := why and [key for key in (why[:2], why[2:]) if key not in places]:
         raise UnreadableFile(file, f"it has no record {' '.join(missing[0])}")
@@ -62,8 +64,9 @@ def match(file: Path, weights: Path | None, why: tuple[str, str, str, str] | Non
 @click.argument("pairs", type=FILE)
 @click.option("--out", type=FILE, required=True, help="The weights file to write.")
 @_weights
+@encoding_option
 @_without_collector()
-def learn(file: Path, pairs: Path, out: Path, weights: Path | None) -> None:
+def learn(encoding: str | None, file: Path, pairs: Path, out: Path, weights: Path | None) -> None:
     """Learn weights from labelled pairs of FILE's records.
 
     PAIRS has site, id, site, id, and then 0 if they are not the same work. If no pair is marked 0, it is
@@ -73,8 +76,8 @@ def learn(file: Path, pairs: Path, out: Path, weights: Path | None) -> None:
     from ..match import learning
 
     start = load_model(weights)
-    places, profiles = read_profiles(file)
-    labels = read_labels(pairs, places)
+    places, profiles = read_profiles(file, encoding)
+    labels = read_labels(pairs, places, encoding)
     if all(labels.values()):
         labels = dict.fromkeys(_candidates(profiles), False) | labels
     try:
@@ -89,11 +92,11 @@ def learn(file: Path, pairs: Path, out: Path, weights: Path | None) -> None:
     )
 
 
-def read_profiles(file: Path) -> tuple[dict[Key, int], list[Profile]]:
-    """Each record's place, and the profiles in that order. Malformed lines are reported and left out."""
+def read_profiles(file: Path, encoding: str | None = None) -> tuple[dict[Key, int], list[Profile]]:
+    """Returns each record's place, and the profiles in that order. Malformed lines are only reported."""
     places: dict[Key, int] = {}
     profiles = []
-    for line, fields in tracked(read_objects(file, partial(complain, file)), "Reading"):
+    for line, fields in tracked(read_objects(file, partial(complain, file), encoding), "Reading"):
         try:
             if (key := to_key(fields, "id", "url")) in places:
                 raise ValueError(f"{' '.join(key)} is on an earlier line too")
@@ -106,10 +109,10 @@ def read_profiles(file: Path) -> tuple[dict[Key, int], list[Profile]]:
     return places, profiles
 
 
-def read_labels(file: Path, places: dict[Key, int]) -> dict[Pair, bool]:
+def read_labels(file: Path, places: dict[Key, int], encoding: str | None = None) -> dict[Pair, bool]:
     labels: dict[Pair, bool] = {}
     sites = {site for site, _ in places}
-    for line, cells in read_table(file).rows:
+    for line, cells in read_table(file, encoding=encoding).rows:
         site, id, other_site, other_id, label = [*(cell.strip() for cell in cells), *[""] * 5][:5]
         if not labels and site not in sites:
             continue  # a title or a header

@@ -11,8 +11,15 @@ from urllib.parse import quote
 import click
 import msgspec
 
-from hubbub import Backend, UnreadableFile, backend_command
-from hubbub.kit import counted, open_progress, tracked
+from hubbub.kit import (
+    Backend,
+    UnreadableFile,
+    backend_command,
+    counted,
+    encoding_option,
+    open_progress,
+    tracked,
+)
 
 from ..records import read_objects, to_write
 from .display import FILE, Json, complain, say, show_explanation, show_work
@@ -29,13 +36,14 @@ BATCH_BYTES = 500_000
     metavar="TIME",
     help="When its data was true, in ISO 8601. Default: when the file was written.",
 )
+@encoding_option
 @backend_command
-def import_(backend: Backend, file: Path, as_of: datetime | None) -> None:
+def import_(backend: Backend, encoding: str | None, file: Path, as_of: datetime | None) -> None:
     """Store the records in a JSON Lines file. A row that is newer is left alone."""
     totals: Counter[str] = Counter()
     with open_progress() as progress:
         task = progress.add_task("Importing", total=None)
-        for batch in _batches(file, as_of):
+        for batch in _batches(file, encoding, as_of):
             answer = backend.request("POST", "/v1/catalog/rows", json=list(batch.values()))
             for error in answer.pop("errors"):
                 complain(file, list(batch)[error["index"]], error["problem"])
@@ -46,10 +54,10 @@ def import_(backend: Backend, file: Path, as_of: datetime | None) -> None:
     say(", ".join(f"{count:,} {effect}" for effect, count in totals.items() if count) + ".")
 
 
-def _batches(file: Path, as_of: datetime | None) -> Iterator[dict[int, Json]]:
+def _batches(file: Path, encoding: str | None, as_of: datetime | None) -> Iterator[dict[int, Json]]:
     batch: dict[int, Json] = {}
     size = 0
-    for line, fields in read_objects(file, partial(complain, file)):
+    for line, fields in read_objects(file, partial(complain, file), encoding):
         as_of = as_of or datetime.fromtimestamp(file.stat().st_mtime)
         try:
             write = to_write(fields, int(as_of.timestamp() * 1000))

@@ -9,8 +9,8 @@ from urllib.parse import quote
 import click
 import msgspec
 
-from hubbub import Backend, BackgroundNode, backend_command, node_command
-from hubbub.kit import counted, open_progress
+from hubbub import BackgroundNode, node_command
+from hubbub.kit import Backend, backend_command, counted, encoding_option, open_progress
 
 from ..settings import Settings, require_extra
 from .display import FILE, Json, say, show_report, summarise
@@ -27,25 +27,35 @@ LINE_SECONDS = 10
     "--extension", "extensions", multiple=True, metavar="NAME", help="As in the `extensions` setting."
 )
 @click.option("--links", "all_links", is_flag=True, help="List every link, not just the first of each kind.")
-def debug(site: Path, page: str, address: str | None, extensions: tuple[str, ...], all_links: bool) -> None:
+@encoding_option
+def debug(
+    encoding: str | None,
+    site: Path,
+    page: str,
+    address: str | None,
+    extensions: tuple[str, ...],
+    all_links: bool,
+) -> None:
     """Show what a page yields, and why. SITE is a TOML file, and PAGE a URL or a saved file."""
     require_extra()
+    from ..crawl.sites import read_site_file
     from .debugging import show_page
 
-    show_page(site, page, address, extensions, all_links)
+    show_page(read_site_file(site, encoding), page, address, extensions, all_links)
 
 
 @click.command()
 @click.argument("site")
 @click.option("--wait/--no-wait", default=True, help="Follow it to its end, and report. Default: wait.")
+@encoding_option
 @backend_command
-def crawl(backend: Backend, site: str, wait: bool) -> None:
+def crawl(backend: Backend, encoding: str | None, site: str, wait: bool) -> None:
     """Have the workers crawl a site. SITE is a TOML file, to add or update it, or a known name."""
     if site.lower().endswith(".toml") or "/" in site:
         require_extra()
         from ..crawl.sites import read_site_file
 
-        definition = read_site_file(Path(site))
+        definition = read_site_file(Path(site), encoding)
         report = backend.request(
             "PUT", _path(definition.name), json=definition.model_dump(mode="json", exclude_defaults=True)
         )

@@ -3,9 +3,11 @@
 import io
 from collections.abc import Iterator
 from typing import NamedTuple
-from xml.etree.ElementTree import ParseError
+from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import ElementTree
+
+from hubbub.kit import find_encoding, xml_encoding
 
 from ..extensions import Page
 from .sites import Site
@@ -13,6 +15,14 @@ from .sites import Site
 MAX_LINKS = 10_000
 MAX_SITEMAP_LINKS = 100_000
 MAX_SITEMAP_NESTING = 20
+_LINKS = {
+    "urlset": "url/loc",
+    "sitemapindex": "sitemap/loc",
+    "rss": "channel/item/link",
+    "RDF": "item/link",
+    "feed": "entry/link",
+}
+"""For each root element, this is the path below it to a link."""
 
 
 class Link(NamedTuple):
@@ -67,10 +77,11 @@ def find_links(site: Site, page: Page) -> list[Link]:
 
 
 def read_sitemap(site: Site, url: str, body: bytes) -> tuple[list[Link], str]:
-    """An index, a list of pages, or plain text. What came before any problem is kept."""
+    """Reads an index, a list of pages, a feed or plain text. What came before a problem is kept."""
     links: list[Link] = []
     try:
-        for link, is_sitemap in _locations(body.removeprefix(b"\xef\xbb\xbf").lstrip()):
+        text = body.decode(find_encoding(body, xml_encoding(body) or "utf-8-sig"), "replace")
+        for link, is_sitemap in _locations(text.lstrip()):
             if len(links) == MAX_SITEMAP_LINKS:
                 raise ValueError(f"it lists over {MAX_SITEMAP_LINKS:,} URLs")
             links.append(judge_link(site, link, url, "sitemap" if is_sitemap else "listed", not is_sitemap))
@@ -79,20 +90,23 @@ def read_sitemap(site: Site, url: str, body: bytes) -> tuple[list[Link], str]:
     return links, ""
 
 
-def _locations(body: bytes) -> Iterator[tuple[str, bool]]:
-    if body.startswith(b"http"):
-        yield from ((line.decode(), False) for line in io.BytesIO(body) if line.strip())
+def _locations(text: str) -> Iterator[tuple[str, bool]]:
+    if text.startswith("http"):
+        yield from ((line, False) for line in io.StringIO(text, None) if line.strip())
         return
-    path = []
-    for event, element in ElementTree.iterparse(io.BytesIO(body), ["start", "end"]):
+    path: list[Element] = []
+    for event, element in ElementTree.iterparse(io.StringIO(text), ["start", "end"]):
         if event == "start":
             path.append(element)
-            if _name(path[0].tag) not in ("urlset", "sitemapindex") or len(path) > MAX_SITEMAP_NESTING:
-                raise ValueError("it is neither a urlset nor a sitemapindex")
+            if _name(path[0].tag) not in _LINKS or len(path) > MAX_SITEMAP_NESTING:
+                raise ValueError("it is neither a urlset nor a sitemapindex, nor an RSS or Atom feed")
             continue
+        root, *steps = (_name(each.tag) for each in path)
         path.pop()
-        if len(path) == 2 and _name(element.tag) == "loc" and element.text:
-            yield element.text, _name(path[0].tag) == "sitemapindex"
+        # Atom's other links are to such things as a video's file and its comments.
+        is_page = "/".join(steps) == _LINKS[root] and element.get("rel", "alternate") == "alternate"
+        if is_page and (link := element.get("href") or element.text):
+            yield link, root == "sitemapindex"
         if path:
             path[-1].clear()  # or the whole tree would be kept
 

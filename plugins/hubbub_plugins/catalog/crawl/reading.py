@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 import pluggy
 from selectolax.lexbor import LexborHTMLParser
 
+from hubbub.kit import find_encoding
+
 from ..extensions import Page
 from ..records import FIELDS, STATISTICS, Record, to_record, to_statistics
 from .fetching import AGENT, Answer
@@ -74,8 +76,8 @@ def _parse(body: bytes, charset: str | None) -> LexborHTMLParser:
     if body.count(b"<") > MAX_TAGS:
         raise ValueError(f"it has over {MAX_TAGS:,} tags")
     with suppress(LookupError, UnicodeError):
-        if charset:  # browsers read GB2312 as the larger set that sites really use
-            return LexborHTMLParser(body.decode(charset.lower().replace("gb2312", "gb18030"), "replace"))
+        if charset:
+            return LexborHTMLParser(body.decode(find_encoding(body, charset), "replace"))
     return LexborHTMLParser(body, encoding=True)
 
 

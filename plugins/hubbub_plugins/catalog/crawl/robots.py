@@ -4,6 +4,8 @@ import httpx
 import trio
 from protego import Protego
 
+from hubbub.kit import find_encoding
+
 from .fetching import AGENT, REDIRECTS, Answer, fetch
 from .sites import Site, parse_url
 
@@ -45,9 +47,10 @@ async def fetch_robots(client: httpx.AsyncClient, site: Site, page: str) -> Answ
 
 
 def rules_in(answer: Answer) -> Robots | None:
-    """None if the site cannot say just now. One that refuses us its robots.txt is taken to refuse us."""
+    """Returns None if the site cannot say just now. To refuse us its robots.txt is to refuse us."""
     if answer.body is not None:
-        return Robots(answer.body[:MAX_RULES].decode("utf-8-sig", "replace"))
+        body = answer.body[:MAX_RULES]
+        return Robots(body.decode(find_encoding(body, "utf-8-sig"), "replace"))
     if answer.status == 429 or not 400 <= answer.status < 500:
         return None
     return Robots(KEEP_OUT if answer.status in (401, 403) else "")

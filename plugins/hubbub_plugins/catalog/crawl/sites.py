@@ -183,9 +183,10 @@ def check_site(definition: Any) -> Site:
         raise ValueError(f"{key}: {first['msg'].removeprefix('Value error, ')}".removeprefix(": ")) from None
 
 
-def read_site_file(path: Path) -> Site:
+def read_site_file(path: Path, encoding: str | None = None) -> Site:
+    lines = read_text_file(path, encoding=encoding).lines
     try:
-        return check_site({"name": path.stem} | tomllib.loads("\n".join([*read_text_file(path).lines, ""])))
+        return check_site({"name": path.stem} | tomllib.loads("\n".join([*lines, ""])))
     except tomllib.TOMLDecodeError as error:
         hint = "; write a pattern in 'single quotes'" if "Unescaped" in str(error) else ""
         raise UnreadableFile(path, f"this is not TOML: {error}{hint}") from None

@@ -4,8 +4,7 @@ import time
 
 import click
 
-from hubbub import Backend, backend_command
-from hubbub.kit import json_line, open_progress, printable
+from hubbub.kit import Backend, backend_command, json_line, open_progress, printable
 
 from .common import parse_types, path
 

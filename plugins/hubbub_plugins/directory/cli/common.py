@@ -7,8 +7,7 @@ from urllib.parse import quote
 
 import click
 
-from hubbub import Backend
-from hubbub.kit import echo_table, printable
+from hubbub.kit import Backend, echo_table, printable
 
 from ..model.values import Type
 from ..sdk import Directory, DirectoryError

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hubbub import Backend, backend_command
-from hubbub.kit import json_line, open_progress, printable
+from hubbub.kit import Backend, backend_command, encoding_option, json_line, open_progress, printable
 
 from ..sdk import Update
 from .common import open_directory, overview, parse_types, path
@@ -23,6 +22,7 @@ PATIENCE = 30
 
 def _file_command(command: Callable[..., None]) -> click.Command:
     for add in (
+        encoding_option,
         click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2030."),
         click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, as in 1,234."),
         click.option("--version", "version_column", metavar="COLUMN", help="The column with rows' versions."),

@@ -11,8 +11,7 @@ from typing import Any
 import click
 import msgspec
 
-from hubbub import Backend, backend_command
-from hubbub.kit import echo_table, json_line
+from hubbub.kit import Backend, backend_command, echo_table, json_line
 
 from ..sdk import Page
 from .common import echo_records, open_directory, overview, path

@@ -1,6 +1,5 @@
 """A file's records, by the names of its columns."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,12 +7,21 @@ from typing import Any, NamedTuple, NoReturn
 
 import msgspec
 
-from hubbub import TableRow, UnreadableFile, read_table, read_text_file
-from hubbub.kit import Header, find_headers, plain_heading, read_json_lines
+from hubbub.kit import (
+    Header,
+    TableRow,
+    UnreadableFile,
+    find_headers,
+    is_json,
+    parse_table,
+    plain_heading,
+    read_json_lines,
+    read_text_file,
+    without_total,
+)
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _TITLE_ROWS = 50
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|合计|总计|合計|總計):?", re.IGNORECASE)
 
 
 class Records(NamedTuple):
@@ -31,16 +39,11 @@ def find_column(wanted: str, columns: Iterable[str]) -> str | None:
     return wanted if wanted in near else next(iter(near), None)
 
 
-def read_records(path: Path, id_column: str) -> Records:
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise UnreadableFile(path, str(error.strerror)) from None
-    if content.startswith(b"PK\x03\x04"):
-        raise UnreadableFile(path, "this is a workbook or an archive; save it as CSV")
-    if path.suffix.lower() in _JSON_SUFFIXES or content[:100].lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{"):
-        return _read_json(path, read_text_file(path, content).lines)
-    table = read_table(path, content)
+def read_records(path: Path, id_column: str, encoding: str | None) -> Records:
+    file = read_text_file(path, encoding=encoding)
+    if path.suffix.lower() in _JSON_SUFFIXES or is_json(file):
+        return _read_json(path, file.lines)
+    table = parse_table(file)
     return _read_rows(path, table.rows, table.separator, id_column)
 
 
@@ -82,22 +85,15 @@ def _read_rows(path: Path, table: list[TableRow], separator: str, id_column: str
 
 def _without_footer(body: list[TableRow], header: list[str]) -> tuple[list[TableRow], list[str]]:
     """A footer is a total, and lone cells that an empty row or the total sets apart from the table."""
+    notes: list[str] = []
+    if len(kept := without_total(body, len(header), notes.append)) < len(body):
+        return kept, notes
     end = len(body)
     while end and len(header) > 1 and len(list(filter(None, body[end - 1].cells))) == 1:
         end -= 1
-    if end and _is_total(body[end - 1].cells, header):
-        end -= 1
-    else:
-        while end < len(body) and not (end and _is_set_apart(body[end], body[end - 1])):
-            end += 1
+    while end < len(body) and not (end and _is_set_apart(body[end], body[end - 1])):
+        end += 1
     return body[:end], [f"Line {number} is a total or a note, and is left out" for number, _ in body[end:]]
-
-
-def _is_total(cells: list[str], header: list[str]) -> bool:
-    """A row that is full, and has words besides, is about someone who is called Total."""
-    label, *others = filter(None, cells)
-    is_bare = len(others) + 1 < len(header) or not re.search(r"[^\W\d]", "".join(others))
-    return is_bare and bool(_TOTAL.fullmatch(label))
 
 
 def _is_set_apart(row: TableRow, above: TableRow) -> bool:

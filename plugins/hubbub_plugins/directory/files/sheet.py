@@ -28,6 +28,7 @@ class Options:
     infer: bool = True
     decimal: str | None = None
     dates: str | None = None
+    encoding: str | None = None
 
 
 class Sheet(NamedTuple):
@@ -37,7 +38,7 @@ class Sheet(NamedTuple):
 
 
 def read_sheet(path: Path, options: Options) -> Sheet:
-    return _Reading(path, options, read_records(path, options.id_column)).sheet()
+    return _Reading(path, options, read_records(path, options.id_column, options.encoding)).sheet()
 
 
 class _Reading:

@@ -1,6 +1,5 @@
 """`hubbub bans`."""
 
-from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -8,17 +7,12 @@ from urllib.parse import quote
 
 import click
 
-from hubbub import Backend, TableRow, UnreadableFile, backend_command, read_table
-from hubbub.kit import find_headers, tracked
+from hubbub.kit import Backend, UnreadableFile, backend_command, encoding_option, tracked
+
+from .reader import read_subjects
 
 PATHS = {False: "/v1/bans", True: "/v1/address-bans"}
 BATCH = 10_000
-HEADINGS = {
-    False: ["user", "users", "user id", "username", "login", "id"],
-    True: ["address", "addresses", "ip", "ip address"],
-}
-"""These head a column of users, and one of addresses. The likeliest is first."""
-SEPARATORS = "\t,;|"
 
 _room = click.option("--room", help="In this room only. Default: in all.")
 _address = click.option("--address", is_flag=True, help="Of IP addresses, not of users.")
@@ -81,39 +75,16 @@ def list_(backend: Backend, address: bool, room: str | None) -> None:
 @_seconds
 @_reason
 @_force
+@encoding_option
 @backend_command
-def import_(backend: Backend, file: Path, address: bool, **terms: Any) -> None:
-    """Ban everyone in FILE: one on each line, or a table with a column headed `user` or `address`."""
-    subjects = list(dict.fromkeys(read_subjects(file, address)))
+def import_(backend: Backend, encoding: str | None, file: Path, address: bool, **terms: Any) -> None:
+    """Ban everyone in FILE: one on each line, a JSON array, or a table with a column `user` or `address`."""
+    subjects = list(dict.fromkeys(read_subjects(file, address, encoding)))
     if not subjects:
         raise UnreadableFile(file, "it names no one")
     for start in tracked(range(0, len(subjects), BATCH), "Banning"):
         backend.request("POST", PATHS[address], json={"subjects": subjects[start : start + BATCH], **terms})
     click.echo(f"Banned {len(subjects):,} {_scope(terms['room'])}, from {subjects[0]!r} to {subjects[-1]!r}.")
-
-
-def read_subjects(file: Path, address: bool = False) -> Iterator[str]:
-    rows = [row for row in read_table(file).rows if not row.cells[0].startswith(("# ", "```"))]
-    column, rows = _find_column(rows, HEADINGS[address])
-    for number, cells in rows:
-        if column is None:
-            cells = [cell for cell in cells if cell.strip()]
-            if cells[1:] or set(cells[0]) & set(SEPARATORS):
-                problem = f"line {number} has several cells; head a column `{HEADINGS[address][0]}`"
-                raise UnreadableFile(file, problem)
-        subject = "".join(cells[column or 0 :][:1]).strip()
-        if not (subject.isprintable() and 0 < len(subject) <= 128):
-            raise UnreadableFile(file, f"line {number} does not name one user or address")
-        yield subject
-
-
-def _find_column(rows: list[TableRow], wanted: list[str]) -> tuple[int | None, list[TableRow]]:
-    """Returns the column, if one is headed, and the rows below."""
-    for row, [column], above, below in find_headers(rows, wanted):
-        # Alone on its line it may be someone's id, unless it is first or under a title.
-        if row.cells[1:] or not above or (len(above) == 1 and " " in above[0].cells[0].strip()):
-            return column, below
-    return None, rows
 
 
 def _scope(room: str | None) -> str:

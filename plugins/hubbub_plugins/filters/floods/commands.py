@@ -7,8 +7,7 @@ from urllib.parse import quote
 
 import click
 
-from hubbub import Backend, backend_command
-from hubbub.kit import one_line
+from hubbub.kit import Backend, backend_command, one_line
 
 from .candidates import MAX_CANDIDATES, PATH
 

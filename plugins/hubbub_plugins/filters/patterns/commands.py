@@ -7,7 +7,8 @@ from typing import Any, get_args
 
 import click
 
-from hubbub import Backend, backend_command, describe_rules, mask, rulebook_group, rules_path
+from hubbub import describe_rules, mask, rulebook_group, rules_path
+from hubbub.kit import Backend, backend_command, encoding_option, read_stdin
 
 from .reader import Reading, read_patterns
 from .ready import ReadyRule
@@ -39,13 +40,16 @@ def _rule_options(command: Callable[..., None]) -> Callable[..., None]:
     help="Where to look. May repeat. For a new set, all three.",
 )
 @click.option("--no-ready", is_flag=True, help="Drop the ready-made rules that NAME has.")
+@encoding_option
 @backend_command
-def push(backend: Backend, no_ready: bool, name: str, file: Path | None, **options: Any) -> None:
+def push(
+    backend: Backend, encoding: str | None, no_ready: bool, name: str, file: Path | None, **options: Any
+) -> None:
     """Store FILE, a pattern a line, as the next version of the set NAME, for every node.
 
     NAME keeps each option that is not given.
     """
-    reading = _read(file, options["ready"])
+    reading = _read(file, encoding, options["ready"])
     fields = {option: value for option, value in options.items() if value not in (None, ())}
     fields["patterns"] = reading.patterns
     if options["room"] == "":
@@ -64,15 +68,17 @@ def push(backend: Backend, no_ready: bool, name: str, file: Path | None, **optio
 
 @patterns.command()
 @_rule_options
-def check(file: Path | None, ready: tuple[ReadyRule, ...], exact: bool | None) -> None:
+@encoding_option
+def check(encoding: str | None, file: Path | None, ready: tuple[ReadyRule, ...], exact: bool | None) -> None:
     """Print each line of stdin as the patterns in FILE would mask it. Needs no node."""
-    rules = PatternSet(Document(patterns=_read(file, ready).patterns, ready=list(ready), exact=bool(exact)))
-    for raw in sys.stdin.buffer:
-        text = raw.decode(errors="replace").rstrip("\r\n")
+    rules = PatternSet(
+        Document(patterns=_read(file, encoding, ready).patterns, ready=list(ready), exact=bool(exact))
+    )
+    for text in read_stdin(encoding):
         sys.stdout.buffer.write(mask(text, (span for _, span in rules.find(text))).encode() + b"\n")
 
 
-def _read(file: Path | None, ready: tuple[ReadyRule, ...]) -> Reading:
+def _read(file: Path | None, encoding: str | None, ready: tuple[ReadyRule, ...]) -> Reading:
     if not file and not ready:
         raise click.ClickException("give a FILE of patterns, or --ready RULE")
-    return read_patterns(file) if file else Reading([], "")
+    return read_patterns(file, encoding) if file else Reading([], "")

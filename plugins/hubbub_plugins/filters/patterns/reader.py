@@ -1,10 +1,13 @@
 """Reads a file of patterns, one a line."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from hubbub import UnreadableFile, read_text_file
+import msgspec
+
+from hubbub.kit import UnreadableFile, is_json, read_json_list, read_text_file
 
 from .expressions import BadPattern, Expressions
 
@@ -18,9 +21,13 @@ class Reading(NamedTuple):
     encoding: str
 
 
-def read_patterns(path: Path) -> Reading:
+def read_patterns(path: Path, encoding: str | None = None) -> Reading:
     """Raises UnreadableFile, with the line of the first pattern that a node would refuse."""
-    file = read_text_file(path)
+    file = read_text_file(path, encoding=encoding)
+    # A pattern may start as JSON does. But as a pattern, ["a","b"] would match nearly every line.
+    with suppress(msgspec.DecodeError, RecursionError):
+        if is_json(file) and msgspec.json.decode("\n".join(file.lines)):
+            file = file._replace(lines=read_json_list(file, ["pattern", "patterns", "regex"]))
     line_numbers: dict[str, int] = {}
     for number, line in enumerate(file.lines, 1):
         pattern = _trim(line)
@@ -46,7 +53,7 @@ def read_patterns(path: Path) -> Reading:
 
 
 def _trim(line: str) -> str:
-    """Without the space around it, but for one that a backslash escapes."""
+    """Takes off the space around it, but for one that a backslash escapes."""
     line = line.lstrip("\ufeff").lstrip()
     trimmed = line.rstrip()
     backslashes = len(trimmed) - len(trimmed.rstrip("\\"))

@@ -1,6 +1,5 @@
 """`hubbub spam`. The trainer is imported on use, as every node and `--help` load this."""
 
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,8 +8,16 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
-from hubbub import Backend, UnreadableFile, backend_command, describe_rules, rulebook_group, rules_path
-from hubbub.kit import open_stages
+from hubbub import describe_rules, rulebook_group, rules_path
+from hubbub.kit import (
+    Backend,
+    UnreadableFile,
+    backend_command,
+    encoding_option,
+    open_stages,
+    read_stdin,
+    read_text_file,
+)
 
 from .document import HAM, Document, decode_document
 from .model import Model
@@ -47,7 +54,10 @@ def _threshold_options(command: Command) -> Command:
 @spam.command()
 @_training_options
 @click.option("--out", type=_FILE, metavar="MODEL", required=True, help="Where to write the model.")
-def train(files: Sequence[Path], ham: Sequence[Path], out: Path, **advice: Path | None) -> None:
+@encoding_option
+def train(
+    encoding: str | None, files: Sequence[Path], ham: Sequence[Path], out: Path, **advice: Path | None
+) -> None:
     """Make a model from FILES of label<TAB>text, where `ham` is the clean label. Needs no node."""
     from . import training
 
@@ -55,7 +65,7 @@ def train(files: Sequence[Path], ham: Sequence[Path], out: Path, **advice: Path 
         raise click.ClickException(f"{out}: the model would overwrite a file that it is made from")
     if out.is_dir() or not out.parent.is_dir():
         raise click.ClickException(f"{out}: --out is a file, in a folder that exists")
-    examples, advised = _read_examples(files, ham), _read_advice(**advice)
+    examples, advised = _read_examples(files, ham, encoding), _read_advice(encoding, **advice)
     with _one_line_failure(), open_stages() as report:
         document = training.train(examples, advised, report)
     try:
@@ -72,15 +82,21 @@ def train(files: Sequence[Path], ham: Sequence[Path], out: Path, **advice: Path 
 @_training_options
 @click.option("--model", type=_FILE, metavar="MODEL", help="Test this model, and train none.")
 @click.option("--folds", type=click.IntRange(2, 20), default=5, show_default=True)
+@encoding_option
 def evaluate(
-    files: Sequence[Path], ham: Sequence[Path], model: Path | None, folds: int, **advice: Path | None
+    encoding: str | None,
+    files: Sequence[Path],
+    ham: Sequence[Path],
+    model: Path | None,
+    folds: int,
+    **advice: Path | None,
 ) -> None:
     """Show precision and recall on FILES, by cross-validation or for a model. Needs no node."""
     from . import display, evaluation
 
     if model and any(advice.values()):
         raise click.ClickException("a trained model has its own stop words and weights")
-    examples, advised = _read_examples(files, ham), _read_advice(**advice)
+    examples, advised = _read_examples(files, ham, encoding), _read_advice(encoding, **advice)
     with _one_line_failure(), open_stages() as report:
         if model:
             outcomes = evaluation.try_model(_load(model)[1], examples, report)
@@ -92,11 +108,12 @@ def evaluate(
 @spam.command()
 @click.argument("file", type=_FILE, metavar="MODEL")
 @click.option("--explain", is_flag=True, help="Add a column of the words that decided.")
-def classify(file: Path, explain: bool) -> None:
+@encoding_option
+def classify(encoding: str | None, file: Path, explain: bool) -> None:
     """Print label<TAB>probability for each line of stdin. Needs no node."""
     _, model = _load(file)
-    for raw in sys.stdin.buffer:
-        judgement = model.judge(raw.decode(errors="replace"))
+    for text in read_stdin(encoding):
+        judgement = model.judge(text)
         label = judgement.label
         cells = [label, f"{judgement.posterior[label]:.6f}"]
         if explain:
@@ -184,31 +201,29 @@ def _one_line_failure() -> Iterator[None]:
 
 def _load(path: Path) -> tuple[Document, Model]:
     try:
-        document = decode_document(path.read_bytes())
+        document = decode_document("\n".join(read_text_file(path).lines).encode())
         return document, Model.from_document(document)
-    except OSError as error:
-        raise UnreadableFile(path, str(error.strerror)) from None
     except (ValueError, RecursionError) as error:
         raise UnreadableFile(path, f"not a sound model from `hubbub spam train`: {error}") from None
 
 
-def _read_examples(files: Sequence[Path], ham: Sequence[Path]) -> list["Example"]:
+def _read_examples(files: Sequence[Path], ham: Sequence[Path], encoding: str | None) -> list["Example"]:
     from .reader import read_examples, read_ham
 
     examples = []
     for read, paths in ((read_examples, files), (read_ham, ham)):
         for path in paths:
-            reading = read(path)
+            reading = read(path, encoding)
             examples += reading.examples
             click.echo(f"{path}: {'; '.join(reading.notes)}", err=True)
     return examples
 
 
-def _read_advice(stop_words: Path | None, weights: Path | None) -> "Advice":
+def _read_advice(encoding: str | None, stop_words: Path | None, weights: Path | None) -> "Advice":
     from .reader import read_stop_words, read_weights
     from .training import Advice
 
-    words, unusable = read_stop_words(stop_words) if stop_words else ([], [])
+    words, unusable = read_stop_words(stop_words, encoding) if stop_words else ([], [])
     if unusable:
         click.echo(f"{stop_words}: left out {len(unusable)} not of one word, as {unusable[0]!r}", err=True)
-    return Advice(words, read_weights(weights) if weights else [])
+    return Advice(words, read_weights(weights, encoding) if weights else [])

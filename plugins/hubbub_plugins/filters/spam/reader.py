@@ -6,8 +6,16 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from hubbub import TableRow, UnreadableFile, read_table, read_text_file
-from hubbub.kit import find_headers
+from hubbub.kit import (
+    TableRow,
+    UnreadableFile,
+    find_headers,
+    is_json,
+    read_json_list,
+    read_table,
+    read_text_file,
+    without_total,
+)
 
 from .document import HAM, LABEL, MAX_FACTOR, MAX_LABELS, MAX_LISTED, MAX_TERM, Weight
 from .features import MAX_WORD, Segmenter, fold, han_runs
@@ -39,9 +47,9 @@ def clean_label(cell: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).strip("\"'")
 
 
-def read_examples(path: Path) -> Reading:
+def read_examples(path: Path, encoding: str | None = None) -> Reading:
     """Raises UnreadableFile, which names the line."""
-    rows, separator, encoding = read_table(path)
+    rows, separator, encoding = read_table(path, encoding=encoding)
     if not rows:
         raise UnreadableFile(path, "there are no lines in it")
     layout, start = _find_layout(rows)
@@ -50,6 +58,8 @@ def read_examples(path: Path) -> Reading:
             path, f"line {rows[start].number} and the rest have over two columns; {_NAME_THEM}"
         )
     notes = [f"line {row.number} was taken for a title or header" for row in rows[:start]]
+    if layout.header:
+        rows = without_total(rows, layout.width, notes.append)
     examples, first_lines = [], dict[str, int]()
     labels = {clean_label(row.cells[0]) for row in rows[start:] if row.cells[1:]}
     for row in rows[start:]:
@@ -83,9 +93,10 @@ def _review_labels(path: Path, counts: Counter[str], first_lines: dict[str, int]
     return [f"line {first_lines[label]} is the only {label!r}; is it a mistake?" for label in lone]
 
 
-def read_ham(path: Path) -> Reading:
-    file = read_text_file(path)
-    examples = [Example(HAM, line) for line in file.lines if line.strip()]
+def read_ham(path: Path, encoding: str | None = None) -> Reading:
+    file = read_text_file(path, encoding=encoding)
+    lines = read_json_list(file, _TEXT_HEADS.split()) if is_json(file) else file.lines
+    examples = [Example(HAM, line) for line in lines if line.strip()]
     return Reading(examples, [f"{len(examples):,} {HAM} ({file.encoding})"])
 
 
@@ -131,11 +142,14 @@ def _example(path: Path, row: TableRow, layout: _Layout, separator: str) -> Exam
     return Example(label, text.strip())
 
 
-def read_stop_words(path: Path) -> tuple[list[str], list[str]]:
-    """The words, folded, and the entries that are not one word and so can never match."""
+def read_stop_words(path: Path, encoding: str | None = None) -> tuple[list[str], list[str]]:
+    """Returns the words, folded, and the entries that are not one word and so can never match."""
+    file = read_text_file(path, encoding=encoding)
+    # A plain list of stop words often starts with punctuation, a bracket on each line.
+    is_array = is_json(file) and any(line.count('"') > 1 for line in file.lines)
     entries = (
         fold(entry)
-        for line in read_text_file(path).lines
+        for line in (read_json_list(file, ["word", "words", "stop words"]) if is_array else file.lines)
         if not line.startswith("# ")
         for entry in (re.split("[\t,;|，、]", line) if len(line.strip()) > 1 else [line])
     )
@@ -148,10 +162,10 @@ def read_stop_words(path: Path) -> tuple[list[str], list[str]]:
     return words, unusable
 
 
-def read_weights(path: Path) -> list[Weight]:
-    """`word<TAB>factor`, and perhaps `<TAB>label`."""
+def read_weights(path: Path, encoding: str | None = None) -> list[Weight]:
+    """Reads `word<TAB>factor`, and perhaps `<TAB>label`."""
     weights: dict[tuple[str, str | None], Weight] = {}
-    for index, (number, cells) in enumerate(read_table(path).rows):
+    for index, (number, cells) in enumerate(read_table(path, encoding=encoding).rows):
         if index == 0 and _WORD_HEADS.fullmatch(clean_label(cells[0])) and not re.search(r"\d", cells[-1]):
             continue
         try:

@@ -7,7 +7,8 @@ from typing import Any, get_args
 
 import click
 
-from hubbub import Backend, backend_command, describe_rules, mask, read_text_file, rulebook_group, rules_path
+from hubbub import describe_rules, mask, rulebook_group, rules_path
+from hubbub.kit import Backend, backend_command, encoding_option, read_stdin, read_text_file
 
 from .lists import COLLECTION, Action
 from .matcher import Matcher, outside, spans
@@ -42,14 +43,17 @@ def _matching_options(command: Callable[..., None]) -> Callable[..., None]:
 @_matching_options
 @click.option("--dry-run", is_flag=True, help="Only show what it would hit.")
 @_plain_option
+@encoding_option
 @backend_command
-def push(backend: Backend, plain: bool, dry_run: bool, name: str, file: Path, **options: Any) -> None:
+def push(
+    backend: Backend, encoding: str | None, plain: bool, dry_run: bool, name: str, file: Path, **options: Any
+) -> None:
     """Store FILE as the next version of the list NAME, for every node.
 
     It first shows the commonest words and the recent chat that the list would hit. NAME keeps each option
     that is not given.
     """
-    text = read_text_file(file)
+    text = read_text_file(file, encoding=encoding)
     reading = read_list(text, plain=plain)
     more = ", …" if reading.words[3:] else ""
     click.echo(f"Read {text.encoding}, {reading.layout}: {', '.join(map(repr, reading.words[:3]))}{more}")
@@ -109,15 +113,16 @@ def show(backend: Backend, name: str, version: int | None) -> None:
 @click.option("--allow", type=_FILE, metavar="FILE", help="Phrases inside which nothing is masked.")
 @_matching_options
 @_plain_option
-def check(file: Path, plain: bool, allow: Path | None, **options: bool | None) -> None:
+@encoding_option
+def check(encoding: str | None, file: Path, plain: bool, allow: Path | None, **options: bool | None) -> None:
     """Print each line of stdin as the list in FILE would mask it. Needs no node."""
     denied = Matcher.of(
-        read_list(read_text_file(file), plain=plain).words,
+        read_list(read_text_file(file, encoding=encoding), plain=plain).words,
         spoken=bool(options["pinyin"]),
         homophones=bool(options["homophones"]),
         anywhere=bool(options["anywhere"]),
     )
-    exceptions = read_text_file(allow) if allow else None
+    exceptions = read_text_file(allow, encoding=encoding) if allow else None
     allowed = Matcher.of(
         read_list(exceptions, plain=plain).words if exceptions and any(exceptions.lines) else [],
         allowing=True,
@@ -125,8 +130,8 @@ def check(file: Path, plain: bool, allow: Path | None, **options: bool | None) -
     if objections := denied.objections | allowed.objections:
         raise click.ClickException("; ".join(objections.values()))
     typed = sys.stdin.isatty()
-    for raw in sys.stdin.buffer:
-        line = Line(text := raw.decode(errors="replace").rstrip("\r\n"))
+    for text in read_stdin(encoding):
+        line = Line(text)
         if hits := denied.find(line):
             text = mask(text, spans(outside(hits, allowed.find(line), len(text))))
         sys.stdout.buffer.write(text.encode() + b"\n")

@@ -2,20 +2,29 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-import msgspec
-
-from hubbub import TextFile, UnreadableFile
-from hubbub.kit import TableRow, find_headers
+from hubbub.kit import (
+    TableRow,
+    TextFile,
+    UnreadableFile,
+    find_headers,
+    is_json,
+    plain_heading,
+    read_json_list,
+    without_total,
+)
 
 from .lists import CONTROL, MAX_WORD, MAX_WORDS
 from .scripts import CHINESE
 
 SEPARATORS = "\t,;|，、；"
-WORD_HEADINGS = ["word", "words", "keyword", "term", "phrase", "text", "敏感词", "关键词", "词", "词语"]
+WORD_HEADINGS = ["word", "words", "keyword", "keywords", "term", "terms", "phrase", "phrases", "text"]
+WORD_HEADINGS += ["敏感词", "关键词", "词", "词语"]
 HEADING_SEARCH = 10
+MAX_COLUMNS = 20
+"""A lone line with more cells than this is a list of words, and no header."""
 _TAGGED = re.compile(r"(\S.*?)\s(\d{1,2}(?:,\d{1,2})*)")
 
 Row = tuple[int, str]
@@ -33,14 +42,14 @@ class Reading(NamedTuple):
 def read_list(file: TextFile, *, plain: bool = False) -> Reading:
     """With `plain`, each line is one word, whatever it looks like."""
     try:
-        return _read(file.lines, plain)
+        return _read(file, plain)
     except UnreadableList as error:
         raise UnreadableFile(file.path, str(error)) from None
 
 
-def _read(lines: list[str], plain: bool) -> Reading:
+def _read(file: TextFile, plain: bool) -> Reading:
     rows = []
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(file.lines, 1):
         if damage := CONTROL.search(line):
             raise UnreadableList(
                 f"line {number} holds the character U+{ord(damage[0]):04X}; is the file damaged?"
@@ -48,7 +57,17 @@ def _read(lines: list[str], plain: bool) -> Reading:
         line = line.strip("\ufeff ")
         if line.strip(SEPARATORS + ' "\xa0\u3000') and not re.match(r"(#|//)(\s|$)|sep=.$|```\w*$", line):
             rows.append((number, line))
-    layout, cells = ("a word a line", iter(rows)) if plain else _from_json(rows) or _find_layout(rows)
+    notes: list[str] = []
+    uncommented = file._replace(lines=[line for _, line in rows])
+    if plain:
+        layout, cells = "a word a line", iter(rows)
+    elif is_json(uncommented):
+        layout, cells = (
+            "a JSON array",
+            ((rows[0][0], word) for word in read_json_list(uncommented, WORD_HEADINGS)),
+        )
+    else:
+        layout, cells = _find_layout(rows, notes.append)
     words: dict[str, None] = {}
     for number, cell in cells:
         if len(cell) > MAX_WORD:
@@ -57,30 +76,20 @@ def _read(lines: list[str], plain: bool) -> Reading:
             words[word] = None
     if not 0 < len(words) <= MAX_WORDS:
         raise UnreadableList(f"a list has 1 to {MAX_WORDS:,} words, and this has {len(words):,}")
-    return Reading(list(words), layout)
+    return Reading(list(words), "; ".join([layout, *map(str.lower, notes)]))
 
 
-def _from_json(rows: list[Row]) -> tuple[str, Iterator[Row]] | None:
-    if not (rows and rows[0][1].startswith(("[", '{"')) and rows[-1][1].endswith(("]", "}"))):
-        return None
-    try:
-        words = msgspec.json.decode("".join(line for _, line in rows), type=list[str])
-    except msgspec.ValidationError:
-        raise UnreadableList("JSON must be an array of words") from None
-    except msgspec.DecodeError:
-        return None  # such as "[spoiler]"
-    return "a JSON array", ((rows[0][0], word) for word in words)
-
-
-def _find_layout(rows: list[Row]) -> tuple[str, Iterator[Row]]:
+def _find_layout(rows: list[Row], note: Callable[[str], None]) -> tuple[str, Iterator[Row]]:
     top = [TableRow(number, _split(line, _separator_of(line))) for number, line in rows[:HEADING_SEARCH]]
     for (_, headings), [column], above, _ in find_headers(top, WORD_HEADINGS):
-        headed = rows[len(above) :]
-        separator = _separator_of(headed[0][1])
+        header, *below = rows[len(above) :]
+        separator = _separator_of(header[1])
         # Alone on its line, only the first can be a heading; further down it is a word like any other.
-        if _heads_a_table(headed, separator) if headings[1:] else not above and rows[1:]:
+        if _heads_a_table(headings, below, separator) if headings[1:] else not above:
+            body = _without_total([row for row in below if row[1] != header[1]], len(headings), note)
             layout = f"the column {headings[column].strip().casefold()!r}"
-            return layout, _column(headed[1:], separator, column, len(headings))
+            return layout, _column(body, separator, column, len(headings))
+    rows = _without_total(rows, 0, note)
     tagged = [_TAGGED.fullmatch(line) for _, line in rows]
     tags = [match[2] for match in tagged if match]
     # Tags repeat or come in lists, which tells them from the numbers in "area 51" and "route 66".
@@ -117,6 +126,11 @@ def _find_layout(rows: list[Row]) -> tuple[str, Iterator[Row]]:
     return f"words separated by {separator!r}", cells
 
 
+def _without_total(rows: list[Row], width: int, note: Callable[[str], None]) -> list[Row]:
+    last = [TableRow(number, _split(line, _separator_of(line))) for number, line in rows[-HEADING_SEARCH:]]
+    return rows[:-HEADING_SEARCH] + rows[-HEADING_SEARCH:][: len(without_total(last, width, note))]
+
+
 def _separator_of(line: str) -> str:
     return max(SEPARATORS, key=line.count)
 
@@ -131,10 +145,13 @@ def _split_again(cell: str) -> list[str]:
     return re.split("[,;|，、；]", cell) if CHINESE.search(cell) else re.split("[，、；]", cell)
 
 
-def _heads_a_table(rows: list[Row], separator: str) -> bool:
-    """Or else the heading is one of many words. Two cells alone are an empty table."""
-    width, *below = (len(_split(line, separator)) for _, line in rows[:HEADING_SEARCH])
-    return width in below if below else width == 2
+def _heads_a_table(headings: list[str], below: list[Row], separator: str) -> bool:
+    """If it does not, the heading is one of many words. A table may be empty, or fill only one column."""
+    table = [TableRow(number, _split(line, separator)) for number, line in below[:HEADING_SEARCH]]
+    widths = {len(row.cells) for row in without_total(table, len(headings), lambda _: None)}
+    is_spreadsheets = len(headings) == 2 or (separator in "\t,;" and len(headings) <= MAX_COLUMNS)
+    leads = plain_heading(headings[0]) in WORD_HEADINGS
+    return len(headings) in widths or (is_spreadsheets and (not widths or (widths == {1} and leads)))
 
 
 def _column(rows: list[Row], separator: str, column: int, width: int) -> Iterator[Row]:

@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 import click
 
-from hubbub import Backend, BackgroundNode, backend_command, node_command
-from hubbub.kit import tracked
+from hubbub import BackgroundNode, node_command
+from hubbub.kit import Backend, backend_command, encoding_option, tracked
 
 from ..settings import Settings
 from ..sql import open_database
@@ -26,10 +26,13 @@ def timeline() -> None:
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--mutual", is_flag=True, help="Each row's users follow each other.")
 @click.option("--header/--no-header", default=None, help="Whether row 1 is a heading. Default: by its words.")
+@encoding_option
 @backend_command
-def import_follows(backend: Backend, file: Path, mutual: bool, header: bool | None) -> None:
+def import_follows(
+    backend: Backend, encoding: str | None, file: Path, mutual: bool, header: bool | None
+) -> None:
     """Add the follows in FILE, a table of two columns: follower, followed. It is safe to run again."""
-    rows = read_follows(file, header)
+    rows = read_follows(file, header, encoding)
     pairs, added = [pair for pair in rows if pair[0] != pair[1]], 0
     for start in tracked(range(0, len(pairs), BATCH), "Importing"):
         batch = {"follows": pairs[start : start + BATCH], "mutual": mutual}

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from itertools import dropwhile
 from pathlib import Path
 
-from hubbub import Refusal, TableRow, UnreadableFile, check_user_id, read_table
-from hubbub.kit import Header, find_headers
+import click
+
+from hubbub import Refusal, check_user_id
+from hubbub.kit import Header, TableRow, UnreadableFile, find_headers, read_table, without_total
 
 HEADINGS = (
     "follower from source src fan subscriber viewer 粉丝 关注者 user",
@@ -18,9 +21,13 @@ _RULE = re.compile(r"[-= ]+|```\w*")
 _REFORMATTED = re.compile(r"\d+\.0+|\d([.,]\d+)?[eE]\+\d+|\d{1,3}([.,]\d{3})+")
 
 
-def read_follows(path: Path, header: bool | None = None) -> list[tuple[str, str]]:
+def read_follows(
+    path: Path, header: bool | None = None, encoding: str | None = None
+) -> list[tuple[str, str]]:
     """Returns pairs of follower and followed. `header` says whether row 1 is a header, whatever its words."""
-    rows = [row for row in read_table(path).rows if not _RULE.fullmatch("".join(row.cells))]
+    rows = [
+        row for row in read_table(path, encoding=encoding).rows if not _RULE.fullmatch("".join(row.cells))
+    ]
     if all(len(row.cells) == 1 and len(row.cells[0].split()) == 2 for row in rows):  # a graph's edge list
         rows = [TableRow(number, line.split()) for number, [line] in rows]
     if header is not False and (found := _find_header(rows)):
@@ -29,6 +36,7 @@ def read_follows(path: Path, header: bool | None = None) -> list[tuple[str, str]
         width, columns = 2, [0, 1]
         rows = list(dropwhile(lambda row: len(row.cells) == 1 and " " in row.cells[0].strip(), rows))
         rows = rows[1:] if header or (header is None and _heads_numbers(rows)) else rows
+    rows = without_total(rows, width, partial(click.echo, err=True))
     if not rows:
         raise UnreadableFile(path, "it has no follows: rows of a follower and a followed user")
     return [_read_pair(path, row, columns, width) for row in rows]

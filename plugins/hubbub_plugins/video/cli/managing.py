@@ -7,8 +7,8 @@ from urllib.parse import quote, urljoin
 
 import click
 
-from hubbub import Backend, backend_command, check_room_name
-from hubbub.kit import one_line
+from hubbub import check_room_name
+from hubbub.kit import Backend, backend_command, one_line
 
 from ..wire import room_path
 from .parameters import checked, json_option, keep_option, relay_option, room_argument, title_option

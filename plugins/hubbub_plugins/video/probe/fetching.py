@@ -9,7 +9,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 import httpx
 import trio
 
-from hubbub import UnreadableFile, read_text_file
+from hubbub.kit import find_encoding
 
 from ..programs import Failure
 from .playlist import Media, Variant, read_playlist
@@ -39,10 +39,7 @@ class Fetcher:
     async def playlist(self, url: str) -> tuple[str, Media | list[Variant]]:
         """Also gives the address that answered, which those in the playlist are relative to."""
         url, content = await self.get(url, None, MAX_PLAYLIST)
-        try:
-            return url, read_playlist("\n".join(read_text_file(Path("the playlist"), content).lines))
-        except UnreadableFile:
-            raise Failure("this is not an HLS playlist: it is not text") from None
+        return url, read_playlist(content.decode(find_encoding(content), "replace"))
 
     async def get(self, url: str, span: range | None, limit: int = MAX_SEGMENT) -> tuple[str, bytes]:
         """Raises Failure."""

@@ -1,11 +1,15 @@
 """What a probe needs of a playlist."""
 
 import math
+import re
 from typing import Any, NamedTuple
 
 import m3u8
 
 from ..programs import Failure
+
+# The standard has whole numbers here, but packagers write 2.0, and players take it.
+_FRACTION = re.compile(r"(?m)^(\s*#EXT-X-(?:TARGETDURATION|VERSION|[A-Z]+-SEQUENCE):) *(\d{1,20}\.\d*)")
 
 
 class Piece(NamedTuple):
@@ -68,11 +72,19 @@ def read_playlist(text: str) -> Media | list[Variant]:
     """A master playlist is its variants, largest first, and then any sound tracks. Raises Failure."""
     if not text.lstrip().startswith("#EXTM3U"):
         raise Failure("this is not an HLS playlist: it does not start with #EXTM3U")
+    reading = ""
+
+    def note_tag(line: str, *_: object) -> None:
+        nonlocal reading
+        reading = f"{line:.80}: "
+
+    text = _FRACTION.sub(lambda found: f"{found[1]}{math.ceil(float(found[2]))}", text)
     try:
-        playlist = m3u8.loads(text)
+        playlist = m3u8.loads(text, custom_tags_parser=note_tag)
+        reading = ""
         return _variants(playlist) if playlist.is_variant else _media(playlist)
     except Exception as error:  # the library raises whatever its conversions do
-        raise Failure(f"the playlist is malformed: {type(error).__name__}: {error}") from None
+        raise Failure(f"the playlist is malformed: {reading}{error}") from None
 
 
 def _variants(playlist: Any) -> list[Variant]:

@@ -10,8 +10,8 @@ import click
 import httpx
 import trio
 
-from hubbub import Backend, open_helpers
-from hubbub.kit import one_line
+from hubbub import open_helpers
+from hubbub.kit import Backend, one_line
 
 from ..link import Link, Refused, open_client
 from ..programs import Failure

@@ -7,8 +7,7 @@ from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from hubbub import UnreadableFile, read_table
-from hubbub.kit import find_headers, plain_heading
+from hubbub.kit import UnreadableFile, find_headers, plain_heading, read_table
 
 from ..settings import Quality
 from .beacons import MAX_LABEL, Beacon
