@@ -12,8 +12,8 @@ from tests.harness import free_port
 from tests.viewers import read_until
 
 
-async def test_it_resumes_and_resends_across_a_killed_node(start_node, transport):
-    node = start_node()
+async def test_it_resumes_and_resends_across_a_killed_node(start_node, start_redis, transport):
+    node = start_node(store__url=start_redis().url)
     texts = [str(number) for number in range(300)]
     async with open_client(node.url, ["show"], transport=transport) as client, trio.open_nursery() as nursery:
         user = client.user

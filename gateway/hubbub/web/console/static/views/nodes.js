@@ -18,7 +18,7 @@ export function showNodes({ setup, signal }) {
     signal,
     2000,
     () => get("/v1/nodes"),
-    ({ nodes }) => box("stack", troubles(nodes), healthTable(nodes)),
+    ({ nodes }) => box("", box("problem", troubles(nodes)), healthTable(nodes)),
   );
   const costs = region(
     signal,
