@@ -14,7 +14,7 @@ from hubbub_plugins.filters.words.skeleton import Line
 
 from .test_matching import masked, stars
 
-CASES = {
+MATCHING = {
     "cặc,đĩ,đụ má": [
         "chào các bạn",
         "đi ngủ đây",
@@ -119,6 +119,15 @@ CASES = {
             "[美国@政府]",
         ),
     ],
+    "色情,微信,发票,口交,六四": [
+        "[色情]网站",
+        "加[微信]吧",
+        "代开[发票]",
+        "开发票据",
+        "角色情感",
+        "路口交通",
+        "十六四强",
+    ],
     "กู,ควย,หี,ขี้": ["กูเกิล", "กอบกู้", "หีบ", "กูเตนเบิร์ก", "[กู]ไม่ชอบ", "ไอ้[ควย]", "[ควย]ยยย", "[ค.ว.ย]", "ขี้เกียจ"],
     "カス,バカ,イク,エロ,くそ": [
         *(
@@ -166,6 +175,7 @@ CASES = {
             "[scam]",
             "a [scammer]!",
             "[sc4mmers]",
+            "[ѕсаmmеr]",
             "[s.c.a.m.mer]",
             "[freecoins]",
             "[bitc0in]",
@@ -190,7 +200,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize(("deny", "marked"), [(deny, text) for deny in CASES for text in CASES[deny]])
+@pytest.mark.parametrize(("deny", "marked"), [(deny, text) for deny in MATCHING for text in MATCHING[deny]])
 def test_what_is_masked(deny, marked):
     text, expected = stars(marked)
     assert masked(text, deny.split(",")) == expected

@@ -10,20 +10,22 @@ from functools import lru_cache
 from . import lexicon
 from .effort import Effort
 from .entries import Entry
-from .scripts import HAN, HANGUL, HIRAGANA, KATAKANA, THAI, UNSPACED, spelled
+from .scripts import HANGUL, HIRAGANA, KATAKANA, THAI, UNSPACED, spelled
 
 CERTAIN = 9
 """The Zipf frequency of a word that is every word. A cut's score adds up how far its words fall short."""
 LISTED = 4.0
 """A listed word is taken to be at least this common, since lists are full of slang that no corpus has."""
+LISTED_IN_CHINESE = 5.0
+"""Its single characters are words too, so a rival cut is easier to find."""
 UNKNOWN = 0.0
 RARE = 3.0
 SCRAP = 3.5
 ENDING = 5.7
 MAX_WINDOW = 50
 MAX_CHANCE_LETTERS = 4
-ACROSS_A_PAUSE = 3.0
-ACROSS_NOISE = 1.0
+ACROSS_A_PAUSE = 4.0
+ACROSS_NOISE = 2.0
 """How much less likely a listed word is with such a gap in it."""
 _GAP = "\0"
 _BEFORE = re.compile(f"(?:[{THAI}{KATAKANA}]{{5,12}}|[{UNSPACED}]{{1,5}})$")
@@ -33,7 +35,6 @@ _NOISE = re.compile(f"[^{UNSPACED}]+")
 _PAUSE = re.compile(r"[\s,.;:!?。、…\da-z]")
 _ONE_ALPHABET = re.compile(rf"(?!(.)\1)(?:[{THAI}]{{2}}|[{KATAKANA}]{{2}})")
 _DRAWL = re.compile(f"[ーッァィゥェォ]+(?![{KATAKANA}])")
-_CHINESE_WORD = re.compile(f"[{HAN}]{{2,}}")
 _LANGUAGES = {
     "th": re.compile(f"[{THAI}]"),
     "ko": re.compile(f"[{HANGUL}]"),
@@ -58,14 +59,18 @@ def lies_in_a_word(entry: Entry, text: str, start: int, end: int, effort: Effort
     effort.spend(1)
     window = before + _NOISE.sub(_GAP, seen) + after
     language = next((code for code, script in _LANGUAGES.items() if script.search(window)), "zh")
-    level = max(LISTED, lexicon.uses_of(entry.spelling).get(language, 0))
+    level, least_holder = lexicon.uses_of(entry.spelling).get(language, 0), 0.0
+    if language == "zh" and len(entry.spelling) > 1:
+        # A rarer Chinese word that holds all of a listed one is nearly always made from it: 色情网站.
+        level, least_holder = max(LISTED_IN_CHINESE, level), max(RARE, level)
+    level = max(LISTED, level)
     if seen != entry.spelling and _GAP in window:
         level -= ACROSS_A_PAUSE if _PAUSE.search(seen) else ACROSS_NOISE
     if language == "ko" and before and _could_be_endings(seen):
         return True
     if len(window) > MAX_WINDOW:
         return False  # so long a match is no accident
-    hidden, looked_up = _cut(window, len(before), len(window) - len(after), language, level)
+    hidden, looked_up = _cut(window, len(before), len(window) - len(after), language, level, least_holder)
     effort.spend(1 if window in effort.cut else 1 + looked_up / 4)
     effort.cut.add(window)
     return hidden
@@ -77,15 +82,15 @@ def _could_be_endings(seen: str) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _cut(text: str, start: int, end: int, language: str, listed: float) -> tuple[bool, int]:
+def _cut(
+    text: str, start: int, end: int, language: str, listed: float, least_holder: float
+) -> tuple[bool, int]:
     """Whether the likeliest cut has a word that reaches over `start` or `end`, and the look-ups that took."""
     look_up, looked_up = lexicon.load().look_up, 0
     # In an alphabet, a scrap beside a short match shows that both are parts of an unknown word.
     by_chance = end - start <= MAX_CHANCE_LETTERS and _GAP not in text
     joined_start = start if by_chance and start and _ONE_ALPHABET.match(text, start - 1) else None
     joined_end = end if by_chance and _ONE_ALPHABET.match(text, end - 1) else None
-    # A rare Chinese word that holds all of a listed one is nearly always made from it: 赌博机.
-    compounds = bool(_CHINESE_WORD.fullmatch(text, start, end))
     best = [(0.0, False)] + [(-math.inf, False)] * len(text)
     for first, character in enumerate(text):
         score, hidden = best[first]
@@ -96,7 +101,7 @@ def _cut(text: str, start: int, end: int, language: str, listed: float) -> tuple
             looked_up += 1
             level = uses.get(language, CERTAIN if character == _GAP else UNKNOWN)
             single = last == first + 1
-            if (level or single) and not (compounds and level < RARE and first <= start < end <= last):
+            if (level or single) and not (level < least_holder and first <= start < end <= last):
                 scrap = (single or level < SCRAP) and (last == joined_start or first == joined_end)
                 hides = hidden or scrap or first < start < last or first < end < last
                 best[last] = max(best[last], (score + level - CERTAIN, hides))

@@ -156,10 +156,13 @@ class Matcher:
         self, entry: Entry, text: str, view: View, folded: Span, effort: Effort, hits: dict[Hit, None]
     ) -> None:
         """Adds a hit, unless the text at `folded` in `view` is ordinary writing."""
+        wild = entry.open_start or entry.open_end
+        if wild and (at := view.places.text.find(entry.bare, *folded)) >= 0:
+            folded = at, at + len(entry.bare)  # the second "m" of "scammer" is no stretch of "scam"
         if not (span := view.places.original_span(*folded)):
             return
         whole = span
-        if entry.open_start or entry.open_end:
+        if wild:
             effort.spend(1)
             whole = view.places.original_span(*_widened(view.places.text, *folded)) or span
         if (hit := Hit(*whole, entry.word)) in hits:
@@ -247,8 +250,6 @@ def _count_letters(text: str, start: int) -> int:
 def _counts_inside_a_word(entry: Entry, text: str, span: Span, whole: Span, effort: Effort) -> bool:
     """For a wildcard's match. With no ends to go by, what might be spelling is not taken for a disguise."""
     seen = spelled(text[slice(*span)])
-    if entry.spelling in seen and seen != entry.spelling:
-        return True  # "scamm" in "scammer"
     if seen != entry.spelling:
         if seen.count(" ") > entry.spelling.count(" "):
             return False  # "taco inside"
