@@ -4,6 +4,7 @@ python -m tests.bench.words touched CHAT LIST
 python -m tests.bench.words mistaken SENTENCES LIST
 python -m tests.bench.words worst CHAT LIST...
 python -m tests.bench.words speed CHAT LIST...
+python -m tests.bench.words memory CHAT LIST
 python -m tests.bench.words push CHAT LIST...
 
 The lists are filled up with made-up words, of letters drawn from the chat. As "near misses", the letters
@@ -30,6 +31,7 @@ import trio
 from ahocorasick_rs import AhoCorasick
 
 from hubbub import Edition, Message, read_text_file
+from hubbub_plugins.filters.words import lexicon
 from hubbub_plugins.filters.words.filter import WordFilter
 from hubbub_plugins.filters.words.lists import compile_list
 from hubbub_plugins.filters.words.matcher import Matcher
@@ -179,6 +181,24 @@ def speed(chat, words):
         print(f"{name}: {statistics.median(times):.1f} µs a line")
 
 
+def memory(chat, words):
+    lexicon.load()  # fills the cache
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as cleanup:
+        node = Node(Path(folder)).start()
+        cleanup.callback(node.kill)
+
+        def resident():
+            for text in chat[:: len(chat) // 500]:
+                node.api.post("/v1/word-preview", json={"text": text}).raise_for_status()
+            status = Path(f"/proc/{node.process.pid}/status").read_text()
+            return int(re.search(r"VmRSS:\s*(\d+)", status)[1]) * 1024 / 1e6
+
+        time.sleep(20)  # a node goes on loading its archive for a while after it is ready
+        before = resident()
+        node.api.put("/v1/words/list", json={"words": words}).raise_for_status()
+        print(f"{before:.1f} MB with no list, and {resident() - before:.1f} MB more with {len(words)} words")
+
+
 def push(chat, words):
     words = filled(words, chat, 100_000)
     builds = []
@@ -247,6 +267,5 @@ if __name__ == "__main__":
     command, chat_file, *list_files = sys.argv[1:]
     listed = [word for name in list_files for word in read_list(read_text_file(Path(name))).words]
     lines = [text for text in read_text_file(Path(chat_file)).lines if text.strip()]
-    {"touched": touched, "mistaken": mistaken, "worst": worst, "speed": speed, "push": push}[command](
-        lines, listed
-    )
+    commands = touched, mistaken, worst, speed, memory, push
+    {each.__name__: each for each in commands}[command](lines, listed)
