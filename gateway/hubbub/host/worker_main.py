@@ -4,6 +4,7 @@ import inspect
 import pickle
 import socket
 import sys
+import time
 import traceback
 from collections.abc import Callable
 from io import BufferedReader
@@ -62,13 +63,18 @@ async def _serve(requests: BufferedReader, send: Callable[[bytes], None], clock:
 
 
 async def _answer(check: Filter, message: Message) -> bytes:
+    started = time.perf_counter()
     with Boundary() as boundary:
-        verdict = check(message)
-        return frame(Answer.of(check_verdict(await verdict if inspect.isawaitable(verdict) else verdict)))
+        result = check(message)
+        verdict = check_verdict(await result if inspect.isawaitable(result) else result)
+        return frame(Answer.of(verdict, time.perf_counter() - started))
     assert boundary.error
+    seconds = time.perf_counter() - started
     trace = "".join(traceback.format_exception(boundary.error))
     return frame(
-        Failure(_clip(summarise(boundary.error)), _clip(trace[-MAX_PROBLEM:]), is_bug(boundary.error))
+        Failure(
+            _clip(summarise(boundary.error)), _clip(trace[-MAX_PROBLEM:]), is_bug(boundary.error), seconds
+        )
     )
 
 

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import trio
 
 from ..api.filters import Message
+from ..budget.meter import charge_work
 from ..config import Config, ConfigError, FilterConfig
 from ..kit.rates import RateLimit
 from ..logs import log
@@ -83,12 +84,18 @@ class WorkerPool:
         self._wake()
         try:
             with trio.move_on_after(MAX_WAIT_SECONDS):
-                return _verdict(await promise.result())
+                return self._take(await promise.result())
             if promise in self._waiting:
                 raise WorkerError(f"no worker was free within {MAX_WAIT_SECONDS} s")
-            return _verdict(await promise.result())
+            return self._take(await promise.result())
         finally:
             self._waiting.pop(promise, None)
+
+    def _take(self, reply: Reply) -> object:
+        """The sender pays for its share of the pool, so more processes serve each sender more."""
+        if not isinstance(reply, Ready):
+            charge_work(reply.seconds / self._listing.processes)
+        return _verdict(reply)
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:

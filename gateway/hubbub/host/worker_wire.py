@@ -44,17 +44,19 @@ class Failure(msgspec.Struct, tag=True):
     problem: str
     traceback: str = ""
     bug: bool = False
+    seconds: float = 0
 
 
 class Answer(msgspec.Struct, tag=True):
     kind: str | None = None
     fields: Any = None
+    seconds: float = 0
+    """How long the filter had the line."""
 
     @classmethod
-    def of(cls, verdict: Verdict) -> "Answer":
-        return cls(
-            next((name for name, kind in _VERDICTS.items() if isinstance(verdict, kind)), None), verdict
-        )
+    def of(cls, verdict: Verdict, seconds: float) -> "Answer":
+        name = next((name for name, kind in _VERDICTS.items() if isinstance(verdict, kind)), None)
+        return cls(name, verdict, seconds)
 
     def verdict(self) -> object:
         return None if self.kind is None else msgspec.convert(self.fields, _VERDICTS[self.kind])

@@ -65,7 +65,8 @@ class Commands:
             )
             for receipt, (_, reply) in zip(receipts, lines, strict=False):
                 reply(receipt)
-            lines = lines[len(receipts) :]
+            if lines := lines[len(receipts) :]:
+                await current_meter().pace(patient=True)  # they were queued before their cost was known
 
     async def run(self, session: Session, command: Queued) -> object:
         try:

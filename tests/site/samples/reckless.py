@@ -33,6 +33,7 @@ def _write_to_channel(data):
 ACTS = {
     "spin": _spin,
     "sleep": lambda _: time.sleep(600),
+    "nap": lambda seconds: time.sleep(float(seconds)),
     "crash": lambda _: os.kill(os.getpid(), signal.SIGKILL),
     "garble": lambda _: _write_to_channel(b"\x80\x04N.\n"),
     "gush": lambda _: _write_to_channel(b"x" * 300_000),
