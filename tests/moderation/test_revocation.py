@@ -30,6 +30,19 @@ async def test_a_disconnected_user_is_told_not_to_return_but_may_start_anew(node
                 assert await texts_until(link, "still here") == ["still here"]
 
 
+@pytest.mark.parametrize("seen_on", [0, 1], ids=["the revoking node", "another node"])
+def test_a_revocation_allows_for_an_issuers_clock_that_is_ahead(nodes, user, seen_on):
+    def refusal(node, token):
+        return refusal_of(node, "/v1/poll", wait=0, token=token)
+
+    old = nodes[0].token(user, iat=time.time() + 50)
+    assert refusal(nodes[seen_on], old) is None
+    call(nodes[0], "POST", f"/v1/users/{user}/disconnect", revoke=True)
+    new = nodes[0].token(user, iat=time.time() + 50)
+    wait_until(lambda: refusal(nodes[2], old) == "token_revoked")
+    assert [refusal(node, new) for node in nodes] == [None] * len(nodes)
+
+
 async def test_revoked_tokens_and_their_sessions_are_refused_everywhere(nodes, user, room):
     old = [
         nodes[0].token(user, roles=["moderator"], **claims)

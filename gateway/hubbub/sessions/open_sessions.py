@@ -4,7 +4,7 @@ import math
 import random
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 import trio
@@ -109,6 +109,9 @@ class Sessions:
     async def end_revoked(self, revocations: Revocations, keys: list[str]) -> None:
         """Takes the keys of the ledger that have changed."""
         users = set(map(Revocations.user_of, keys))
+        for key in keys:
+            with suppress(StoreError):
+                await revocations.extend(key)
         # Twice, for a viewer who had been let in and was still waiting for its turn to join.
         for delay in (0, LATE_JOIN_SECONDS):
             await trio.sleep(delay)
