@@ -275,6 +275,13 @@ async def test_the_cap_holds_and_viewers_and_moderators_go_on(start_redis, start
         assert set(texts_of(await next_frame(link, "batch"))) - {None} == {"kept"}
 
 
+def test_a_mode_can_be_set_again_in_a_full_store(start_redis, start_node):
+    node = start_node(store__url=(store := start_redis()).url)
+    node.api.patch("/v1/rooms/show/modes", json={"slow": 5}).raise_for_status()
+    fill_memory(store)
+    assert node.api.patch("/v1/rooms/show/modes", json={"slow": 5}).raise_for_status().json()["slow"] == 5
+
+
 def test_a_deletion_in_a_full_store_reaches_the_archive(start_redis, start_node, tmp_path):
     store = start_redis()
     node = start_node(

@@ -1,5 +1,6 @@
 """`/v1/rooms/{room}/modes`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import msgspec
 from hubbub import (
     Node,
     Route,
+    StoreError,
     documented,
     read_body,
 )
@@ -44,8 +46,10 @@ class ModeRoutes:
     async def apply(self, room: str, changes: dict[str, Any]) -> dict[str, Any]:
         before = await self._modes.of(room)
         if msgspec.structs.replace(before, **changes) == before:
-            await self._modes.change(room, changes)  # this node may not have heard of a change yet
-            return await self.read(room)
+            # This node may not have heard of a change yet. A full store takes only an audited write.
+            with suppress(StoreError):
+                await self._modes.change(room, changes)
+                return await self.read(room)
         async with self._node.audited("modes.change", room=room, **changes):
             await self._modes.change(room, changes)
             after = await self._modes.of(room)
