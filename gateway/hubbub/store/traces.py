@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 import msgspec
 import trio
 
+from ..api.filters import Message
 from ..api.node import StoreError
 from ..api.outcomes import Outcome
 from ..kit.rates import RateLimit
@@ -64,12 +65,14 @@ class Traces:
         self._nudge = Nudge()
         # Or one user who hammers at a limit would push everyone else out of a list.
         self._refusals = RateLimit(1, burst=50)
+        self._guests_refusals = RateLimit(5, burst=500)
+        """By address, since a guest can take a new id at will."""
         self._noted = RateLimit(1 / min(RENOTE_SECONDS, retention / 2), burst=1)
 
     def add(self, outcome: Outcome) -> None:
         message = outcome.message
         if outcome.status == "rejected":
-            if not outcome.decided_by and self._refusals.take(message.user):
+            if not outcome.decided_by and self._is_hammering(message):
                 return
         elif not self._noted.take(place := (message.user, message.room)):
             self.note_room(*place)
@@ -78,6 +81,12 @@ class Traces:
         lines.append(msgspec.json.encode(_record(outcome)).decode())
         del lines[:-SHARD_LINES]
         self._nudge()
+
+    def _is_hammering(self, message: Message) -> bool:
+        return bool(
+            self._refusals.take(message.user)
+            or (message.guest and self._guests_refusals.take(message.subscriber))
+        )
 
     def note_room(self, user: str, room: str) -> None:
         self._pending[shard_of(user)[0]].places.add((user, room))
