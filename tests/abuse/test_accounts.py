@@ -140,6 +140,62 @@ async def test_a_request_is_refused_before_its_client_would_give_up(budgets, aut
     assert (trio.current_time(), refusal.value.status) == (PATIENCE, 429)
 
 
+async def keep_polling(budgets, waits):
+    while True:
+        (meter := Meter(budgets)).bill(arrivals_at(ADDRESS), identified=False)
+        meter.charge("work", 0.0012)
+        began = trio.current_time()
+        await meter.identify(*GUESTS, poll=True)
+        waits.append(trio.current_time() - began)
+        await trio.sleep(0.8)
+        meter.charge("work", 0.0008)
+
+
+async def test_a_crowd_of_polls_is_slowed_and_holds_up_no_send(budgets, autojump_clock):
+    waits = []
+    async with trio.open_nursery() as nursery:
+        for _ in range(1000):
+            nursery.start_soon(keep_polling, budgets, waits)
+            await trio.sleep(0.01)
+        await trio.sleep(20)
+        for _ in range(20):
+            await trio.sleep(1)
+            began = trio.current_time()
+            await meter_for(budgets, GUESTS).take_turn(0.002)
+            assert trio.current_time() == began
+        nursery.cancel_scope.cancel()
+    assert max(waits) > PATIENCE
+
+
+async def test_a_flooder_does_not_starve_the_polls_at_its_address(budgets, autojump_clock):
+    async def flood():
+        while True:
+            await meter_for(budgets, GUESTS).pace(0.005)
+            await trio.lowlevel.checkpoint()
+
+    waits = []
+    with trio.move_on_after(30):
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(keep_polling, budgets, waits)
+            for _ in range(20):
+                nursery.start_soon(flood)
+    assert len(waits) > 15
+
+
+async def test_a_burst_leaves_gaps_between_costly_turns(budgets, autojump_clock):
+    turns = []
+
+    async def come_back():
+        (meter := meter_for(budgets, GUESTS)).spent = 0.01
+        await meter.pace()
+        turns.append(trio.current_time())
+
+    async with trio.open_nursery() as nursery:
+        for _ in range(6):
+            nursery.start_soon(come_back)
+    assert turns == pytest.approx([0, 0, 0.02, 0.04, 0.06, 0.08])
+
+
 async def test_what_an_address_advanced_moves_to_the_user(budgets, autojump_clock):
     (meter := Meter(budgets)).bill(lender := arrivals_at(ADDRESS), identified=False)
     meter.charge("work", 0.4)

@@ -4,6 +4,7 @@ import json
 import signal
 import ssl
 import sys
+import time
 from functools import partial
 
 import httpx
@@ -24,7 +25,7 @@ from tests.abuse.floods import (
     while_flooding,
 )
 from tests.backend.description import OPERATIONS
-from tests.harness import Node
+from tests.harness import Node, wait_until
 from tests.viewers import eventually, get, say, upgrade
 
 FRUGAL = [sys.executable, "-m", "samples.frugal_node"]
@@ -225,3 +226,29 @@ async def test_readyz_does_not_say_ok_after_a_stall(guarded):
         "stalled",
     )  # there is no other node to go to
     await eventually(lambda: guarded.api.get("/readyz").json()["status"] == "ok")
+
+
+async def test_a_stalled_node_is_unready_while_another_is_well(start_node, start_redis):
+    store = start_redis()
+    stalled, _ = (start_node(store__url=store.url) for _ in range(2))
+
+    def after_a_stall():
+        stalled.signal(signal.SIGSTOP)
+        time.sleep(1.3)
+        stalled.signal(signal.SIGCONT)
+        answer = stalled.api.get("/readyz")
+        return answer.status_code, answer.json()["status"]
+
+    # It is repeated until the node has heard that the other is well.
+    wait_until(lambda: after_a_stall() == (503, "stalled"), 60)
+    wait_until(lambda: stalled.api.get("/readyz").status_code == 200)
+
+
+async def test_a_worker_filters_time_is_charged_to_the_sender(start_node):
+    listing = {"use": "reckless", "worker": True, "processes": 1, "deadline": 60}
+    node = start_node(filters=[listing], limits__sends_per_second=5)
+    async with open_link(node.url, token=node.token("costly")) as link:
+        began = trio.current_time()
+        for text in ("nap 0.6", "next"):
+            assert (await say(link, "show", text))["status"] == "accepted"
+    assert trio.current_time() - began > 0.6 + (0.6 - 0.5) / 0.05  # its debt beyond the burst, at the rate

@@ -11,7 +11,7 @@ from hubbub.client import open_client, open_link
 from tests.abuse.flooder import Flooder
 from tests.abuse.floods import frame, while_flooding
 from tests.harness import make_token
-from tests.viewers import PATIENCE, eventually, line, next_frame, read_until, upgrade
+from tests.viewers import PATIENCE, eventually, get, line, next_frame, read_until, upgrade
 
 
 def harm(node):
@@ -82,6 +82,37 @@ async def test_a_whole_room_comes_back_after_a_deploy(unharmed, room, signed_in)
     tokens = [make_token(f"back-{number}") if signed_in else "" for number in range(1000)]
     paths = [f"/v1/ws?cursor={cursor}&token={token}" for token in tokens]
     await gather(Flooder(unharmed), paths, go_on, "the end")
+
+
+async def test_a_guest_talks_while_a_crowd_at_its_address_polls_a_busy_room(unharmed, room):
+    school, slowed = Flooder(unharmed), 'hubbub_budget_steps_total{account="guests",step="slowed"}'
+    before = unharmed.metric(slowed)
+
+    async def keep_polling():
+        async with school.connect() as stream:
+            hello, batch = json.loads((await school.ask(stream, get(f"/v1/poll?room={room}")))[1])
+            while True:
+                path = f"/v1/poll?session={hello['session']}&cursor={batch['cursor']}"
+                batch = [batch, *json.loads((await school.ask(stream, get(path)))[1])][-1]
+
+    async def keep_publishing():
+        while True:
+            await trio.to_thread.run_sync(unharmed.publish, room, "news")
+            await trio.sleep(0.1)
+
+    async with school.connect() as stream, trio.open_nursery() as nursery:
+        assert (await school.ask(stream, upgrade("/v1/ws")))[0] == 101
+        nursery.start_soon(keep_publishing)
+        for _ in range(400):
+            nursery.start_soon(keep_polling)
+            await trio.sleep(0.005)
+        await eventually(lambda: unharmed.metric(slowed) > before + 800)
+        for number in range(5):
+            await stream.send_all(frame(line(room, f"line {number}")))
+            while b"receipt" not in (answer := await stream.receive_some()):
+                assert answer
+            assert b"accepted" in answer
+        nursery.cancel_scope.cancel()
 
 
 async def test_a_viewer_has_eight_tabs(unharmed, room, transport):

@@ -1,6 +1,6 @@
 """What each kind of flood from one address does to a bystander, and to memory, under default settings.
 
-python -m tests.bench.abuse [--seconds N] [KIND | mixed-SEED ...]
+python -m tests.bench.abuse [--seconds N] [--forgetful] [KIND | mixed-SEED ...]
 
 Each kind gets a fresh Redis and two fresh nodes that share an SQLite archive. A third process floods the
 first node. On each node, a bystander at another address times its own lines from send to screen, in a room
@@ -29,6 +29,7 @@ from tests.bench.peers.servers import Usage, resident_kib
 from tests.harness import Node, Redis, make_token, wait_until
 from tests.viewers import line, texts_of
 
+FORGETFUL = [sys.executable, "-m", "samples.forgetful_node"]
 QUIET_SECONDS = 1.5
 TARGET = 10
 PAUSE = 0.05
@@ -38,7 +39,7 @@ _numbers = itertools.count()
 
 
 @contextmanager
-def cluster(tls):
+def cluster(tls, forgetful):
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name, ExitStack() as cleanup:
         folder = Path(name)
         cleanup.callback((store := Redis(folder / "store").start()).kill)
@@ -53,6 +54,8 @@ def cluster(tls):
         if tls:
             authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "pem")
             settings |= {"server__tls_cert": folder / "pem", "server__tls_key": folder / "pem"}
+        if forgetful:
+            settings |= {"command": FORGETFUL, "rooms__log_size": 50, "rooms__retention": 15}
         nodes = [Node(folder / part, **settings) for part in ("here", "there")]
         for node in nodes:
             cleanup.callback(node.start().kill)
@@ -127,10 +130,10 @@ async def measure(store, nodes, trust, cue, seconds):
     return delays(0, began), delays(began, began + seconds), share, memory
 
 
-def run(name, seconds):
+def run(name, seconds, forgetful):
     """Prints a row, and says whether it meets the target."""
     flood = mixed(int(name[6:])) if name.startswith("mixed-") else FLOODS[name]
-    with cluster(flood.tls) as (store, nodes, trust):
+    with cluster(flood.tls, forgetful) as (store, nodes, trust):
         flood.prepare(flooder := Flooder(nodes[0]))
         # The archive's consumers start late, and must not be part of the quiet value.
         wait_until(lambda: _share(Usage(node.process.pid for node in nodes), 0.3) < 0.15)
@@ -156,8 +159,9 @@ def run(name, seconds):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=12)
+    parser.add_argument("--forgetful", action="store_true", help="short logs, receipts and traces")
     parser.add_argument("kinds", nargs="*", default=[*FLOODS, "mixed-1", "mixed-2", "mixed-3"])
     options = parser.parse_args()
     print("| Flood | Connections | Here, ms | There, ms | p95 here | CPU | Node, MiB | Store, MiB |")
     print("|---" * 8 + "|")
-    sys.exit(not all([run(name, options.seconds) for name in options.kinds]))  # noqa: C419
+    sys.exit(not all([run(name, options.seconds, options.forgetful) for name in options.kinds]))  # noqa: C419

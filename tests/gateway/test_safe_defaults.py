@@ -20,6 +20,11 @@ THROUGH_A_PROXY = [
     {"Host": "chat.example.com"},
     {"Host": "127.0.0.1:1"},
 ]
+FROM_ANOTHER_SITE = [
+    {"Origin": "https://example.com"},
+    {"Origin": "null"},
+    {"Origin": "http://localhost.example"},
+]
 WITH_AUDIENCE = {"plugins__settings": {"jwt": {"audience": "chat", "issuer": "https://id.example.com"}}}
 
 
@@ -41,7 +46,7 @@ def test_the_demo_and_the_lobby_serve_the_nodes_own_machine(unset):
     assert (receipt["status"], httpx.get(unset.url).status_code) == ("accepted", 200)
 
 
-@pytest.mark.parametrize("marks", THROUGH_A_PROXY, ids=str)
+@pytest.mark.parametrize("marks", THROUGH_A_PROXY + FROM_ANOTHER_SITE, ids=str)
 def test_others_are_told_which_setting_opens_them(unset, marks):
     session = poll(unset, room="lobby").json()[0]["session"]
     paths = [
@@ -76,6 +81,16 @@ def test_a_bare_nginx_on_the_same_machine_is_not_local(unset, start_nginx, rules
     proxy = start_nginx(site.replace("NODE", f"127.0.0.1:{unset.port}"))
     assert (poll(proxy, room="lobby").status_code, httpx.get(proxy.url).status_code) == (401, 403)
     assert poll(proxy, room="lobby", token=make_token("ana")).status_code == 200
+
+
+def test_a_page_that_this_machine_serves_is_local(unset):
+    for origin in (unset.url, "http://localhost:5173", "http://[::1]:8000"):
+        assert httpx.get(f"{unset.url}/v1/poll?room=lobby", headers={"Origin": origin}).status_code == 200
+
+
+def test_a_site_that_is_allowed_by_name_may_use_the_local_lobby(start_node):
+    node = start_node(auth__guest_rooms=None, server__allowed_origins=["https://*.example.com"])
+    assert httpx.get(f"{node.url}/v1/poll?room=lobby", headers={"Origin": "https://a.example.com"}).is_success
 
 
 def test_setting_guest_rooms_opens_them_to_all(node):

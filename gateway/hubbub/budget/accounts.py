@@ -17,6 +17,8 @@ NOTABLE_SHARE = 0.001
 LONGEST_STRAIN = 1
 STRAIN_TO_REFUSE = 2.5
 STRAIN_TO_CLOSE = 5
+PEAK_SHARE = 0.5
+UNBROKEN_SECONDS = 0.02
 
 
 class Rate(NamedTuple):
@@ -36,7 +38,7 @@ class Allowance:
 class Account:
     """Most costs are known only afterwards, so an account can go into debt, which time pays off."""
 
-    __slots__ = ("_full_at", "_holders", "_work", "allowance", "held", "share", "steps")
+    __slots__ = ("_full_at", "_holders", "_rested_at", "_work", "allowance", "held", "share", "steps")
 
     def __init__(self, allowance: Allowance) -> None:
         self.allowance = allowance
@@ -47,6 +49,7 @@ class Account:
         self.steps = Counter[Step]()
         self._full_at: dict[Resource, float] = {}
         self._holders: dict[Callable[[], None], int] = {}
+        self._rested_at = -math.inf
         self._work = 0.0
 
     def charge(self, resource: Resource, amount: float, now: float) -> None:
@@ -62,6 +65,17 @@ class Account:
             return 0
         rate = self.allowance.rates[resource]
         return max(0, full_at - now - max(0, rate.burst - amount) / rate.per_second)
+
+    def rest_after(self, spent: float, now: float) -> float:
+        """Seconds for which a connection stands aside, after a turn that held the loop for `spent`.
+
+        Even a burst then leaves gaps for everyone else, and the account's connections come back one by one.
+        """
+        if not (rate := self.allowance.rates.get("work")):
+            return 0
+        peak = max(PEAK_SHARE, 2 * rate.per_second)
+        self._rested_at = max(self._rested_at, now - UNBROKEN_SECONDS / peak) + spent / peak
+        return max(0, self._rested_at - now)
 
     def hold(self, drop: Callable[[], None], size: int) -> list[Callable[[], None]]:
         """Notes what the holder that `drop` ends now holds, and returns the holders that must be dropped.

@@ -16,6 +16,8 @@ REVIEWED_AT_ONCE = 500
 LISTED = 10
 SHORTEST_SPACING = 0.002
 LONGEST_SPACING = 0.2
+KEPT_FROM_POLLS = 0.5
+"""The part of a burst that long polls leave, since a crowd of them in a busy room would take all there is."""
 
 
 class Payer(NamedTuple):
@@ -43,7 +45,8 @@ class Budgets:
         self.costliest: list[dict[str, Any]] = []
         """As of the last review."""
         self._accounts: dict[Payer, Account] = {}
-        self._queues: dict[Payer, _Queue] = {}
+        self._queues: dict[tuple[Payer, bool], _Queue] = {}
+        """Long polls have one of their own."""
         self._steps = metrics.budget_steps
         metrics.budget_accounts.set_function(self._accounts.__len__)
         metrics.budget_top_share.set_function(lambda: self.costliest[0]["share"] if self.costliest else 0)
@@ -53,28 +56,35 @@ class Budgets:
             account = self._accounts[payer] = Account(self.allowances[payer.kind])
         return account
 
-    def must_wait(self, payer: Payer, now: float) -> bool:
-        return payer in self._queues or self.account(payer).wait_for("work", now) > 0
+    def must_wait(self, payer: Payer, now: float, *, poll: bool = False) -> bool:
+        return (payer, poll) in self._queues or self._wait_for_work(payer, now, poll) > 0
 
-    async def wait_in_line(self, payer: Payer) -> None:
+    def _wait_for_work(self, payer: Payer, now: float, poll: bool) -> float:
+        account = self.account(payer)
+        # While others wait as well there is nothing left to keep, and polls must not starve.
+        if poll and (payer, False) not in self._queues and (rate := account.allowance.rates.get("work")):
+            return min(account.wait_for("work", now, KEPT_FROM_POLLS * rate.burst), LONGEST_SPACING)
+        return account.wait_for("work", now)
+
+    async def wait_in_line(self, payer: Payer, *, poll: bool = False) -> None:
         """One at a time, or all who wait would start together and hold up the node.
 
         A turn's cost is known only later, so turns are also spaced by half of what they have lately needed.
         """
-        queue = self._queues.get(payer) or self._queues.setdefault(payer, _Queue())
+        queue = self._queues.get(line := (payer, poll)) or self._queues.setdefault(line, _Queue())
         try:
             async with queue.lock:
                 if queue.spacing > SHORTEST_SPACING:
                     await trio.sleep(queue.spacing / 2)
                 owed = 0.0
-                while wait := self.account(payer).wait_for("work", trio.current_time()):
+                while wait := self._wait_for_work(payer, trio.current_time(), poll):
                     owed += wait
                     await trio.sleep(wait + 1e-6)
                 needed = min(queue.spacing / 2 + owed, LONGEST_SPACING)
                 queue.spacing += (needed - queue.spacing) / 8
         finally:
-            if not queue.lock.locked() and self._queues.get(payer) is queue:
-                del self._queues[payer]
+            if not queue.lock.locked() and self._queues.get(line) is queue:
+                del self._queues[line]
 
     def note(self, payer: Payer, step: Step) -> None:
         self.account(payer).steps[step] += 1

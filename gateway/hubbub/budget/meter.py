@@ -14,6 +14,8 @@ from .budgets import Budgets, Payer
 
 PATIENCE = 8
 """Less than the time after which clients give up on a request."""
+POLL_PATIENCE = 20
+LONGEST_REST = 1
 
 
 class Meter:
@@ -30,6 +32,7 @@ class Meter:
         "identified",
         "on_exhausted",
         "payers",
+        "spent",
         "strain",
     )
 
@@ -38,6 +41,8 @@ class Meter:
         self._cause: Payer | None = None
         self._connection: Meter | None = None
         self._advance = 0.0
+        self.spent = 0.0
+        """Seconds for which it has held the loop since its last turn."""
         self.strain = Strain()
         self.payers: tuple[Payer, ...] = ()
         self.identified = False
@@ -53,13 +58,17 @@ class Meter:
             if identified and self._connection:
                 self._connection.bill(*payers)
 
-    async def identify(self, *payers: Payer, patient: bool = False) -> None:
+    async def identify(self, *payers: Payer, patient: bool = False, poll: bool = False) -> None:
         """Moves what was advanced to the real payers, and takes a turn with them."""
         lenders = () if self.identified else self.payers
         self.bill(*payers)
         advance, self._advance = self._advance, 0
-        self.charge("work", advance)
-        await self.take_turn(patient=patient)
+        if poll:
+            # Each pays at its turn, or a crowd would run up one debt and then all pass together.
+            await self.take_turn(advance, poll=True)
+        else:
+            self.charge("work", advance)
+            await self.take_turn(patient=patient)
         # Only now, or a client could write off any debt by naming a payer that cannot pay.
         if budgets := self._budgets:
             for lender in lenders:
@@ -100,10 +109,21 @@ class Meter:
 
     @property
     def owes(self) -> bool:
+        return self._must_wait(poll=False)
+
+    def _must_wait(self, poll: bool) -> bool:
         if not (self.payers and (budgets := self._budgets)):
             return False
         now = trio.current_time()
-        return any(budgets.must_wait(payer, now) for payer in self.payers)
+        return any(budgets.must_wait(payer, now, poll=poll) for payer in self.payers)
+
+    def _rest(self) -> float:
+        """None is needed in debt, where the queue spaces the turns."""
+        spent, self.spent = self.spent, 0
+        if not (spent and self.payers and (budgets := self._budgets)) or self.owes:
+            return 0
+        now = trio.current_time()
+        return min(max(budgets.account(payer).rest_after(spent, now) for payer in self.payers), LONGEST_REST)
 
     async def pace(self, price: float = 0, *, patient: bool = False) -> None:
         """Waits until no payer is in debt, and charges `price`. One who keeps pushing is closed.
@@ -111,22 +131,29 @@ class Meter:
         It is no sign of pushing when a `patient` step waits, such as a long poll or a page of a catch-up.
         """
         if self.payers:
+            if rest := self._rest():
+                await trio.sleep(rest)
             await self._wait(price, patient)
             if self.strain.exhausted and (close := self.on_exhausted):
                 self.on_exhausted = None
                 self._note("closed")
                 close()
 
-    async def take_turn(self, price: float = 0, *, patient: bool = False) -> None:
-        """As `pace`, for a request, which is refused if it would wait too long or keeps pushing."""
-        if not self.owes:
+    async def take_turn(self, price: float = 0, *, patient: bool = False, poll: bool = False) -> None:
+        """As `pace`, for a request, which is refused if it would wait too long or keeps pushing.
+
+        A long `poll` loses nothing by being late, so it gives way to the rest and may wait longer.
+        """
+        if rest := self._rest():
+            await trio.sleep(rest)
+        if not self._must_wait(poll):
             return self.charge("work", price)
-        with trio.move_on_after(PATIENCE) as patience:
-            await self._wait(price, patient)
+        with trio.move_on_after(POLL_PATIENCE if poll else PATIENCE) as patience:
+            await self._wait(price, patient or poll, poll)
         if patience.cancelled_caught:
             # Spread out, so that those refused together do not return together.
             raise self._refusal(random.uniform(0.5, 1) * PATIENCE)
-        if not patient and (refusal := self.refusal()):
+        if not (patient or poll) and (refusal := self.refusal()):
             raise refusal
         return None
 
@@ -139,13 +166,13 @@ class Meter:
     def holding(self, drop: Callable[[], None]) -> "Holding":
         return Holding(self._budgets, self.payers, drop)
 
-    async def _wait(self, price: float, patient: bool) -> None:
+    async def _wait(self, price: float, patient: bool, poll: bool = False) -> None:
         if budgets := self._budgets:
             for payer in self.payers:
-                if budgets.must_wait(payer, since := trio.current_time()):
+                if budgets.must_wait(payer, since := trio.current_time(), poll=poll):
                     self._cause = payer
                     self._note("slowed")
-                    await budgets.wait_in_line(payer)
+                    await budgets.wait_in_line(payer, poll=poll)
                     if not (patient or budgets.allowances[payer.kind].lenient):
                         self.strain.waited(since, trio.current_time())
         self.charge("work", price)
@@ -245,8 +272,9 @@ class Stopwatch(trio.abc.Instrument):
     def settle(self) -> None:
         if self._started:
             since, self._since = self._since, time.thread_time()
-            if since:
-                self._meter.charge("work", self._since - since)
+            if since and (meter := self._meter).payers:
+                meter.spent += self._since - since
+                meter.charge("work", self._since - since)
 
 
 STOPWATCH = Stopwatch()

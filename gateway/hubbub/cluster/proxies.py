@@ -41,7 +41,20 @@ def is_proxied(peer: str, headers: Mapping[str, str], port: int) -> bool:
         return True
     # The machine's own name comes with a port, and the name of an upstream in nginx without one.
     own_name = named_port is not None and not {".", ":"} & set(host)
-    return not (own_name or is_loopback(host) or host == "0.0.0.0" or f".{host}".endswith(".localhost"))
+    return not (own_name or _names_this_machine(host))
+
+
+def is_local_origin(origin: str, host: str) -> bool:
+    """Whether a page is the node's own, or was served by the machine that shows it."""
+    try:
+        page = urlsplit(origin)
+        return page.netloc == host.lower() != "" or _names_this_machine(page.hostname or "")
+    except ValueError:
+        return False
+
+
+def _names_this_machine(host: str) -> bool:
+    return is_loopback(host) or host == "0.0.0.0" or f".{host}".endswith(".localhost")
 
 
 def warning_about(proxy: str) -> str:

@@ -23,7 +23,7 @@ from .revocations import Revocations
 FORMAT = 1
 GUESTS_ARE_LOCAL = (
     'this needs a token: until auth.guest_rooms is set, such as to ["lobby"], '
-    "guests are served only on the node's own machine, and not through a proxy"
+    "guests are served only on the node's own machine, and not through a proxy or from another site's page"
 )
 LATEST_EXPIRY = 1e11
 _decode = msgspec.msgpack.Decoder(tuple[int, Identity, float]).decode

@@ -22,7 +22,7 @@ from ..budget.accounts import Strain
 from ..budget.budgets import Budgets
 from ..budget.meter import Meter, current_meter
 from ..cluster.health import Health
-from ..cluster.proxies import UntrustedProxies, forwarded_for, is_loopback, is_proxied
+from ..cluster.proxies import UntrustedProxies, forwarded_for, is_local_origin, is_loopback, is_proxied
 from ..config import Config, split_address
 from ..kit.rates import RateLimit
 from ..rooms.access import check_access
@@ -134,8 +134,17 @@ class Gate:
         origin = forwarded_for(headers) if proxied else ""
         if proxied and address == peer and not (origin.endswith(peer) and self.is_proxy(peer)):
             self._proxies.note_peer(peer)
-        local = is_loopback(peer) and not proxied
+        local = is_loopback(peer) and not proxied and self._is_own_page(headers)
         return Arrival(address, local, asking.token, asking.session, "" if origin == address else origin)
+
+    def _is_own_page(self, headers: dict[str, str]) -> bool:
+        """Any site can have a browser on this machine call the node, so `*` does not vouch for one."""
+        origin = headers.get("origin", "").lower()
+        return (
+            not origin
+            or is_local_origin(origin, headers.get("host", ""))
+            or any(fnmatchcase(origin, allowed) for allowed in self._server.allowed_origins if allowed != "*")
+        )
 
     def check_origin(self, asking: Asking) -> None:
         origin = asking.headers.get("origin", "").lower()
@@ -163,14 +172,16 @@ class Gate:
         """Also for a new connection. A proxy's next request is someone else's."""
         if self.is_proxy(peer):
             meter.bill(identified=False)
-            meter.strain = Strain()
+            meter.strain, meter.spent = Strain(), 0
         else:
             meter.bill(arrivals_at(peer), identified=False)
 
-    async def charge_to(self, identity: Identity | None, address: str, *, patient: bool = False) -> None:
+    async def charge_to(
+        self, identity: Identity | None, address: str, *, patient: bool = False, poll: bool = False
+    ) -> None:
         """Waits for the turn of whoever has turned out to be asking. Raises Refusal."""
         if self._budgets.allowances:
-            await current_meter().identify(*payers_for(identity, address), patient=patient)
+            await current_meter().identify(*payers_for(identity, address), patient=patient, poll=poll)
 
     async def pace_stranger(self, asking: Asking) -> None:
         """Before the answer to one who has shown no identity, or a bad one."""
@@ -182,7 +193,7 @@ class Gate:
     ) -> Ticket:
         address = (arrival := self.arrival_of(asking)).address
         identity, returning, opened_at = await self._identities.identify(arrival)
-        await self.charge_to(identity, address, patient=patient)
+        await self.charge_to(identity, address, patient=patient, poll=patient and returning)
         rooms = self._rooms(asking, last_event_id)
         for room in rooms:
             check_access(identity, room)

@@ -1,5 +1,6 @@
 """Engine.IO's requests. A poll or POST goes to its session's owner; an upgrade moves the session here."""
 
+import math
 from contextlib import suppress
 from functools import partial
 
@@ -25,6 +26,7 @@ from .links import UPGRADE_SECONDS, SocketLink
 from .owner import Engine, Handover, Owner, Request
 
 METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
+LATEST_POLL = 15
 MOST_PACKETS_FOR_PYTHON = 16  # its client refuses an answer with more
 # Stock clients and tools know these by number.
 _CODES = {"unknown_transport": 0, "unknown_session": 1, "bad_method": 2, "unknown_version": 5}
@@ -58,7 +60,10 @@ class EngineServer:
         if request.method not in (("GET", "POST") if sid else ("GET",)):
             raise _refusal("bad_method", "a session opens with GET, and then takes GET and POST")
         if sid and (known := self._owner.meter_of(sid)) and known.identified:
-            await current_meter().identify(*known.payers, patient=True)
+            poll = request.method == "GET"
+            # A late poll is served in time for its ping, because a refusal would end the session.
+            with trio.move_on_after(min(LATEST_POLL, self._timing.timeout * 0.75) if poll else math.inf):
+                await current_meter().identify(*known.payers, patient=True, poll=poll)
         body: bytes | None
         if not sid:
             sid = self._owner.open_polling(await self._admit(asking))
