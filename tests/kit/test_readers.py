@@ -19,7 +19,7 @@ from hubbub_plugins.filters.bans.reader import read_subjects
 from hubbub_plugins.filters.patterns.commands import patterns
 from hubbub_plugins.filters.patterns.reader import read_patterns
 from hubbub_plugins.filters.spam.cli import spam
-from hubbub_plugins.filters.spam.reader import read_examples, read_ham, read_stop_words
+from hubbub_plugins.filters.spam.reader import read_examples, read_ham, read_stop_words, read_weights
 from hubbub_plugins.filters.words.commands import words
 from hubbub_plugins.timeline.cli.commands import timeline
 from hubbub_plugins.timeline.cli.follow_files import read_follows
@@ -140,3 +140,31 @@ def test_other_lists_may_be_json(save):
 
 def test_a_pattern_may_start_as_json_does(save):
     assert read_patterns(save("[\"']free[\"']\n")).patterns == ["[\"']free[\"']"]
+
+
+def test_pasted_json_is_still_json(save):
+    assert list(read_subjects(save('```json\n// the raid\n[\n"ana"\n]\n```\n'))) == ["ana"]
+
+
+@pytest.mark.parametrize("reader", ["bans", "follows", "directory", "spam"])
+def test_fences_and_ruled_lines_are_no_rows(save, reader):
+    header, row, read = READERS[reader]
+    assert read(save(f"```csv\n{header}---,---\n{row.format('bo')}```\n"), None) == ["bo"]
+
+
+@pytest.mark.parametrize("cell", ["1.0023E+04", "10023.0", '"10,023"'])
+def test_no_one_is_banned_by_an_id_that_a_spreadsheet_rewrote(save, cell):
+    with pytest.raises(UnreadableFile, match=r"line 2: .* is a formatted number"):
+        list(read_subjects(save(f"user,reason\n{cell},raid\n")))
+
+
+def test_an_address_is_no_formatted_number(save):
+    assert list(read_subjects(save("198.151.100.200\n"), address=True)) == ["198.151.100.200"]
+
+
+def test_weights_are_found_by_their_headings(save):
+    plain = read_weights(save("free\t20\tad\ncoins\t0.5\n"))
+    assert (
+        read_weights(save("Weights\nlabel,note,Weight,Word\nad,,20,free\n,new,0.5,coins\nTotal,,20.5\n"))
+        == plain
+    )

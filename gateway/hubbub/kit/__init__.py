@@ -12,7 +12,7 @@ from .leases import Lease, while_held
 from .progress import open_progress, open_stages, tracked
 from .repeats import repeat
 from .streams import DurableStream, StreamBatch, StreamItem
-from .tables import Table, TableRow, parse_table, read_table
+from .tables import Table, TableRow, parse_table, read_id, read_table
 from .terminal import counted, echo_json, echo_table, one_line, printable
 
 __all__ = [
@@ -43,6 +43,7 @@ __all__ = [
     "plain_heading",
     "printable",
     "read_file",
+    "read_id",
     "read_json_lines",
     "read_json_list",
     "read_orders",

@@ -12,7 +12,7 @@ MAX_PAGE = 1000
 
 
 async def read_body(shape: type[Body]) -> Body:
-    """The JSON body as a msgspec type, such as a dataclass. An empty one is `{}`. Refuses any other."""
+    """Reads the JSON body as a msgspec type, such as a dataclass, or refuses it. An empty one is `{}`."""
     import quart  # slow to import, and commands do without
 
     try:
@@ -22,7 +22,7 @@ async def read_body(shape: type[Body]) -> Body:
 
 
 def read_limit(at_most: int = MAX_PAGE) -> int:
-    """The query's `limit`."""
+    """Reads the query's `limit`."""
     import quart
 
     arguments = quart.request.args

@@ -15,6 +15,7 @@ from .encodings import codec_named, find_encoding
 
 STDIN_SAMPLE = 1 << 16
 _LINE_END = re.compile(r"\r\n?|\n")
+_REMARK = re.compile(r"\s*((#|//)(\s|$)|```\w*\s*$)")
 # A list may well start with a word such as [spoiler].
 _JSON_START = re.compile(r"""\s*(\[\s*(["{\]]|\[\s*["\d]|\d+\s*,|'.*'\s*[,\]])|\{\s*["'}]|[\[{]\s*\n)""")
 
@@ -67,7 +68,12 @@ def read_text_file(path: Path, content: bytes | None = None, *, encoding: str | 
 
 
 def is_json(file: TextFile) -> bool:
-    return bool(_JSON_START.match("\n".join(file.lines[:100])))
+    return bool(_JSON_START.match("\n".join(without_remarks(file.lines[:100]))))
+
+
+def without_remarks(lines: list[str]) -> list[str]:
+    """Blanks comments and Markdown's fences, which come with JSON that was pasted."""
+    return ["" if _REMARK.match(line) else line for line in lines]
 
 
 def _decode(path: Path, content: bytes, codec: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import msgspec
 
-from .files import TextFile, UnreadableFile
+from .files import TextFile, UnreadableFile, without_remarks
 from .headers import plain_heading
 from .json_lines import read_json_lines
 
@@ -29,15 +29,16 @@ def read_json_list(file: TextFile, names: Sequence[str]) -> list[str]:
 
 
 def _decode(file: TextFile) -> Any:
+    lines = without_remarks(file.lines)
     try:
-        return msgspec.json.decode("\n".join(file.lines))
+        return msgspec.json.decode("\n".join(lines))
     except (msgspec.DecodeError, RecursionError) as error:
         problem = f"it starts as JSON, but is none: {error}"
 
     def refuse(*_: object) -> NoReturn:
         raise UnreadableFile(file.path, problem)
 
-    return [each for _, each in read_json_lines(file.lines, refuse)]
+    return [each for _, each in read_json_lines(lines, refuse)]
 
 
 def _member(fields: dict[str, Any], names: Sequence[str], default: Any = None) -> Any:

@@ -19,11 +19,11 @@ class RateLimit:
         return len(self._full_at)
 
     def wait_for(self, key: Hashable) -> float:
-        """Seconds until `key` may be used; 0 if it may be now."""
+        """Returns the seconds until `key` may be used, or 0 if it may be now."""
         return max(0.0, self._full_at.get(key, float("-inf")) - self._credit - trio.current_time())
 
     def take(self, key: Hashable) -> float:
-        """As `wait_for`, and if that is 0, `use`."""
+        """Returns what `wait_for` does, and uses the key if that is 0."""
         if not (wait := self.wait_for(key)):
             self.use(key)
         return wait

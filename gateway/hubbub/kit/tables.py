@@ -10,6 +10,8 @@ from .files import TextFile, UnreadableFile, is_json, read_text_file
 
 SEPARATORS = "\t,;|，"
 _STATED = re.compile(f"sep=([{SEPARATORS}])")
+_RULE = re.compile(r"[-= ]+|```\w*")
+_REFORMATTED = re.compile(r"\d+\.0+|\d([.,]\d+)?[eE]\+\d+|\d{1,3}([.,]\d{3})+")
 _SAMPLE = 1000
 _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 
@@ -20,7 +22,7 @@ class TableRow(NamedTuple):
 
 
 class Table(NamedTuple):
-    """`rows` has no empty rows, no `#` comments, and no empty cells at the end of a row."""
+    """`rows` has no empty rows, no `#` comments or ruled lines, and no empty cells at the end of a row."""
 
     rows: list[TableRow]
     separator: str
@@ -47,6 +49,13 @@ def parse_table(file: TextFile) -> Table:
     return Table(_split_rows(file, separator), separator, file.encoding)
 
 
+def read_id(path: Path, number: int, cell: str) -> str:
+    """Refuses an id that a spreadsheet took for a number and rewrote, since it may now be another's."""
+    if _REFORMATTED.fullmatch(text := cell.strip()):
+        raise UnreadableFile(path, f"line {number}: {text} is a formatted number; save the ids as text")
+    return text
+
+
 def _find_separator(file: TextFile) -> str:
     """It is the one that most lines have. Texts are full of commas, so a tab wins if half have one."""
     sample = [line for line in file.lines if line.strip() and not line.startswith("#")][:_SAMPLE]
@@ -65,7 +74,7 @@ def _split_rows(file: TextFile, separator: str) -> list[TableRow]:
     for _, cells in rows:
         while cells and not cells[-1].strip():
             cells.pop()
-    rows = [row for row in rows if row.cells]
+    rows = [row for row in rows if row.cells and not _RULE.fullmatch(" ".join(row.cells))]
     return [row for row in rows if not (row.cells[0].startswith("#") and len(row.cells) == 1)]
 
 

@@ -45,7 +45,7 @@ class Folding(dict[int, str]):
         return text.translate(self)
 
     def origins(self, text: str) -> list[int]:
-        """For each character of `apply(text)`, the index in `text` that it comes from."""
+        """Gives, for each character of `apply(text)`, the index in `text` that it comes from."""
         return [index for index, character in enumerate(text) for _ in self[ord(character)]]
 
 
@@ -60,7 +60,7 @@ def load_tables() -> None:
 
 
 def _cure(character: str) -> str:
-    """The one ASCII letter or digit that it looks like, or else itself."""
+    """Gives the one ASCII letter or digit that it looks like, or else itself."""
     cured = str(decancer_py.parse(character))
     return cured if len(cured) == 1 and cured.isascii() and cured.isalnum() else character
 
@@ -107,7 +107,7 @@ LATIN = Folding(_latin)
 
 
 def mask(text: str, spans: Iterable[Span]) -> str:
-    """A `*` for each character in the spans."""
+    """Puts a `*` for each character in the spans."""
     characters = list(text)
     covered = 0
     for start, end in sorted(spans):
@@ -118,7 +118,7 @@ def mask(text: str, spans: Iterable[Span]) -> str:
 
 
 def map_strings(data: Mapping[str, Any], change: Callable[[str], str]) -> dict[str, Any]:
-    """A message's `data` with `change` applied to its text. Keys and colours such as `#a55` are not text."""
+    """Applies `change` to the text in a message's `data`. Keys and colours such as `#a55` are not text."""
 
     def visit(value: Any) -> Any:
         if isinstance(value, str):

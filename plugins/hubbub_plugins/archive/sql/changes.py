@@ -79,7 +79,7 @@ def _run_each(connection: "Connection", statement: str, rows: Sequence[Row]) -> 
 
 
 def add_lines(connection: "Connection", rows: Sequence[Row]) -> int:
-    """How many were new."""
+    """Returns how many were new."""
     statement = """
         INSERT INTO archive_lines (room, id, user_id, sent_at, video_at, stamp, event, bilibili)
         VALUES (:room, :id, :user, :sent_at, :video_at, :stamp, :event, :bilibili) ON CONFLICT DO NOTHING"""
@@ -99,7 +99,7 @@ def tombstones(connection: "Connection", room: str, ids: Sequence[str]) -> set[s
 
 
 def import_lines(connection: "Connection", room: str, rows: Sequence[Row]) -> tuple[int, int]:
-    """How many were new, and how many were left out because they had been deleted."""
+    """Returns how many were new, and how many were left out because they had been deleted."""
     gone = tombstones(connection, room, [row["id"] for row in rows])
     wanted = [row for row in rows if row["id"] not in gone]
     return add_lines(connection, wanted), len(rows) - len(wanted)

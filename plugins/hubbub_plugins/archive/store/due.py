@@ -90,7 +90,7 @@ class DueRooms:
         await self._node.store.call("ZREMRANGEBYSCORE", TAKEN_KEY, "-inf", before)
 
     async def backlog(self) -> tuple[int, float]:
-        """How many rooms wait or are being written, and the seconds for which the first has waited."""
+        """Counts the rooms that wait or are being written, and the seconds for which the first has waited."""
         count, first, turns = await self._node.store.script(_BACKLOG, [KEY, TAKEN_KEY], [])
         since = float(first or time.time())
         for _, rooms, noted in map(bytes.split, turns):

@@ -83,7 +83,7 @@ def discard(connection: sa.Connection, action: str) -> int:
 
 
 def backlog(connection: sa.Connection, actions: Collection[str]) -> list[dict[str, Any]]:
-    """Also of actions that are no longer configured."""
+    """It also counts the marks of actions that are no longer configured."""
     counts = sa.select(MARKS.c.action, sa.func.count(), sa.func.count(MARKS.c.error)).group_by(MARKS.c.action)
     found = dict.fromkeys(actions, (0, 0)) | {
         name: (waiting, failing) for name, waiting, failing in connection.execute(counts)

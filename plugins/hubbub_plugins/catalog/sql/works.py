@@ -158,7 +158,7 @@ def require_row(connection: sa.Connection, key: Key) -> Row:
 
 
 def _take_turn(connection: sa.Connection) -> None:
-    """Or two rows of one work that came together would each miss the other. SQLite's writers always do."""
+    """Writers take turns, as SQLite's always do, or two rows of one work could miss each other."""
     if connection.dialect.name == "postgresql":
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_LOCK)))
 

@@ -152,11 +152,11 @@ class Frontier:
         await self._run("keep_robots", turn.crawl, url, text, _milliseconds(delay))
 
     async def alert(self, crawl: int, subject: str, message: str) -> bool:
-        """Whether it is new."""
+        """Says whether the alert is new."""
         return bool(await self._run("alert", crawl, subject, message))
 
     async def close(self, crawl: int | None = None) -> bool:
-        """Whether one was under way. With no `crawl`, it is cut short."""
+        """Says whether a crawl was under way. With no `crawl`, it is cut short."""
         return bool(await self._run("close", *filter(None, [crawl])))
 
     async def look(self) -> Snapshot:

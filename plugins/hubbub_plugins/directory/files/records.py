@@ -97,7 +97,7 @@ def _without_footer(body: list[TableRow], header: list[str]) -> tuple[list[Table
 
 
 def _is_set_apart(row: TableRow, above: TableRow) -> bool:
-    return row.number > above.number + "".join(above.cells).count("\n") + 1 or row.cells == ["```"]
+    return row.number > above.number + "".join(above.cells).count("\n") + 1
 
 
 def _find_header(path: Path, table: list[TableRow], id_column: str) -> Header:

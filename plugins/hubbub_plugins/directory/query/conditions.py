@@ -99,7 +99,7 @@ class Conditions:
         return NEVER if value is None else _unless_null(term, Compare(term, operator, value), wanted)
 
     def _compare_constants(self, left: Any, operator: Operator, right: Any, wanted: bool) -> Condition:
-        """For the `1 = 1` with which programs begin a WHERE."""
+        """Settles the `1 = 1` with which programs begin a WHERE."""
         first, second = self._constants.given(left), self._constants.given(right)
         if not (isinstance(first, int | float) and isinstance(second, int | float)):
             raise unsupported("comparing two values", "a field's name goes in `backticks`, not in quotes")

@@ -27,7 +27,7 @@ class Constants:
         self._count = 0
 
     def given(self, node: Any) -> Any:
-        """As JSON would have it."""
+        """Gives the constant as JSON would have it."""
         match node := node.unnest():
             case exp.Null():
                 return None

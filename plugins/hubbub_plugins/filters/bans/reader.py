@@ -16,6 +16,7 @@ from hubbub.kit import (
     find_headers,
     is_json,
     parse_table,
+    read_id,
     read_json_list,
     read_text_file,
     without_total,
@@ -42,7 +43,8 @@ def read_subjects(path: Path, address: bool = False, encoding: str | None = None
     else:
         unit, entries = "line", list(_read_column(file, headings))
     for number, entry in entries:
-        if not _is_subject(subject := entry.strip(), address):
+        subject = entry.strip() if address or unit == "entry" else read_id(path, number, entry)
+        if not _is_subject(subject, address):
             raise UnreadableFile(path, f"{unit} {number} does not name one {headings[0]}")
         yield subject
 
@@ -58,7 +60,7 @@ def _is_subject(text: str, address: bool) -> bool:
 
 
 def _read_column(file: TextFile, headings: list[str]) -> Iterator[tuple[int, str]]:
-    rows = [row for row in parse_table(file).rows if not row.cells[0].startswith(("# ", "```"))]
+    rows = [row for row in parse_table(file).rows if not row.cells[0].startswith("# ")]
     header = _find_header(rows, headings)
     rows, width = (header.below, len(header.row.cells)) if header else (rows, 0)
     for number, cells in without_total(rows, width, partial(click.echo, err=True)):

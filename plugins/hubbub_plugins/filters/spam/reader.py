@@ -3,8 +3,11 @@
 import re
 import unicodedata
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+
+import click
 
 from hubbub.kit import (
     TableRow,
@@ -23,7 +26,7 @@ from .training import Example
 
 _LABEL_HEADS = "label labels class category type tag target v1 标签 类别 分类 类型"
 _TEXT_HEADS = "text texts message messages msg content comment body sms line v2 文本 内容 短信 消息 弹幕 评论"
-_WORD_HEADS = re.compile("(stop.?)?words?|terms?|词|词语|停用词")
+_WORD_HEADS = "word words stopword stopwords term terms 词 词语 停用词"
 _NAME_THEM = "add a header that names the columns `label` and `text`"
 _SEPARATORS = {"\t": "tabs", ",": "commas", ";": "semicolons", "|": "bars", "，": "full-width commas"}
 _MAX_TITLE_ROWS = 10
@@ -149,7 +152,7 @@ def read_stop_words(path: Path, encoding: str | None = None) -> tuple[list[str],
     is_array = is_json(file) and any(line.count('"') > 1 for line in file.lines)
     entries = (
         fold(entry)
-        for line in (read_json_list(file, ["word", "words", "stop words"]) if is_array else file.lines)
+        for line in (read_json_list(file, _WORD_HEADS.split()) if is_array else file.lines)
         if not line.startswith("# ")
         for entry in (re.split("[\t,;|，、]", line) if len(line.strip()) > 1 else [line])
     )
@@ -165,9 +168,7 @@ def read_stop_words(path: Path, encoding: str | None = None) -> tuple[list[str],
 def read_weights(path: Path, encoding: str | None = None) -> list[Weight]:
     """Reads `word<TAB>factor`, and perhaps `<TAB>label`."""
     weights: dict[tuple[str, str | None], Weight] = {}
-    for index, (number, cells) in enumerate(read_table(path, encoding=encoding).rows):
-        if index == 0 and _WORD_HEADS.fullmatch(clean_label(cells[0])) and not re.search(r"\d", cells[-1]):
-            continue
+    for number, cells in _rows_of_weights(read_table(path, encoding=encoding).rows):
         try:
             weight = _weight(cells if cells[1:] else cells[0].rsplit(maxsplit=1))
         except ValueError as error:
@@ -177,6 +178,24 @@ def read_weights(path: Path, encoding: str | None = None) -> list[Weight]:
     if len(weights) > MAX_LISTED:
         raise UnreadableFile(path, f"it has {len(weights):,} weights, and the most is {MAX_LISTED:,}")
     return list(weights.values())
+
+
+def _rows_of_weights(rows: list[TableRow]) -> list[TableRow]:
+    """Puts the cells in the order word, factor, label, if a header gives another."""
+    note = partial(click.echo, err=True)
+    if header := next(find_headers(rows, _WORD_HEADS.split(), ["factor", "weight", "权重"]), None):
+        label = next(find_headers([header.row], _LABEL_HEADS.split()), None)
+        is_usual = header.columns == [0, 1] and len(header.row.cells) <= 3
+        columns = header.columns + (label.columns if label else [2] if is_usual else [])
+        return [
+            TableRow(number, [cells[column] for column in columns if column < len(cells)])
+            for number, cells in without_total(header.below, len(header.row.cells), note)
+        ]
+    # The word `word` may have a weight too.
+    header = next(find_headers(rows, _WORD_HEADS.split(), within=1), None)
+    if header and not re.search(r"\d", "".join(header.row.cells)):
+        return without_total(header.below, len(header.row.cells), note)
+    return rows
 
 
 def _weight(cells: list[str]) -> Weight:
@@ -190,4 +209,4 @@ def _weight(cells: list[str]) -> Weight:
         raise ValueError(f"{cells[1][:40]!r} is not a number such as 20 or 0.5") from None
     if not 1 / MAX_FACTOR <= factor <= MAX_FACTOR:
         raise ValueError("a factor is from 1e-9 to 1e9; to ignore a word, make it a stop word")
-    return Weight(word, factor, clean_label(cells[2]) if cells[2:] else None)
+    return Weight(word, factor, clean_label("".join(cells[2:])) or None)

@@ -58,13 +58,12 @@ def _read(file: TextFile, plain: bool) -> Reading:
         if line.strip(SEPARATORS + ' "\xa0\u3000') and not re.match(r"(#|//)(\s|$)|sep=.$|```\w*$", line):
             rows.append((number, line))
     notes: list[str] = []
-    uncommented = file._replace(lines=[line for _, line in rows])
     if plain:
         layout, cells = "a word a line", iter(rows)
-    elif is_json(uncommented):
+    elif is_json(file):
         layout, cells = (
             "a JSON array",
-            ((rows[0][0], word) for word in read_json_list(uncommented, WORD_HEADINGS)),
+            ((rows[0][0], word) for word in read_json_list(file, WORD_HEADINGS)),
         )
     else:
         layout, cells = _find_layout(rows, notes.append)

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from hubbub import Refusal, check_user_id
-from hubbub.kit import Header, TableRow, UnreadableFile, find_headers, read_table, without_total
+from hubbub.kit import Header, TableRow, UnreadableFile, find_headers, read_id, read_table, without_total
 
 HEADINGS = (
     "follower from source src fan subscriber viewer 粉丝 关注者 user",
@@ -17,17 +17,13 @@ HEADINGS = (
 )
 """These head the follower's column, and the other. The likeliest is first."""
 NUMBERED_ROWS = 20
-_RULE = re.compile(r"[-= ]+|```\w*")
-_REFORMATTED = re.compile(r"\d+\.0+|\d([.,]\d+)?[eE]\+\d+|\d{1,3}([.,]\d{3})+")
 
 
 def read_follows(
     path: Path, header: bool | None = None, encoding: str | None = None
 ) -> list[tuple[str, str]]:
     """Returns pairs of follower and followed. `header` says whether row 1 is a header, whatever its words."""
-    rows = [
-        row for row in read_table(path, encoding=encoding).rows if not _RULE.fullmatch("".join(row.cells))
-    ]
+    rows = read_table(path, encoding=encoding).rows
     if all(len(row.cells) == 1 and len(row.cells[0].split()) == 2 for row in rows):  # a graph's edge list
         rows = [TableRow(number, line.split()) for number, [line] in rows]
     if header is not False and (found := _find_header(rows)):
@@ -73,8 +69,7 @@ def _read_pair(path: Path, row: TableRow, columns: list[int], width: int) -> tup
 
 
 def _read_user(path: Path, row: TableRow, column: int) -> str:
-    if _REFORMATTED.fullmatch(user := row.cells[column].strip()):
-        raise UnreadableFile(path, f"line {row.number}: {user} is a formatted number; save the ids as text")
+    user = read_id(path, row.number, row.cells[column])
     try:
         return check_user_id(user)
     except Refusal as refusal:

@@ -50,7 +50,7 @@ class Streams:
         self._tell = tell
 
     async def get(self, room: str) -> Stream | None:
-        """As of now, even if no node has yet stored what time has done to it."""
+        """Gives the stream as of now, even if no node has yet stored what time has done to it."""
         stored = await self._node.store.call("GET", _key(room))
         return self._settled(stored) if stored else None
 

@@ -96,7 +96,7 @@ class Tallies:
         self._stallers: dict[str, set[str]] = defaultdict(set)
 
     def add(self, room: str, group: Group, rendition: str, sums: Sums, staller: str | None) -> bool:
-        """False if too much is waiting for the store."""
+        """Returns False if too much is waiting for the store."""
         cell = room, group, rendition
         if cell not in self._pending and len(self._pending) >= MAX_PENDING:
             return False
@@ -124,7 +124,7 @@ class Tallies:
                     nursery.start_soon(self._write, scope, dimensions, stallers.get(scope, set()))
 
     async def read(self, scope: str, dimension: str, minutes: int) -> dict[int, dict[str, Sums]]:
-        """By the minute's number, and then by value."""
+        """Gives the sums by the minute's number, and then by value."""
         span = range(_minute() - minutes + 1, _minute() + 1)
         answer = await self._store.script(_READ, [_key(scope, dimension, minute) for minute in span], [])
         return {
@@ -135,7 +135,7 @@ class Tallies:
         }
 
     async def stallers(self, room: str) -> list[str]:
-        """For each viewer who has lately stalled, their value of the dimension `group`."""
+        """Gives, for each viewer who has lately stalled, their value of the dimension `group`."""
         found = await self._store.call(
             "ZRANGEBYSCORE", _stallers_key(room), time.time() - STALLER_SECONDS, "inf"
         )
