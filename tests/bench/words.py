@@ -193,7 +193,9 @@ def memory(chat, words):
             status = Path(f"/proc/{node.process.pid}/status").read_text()
             return int(re.search(r"VmRSS:\s*(\d+)", status)[1]) * 1024 / 1e6
 
-        time.sleep(20)  # a node goes on loading its archive for a while after it is ready
+        # The first entry of the audit log, whatever it is for, loads the database's libraries.
+        node.api.put("/v1/bans/someone", json={}).raise_for_status()
+        time.sleep(15)
         before = resident()
         node.api.put("/v1/words/list", json={"words": words}).raise_for_status()
         print(f"{before:.1f} MB with no list, and {resident() - before:.1f} MB more with {len(words)} words")

@@ -72,7 +72,7 @@ def lies_in_a_word(entry: Entry, text: str, start: int, end: int, effort: Effort
         return False  # so long a match is no accident
     hidden, looked_up = _cut(window, len(before), len(window) - len(after), language, level, least_holder)
     effort.spend(1 if window in effort.cut else 1 + looked_up / 4)
-    effort.cut.add(window)
+    effort.cut |= {window}
     return hidden
 
 

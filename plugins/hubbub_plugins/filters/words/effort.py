@@ -1,5 +1,7 @@
 """Bounds the work on one message, by counting steps so that every node comes to the same verdict."""
 
+import math
+
 MAX_STEPS = 450
 """A step is about as much work as placing one near match in a line."""
 
@@ -9,16 +11,19 @@ class Overspent(Exception):
 
 
 class Effort:
-    __slots__ = ("cut", "left", "word")
+    """One is made for each message, and nearly none is used, so it starts with no state of its own."""
 
-    def __init__(self, steps: float = MAX_STEPS) -> None:
-        self.left = steps
-        self.word = ""
-        """The listed word that was last looked at."""
-        self.cut: set[str] = set()
-        """The stretches that have been cut into words, which is then remembered and costs little."""
+    left: float = MAX_STEPS
+    word = ""
+    """The listed word that was last looked at."""
+    cut: frozenset[str] = frozenset()
+    """The stretches that have been cut into words, which is then remembered and costs little."""
 
     def spend(self, steps: float) -> None:
         self.left -= steps
         if self.left < 0:
             raise Overspent
+
+
+class Unbounded(Effort):
+    left = math.inf

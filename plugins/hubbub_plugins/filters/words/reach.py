@@ -1,6 +1,5 @@
 """What a list would hit if it were in force: the commonest words of any language, and recent chat."""
 
-import math
 import time
 from collections import deque
 from collections.abc import AsyncIterator
@@ -14,7 +13,7 @@ import trio
 from hubbub import Edition, Node, Rewrite, Rulebook, StoreError
 
 from . import lexicon
-from .effort import Effort
+from .effort import Unbounded
 from .filter import preview_verdict
 from .lists import TURN_SECONDS, WordList
 from .skeleton import Line
@@ -116,7 +115,7 @@ class Survey:
         for first in range(0, len(words), WORDS_AT_A_TIME):
             # Many words in one line take far less time, and each that is hit is then tried alone.
             text = "\n".join(words[first : first + WORDS_AT_A_TIME])
-            for start, end, _ in sorted(self._draft.rules.matcher.find(Line(text), Effort(math.inf))):
+            for start, end, _ in sorted(self._draft.rules.matcher.find(Line(text), Unbounded())):
                 word = words[first + text.count("\n", 0, start)]
                 if "\n" not in text[start:end] and (verdict := self._try(self._draft.room, word)):
                     found[word] = verdict.causes[0].rule

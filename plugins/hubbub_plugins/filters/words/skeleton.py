@@ -63,7 +63,10 @@ _ALPHANUMERIC = "[a-zA-Z0-9ａ-ｚＡ-Ｚ０-９]"
 _FILLER = re.compile(
     rf"{_ALPHANUMERIC}(?:(?<=[{_SYLLABLES}].)|(?<=[{_SYLLABLES}]\W.)){_ALPHANUMERIC}{{0,2}}(?=\W?[{_SYLLABLES}])"
 )
-_BEYOND_CHINESE = re.compile("[^\x00-\x7f\u3000-\u3029\u3030-\u3098\u309b-\u9fff，？（）：；～…“”]")
+_CHINESE_TEXT = "\u3000-\u3029\u3030-\u3098\u309b-\u9fff，？（）：；～…“”"
+_BEYOND_CHINESE = re.compile(f"[^\x00-\x7f{_CHINESE_TEXT}]")
+# Most Chinese lines have none of these, and so only one reading.
+_READ_ANOTHER_WAY = re.compile(f"[^ -#%-/:-?~！{_CHINESE_TEXT}]")
 _LETTER = re.compile("[a-zA-Z0-9]")
 _I_OR_L = re.compile("(?<=[a-z])I|(?<=[A-Z])l(?=[A-Z])")
 # These three start with a plain set of characters, which is the fast way to search.
@@ -280,6 +283,8 @@ class Line:
         self.aloud: View | None = None
         if original.isascii():
             glued = _GLUED_TO_AN_ID.search(original)
+        elif not _READ_ANOTHER_WAY.search(original):
+            return
         else:
             if _BEYOND_CHINESE.search(original):
                 latin = original.translate(BARE_LATIN)
