@@ -55,7 +55,12 @@ def cluster(tls, forgetful):
             authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "pem")
             settings |= {"server__tls_cert": folder / "pem", "server__tls_key": folder / "pem"}
         if forgetful:
-            settings |= {"command": FORGETFUL, "rooms__log_size": 50, "rooms__retention": 15}
+            settings |= {
+                "command": FORGETFUL,
+                "rooms__log_size": 50,
+                "rooms__retention": 15,
+                "rooms__lease": 15,
+            }
         nodes = [Node(folder / part, **settings) for part in ("here", "there")]
         for node in nodes:
             cleanup.callback(node.start().kill)
