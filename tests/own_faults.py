@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from hubbub.logs import log
+from hubbub.logger import logger
 
 _MARK = re.compile(r'"fault": true|\bfault=True')
 _read_up_to = {}
@@ -41,14 +41,14 @@ def _take_faults():
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "expects_fault(*events): each must be logged as Hubbub's own fault")
-    log_error = log.error
+    log_error = logger.error
 
     def note_faults(event, **details):
         if details.get("fault"):
             _found.append(f"{event}: {details['exc_info']!r}")
         log_error(event, **details)
 
-    log.error = note_faults
+    logger.error = note_faults
 
 
 @pytest.hookimpl(wrapper=True)

@@ -57,7 +57,7 @@ from .kit.rule_commands import describe_rules, rulebook_group, rules_path
 from .kit.sql import upsert
 from .kit.tables import Table, TableRow, read_table
 from .kit.text import LATIN, PLAIN, Folding, Span, map_strings, mask
-from .logs import log_fault
+from .logger import log_fault
 from .tasks import Backoff, open_helpers
 
 __all__ = [

@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from .config import ServerConfig
 from .datafolder import write_private
-from .logs import FAULTS
+from .logger import FAULTS
 from .metrics import Metrics
 
 SHARE_INTERVAL = 2

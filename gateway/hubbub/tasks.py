@@ -10,7 +10,7 @@ from typing import Generic, Self, TypeVar, TypeVarTuple
 
 import trio
 
-from .logs import log_fault
+from .logger import log_fault
 
 Args = TypeVarTuple("Args")
 Key = TypeVar("Key", bound=Hashable)

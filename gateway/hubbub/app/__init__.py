@@ -8,7 +8,7 @@ import trio
 from ..background.process import open_background
 from ..config import Config, ConfigError
 from ..datafolder import DiskFull, Secrets, address_file, shield_plugin_files, write_record
-from ..logs import log
+from ..logger import logger
 from ..store.embedded import EmbeddedServer
 from ..transports.door import bind
 from .gateway import Gateway, url_of
@@ -32,7 +32,7 @@ def prepare(config: Config, keys: Secrets) -> tuple[Gateway, EmbeddedServer | No
 async def serve_node(config: Config, keys: Secrets) -> None:
     gateway, embedded = prepare(config, keys)
     for warning in gateway.warnings():
-        log.warning(warning)
+        logger.warning(warning)
     server = config.server
     shield_plugin_files(server.data_dir)
     async with AsyncExitStack() as stack:
@@ -44,8 +44,8 @@ async def serve_node(config: Config, keys: Secrets) -> None:
         try:
             write_record(address_file(config), addresses | {"certificate": certificate})
         except DiskFull as error:
-            log.warning("commands may need --url to find this node", problem=str(error))
-        log.info("starting", store=embedded.name if embedded else "external", workers=server.workers)
+            logger.warning("commands may need --url to find this node", problem=str(error))
+        logger.info("starting", store=embedded.name if embedded else "external", workers=server.workers)
         background = open_background(gateway.parts.plugins.background, config, keys.secret, gateway.store_url)
         await stack.enter_async_context(background)
         if server.workers == 1:

@@ -12,7 +12,7 @@ from ..config import Config, ServerConfig, stray_variables
 from ..datafolder import Secrets
 from ..exposition import Exposition
 from ..kit.text import load_tables
-from ..logs import log
+from ..logger import logger
 from ..tasks import open_helpers
 from ..transports.asgi import HttpServer
 from ..transports.door import LISTEN_BACKLOG, Door
@@ -59,11 +59,11 @@ class Gateway:
             await nursery.start(run_collector, lambda: self._door.connections + len(parts.rooms))
             with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals:
                 listener.listen(LISTEN_BACKLOG)
-                log.info("listening", url=url_of(self._server, listener), node=parts.node_id)
+                logger.info("listening", url=url_of(self._server, listener), node=parts.node_id)
                 nursery.start_soon(self._door.serve, listener, nursery)
                 nursery.start_soon(self._exposition.share)
                 gently = await anext(signals) == signal.SIGTERM
-                log.info("stopping", sessions=len(parts.sessions))
+                logger.info("stopping", sessions=len(parts.sessions))
                 parts.health.draining = True
                 # An external store suggests a balancer, which needs its time even if no one watches.
                 if gently and (len(parts.sessions) or parts.config.store.url):

@@ -23,7 +23,7 @@ from ..host.plugins import Plugins
 from ..intake.ingress import Ingress
 from ..intake.moderation import Moderation
 from ..intake.publisher import Publisher
-from ..logs import log
+from ..logger import logger
 from ..metrics import Metrics
 from ..rooms.feed import FanOut
 from ..rooms.open_rooms import OpenRooms, Rooms
@@ -155,7 +155,7 @@ class Parts:
         async with self.logs.open(), self.store.open(), self.tasks.open(), open_helpers() as nursery:
             await self.store.wait_until_healthy(self.config.store.startup_wait)
             if self.store.problem:
-                log.error("starting without the store; sends are refused", problem=self.store.problem)
+                logger.error("starting without the store; sends are refused", problem=self.store.problem)
             if self.budgets.counts_work:
                 STOPWATCH.start()
             nursery.start_soon(self._sweeper.run_sweeps)

@@ -11,7 +11,7 @@ from ..config import Config
 from ..datafolder import Secrets
 from ..exposition import share_supervisor
 from ..kit.children import read_orders, start_python, wait_for_parent
-from ..logs import configure_logging, count_crash, crash_as_fault, log
+from ..logger import configure_logging, count_crash, crash_as_fault, logger
 from ..tasks import Backoff, open_helpers
 from ..transports.door import bind
 from .gateway import Gateway
@@ -58,7 +58,7 @@ class Supervisor:
             count_crash(status)
             if self._stopping.is_set():
                 break
-            log.error("a worker ended; starting another", worker=number, status=status)
+            logger.error("a worker ended; starting another", worker=number, status=status)
             with trio.move_on_after(backoff.next_delay()):
                 await self._stopping.wait()
         listener.close()

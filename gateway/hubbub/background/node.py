@@ -19,7 +19,7 @@ from ..database import database_url
 from ..datafolder import find_secret, find_store_url
 from ..host.context import Facilities, PluginNode, only_when_serving
 from ..intake.publisher import Publisher
-from ..logs import configure_logging
+from ..logger import configure_logging
 from ..metrics import Metrics
 from ..store.client import StoreClient
 from ..store.log import Logs

@@ -15,7 +15,7 @@ from ..config import Config
 from ..exposition import share_background
 from ..host.plugins import Factories, supervise
 from ..kit.children import read_orders, start_python, wait_for_parent
-from ..logs import configure_logging, count_crash, crash_as_fault, log
+from ..logger import configure_logging, count_crash, crash_as_fault, logger
 from ..tasks import Backoff, open_helpers
 from .node import open_facilities
 
@@ -47,7 +47,7 @@ async def _keep_running(plugin: str, orders: object, started: trio.Event) -> Non
         status = await _run_once(plugin, orders, started)
         count_crash(status)
         delay = backoff.next_delay()
-        log.error("a background process ended", plugin=plugin, status=status, restart_in=delay)
+        logger.error("a background process ended", plugin=plugin, status=status, restart_in=delay)
         await trio.sleep(delay)
 
 

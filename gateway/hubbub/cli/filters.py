@@ -16,7 +16,7 @@ from ..kit.backend import config_options
 from ..kit.files import encoding_option
 from ..kit.progress import tracked
 from ..kit.terminal import counted, echo_json, echo_table, printable
-from ..logs import configure_logging
+from ..logger import configure_logging
 from .node import store_option
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import trio
 from ..config import load_config
 from ..datafolder import load_secrets
 from ..kit.backend import config_options
-from ..logs import configure_logging, crash_as_fault
+from ..logger import configure_logging, crash_as_fault
 
 store_option = click.option("--store", metavar="URL", help="A Redis URL. Default: the embedded server.")
 

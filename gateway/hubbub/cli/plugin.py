@@ -16,7 +16,7 @@ from ..config import load_config
 from ..host.loader import find_plugins
 from ..kit.backend import config_options
 from ..kit.terminal import echo_json, echo_table, printable
-from ..logs import configure_logging
+from ..logger import configure_logging
 
 _FILES = {
     "pyproject.toml": "pyproject.toml",

@@ -14,7 +14,7 @@ import trio
 from ..api.node import StoreError, StoreRefused
 from ..config import ConfigError
 from ..datafolder import read_record, write_record
-from ..logs import log
+from ..logger import logger
 from ..metrics import Metrics
 from ..store.client import StoreClient
 from ..store.registry import Reports
@@ -130,7 +130,7 @@ class Health:
         self._terms.learn(nodes)
         before, self._warnings = self._warnings, list(self._terms.differences(nodes))
         for warning in set(self._warnings).difference(before):
-            log.warning(warning)
+            logger.warning(warning)
 
     def _on_echo(self) -> None:
         self._echoed_at = trio.current_time()
@@ -169,7 +169,7 @@ class Health:
             # Several rounds, since nodes notice an outage, and its end, at slightly different times.
             self._rounds_alone = self._rounds_alone + 1 if alone else 0
             if self.status == "isolated" != before:
-                log.error("other nodes reach the store and this one does not; it is now unready")
+                logger.error("other nodes reach the store and this one does not; it is now unready")
 
     async def _a_peer_delivers(self) -> bool:
         # Unverified: a peer's certificate names the public host, and all that is read is a hint.

@@ -11,7 +11,7 @@ from hubbub_protocols.names import GUEST_PREFIX
 
 from ..api.filters import subscriber_of
 from ..api.identity import PROXY_ADVICE
-from ..logs import log
+from ..logger import logger
 
 MEMORY_SECONDS = 3600
 MAX_SUSPECTS = 1000
@@ -111,7 +111,7 @@ class UntrustedProxies:
 
     def _prove(self, address: str, suspect: _Suspect) -> None:
         if not suspect.proven and len(self.named()) < MAX_NAMED:
-            log.warning(warning_about(subscriber_of(address)))
+            logger.warning(warning_about(subscriber_of(address)))
         suspect.proven = True
 
     def __iter__(self) -> Iterator[str]:

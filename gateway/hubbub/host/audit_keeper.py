@@ -16,7 +16,7 @@ from hubbub_protocols.errors import Refusal
 
 from ..api.node import StoreError
 from ..database import PluginDatabase, audit
-from ..logs import log, log_fault
+from ..logger import log_fault, logger
 from ..store.audit import ALL, BATCH, AuditLog, Stored, key_of
 from ..store.deeds import Entry
 from ..store.spool import Spool
@@ -59,7 +59,7 @@ class _Copier:
                 await self._copy(streams=neglected)
             except Exception as error:  # also a user who may not create tables; chat must go on
                 if not self._failing:
-                    log.warning("the audit log waits for the database", problem=str(error))
+                    logger.warning("the audit log waits for the database", problem=str(error))
                 self._failing = True
                 await trio.sleep(RETRY_SECONDS)
 
@@ -130,7 +130,7 @@ class _Watcher:
                     await self._entries.append(f"again-{stored.id}", entry)
                     with suppress(ValueError):
                         self._own.remove(stored)
-            log.warning("the store has lost audit entries; a database would keep them")
+            logger.warning("the store has lost audit entries; a database would keep them")
         self._top = top
         if self._latest_own == own:
             self._latest_own = ""
@@ -208,5 +208,5 @@ def _is_whole(id_: str, entry: bytes) -> bool:
         msgspec.json.decode(entry, type=Entry)
         return len(_order(id_)) == 2
     except ValueError as error:
-        log.warning("a saved audit entry cannot be read", id=id_, problem=str(error))
+        logger.warning("a saved audit entry cannot be read", id=id_, problem=str(error))
         return False

@@ -11,7 +11,7 @@ from hubbub_protocols.errors import Refusal
 from ..api.database import DatabaseError
 from ..api.hooks import PROJECT
 from ..api.node import StoreError
-from ..logs import log, log_fault
+from ..logger import log_fault, logger
 
 # OSError covers a missed deadline, a full disk and a service that is away.
 _OUTSIDE = (StoreError, DatabaseError, Refusal, OSError, sqlite3.OperationalError, trio.TooSlowError)
@@ -36,4 +36,4 @@ def log_plugin_failure(event: str, plugin: str, error: BaseException, **details:
     if is_own_fault(plugin, error):
         log_fault(event, error, plugin=plugin, **details)
     else:
-        log.error(event, plugin=plugin, exc_info=error, **details)
+        logger.error(event, plugin=plugin, exc_info=error, **details)

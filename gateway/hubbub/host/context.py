@@ -19,7 +19,7 @@ from ..api.node import Action
 from ..api.outcomes import Outcome, Ruling
 from ..api.rules import Compile
 from ..database import PluginDatabase
-from ..logs import log
+from ..logger import logger
 from ..metrics import Metrics
 from ..store.audit import AuditLog
 from ..store.client import StoreClient
@@ -117,7 +117,7 @@ class PluginNode:
         self._plugin = plugin
         self._facilities = facilities
         self.id = facilities.node_id
-        self.log = log.bind(plugin=plugin)
+        self.log = logger.bind(plugin=plugin)
         self.metrics = facilities.metrics.registry if facilities.serving else facilities.metrics.of_plugins
         self.data_dir = facilities.data_dir / "plugins" / plugin
         self.logs = facilities.logs

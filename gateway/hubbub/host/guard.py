@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import trio
 from prometheus_client import Counter
 
-from ..logs import FAULTS, log
+from ..logger import FAULTS, logger
 from ..metrics import Metrics
 from ..tasks import Boundary
 from .blame import is_own_fault, log_plugin_failure
@@ -136,7 +136,7 @@ class Guard:
         self._stalls.inc()
         if trio.current_time() >= self._next_stall_log:
             self._next_stall_log = trio.current_time() + STALL_LOG_INTERVAL
-            log.warning(
+            logger.warning(
                 "a slow plugin held up the node; a filter can be given worker = true",
                 plugin=self.name,
                 seconds=round(seconds, 3),

@@ -17,7 +17,7 @@ from trio.testing import MockClock
 from ..api.filters import Filter, Message
 from ..api.node import WorkerNode
 from ..config import ConfigError
-from ..logs import configure_logging, log
+from ..logger import configure_logging, logger
 from ..tasks import Boundary
 from .blame import is_bug
 from .chain import check_verdict
@@ -30,7 +30,7 @@ class _NodeInWorker:
 
     def __init__(self, orders: Orders) -> None:
         self.id = orders.node_id
-        self.log = log.bind(plugin=orders.name)
+        self.log = logger.bind(plugin=orders.name)
 
     def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError(f"a filter in a worker has node.id and node.log, but no node.{name}")

@@ -14,7 +14,7 @@ from ..api.filters import Message
 from ..budget.meter import charge_work
 from ..config import Config, ConfigError, FilterConfig
 from ..kit.rates import RateLimit
-from ..logs import log
+from ..logger import logger
 from ..tasks import Backoff, Promise, open_helpers
 from .apart import run_apart
 from .context import Facilities
@@ -117,7 +117,7 @@ class WorkerPool:
                     await self._serve(worker)
             except WorkerLost as error:
                 self._restarts.inc()
-                log.error("a filter's worker is replaced", plugin=self.name, problem=str(error))
+                logger.error("a filter's worker is replaced", plugin=self.name, problem=str(error))
             if served:
                 backoff = Backoff()
             else:

@@ -26,7 +26,7 @@ from ..host.guard import OPEN_SECONDS, PluginFailed
 from ..host.plugins import Plugins
 from ..host.policies import choose_audience
 from ..kit.rates import RateLimit
-from ..logs import log
+from ..logger import logger
 from ..metrics import Metrics
 from ..rooms.access import check_access
 from ..rooms.open_rooms import Rooms
@@ -125,7 +125,7 @@ class Ingress:
         for name, verdict in outcome.steps:
             if isinstance(verdict, Flag) and not self._flags_logged.take(None):
                 where = {"room": outcome.message.room, "user": outcome.message.user, "id": outcome.id}
-                log.info("flagged", plugin=name, reason=verdict.reason, **where)
+                logger.info("flagged", plugin=name, reason=verdict.reason, **where)
         for observe in self._observers:
             observe(outcome)
 

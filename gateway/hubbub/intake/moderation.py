@@ -16,7 +16,7 @@ from ..api.filters import Message
 from ..api.node import StoreError
 from ..api.outcomes import Outcome
 from ..host.guard import OPEN_SECONDS, PluginFailed
-from ..logs import log_fault
+from ..logger import log_fault
 from ..store.audit import AuditLog
 from ..store.deeds import ACTOR
 from ..store.held import LAPSE_BATCH, HoldQueues

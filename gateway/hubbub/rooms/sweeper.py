@@ -10,7 +10,7 @@ from typing import Any, NoReturn, Protocol
 import trio
 from trio.testing import wait_all_tasks_blocked
 
-from ..logs import log_fault
+from ..logger import log_fault
 from ..tasks import Nudge
 
 SLICE = 128

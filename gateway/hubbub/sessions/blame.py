@@ -9,7 +9,7 @@ from hubbub_protocols.engineio import PeerError
 from hubbub_protocols.errors import Refusal
 
 from ..api.node import StoreError
-from ..logs import log, log_fault
+from ..logger import log_fault, logger
 
 
 class Interruption(Exception):
@@ -39,7 +39,7 @@ def refusal_for(error: BaseException, event: str) -> Refusal:
         return first
     if isinstance(first, StoreError):
         return first.refusal()
-    log.debug(event, exc_info=error)
+    logger.debug(event, exc_info=error)
     return Refusal("bad_request", "the request cannot be understood")
 
 
@@ -48,7 +48,7 @@ def report_from_library(error: BaseException, event: str) -> None:
     if any(is_fault(leaf) and modules_of(leaf)[-1].startswith("hubbub") for leaf in _leaves(error)):
         log_fault(event, error)
     else:
-        log.debug(event, exc_info=error)
+        logger.debug(event, exc_info=error)
 
 
 def modules_of(error: BaseException) -> list[str]:

@@ -11,7 +11,7 @@ import msgspec
 import trio
 
 from ..api.node import StoreError
-from ..logs import log
+from ..logger import logger
 from .client import StoreClient
 from .deeds import ACTOR, PENDING, Deed, Entry, Pending, note_acted, settle
 from .keys import lua, tagged, urgent
@@ -136,7 +136,7 @@ class AuditLog:
             try:
                 await self.append(token, msgspec.json.decode(saved, type=Entry))
             except msgspec.DecodeError as error:
-                log.warning("a saved audit entry cannot be read", file=str(path), problem=str(error))
+                logger.warning("a saved audit entry cannot be read", file=str(path), problem=str(error))
             self._unsent.remove(path)
         return top.decode(), kept.decode()
 
@@ -167,7 +167,7 @@ class AuditLog:
 
 
 def _log(entry: Entry) -> None:
-    log.info("audit", **msgspec.to_builtins(entry))
+    logger.info("audit", **msgspec.to_builtins(entry))
 
 
 def _parse(rows: list[Any]) -> list[Stored]:

@@ -13,7 +13,7 @@ from redis.crc import key_slot
 from redis.exceptions import AskError, MovedError, NoScriptError, ResponseError, TryAgainError
 
 from ..api.node import Argument, StoreError, StoreRefused
-from ..logs import log
+from ..logger import logger
 from ..tasks import Coalescer, Tasks, open_helpers
 from .complaints import Complaints
 from .keys import REFUSAL_NOTE, lua, lua_file
@@ -201,7 +201,7 @@ class StoreClient:
             tell()
 
     def _follow_topology(self, moves: Moves) -> None:
-        log.info("the store's masters", masters=sorted(self._topology.masters))
+        logger.info("the store's masters", masters=sorted(self._topology.masters))
         for source, target in moves:
             self._master(target).inherit(self._master(source))
         for address in filter(self._topology.is_retired, list(self._masters)):
@@ -227,9 +227,9 @@ class StoreClient:
             for master in list(map(self._master, self._topology.masters)):
                 self._tasks.spawn(master.look_again)
             if await self._check_health() and before:
-                log.info("the store answers")
+                logger.info("the store answers")
             elif self.problem and not before:
-                log.error("the store is unavailable", problem=self.problem)
+                logger.error("the store is unavailable", problem=self.problem)
 
     async def _check_health(self) -> bool:
         masters = map(self._master, self._topology.masters)

@@ -6,7 +6,7 @@ import re
 import trio
 
 from ..api.node import StoreRefused
-from ..logs import log, log_fault
+from ..logger import log_fault, logger
 
 SHOWN_SECONDS = 3
 LOGGED_SECONDS = 60
@@ -47,4 +47,4 @@ class Complaints:
             if len(self._logged_at) >= MAX_REMEMBERED:
                 self._logged_at.clear()
             self._logged_at[words] = now
-            log.error("the store refuses", problem=words)
+            logger.error("the store refuses", problem=words)

@@ -20,7 +20,7 @@ from hubbub_protocols.errors import Refusal
 
 from ..api.node import StoreError, StoreRefused
 from ..kit.keys import store_key
-from ..logs import log
+from ..logger import logger
 from .client import StoreClient
 from .keys import URGENT, tagged, urgent
 from .lane import Command
@@ -148,7 +148,7 @@ class Deed:
                 happened = await settle(self._store, self._commit, token, pending, veto=True)
             if happened is False:
                 raise
-            log.warning("an action may be in force", action=self._entry.action, problem=str(error))
+            logger.warning("an action may be in force", action=self._entry.action, problem=str(error))
             raise OutcomeUnknown(str(error)) from None
         if answer is None:
             with suppress(StoreError):

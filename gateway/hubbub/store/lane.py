@@ -9,7 +9,7 @@ import trio
 from redis.exceptions import RedisError, ResponseError
 
 from ..api.node import Argument, StoreError, StoreRefused
-from ..logs import log_fault
+from ..logger import log_fault
 from .connection import Connection
 
 MAX_WORDS = 400

@@ -11,7 +11,7 @@ from pathlib import Path
 import trio
 
 from ..api.node import LedgerEntry, StoreError
-from ..logs import log
+from ..logger import logger
 from ..tasks import Nudge
 from .client import StoreClient
 from .clock import Clock
@@ -142,7 +142,7 @@ class KeptLedger:
                             await trio.lowlevel.checkpoint()
                 except sqlite3.Error as error:
                     self._behind = True
-                    log.error("a ledger cannot be saved", ledger=self._name, problem=str(error))
+                    logger.error("a ledger cannot be saved", ledger=self._name, problem=str(error))
                 await self._nudge.wait(COMPARE_INTERVAL)
 
     async def _sync(self) -> None:

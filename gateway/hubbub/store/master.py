@@ -14,7 +14,7 @@ import trio
 from redis.exceptions import ResponseError
 
 from ..api.node import StoreError
-from ..logs import log
+from ..logger import logger
 from .keys import URGENT
 from .lane import LacksLineage, Lane
 from .lineage import Lineages, may_have_lost
@@ -129,7 +129,7 @@ class Master:
         self.lineage, self._must_greet = lineage, False
         replaced = bool(known) and may_have_lost(known, lineage)
         if replaced:
-            log.warning("the store has restarted or failed over; rooms will be told of a gap")
+            logger.warning("the store has restarted or failed over; rooms will be told of a gap")
             self._inherited, self._replicas = [], 0
         if (replaced or not (known or self._lineages.began_as_master)) and not self._local:
             # The address has led here since it was first seen to, however long the old master then hung.

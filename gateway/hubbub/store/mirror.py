@@ -15,7 +15,7 @@ from typing import NamedTuple
 import trio
 from fastbloom_rs import CountingBloomFilter
 
-from ..logs import log
+from ..logger import logger
 
 BATCH = 250
 MIN_CAPACITY = 1 << 14
@@ -166,14 +166,14 @@ def _reopen(path: Path, error: sqlite3.DatabaseError) -> sqlite3.Connection:
         sqlite3.SQLITE_IOERR,
         sqlite3.SQLITE_CANTOPEN,
     ):
-        log.warning("a saved ledger cannot be read, and is fetched anew", **details)
+        logger.warning("a saved ledger cannot be read, and is fetched anew", **details)
         path.unlink()
         try:
             Mirror(database := sqlite3.connect(path))
             return database
         except sqlite3.OperationalError:
             database.close()
-    log.warning("a ledger cannot be saved, and is kept in memory until the next start", **details)
+    logger.warning("a ledger cannot be saved, and is kept in memory until the next start", **details)
     memory = sqlite3.connect(":memory:")
     with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as saved:
         saved.execute("PRAGMA locking_mode = EXCLUSIVE")  # which needs no shared-memory file

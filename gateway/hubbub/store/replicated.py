@@ -15,7 +15,7 @@ import trio
 
 from ..api.node import Argument, Snapshot, StoreError
 from ..datafolder import write_private
-from ..logs import log
+from ..logger import logger
 from ..tasks import Boundary, Nudge
 from .client import StoreClient
 from .deeds import act
@@ -98,7 +98,7 @@ class Collection:
             try:
                 name, snapshot = msgspec.msgpack.decode(path.read_bytes(), type=tuple[str, Snapshot])
             except (OSError, msgspec.DecodeError) as error:
-                log.warning("a saved value cannot be read", file=str(path), problem=str(error))
+                logger.warning("a saved value cannot be read", file=str(path), problem=str(error))
             else:
                 await self._adopt(name, snapshot, save=False)
         await self.compare()
@@ -147,7 +147,7 @@ class Collection:
             if boundary.error:
                 self._refused_stamps[name] = snapshot.stamp
                 self.refusals[name] = problem = f"version {snapshot.number}: {boundary.error}"[:300]
-                log.error("a new value was refused", collection=self.name, name=name, problem=problem)
+                logger.error("a new value was refused", collection=self.name, name=name, problem=problem)
                 return
             self._held[name] = snapshot
             self.refusals.pop(name, None)
@@ -159,4 +159,4 @@ class Collection:
         try:
             write_private(path, msgspec.msgpack.encode((name, snapshot)))
         except OSError as error:
-            log.warning("a value cannot be saved", file=str(path), problem=error.strerror)
+            logger.warning("a value cannot be saved", file=str(path), problem=error.strerror)

@@ -21,7 +21,7 @@ from hubbub_protocols.events import Delete
 
 from ..api.node import StoreError
 from ..config import RoomsConfig
-from ..logs import log
+from ..logger import logger
 from ..tasks import Coalescer, Nudge, Tasks
 from .client import StoreClient
 from .keys import room_key
@@ -159,7 +159,7 @@ class RestoringLogs(Logs):
         for first in range(0, len(writes), MAX_URGENT):
             await self.write(room, writes[first : first + MAX_URGENT])
         if events:
-            log.warning(
+            logger.warning(
                 "the store had lost deletions, which are now made again", room=room, count=len(events)
             )
 
@@ -181,7 +181,7 @@ class RestoringLogs(Logs):
         try:
             self._mirror.apply(rows, 0, 0)
         except sqlite3.Error as error:
-            log.warning("a deletion cannot be saved", problem=str(error))
+            logger.warning("a deletion cannot be saved", problem=str(error))
 
 
 def _key(room: str, deletion: Subject) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 import trio
 
 from ..datafolder import write_private
-from ..logs import log
+from ..logger import logger
 
 MAX_ITEMS = 100_000
 
@@ -28,7 +28,7 @@ class Spool:
             await trio.to_thread.run_sync(write_private, path, item)
             self._waiting += 1
         except OSError as error:
-            log.warning("an audit entry cannot be saved", folder=str(self._folder), problem=str(error))
+            logger.warning("an audit entry cannot be saved", folder=str(self._folder), problem=str(error))
         return path
 
     def remove(self, path: Path) -> bool:

@@ -8,7 +8,7 @@ import trio
 from redis.exceptions import RedisError, ResponseError
 
 from ..api.node import StoreRefused
-from ..logs import log_fault
+from ..logger import log_fault
 from ..tasks import Nudge, Tasks
 from .complaints import Complaints
 from .connection import Connection

@@ -17,7 +17,7 @@ from ..api.node import Route
 from ..budget.meter import current_meter
 from ..host.plugins import Plugins
 from ..kit.rates import RateLimit
-from ..logs import log
+from ..logger import logger
 from ..rooms.access import check_access
 from ..sessions.blame import is_fault, modules_of
 from ..sessions.identities import Identities
@@ -89,7 +89,7 @@ class Access:
                 return await route.handler(**variables)
             if isinstance(error := boundary.error, Exception) and _is_the_nodes_to_answer(error):
                 raise error
-            log.error("a plugin's route failed", route=route.path, exc_info=error)
+            logger.error("a plugin's route failed", route=route.path, exc_info=error)
             return quart.abort(500)
 
         self._app.add_url_rule(route.path, endpoint := f"{method} {route.path}", view, methods=[method])

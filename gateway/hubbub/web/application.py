@@ -19,7 +19,7 @@ from ..api.database import DatabaseError
 from ..api.node import Route, StoreError
 from ..config import Config
 from ..host.plugins import Plugins
-from ..logs import log
+from ..logger import logger
 from ..metrics import Metrics
 from ..sessions.identities import Identities
 from ..transports import poll, stream, websocket
@@ -121,7 +121,7 @@ def _add_errors(app: QuartTrio, metrics: Metrics) -> None:
 
     @app.errorhandler(DatabaseError)
     async def database_failed(error: DatabaseError) -> quart.Response:
-        log.error("the database failed", problem=str(error))
+        logger.error("the database failed", problem=str(error))
         return await refused(Refusal("database_unavailable", "the database fails", status=503, retry_after=1))
 
     @app.errorhandler(HTTPException)

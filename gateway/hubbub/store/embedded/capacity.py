@@ -10,7 +10,7 @@ from typing import NoReturn
 import trio
 
 from ...api.node import StoreError
-from ...logs import log
+from ...logger import logger
 from ..keys import REFUSAL_NOTE, URGENT
 from ..lineage import ask_server
 from .files import AppendOnlyFiles
@@ -84,11 +84,11 @@ class Capacity:
             free = disk.f_frsize * (disk.f_bavail if os.geteuid() else disk.f_bfree)
             if not self._full and free < self._low:
                 self._full = True
-                log.error("the disk is full; chat is refused", folder=str(self._folder), free_bytes=free)
+                logger.error("the disk is full; chat is refused", folder=str(self._folder), free_bytes=free)
                 self._reserve.unlink(missing_ok=True)
             elif self._full and free >= 2 * self._low:
                 self._full = False
-                log.info("the disk has room again", free_bytes=free)
+                logger.info("the disk has room again", free_bytes=free)
 
     async def begin(self) -> None:
         """Call it for each run of the server, once that has loaded."""

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ...datafolder import write_private
-from ...logs import log
+from ...logger import logger
 
 KEPT_DAMAGES = 5
 _PART = re.compile(r"appendonly\.aof\.(\d+)\.(base\.rdb|base\.aof|incr\.aof)")
@@ -86,7 +86,7 @@ class AppendOnlyFiles:
             return False
         kept = self._keep(self._manifest, 0) if text else None
         self._list_files()
-        log.error(
+        logger.error(
             "the embedded store's manifest was damaged, or a file is missing; it is made anew", kept=kept
         )
         return True
@@ -132,20 +132,20 @@ class AppendOnlyFiles:
         kept = self._new_place()
         if self._needs_base:
             self.folder.rename(kept)
-            log.error("the embedded store's base file is damaged; it starts empty", kept=str(kept))
+            logger.error("the embedded store's base file is damaged; it starts empty", kept=str(kept))
         else:
             kept.mkdir()
             for base in self.parts("base"):
                 base.rename(kept / base.name)
             self._list_files()
-            log.error("the embedded store's base file is damaged; it starts without it", kept=str(kept))
+            logger.error("the embedded store's base file is damaged; it starts without it", kept=str(kept))
         return True
 
     def _cut(self, path: Path, whole: int) -> None:
         dropped, kept = path.stat().st_size - whole, self._keep(path, whole)
         with path.open("r+b") as file:
             file.truncate(whole)
-        log.error(
+        logger.error(
             "the embedded store's file was damaged; it starts with what is whole",
             file=str(path),
             whole_bytes=whole,

@@ -18,7 +18,7 @@ from ...api.node import StoreError
 from ...config import ConfigError, StoreConfig
 from ...datafolder import read_record, write_record
 from ...kit.children import Child, start_child
-from ...logs import log
+from ...logger import logger
 from ...tasks import Backoff, open_helpers
 from ..lineage import ask_server, lineage_of, vouch
 from .capacity import Capacity, default_memory_mb
@@ -95,11 +95,11 @@ class EmbeddedServer:
                         started = True
                         task_status.started()
                     status = await process.wait()
-                log.error("the embedded store ended; restarting it", status=status, log=self._last_words())
+                logger.error("the embedded store ended; restarting it", status=status, log=self._last_words())
             except OSError as error:
                 if not started:
                     raise ConfigError(f"store: {error}") from None
-                log.error("the embedded store cannot be restarted yet", problem=str(error))
+                logger.error("the embedded store cannot be restarted yet", problem=str(error))
             await trio.sleep(backoff.next_delay())
 
     @asynccontextmanager
@@ -119,7 +119,7 @@ class EmbeddedServer:
                 with suppress(StoreError):  # viewers then get a gap
                     await vouch(self.url, lineage)
             elif used:
-                log.warning("the embedded store did not stop cleanly, so viewers who resume get a gap")
+                logger.warning("the embedded store did not stop cleanly, so viewers who resume get a gap")
             await self._capacity.begin()
             yield child.process
         finally:
@@ -154,7 +154,9 @@ class EmbeddedServer:
                 raise StoreError(f"it ended with status {child.process.returncode}")
             await trio.to_thread.run_sync(self._stop_record.write, lineage)
         except (StoreError, OSError, ConfigError) as error:
-            log.error("the embedded store did not stop cleanly; viewers will get a gap", problem=str(error))
+            logger.error(
+                "the embedded store did not stop cleanly; viewers will get a gap", problem=str(error)
+            )
 
     async def _settle(self) -> str:
         """Ends all writing, and sees that it is on disk. The server exits with 0 even when it is not."""

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from ...api.documenting import object_type
-from ...logs import log
+from ...logger import logger
 
 Schema = dict[str, Any]
 _PLACE = "#/components/schemas/"
@@ -22,7 +22,7 @@ def as_type(shape: Any, name: str) -> Any:
         hash(shape)
         msgspec.json.schema(shape)
     except Exception as error:
-        log.warning("a route's type cannot be described", type=name, problem=str(error))
+        logger.warning("a route's type cannot be described", type=name, problem=str(error))
         return Any
     return shape
 

@@ -12,7 +12,7 @@ from prometheus_client import Counter
 
 from .config import ConfigError, ServerConfig
 
-log: structlog.stdlib.BoundLogger = structlog.get_logger("hubbub")
+logger: structlog.stdlib.BoundLogger = structlog.get_logger("hubbub")
 FAULTS = Counter("hubbub_faults", "Unexpected exceptions in Hubbub's own code", registry=None)
 # The libraries that run Hubbub's code, and log what escapes from it. Quart logs under its app's name.
 _RUNNERS = re.compile(r"(asyncio|hubbub\.web|hypercorn|quart|trio)\b")
@@ -21,7 +21,7 @@ _RUNNERS = re.compile(r"(asyncio|hubbub\.web|hypercorn|quart|trio)\b")
 def log_fault(event: str, error: BaseException, **details: object) -> None:
     """Reports a bug in Hubbub itself. What a peer, a plugin or the store does wrong is not one."""
     FAULTS.inc()
-    log.error(event, fault=True, exc_info=error, **details)
+    logger.error(event, fault=True, exc_info=error, **details)
 
 
 @contextmanager
