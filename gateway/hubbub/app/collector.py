@@ -12,11 +12,11 @@ ROUNDS_PER_COUNT = 8
 """Counting blocks walks the whole heap, which takes milliseconds in a large one."""
 GROWTH = 0.5
 BLOCKS_PER_HOLDER = 120
-"""About what each connection and each room holds."""
+"""Each connection and each room takes about this many."""
 
 
 async def run_collector(count_holders: Callable[[], int], task_status: trio.TaskStatus[None]) -> NoReturn:
-    """Young objects often, so that they are few. All of them once the heap has grown by half for no reason.
+    """Collects young objects often, and all objects once the heap has grown by half for no reason.
 
     Python's own rule counts the objects that have grown old, so a crowd that joins would set it off.
     """

@@ -142,7 +142,7 @@ class Parts:
 
     @property
     def busy(self) -> bool:
-        """Whether lines are on their way in or out."""
+        """Says whether lines are on their way in or out."""
         return bool(self.ingress.under_way) or self._sweeper.busy
 
     def _note_held(self, outcome: Outcome) -> None:

@@ -51,7 +51,7 @@ class Health:
     ) -> None:
         self.registry = Reports(store, "cluster", "all", node_id)
         self.url = ""
-        """Where peers can reach this node."""
+        """Peers can reach this node here."""
         self.draining = False
         self._store = store
         self._terms = terms
@@ -97,7 +97,7 @@ class Health:
 
     @property
     def store_problem(self) -> str | None:
-        """What is wrong with the store, in words that anyone may see."""
+        """Says what is wrong with the store, in words that anyone may see."""
         if refused := self._store.complaints.current:
             return StoreRefused(refused).cause
         return None if self.delivering else StoreError().cause
@@ -119,7 +119,7 @@ class Health:
         return set(self._proxies).union(*reported)
 
     async def nodes(self) -> list[dict[str, Any]]:
-        """Every node's last report. This node's is there even if the store will not take or give any."""
+        """Lists every node's last report, with this node's even if the store will not take or give any."""
         nodes = []
         with suppress(StoreError):
             nodes = [] if self._store.problem else await self.registry.nodes()

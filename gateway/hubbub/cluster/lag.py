@@ -14,14 +14,14 @@ STALLED_SECONDS = 1
 class Lag:
     def __init__(self, histogram: Histogram) -> None:
         self.worst = 0.0
-        """Since its reader last reset it."""
+        """This is the worst lag since its reader last reset it."""
         self._histogram = histogram
         self._due = float("inf")
         self._recent: deque[tuple[float, float]] = deque()
 
     @property
     def stalled(self) -> bool:
-        """Whether timers have lately been a second late in all, in one long stall or in many short ones."""
+        """Says whether timers have lately been a second late in all, in one stall or in many."""
         overdue = max(0, trio.current_time() - self._due)  # a probe may be served before the timer is
         return overdue + sum(lag for _, lag in self._recent) >= STALLED_SECONDS
 

@@ -45,7 +45,7 @@ def is_proxied(peer: str, headers: Mapping[str, str], port: int) -> bool:
 
 
 def is_local_origin(origin: str, host: str) -> bool:
-    """Whether a page is the node's own, or was served by the machine that shows it."""
+    """Says whether a page is the node's own, or was served by the machine that shows it."""
     try:
         page = urlsplit(origin)
         return page.netloc == host.lower() != "" or _names_this_machine(page.hostname or "")
@@ -62,7 +62,7 @@ def warning_about(proxy: str) -> str:
 
 
 def forwarded_for(headers: Mapping[str, str]) -> str:
-    """Whom the request claims to speak for, in whatever form."""
+    """Returns whom the request claims to speak for, in whatever form."""
     return next(filter(None, map(headers.get, _NAMING_HEADERS)), "")
 
 
@@ -119,5 +119,5 @@ class UntrustedProxies:
         return (name for name, each in self._suspects.items() if each.proven and each.seen_at > since)
 
     def named(self) -> list[str]:
-        """Those that were seen last."""
+        """Lists the proxies that were seen last."""
         return sorted(list(self)[-MAX_NAMED:])

@@ -28,7 +28,7 @@ class Switches:
         self._configured_rate = configured_rate
         self.now = Settings()
         self.viewer_rate = configured_rate
-        """The rate in force, which a switch can only lower; 0 is no limit."""
+        """This is the rate in force, which a switch can only lower; 0 is no limit."""
         values.watch(self._adopt)
 
     async def _adopt(self, name: str, snapshot: Snapshot) -> None:

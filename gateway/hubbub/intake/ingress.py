@@ -88,7 +88,7 @@ class Ingress:
         self._refs_under_way: dict[str, trio.Event] = {}
 
     async def send(self, identity: Identity, address: str, commands: Sequence[Send]) -> list[Receipt]:
-        """Receipts for the first of one sender's lines to one room: at least one, and usually all."""
+        """Returns receipts for the first of one sender's lines to one room: at least one, usually all."""
         try:
             check_access(identity, commands[0].room)
             if identity.guest and not self._config.auth.guests_may_send:
@@ -101,7 +101,7 @@ class Ingress:
         return await self._take_turn(identity, address, commands, keys, shed)
 
     async def judge(self, message: Message, bypass: Iterable[str]) -> Ruling:
-        """What the filters make of a line that does not come from a viewer. Nothing is published."""
+        """Returns what the filters make of a line that is not from a viewer. Nothing is published."""
         self.check(message, dict(message.data) or None)
         return await self._plugins.chain.judge(message, {*bypass, *self._switches.now.bypass})
 
@@ -115,7 +115,7 @@ class Ingress:
         return rejection(command, refusal)
 
     def report(self, outcome: Outcome) -> None:
-        """Once for each line whose fate is settled, and never for a repeat."""
+        """Tells of a line whose fate is settled. It is called once for each, and never for a repeat."""
         self._lines[outcome.status].inc()
         if outcome.status == "rejected":
             # A filter's own reasons could be endless, and are counted under its name instead.
@@ -130,14 +130,14 @@ class Ingress:
             observe(outcome)
 
     def check(self, message: Message, data: dict[str, Any] | None) -> None:
-        """What comes before any filter. Raises Refusal."""
+        """Makes the checks that come before any filter, and raises Refusal if one fails."""
         if self._switches.now.read_only and not message.privileged:
             raise Refusal("read_only", "chat is read-only for now", retry_after=10)
         check_text(message.text, self._config.limits.text_length)
         check_data(data, self._config.limits.data_bytes)
 
     async def audience_now(self, message: Message) -> Audience:
-        """For a line that was held. Raises PluginFailed."""
+        """Chooses the audience of a line that was held, or raises PluginFailed."""
         return await self._audience(message, _Seat(self._rooms.seating(message.room), message.user))
 
     async def _audience(self, message: Message, seat: _Seat) -> Audience:
@@ -278,7 +278,7 @@ class Ingress:
 
 
 def _worth_remembering(receipt: Receipt) -> bool:
-    """Of a rejection. A malformed line gets the same answer again."""
+    """Says whether a rejection is stored for its repeats. A malformed line gets the same answer anyway."""
     return receipt.retry_after is None and receipt.message is None
 
 

@@ -48,7 +48,7 @@ class Moderation:
         self._grown = Coalescer[str, None, None](tasks, self._tend_queue, 1 << 20)
 
     async def delete(self, room: str, line_id: str) -> str:
-        """The id of the `delete` event. The line need not be in the log, since viewers may still show it."""
+        """Returns the `delete` event's id. The line need not be in the log, as viewers may still show it."""
         async with self._audit_log.audited("line.delete", room, {"id": line_id}):
             [event_id] = await self._publisher.publish(room, [Delete(target=line_id)])
         if held := await self._queues.get(room, line_id):
@@ -132,7 +132,7 @@ class Moderation:
 
 
 def _outcome(room: str, held: Held, refusal: str | None) -> Outcome:
-    """With no `refusal` it is approved."""
+    """Describes a decision on a held line. With no `refusal`, the line is approved."""
     chat = held.event
     message = Message(chat.text, room, chat.user, chat.name, frozenset(held.roles), data=chat.data or {})
     status: Literal["accepted", "rejected"] = "rejected" if refusal else "accepted"

@@ -30,7 +30,7 @@ class Publisher:
         self._limits = limits
 
     async def publish(self, room: str, events: list[Event]) -> list[str]:
-        """All of the events or none, unfiltered, for every bucket. Returns their ids."""
+        """Appends all of the events or none, unfiltered and for every bucket, and returns their ids."""
         check_room_name(room)
         if len(events) > MAX_EVENTS:
             raise Refusal("too_large", f"at most {MAX_EVENTS} events can be published at once")

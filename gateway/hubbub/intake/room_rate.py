@@ -28,6 +28,6 @@ class RoomRate:
         return Refusal("room_busy", "the room is taking all the lines that it can", retry_after=retry_after)
 
     def use(self, room: str) -> None:
-        """Only for a line that has passed, or those who are refused anyway would use up the room's rate."""
+        """Counts a line that has passed. If refused ones counted, they would use up the room's rate."""
         if self._limit is not None:
             self._limit.use(room)

@@ -16,7 +16,7 @@ _TOTAL = re.compile(
 class Header(NamedTuple):
     row: TableRow
     columns: list[int]
-    """The place of each column that was asked for."""
+    """These are the places of the columns that were asked for."""
     above: list[TableRow]
     below: list[TableRow]
     """It leaves out the header's repeats, which come from joining files."""

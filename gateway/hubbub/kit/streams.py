@@ -26,7 +26,7 @@ def stream_key(name: str) -> str:
 
 class StreamItem(NamedTuple, Generic[Value]):
     at: int
-    """The store's time when it was added, in Unix milliseconds."""
+    """This is the store's time when the item was added, in Unix milliseconds."""
     value: Value
 
 

@@ -55,7 +55,7 @@ def _simplifiers() -> list[opencc.OpenCC]:
 
 
 def load_tables() -> None:
-    """Or the first Chinese line would hold up the node while they are read."""
+    """Reads the tables now, or the first Chinese line would stall the node while they are read."""
     _simplifiers()
 
 
@@ -101,9 +101,9 @@ def _latin(character: str) -> str:
 
 
 PLAIN = Folding(_plain)
-"""Without case, width, accents, invisible characters and traditional forms."""
+"""It takes away case, width, accents, invisible characters and traditional forms."""
 LATIN = Folding(_latin)
-"""As `PLAIN`, with no marks of any script, and with look-alikes of Latin letters and digits replaced."""
+"""It is `PLAIN`, but drops every script's marks, and replaces look-alikes of Latin letters and digits."""
 
 
 def mask(text: str, spans: Iterable[Span]) -> str:

@@ -58,7 +58,7 @@ class Line:
         self._converted = None
 
     def reaches(self, bucket: int) -> bool:
-        """Whether everyone in the bucket gets it."""
+        """Says whether everyone in the bucket gets this line."""
         return bool(self.json) if self.buckets is None else bucket in self.buckets
 
     def encoded(self, codec: Codec) -> bytes:
@@ -70,7 +70,7 @@ class Line:
 
 
 def fitting(lines: Sequence[Line], start: int, stop: int) -> int:
-    """Where a batch that begins at `start` must stop to stay near `BATCH_BYTES`."""
+    """Finds where a batch that begins at `start` must stop to stay near `BATCH_BYTES`."""
     size = 0
     for index in range(start, stop):
         if size > BATCH_BYTES:
@@ -80,7 +80,7 @@ def fitting(lines: Sequence[Line], start: int, stop: int) -> int:
 
 
 class Batch:
-    """What a bucket's viewers get between two positions. `notes` are the frame's optional fields."""
+    """A bucket's viewers get this between two positions. `notes` are the frame's optional fields."""
 
     __slots__ = (
         "_fields",
@@ -107,7 +107,7 @@ class Batch:
         self._fields = {"type": "batch", "room": end.room, "cursor": self._place.cursor, **stated}
         self._packed: dict[Wire, bytes] = {}
         self.news = bool(stated) or any(line.reaches(end.bucket) for line in self.lines)
-        """Whether it tells the whole bucket more than a new cursor."""
+        """It is true if the batch tells the whole bucket more than a new cursor."""
 
     def pack(self, wire: Wire, user: str | None = None) -> bytes:
         if user in self.named:

@@ -23,9 +23,9 @@ from .sinks import Sink, write_to_each
 from .sweeper import Sweeper
 
 LOST = -1
-"""The offset of a member whose place in the log no longer exists."""
+"""This is the offset of a member whose place in the log no longer exists."""
 GONE = sys.maxsize
-"""The offset of a member that has left, which a sweep under way may still come across."""
+"""This is the offset of a member that has left, which a sweep under way may still come across."""
 
 _offset = attrgetter("offset")
 _standing = attrgetter("feed", "offset", "wire")
@@ -33,7 +33,7 @@ _standing = attrgetter("feed", "offset", "wire")
 
 @dataclass(frozen=True, slots=True)
 class FanOut:
-    """What every feed shares."""
+    """Every feed on the node shares these."""
 
     config: RoomsConfig
     cursors: CursorCodec
@@ -73,7 +73,7 @@ class Feed:
         self.bucket = bucket
         self.members: dict[Member, None] = {}
         self.visited = True
-        """Whether anyone has come since the last round of upkeep."""
+        """It is true if anyone has come since the last round of upkeep."""
         self._shared = shared
         self._begin_at(position)
 
@@ -81,7 +81,7 @@ class Feed:
         self.start = position.offset
         """Any member at or after this offset can be served."""
         self.position = self._head = position
-        """How far the pacer has let the log through."""
+        """The pacer has let the log through this far."""
         self._pacer = Pacer(self.bucket)
         self._offered: list[int] = []
         self._released: list[Line] = []
@@ -159,7 +159,7 @@ class Feed:
         return Batch(self._shared.cursors, Cursor(self.room, end, self.bucket), lines, **notes)
 
     def batch_after(self, offset: int) -> Batch:
-        """The next batch for a member at `offset`, which is before `position`."""
+        """Returns the next batch for a member at `offset`, which is before `position`."""
         if (batch := self._batches.get(offset)) is None:
             released, offered = self._released, self._offered
             first = bisect_right(released, offset, key=_offset)
@@ -172,7 +172,7 @@ class Feed:
         return batch
 
     def serve(self, members: Iterable[Member]) -> None:
-        """The hot path. Neighbours are nearly always at one offset and on one wire, and share bytes."""
+        """This is the hot path. Neighbours are nearly always at one offset and wire, and share bytes."""
         groups: dict[tuple[Feed | None, int, Wire], list[Member]] = {}
         for standing, neighbours in groupby(members, _standing):
             groups.setdefault(standing, []).extend(neighbours)

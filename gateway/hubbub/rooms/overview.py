@@ -39,7 +39,7 @@ class Overview:
             await trio.sleep(REPORT_INTERVAL if len(self._rooms) < MANY_ROOMS else SLOW_REPORT_INTERVAL)
 
     async def listing(self, visible: Callable[[str], bool]) -> list[dict[str, Any]]:
-        """The largest rooms, and those with lines that wait."""
+        """Lists the largest rooms, and those with lines that wait."""
         sizes = Counter(self._largest_here() if len(self._rooms) < MANY_ROOMS else {})
         for report in await self._reports.nodes():
             sizes.update(report["rooms"])

@@ -36,7 +36,7 @@ def _lot(line: Line) -> int:
 
 
 def catch_up_allowance(lines: Sequence[Line], rate: float, last: bool) -> int:
-    """What a live viewer would have been sent of a page. The queue at the end counts only on the `last`."""
+    """Counts the lines of a page that a live viewer would have got. Only the `last` adds the queue."""
     seconds = (lines[-1].position.stamp - lines[0].position.stamp) / 1e6
     return int(rate * (seconds + MAX_DELAY * last + BURST_SECONDS)) + 2
 
@@ -65,7 +65,7 @@ class Pacer:
                 self._urgent = line.offset
 
     def release(self, now: float, rate: float) -> list[Line]:
-        """The lines that are due. Those that would wait longer than `MAX_DELAY` are thinned out."""
+        """Returns the lines that are due. Those that would wait over `MAX_DELAY` are thinned out."""
         queue, self._queue = self._queue, None
         if not queue or not rate:
             return list(queue or ())

@@ -38,7 +38,7 @@ class Room:
         self.feeds: dict[int, Feed] = {}
         self.window = Window([])
         self.visited = True
-        """Whether anyone has come since the last round of upkeep."""
+        """It is true if anyone has come since the last round of upkeep."""
         self._logs = logs
         self._shared = shared
         self._syncs = syncs
@@ -191,7 +191,7 @@ class Room:
         self._trim()
 
     def recount(self) -> None:
-        """Someone holds another count, or none, so the next round announces it even if it is unchanged."""
+        """A viewer has another count, or none, so the next round announces it even if it is unchanged."""
         self._announced = 0
 
     def announce_viewers(self) -> None:

@@ -11,7 +11,7 @@ class Sink(Protocol):
 
     @property
     def send_now(self) -> Callable[[bytes], int]:
-        """A socket's own `send`, if nothing has to come before or between. Else `send_nothing`."""
+        """Returns the socket's own `send` if nothing has to come before or between, or `send_nothing`."""
 
     def write(self, data: bytes) -> None: ...
 

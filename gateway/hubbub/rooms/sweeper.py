@@ -16,7 +16,7 @@ from ..tasks import Nudge
 SLICE = 128
 TURN_SECONDS = 0.009
 SHARE = 0.62
-"""Of the time, for one feed's writes."""
+"""One feed's writes take this share of the time."""
 MIN_REST = 0.05
 MAX_REST = 0.08
 PACING_TICK = 0.05

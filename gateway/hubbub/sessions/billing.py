@@ -13,7 +13,7 @@ from ..rooms.room import Room
 
 
 def arrivals_at(address: str) -> Payer:
-    """Pays until it is known who asks."""
+    """Returns the payer for a request until it is known who asks."""
     return Payer("arrivals", subscriber_of(address))
 
 
@@ -35,7 +35,7 @@ class JoinCharges:
         self._open = open_rooms
 
     def on_arrival(self, user: str, cursors: Mapping[str, Cursor | None], *, new_guest: bool) -> None:
-        """Each poll and each reconnect joins again, so a room with a cursor or a seat is no new join."""
+        """Charges for a request's rooms, but not one with a cursor or a seat, which a poll joins again."""
         if (meter := current_meter()).payers:
             rooms = [
                 room

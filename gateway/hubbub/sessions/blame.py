@@ -13,7 +13,7 @@ from ..logger import log_fault, logger
 
 
 class Interruption(Exception):
-    """Unwinds a session on purpose."""
+    """It is raised to unwind a session on purpose."""
 
 
 # Trio reports bad TLS as a broken stream.
@@ -30,7 +30,7 @@ def is_fault(error: BaseException) -> bool:
 
 
 def refusal_for(error: BaseException, event: str) -> Refusal:
-    """What the peer is told, if it still listens. A fault is logged as `event`."""
+    """Returns what the peer is told, if it still listens. A fault is logged as `event`."""
     if is_fault(error):
         log_fault(event, error)
         return Refusal("internal_error", "the node has failed, and has logged why")
@@ -52,7 +52,7 @@ def report_from_library(error: BaseException, event: str) -> None:
 
 
 def modules_of(error: BaseException) -> list[str]:
-    """The modules that the error has passed through, ending with the one that raised it."""
+    """Lists the modules that the error has passed through, ending with the one that raised it."""
     return [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
 
 

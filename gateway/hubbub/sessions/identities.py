@@ -35,11 +35,11 @@ class Arrival:
 
     address: str
     local: bool = False
-    """Whether it is from the node's own machine, and not through a proxy."""
+    """It is true of a request from the node's own machine, and not through a proxy."""
     token: str | None = field(default=None, repr=False)
     session: str | None = field(default=None, repr=False)
     origin: str = ""
-    """Whom `address` claims to speak for. It is not believed."""
+    """This is whom `address` claims to speak for. It is not believed."""
 
 
 class Identities:
@@ -60,7 +60,7 @@ class Identities:
         self._node_id = node_id
 
     async def from_token(self, arrival: Arrival) -> Identity:
-        """Without a token, a new guest."""
+        """Returns the token's identity, or a new guest if there is no token."""
         identity = await self._authenticate(arrival)
         await self._revocations.check(identity)
         return identity
@@ -92,7 +92,7 @@ class Identities:
         return ("guest" in providers or not kept.guest) and time.time() < kept.expires_at < LATEST_EXPIRY
 
     async def identify(self, arrival: Arrival) -> tuple[Identity, bool, float]:
-        """Who asks, whether the session still says so, and since when. A token outranks a session."""
+        """Returns who asks, whether the session still says so, and since when. A token outranks it."""
         if arrival.session is None:
             return await self.from_token(arrival), False, self._revocations.now()
         kept, opened_at = self._read(arrival.session)
@@ -109,7 +109,7 @@ class Identities:
         return kept, True, opened_at
 
     async def recover(self, arrival: Arrival, session: str) -> tuple[Identity, float]:
-        """Who takes up an old session, and since when. Only a guest may without a token of the same user."""
+        """Returns who takes up an old session, and since when. All but guests need that user's token."""
         kept, opened_at = self._read(session)
         identity, *_ = await self.identify(replace(arrival, session=session))
         if identity.user != kept.user or (arrival.token is None and not kept.guest):
@@ -117,7 +117,7 @@ class Identities:
         return identity, opened_at
 
     async def admits_guests(self, room: str) -> bool:
-        """From anywhere."""
+        """Says whether guests may enter the room from anywhere."""
         try:
             return (await self.from_token(Arrival(""))).may_enter(room)
         except Refusal:

@@ -13,7 +13,7 @@ LEDGER = "revocations"
 SESSION_SECONDS = 86_400
 MAX_EARLY = 100_000
 GRACE_SECONDS = 10
-"""For news of a revocation to arrive."""
+"""News of a revocation has this long to arrive."""
 _SESSIONS, _TOKENS = "sessions\n", "tokens\n"
 
 
@@ -29,13 +29,13 @@ class Revocations:
         self.ledger = ledger
         self.now = ledger.clock.own
         self._early: OrderedDict[str, _Early] = OrderedDict()
-        """Each user's latest, until the clock has passed it."""
+        """It has each user's latest early token, until the clock has passed it."""
 
     async def disconnect(self, user: str) -> None:
         await self.ledger.put({_SESSIONS + user: b"%f" % self.now()}, SESSION_SECONDS)
 
     async def revoke(self, user: str, seconds: float | None) -> None:
-        """Disconnects too."""
+        """Revokes the user's tokens and sessions, and disconnects the user."""
         now = self.now()
         tokens = _TOKENS + user, b"%f" % self._cutoff(user, now), seconds
         await self.ledger.put_each([tokens, (_SESSIONS + user, b"%f" % now, SESSION_SECONDS)])

@@ -23,7 +23,7 @@ from .catch_up import Attach, CatchUp, Outlast, Read, Seat, Send, Step, Sync
 
 
 class Channel(NamedTuple):
-    """All that a transport tells a session. A `brief` one is a poll: one of many, and never a long one."""
+    """It is all that a transport tells a session. A `brief` one is a poll: one of many, and never long."""
 
     transport: str
     wire: Wire
@@ -59,16 +59,16 @@ class Session:
         self.identity = identity
         self.address = address
         self.opened_at = opened_at
-        """When the session string that it came with was made, or else when it was let in."""
+        """This is when its session string was made, or else when it was let in."""
         self.channel = channel
         self.scope = trio.CancelScope()
         """It lies round the transport's work, and is cancelled when the session ends."""
         self.ended = False
         self.moving = False
-        """Whether it is about to go on elsewhere, from its cursors."""
+        """It is true when the viewer is about to go on elsewhere, from its cursors."""
         self.farewell: Bye | None = None
         self.beat: Callable[[], None] | None = None
-        """What the transport does at each heartbeat."""
+        """The transport does this at each heartbeat."""
         self._rooms = rooms
         self._shared = shared
         self._joined: dict[str, tuple[Room, Member]] = {}
@@ -79,7 +79,7 @@ class Session:
 
     @property
     def behind(self) -> bool:
-        """Whether some room has more to catch up on than has been sent."""
+        """Says whether some room has more to catch up on than has been sent."""
         return any(member.feed is None for _, member in self._joined.values())
 
     def tell(self, frame: object) -> None:
@@ -87,7 +87,7 @@ class Session:
             self.channel.sink.write(self.channel.wire.pack(frame))
 
     def refused(self, refusal: Refusal, **details: str) -> dict[str, Any]:
-        """Counts it, and gives its frame."""
+        """Counts a refusal, and gives its frame."""
         self._shared.metrics.refusals.labels(refusal.code).inc()
         return refusal.frame() | details
 
