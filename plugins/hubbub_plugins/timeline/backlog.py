@@ -1,12 +1,8 @@
 """What the workers have yet to do. Nodes measure it, since it matters most when no worker runs."""
 
-from contextlib import suppress
-from typing import NoReturn
-
-import trio
 from prometheus_client import CollectorRegistry, Gauge
 
-from hubbub import Database, DatabaseError, StoreError
+from hubbub import Database, StoreError
 
 from .sql import changes
 from .sql.changes import Backlog, Position
@@ -39,10 +35,8 @@ class Gauges:
             for name, meaning in _MEANINGS.items()
         }
 
-    async def run(self) -> NoReturn:
-        while True:
-            with suppress(StoreError, DatabaseError):
-                backlog = await measure_backlog(self._database, self._inboxes)
-                for name, gauge in self._gauges.items():
-                    gauge.set(getattr(backlog, name))
-            await trio.sleep(INTERVAL)
+    async def update(self) -> float:
+        backlog = await measure_backlog(self._database, self._inboxes)
+        for name, gauge in self._gauges.items():
+            gauge.set(getattr(backlog, name))
+        return INTERVAL

@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 import trio
 from sqlalchemy import Connection
 
-from hubbub import Database, DatabaseError, Node, Refusal, StoreError
+from hubbub import Database, Node, Refusal, StoreError
+from hubbub.kit import repeat
 
 from .recent import Recent
 from .sql import graph, outboxes
@@ -17,7 +18,6 @@ from .store.notices import Notices
 
 POSTS_AT_ONCE = 50
 USERS_AT_ONCE = 50
-RETRY_SECONDS = 1
 
 
 class Teller:
@@ -35,14 +35,11 @@ class Teller:
             (self._online.add if is_open else self._online.discard)(room[1:])
 
     async def run(self) -> NoReturn:
-        while True:
-            await self._recent.wait_past(self._told)
-            try:
-                await self._tell_next(max(self._told, self._recent.first_head or 0), self._recent.head)
-            except (StoreError, DatabaseError):
-                await trio.sleep(RETRY_SECONDS)
+        await repeat(self._node.log, "telling followers", self._tell_next)
 
-    async def _tell_next(self, after: int, through: int) -> None:
+    async def _tell_next(self) -> float:
+        await self._recent.wait_past(self._told)
+        after, through = max(self._told, self._recent.first_head or 0), self._recent.head
         news = []
         if self._online and through > after:
             news = await self._database.read(_audiences, after, through, self._online)
@@ -53,6 +50,7 @@ class Teller:
             while notices := await self._notices.take(deleted, USERS_AT_ONCE):
                 await _for_each(filter(notices.get, notices), partial(self._retract, notices))
         self._told = int(news[-1][0].id) if len(news) == POSTS_AT_ONCE else through
+        return 0
 
     async def _tell(self, post: Post, users: Iterable[str]) -> None:
         about = {"post": {"id": post.id, "user": post.user, "name": post.name, "at": post.at}}

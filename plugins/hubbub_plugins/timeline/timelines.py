@@ -1,8 +1,10 @@
 """The plugin's parts in one node."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from hubbub import Node, Service
+from hubbub.kit import repeat
 
 from .backlog import Gauges
 from .broadcasts import Broadcasts
@@ -32,7 +34,8 @@ class Timelines:
 
     def services(self) -> list[Service]:
         gauges = Gauges(self.node.metrics, self.database, self.inboxes)
-        always: list[Service] = [self.recent.listen, self.recent.follow, self._teller.run, gauges.run]
+        measure = partial(repeat, self.node.log, "measuring the backlog", gauges.update)
+        always: list[Service] = [self.recent.listen, self.recent.follow, self._teller.run, measure]
         return [*always, Broadcasts(self.node, self.posting).run] if self.settings.announce_live else always
 
     async def follow(self, pairs: Sequence[graph.Pair], limit: int | None = None) -> int:
