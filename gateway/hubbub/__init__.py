@@ -38,6 +38,7 @@ from .api.node import (
     Node,
     Replicated,
     Route,
+    Rulebook,
     Service,
     Snapshot,
     Store,
@@ -45,7 +46,7 @@ from .api.node import (
     WorkerNode,
 )
 from .api.outcomes import Outcome, Ruling, Step
-from .api.rules import Edition, Rulebook, RulesSummary
+from .api.rules import Edition, RulesSummary
 from .background.command import node_command
 from .budget.meter import charge_work
 from .kit.backend import Backend, backend_command

@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
+import msgspec
+
 from hubbub_protocols.errors import Refusal
+
+from .rules import Compile, Edition, RulesSummary, RulesType
 
 if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
@@ -17,7 +21,6 @@ if TYPE_CHECKING:
     from .filters import Message
     from .logs import RoomLogs
     from .outcomes import Outcome, Ruling
-    from .rules import Compile, Rulebook, RulesType
 
 Argument = bytes | str | int | float
 Service = Callable[[], Awaitable[object]]
@@ -72,6 +75,28 @@ class Replicated(Protocol):
 
     def watch(self, changed: Callable[[str, Snapshot], Awaitable[None]]) -> None:
         """Call `changed` for each value at start, and for each new version. Call this from a factory."""
+
+
+class Rulebook(Protocol[RulesType]):
+    """Named, versioned JSON documents. `room` and `trial` are its fields; the rest are the plugin's."""
+
+    def for_room(self, room: str | None) -> Sequence[Edition[RulesType]]:
+        """Those for every room, and then this room's own. It is the same object until something is pushed."""
+
+    def count(self, edition: Edition[Any], category: str = "") -> None:
+        """Note that a line matched."""
+
+    async def amend(self, name: str, change: Callable[[bytes], bytes], **details: Any) -> dict[str, Any]:
+        """Store a changed document without losing a concurrent change. `details` go to the audit log."""
+
+    def routes(
+        self,
+        noun: str = "",
+        document: type[msgspec.Struct] = msgspec.Struct,
+        summary: type = RulesSummary,
+        example: Mapping[str, Any] | None = None,
+    ) -> "list[Route]":
+        """Makes the routes under `/v1/COLLECTION`. The arguments only describe them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -190,7 +215,7 @@ class Node(BackgroundNode, Protocol):
 
     def replicated(self, collection: str) -> Replicated: ...
 
-    def rulebook(self, collection: str, compile: "Compile[RulesType]") -> "Rulebook[RulesType]":
+    def rulebook(self, collection: str, compile: Compile[RulesType]) -> Rulebook[RulesType]:
         """Each hook that asks for one collection gets the same rulebook."""
 
     def ledger(self, name: str) -> Ledger: ...

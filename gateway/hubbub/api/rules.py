@@ -1,14 +1,11 @@
 """Rules that operators push to every node: word lists, patterns, models, or a plugin's own."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypedDict, TypeVar
 
-import msgspec
-
 from .documenting import RoomName, RulesName
 from .filters import Cause
-from .node import Route
 
 
 class Rules(Protocol):
@@ -44,25 +41,3 @@ class Edition(Generic[RulesType]):
 
     def cause(self, rule: str, category: str = "") -> Cause:
         return Cause(rule, self.name, self.version, category)
-
-
-class Rulebook(Protocol[RulesType]):
-    """Named, versioned JSON documents. `room` and `trial` are its fields; the rest are the plugin's."""
-
-    def for_room(self, room: str | None) -> Sequence[Edition[RulesType]]:
-        """Those for every room, and then this room's own. It is the same object until something is pushed."""
-
-    def count(self, edition: Edition[Any], category: str = "") -> None:
-        """Note that a line matched."""
-
-    async def amend(self, name: str, change: Callable[[bytes], bytes], **details: Any) -> dict[str, Any]:
-        """Store a changed document without losing a concurrent change. `details` go to the audit log."""
-
-    def routes(
-        self,
-        noun: str = "",
-        document: type[msgspec.Struct] = msgspec.Struct,
-        summary: type = RulesSummary,
-        example: Mapping[str, Any] | None = None,
-    ) -> list[Route]:
-        """Makes the routes under `/v1/COLLECTION`. The arguments only describe them."""

@@ -1,9 +1,9 @@
 """The routes that every rulebook has."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, get_type_hints
+from typing import Any, Literal, Protocol, TypedDict, get_type_hints
 
 import msgspec
 import quart
@@ -17,11 +17,9 @@ from ..api.documenting import (
     documented,
     object_type,
 )
-from ..api.node import Route
+from ..api.node import Route, Snapshot
 from ..kit.bodies import read_body
-
-if TYPE_CHECKING:
-    from .rulebook import KeptRulebook
+from ..store.replicated import Collection
 
 Fields = dict[str, msgspec.Raw]
 _OWN_FIELDS: list[Any] = [("room", RoomName | None, None), ("trial", bool, False), ("format", Literal[1], 1)]
@@ -48,8 +46,24 @@ class RulesReport(TypedDict):
     refused: dict[str, str]
 
 
+class Managed(Protocol):
+    """The routes need this much of a rulebook."""
+
+    values: Collection
+
+    def current(self, name: str) -> Snapshot: ...
+
+    async def listing(self) -> dict[str, Any]: ...
+
+    async def push(self, name: str, document: bytes, action: str = ..., **details: Any) -> dict[str, Any]: ...
+
+    async def amend(self, name: str, change: Callable[[bytes], bytes], **details: Any) -> dict[str, Any]: ...
+
+    async def remove(self, name: str) -> dict[str, Any]: ...
+
+
 class RulebookRoutes:
-    def __init__(self, rulebook: "KeptRulebook[Any]") -> None:
+    def __init__(self, rulebook: Managed) -> None:
         self._rulebook = rulebook
         self._values = rulebook.values
 
