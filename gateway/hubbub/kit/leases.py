@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 
 # ARGV: the holder, and the milliseconds for which to hold it, or 0 to let go.
 # It runs in a full store too, since the job may be the one that makes room.
-_HOLD = """#!lua flags=allow-oom
+_CLAIM = """#!lua flags=allow-oom
 if (redis.call('GET', KEYS[1]) or ARGV[1]) ~= ARGV[1] then return 0 end
 if ARGV[2] == '0' then redis.call('DEL', KEYS[1]) else redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2]) end
 return 1"""
@@ -31,11 +31,11 @@ class Lease:
 
     async def take(self) -> bool:
         """Takes or renews the lease. Returns False if another holder has it."""
-        return await self._hold(self._seconds)
+        return await self._claim(self._seconds)
 
     async def release(self) -> None:
         """Frees the lease, unless it has gone to another holder."""
-        await self._hold(0)
+        await self._claim(0)
 
     async def run(self, work: Callable[[], Awaitable[object]]) -> None:
         """Does `work` under the lease, or nothing if another holder has it."""
@@ -43,8 +43,8 @@ class Lease:
             await while_held(self.take, self._seconds, work)
             await self.release()
 
-    async def _hold(self, seconds: float) -> bool:
-        return bool(await self._store.script(_HOLD, [self._key], [self._holder, round(seconds * 1000)]))
+    async def _claim(self, seconds: float) -> bool:
+        return bool(await self._store.script(_CLAIM, [self._key], [self._holder, round(seconds * 1000)]))
 
 
 async def while_held(

@@ -14,7 +14,7 @@ from .sql.rows import read_row
 INDEX = "videos"
 
 
-class DirectoryFeed:
+class DirectoryUpdates:
     def __init__(self, node: BackgroundNode, database: Database) -> None:
         self._stream = DurableStream(node.store, "directory")
         self._database = database

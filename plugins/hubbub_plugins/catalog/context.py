@@ -6,7 +6,7 @@ import click
 
 from hubbub import BackgroundNode
 
-from .actions import DirectoryFeed
+from .actions import DirectoryUpdates
 from .extensions import Action, Change, load_extensions
 from .settings import Settings, load_model
 from .sql.marks import Marks
@@ -31,7 +31,7 @@ class Catalog:
             Action(
                 "directory",
                 ["record", "statistics", "work", "removed"],
-                DirectoryFeed(node, database).publish,
+                DirectoryUpdates(node, database).publish,
             ),
             *(action for made in self.hooks.actions(node=node) for action in made),
         ]

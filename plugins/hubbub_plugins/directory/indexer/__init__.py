@@ -12,7 +12,7 @@ from ..store.registry import CHANGED, folder_id
 from ..store.shared import Shared
 from .answers import answer_questions
 from .context import Context, Job
-from .feed import follow_feed
+from .from_plugins import take_from_plugins
 from .gateway import GatewaySource
 from .rebuild import rebuild
 from .upkeep import Upkeep
@@ -72,7 +72,7 @@ class _Jobs:
         context = self._context
         jobs: dict[str, Job] = {
             "answers": partial(answer_questions, context),
-            "feed": partial(follow_feed, context),
+            "plugins": partial(take_from_plugins, context),
             "upkeep": Upkeep(context).run,
         }
         if self._shared.settings.gateway_index:

@@ -1,4 +1,4 @@
-"""The type that suits some values, for files and feeds that declare none."""
+"""The type that suits some values, for files and plugins that declare none."""
 
 import re
 from collections.abc import Sequence

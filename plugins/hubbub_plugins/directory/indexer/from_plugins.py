@@ -31,7 +31,7 @@ class Item(msgspec.Struct):
     deleted: bool = False
 
 
-async def follow_feed(context: Context) -> None:
+async def take_from_plugins(context: Context) -> None:
     node = context.shared.node
     if await context.holds("feed"):
         stream = DurableStream(node.store, "directory")
@@ -50,7 +50,7 @@ async def _queue(shared: Shared, taken: Iterable[Item]) -> None:
         try:
             index = await shared.registry.change(partial(_declare, name, source, items))
         except Refusal as refusal:
-            shared.node.log.warning("items of the feed are left out", count=len(items), problem=str(refusal))
+            shared.node.log.warning("items of a plugin are left out", count=len(items), problem=str(refusal))
         else:
             updates = (_as_update(item, index) for item in items)
             await shared.queue(index, source).push([each for each in updates if each.fields or each.deleted])
