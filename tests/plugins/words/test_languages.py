@@ -37,6 +37,8 @@ MATCHING = {
         "I got it",
         "[GÖT]",
     ],
+    "sik,sıç,amcık": ["ALİ ŞIK", "[SIÇ]", "[AMCIK]"],
+    "ёб,козёл": ["[еб]", "[козел]"],
     "gat,kut": ["hoe gaat het", "[gaaaat]", "[gat]", "[g4t]", "[k.u.t]"],
     "kusi,szar,ano,coño,cabrón": ["kuusi", "szár", "feliz año", "un cono", "[cabron]", "[kuuusi]"],
     "мудак,бля,сука": [
@@ -163,8 +165,9 @@ MATCHING = {
             "take the A55 west",
             "https://x.example/5h1t",
             "id 9f3-a55-77",
+            "watch?t=1&v=5h1t",
         ),
-        *("you [a55]", "YOU [A55]", "[A55]", "Nice [a55]", "x.example/[ass]", "[sh1t]_h3ad"),
+        *("you [a55]", "YOU [A55]", "[A55]", "Nice [a55]", "x.example/[ass]", "[sh1t]_h3ad", "mods=[5h1t]"),
     ],
     "fuck,shit,butt,sex": [
         *("[f*ck]", "[f**k]!", "[SH*T]", "[sh**]", "[f＊ck]", "*[f*ck]*", "[s*x]"),

@@ -35,18 +35,14 @@ _BEFORE_APOSTROPHE = re.compile(r"['’](?!s\b)\w")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _DIGIT = re.compile(r"\d")
 _CODE = re.compile(r"[a-zA-Z]\d{2,3}|[a-zA-Z]{2}\d{3}")
-_LINK = re.compile(r"://|\w=|\w\.[a-z]{2,}/")
+_LINK = re.compile(r"://|[?&][\w-]+=|\w\.[a-z]{2,}/")
 _SERIAL = re.compile(r"\d[a-zA-Z]*[-_]|[-_][a-zA-Z]*\d")
 
 
 def is_ordinary(entry: Entry, text: str, start: int, end: int, effort: Effort) -> bool:
     """Whether `text[start:end]`, which looks like `entry`, is rather other words or a part of them."""
-    written = text[start:end]
-    seen = spelled(written)
-    if seen == entry.spelling:
-        if "I" in written and _is_turkish(written, seen):
-            return True
-    else:
+    seen = _as_meant(entry, text[start:end])
+    if seen != entry.spelling:
         effort.spend(1.5)
         if _is_another_word(entry, seen) or _is_prose(entry, seen, text, start, end, effort):
             return True
@@ -57,16 +53,22 @@ def is_ordinary(entry: Entry, text: str, start: int, end: int, effort: Effort) -
     return not seen.isascii() and lies_in_a_word(entry, text, start, end, effort)
 
 
-def _is_turkish(written: str, seen: str) -> bool:
-    """There, `I` is the capital of the letter without a dot."""
-    return frequency(spelled(written.replace("I", "ı"))) > frequency(seen)
+def _as_meant(entry: Entry, written: str) -> str:
+    """Its spelling. In Turkish, `I` is the capital of the letter without a dot."""
+    seen = spelled(written)
+    if "I" in written:
+        turkish = spelled(written.replace("I", "ı"))
+        if turkish == entry.spelling or frequency(turkish) > frequency(seen):
+            return turkish
+    return seen
 
 
 def _is_another_word(entry: Entry, seen: str) -> bool:
     listed = entry.spelling
     if _TRIPLE.search(seen) or not (uses := uses_of(seen)):
         return False
-    if "".join(filter(str.isprintable, listed)) == seen:
+    # Russian mostly leaves out these dots, and it is still the same word.
+    if seen in ("".join(filter(str.isprintable, listed)), listed.replace("ё", "е")):
         return False
     own, most = uses_of(listed), max(uses.values())
     if letters_of(seen) == letters_of(listed) and len(seen) < len(listed):
