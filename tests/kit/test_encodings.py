@@ -67,6 +67,12 @@ def test_a_named_encoding_leaves_unicode_alone(encoding):
     assert read("赌博".encode(encoding), "gbk").lines == ["赌博"]
 
 
+@pytest.mark.parametrize(("text", "encoding"), [("小女", "gbk"), ("치킨", "cp949")])
+def test_a_named_encoding_decides_for_a_word_that_is_utf8_by_chance(text, encoding):
+    assert read(text.encode(encoding)).encoding == "utf-8"
+    assert read(text.encode(encoding), encoding).lines == [text]
+
+
 def test_a_name_means_the_larger_set_that_windows_writes():
     assert read("①髙".encode("cp932"), "Shift-JIS").lines == ["①髙"]
 
@@ -80,6 +86,17 @@ def test_a_workbook_is_named_as_one():
 def test_stdin_is_read_as_a_file_is(read_input, encoding):
     lines = ["hello"] * 20_000 + LISTS["gbk"] * 2000
     assert read_input("\r\n".join(lines).encode(encoding)) == lines
+
+
+@pytest.mark.parametrize("ending", ["\r", "\r\n"])
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk"])
+def test_stdin_takes_any_line_ending(read_input, encoding, ending):
+    lines = [*LISTS["gbk"] * 2000, ""]
+    assert read_input("".join(line + ending for line in lines).encode(encoding)) == lines
+
+
+def test_a_stray_carriage_return_adds_no_line_to_stdin(read_input):
+    assert read_input(b"one\rtwo\nthree\n") == ["one\rtwo", "three"]
 
 
 def test_stdin_too_short_to_tell_needs_its_encoding_named(read_input):

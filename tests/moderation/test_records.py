@@ -59,3 +59,8 @@ def test_a_preview_shows_what_a_line_would_become_and_counts_nothing(nodes, room
     assert call(node, "POST", "/v1/word-preview", text="spam", room=room)["verdict"] == "reject"
     assert node.metric("hubbub_rule_hits_total") == before
     assert "line 2" in node.api.post("/v1/word-files", content=b"one\nt\x00\x01wo\nthree").json()["message"]
+
+
+def test_an_upload_too_short_to_tell_is_told_which_command_takes_an_encoding(nodes):
+    refusal = nodes[0].api.post("/v1/word-files", content="sık".encode("cp1254")).json()
+    assert refusal["message"].endswith("--encoding of `hubbub words push`")

@@ -16,6 +16,7 @@ MIN_BYTES = 5
 MIN_CONFIDENCE = 0.02
 MIN_LEAD = 1.2
 SAMPLE_WORDS = 5000
+MAX_CHANCE_BYTES = 32
 
 _WORD = re.compile(rb"[0-9@-\xff]+")
 _DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")
@@ -31,13 +32,22 @@ def find_encoding(content: bytes, stated: str | None = None) -> str:
     stated = stated and codec_named(stated)
     if b"\0" not in content and not content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         with suppress(UnicodeError):
-            content.decode()
-            return stated if stated and content.isascii() else "utf-8-sig"
+            text = content.decode()
+            return stated if stated and _fits_as_well(content, stated, text) else "utf-8-sig"
         # Ids, dates and English headings say nothing of the encoding, and would drown the words that do.
         words = (word[0] for word in _WORD.finditer(content) if not word[0].isascii())
         content = b"\n".join(islice(words, SAMPLE_WORDS)) + b"\n"
     guess = _guess(content)
     return guess if guess and guess.startswith("utf") else stated or guess or "utf-8-sig"
+
+
+def _fits_as_well(content: bytes, stated: str, as_utf8: str) -> bool:
+    """A few characters of a double-byte code page can be as many of UTF-8 by chance."""
+    if content.isascii():
+        return True
+    with suppress(UnicodeError):
+        return len(content) <= MAX_CHANCE_BYTES and len(content.decode(stated)) == len(as_utf8)
+    return False
 
 
 def _guess(sample: bytes) -> str | None:

@@ -93,9 +93,12 @@ def _decode(path: Path, content: bytes, codec: str) -> str:
 
 def read_stdin(encoding: str | None = None) -> Iterator[str]:
     """Yields lines as they come. Once the encoding is known, a damaged character becomes U+FFFD."""
-    rest = ""
+    rest, line_end = "", r"\r(?!\Z)"
     for text in _decode_stdin(encoding):
-        *lines, rest = (rest + text).split("\n")
+        # Among lines that end in LF, a stray CR is text, or the answers would be out of step with them.
+        if "\n" in text:
+            line_end = "\n"
+        *lines, rest = re.split(line_end, rest + text)
         yield from (line.rstrip("\r") for line in lines)
     if rest:
         yield rest.rstrip("\r")
@@ -119,5 +122,5 @@ def _decode_stdin(encoding: str | None) -> Iterator[str]:
 
 def _is_told(block: bytes, codec: str) -> bool:
     """UTF-8 is also the answer for want of another, so at least half of the lines must bear it out."""
-    lines = [line for line in block.decode(codec, "replace").split("\n") if not line.isascii()]
+    lines = [line for line in _LINE_END.split(block.decode(codec, "replace")) if not line.isascii()]
     return codec != "utf-8-sig" or 2 * sum("\ufffd" in line for line in lines) <= len(lines)

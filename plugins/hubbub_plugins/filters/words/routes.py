@@ -171,7 +171,8 @@ async def read_upload() -> dict[str, Any]:
     try:
         return await trio.to_thread.run_sync(read)
     except UnreadableFile as error:
-        raise Refusal("bad_file", error.problem) from None
+        command = " of `hubbub words push`" if error.problem.endswith("--encoding") else ""
+        raise Refusal("bad_file", error.problem + command) from None
 
 
 async def _draft(name: str, document: bytes) -> Edition[WordList]:
