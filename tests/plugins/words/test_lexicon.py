@@ -1,4 +1,6 @@
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
@@ -33,6 +35,15 @@ def test_the_table_is_built_from_the_libraries_and_leaves_only_itself_behind(mon
 def test_it_is_built_once(builds):
     lexicon.read_or_build()
     lexicon.read_or_build()
+    assert len(builds) == 1
+
+
+def test_workers_that_start_together_share_one_build(builds, monkeypatch):
+    build = subprocess.run
+    monkeypatch.setattr(subprocess, "run", lambda *command, **_: time.sleep(0.1) or build(*command))
+    with ThreadPoolExecutor(3) as workers:
+        tables = [workers.submit(lexicon.read_or_build) for _ in range(3)]
+    assert all(table.result().look_up("gaat")[0] for table in tables)
     assert len(builds) == 1
 
 

@@ -4,6 +4,7 @@ The libraries that know this would hold hundreds of megabytes, and stall the nod
 process boils their data down to one sorted table, which is kept in the user's cache folder.
 """
 
+import fcntl
 import os
 import struct
 import subprocess
@@ -12,7 +13,7 @@ import threading
 from array import array
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import lru_cache
 from pathlib import Path
 from zlib import crc32
@@ -108,12 +109,21 @@ def read_or_build() -> Lexicon:
     path = cache_path()
     with suppress(OSError, ValueError):
         return Lexicon(path.read_bytes())
+    with ExitStack() as turn:
+        # Workers start together, and a build for each would multiply the wait and the memory.
+        with suppress(OSError, ValueError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            fcntl.flock(turn.enter_context(path.with_suffix(".lock").open("a")), fcntl.LOCK_EX)
+            return Lexicon(path.read_bytes())
+        return _build(path)
+
+
+def _build(path: Path) -> Lexicon:
     built = subprocess.run([sys.executable, "-P", "-m", f"{__name__}_sources"], capture_output=True)
     if built.returncode:
         cause = built.stderr.decode(errors="replace").strip().rpartition("\n")[2] or built.returncode
         raise RuntimeError(f"the table of ordinary words could not be built: {cause}")
     # Without a cache each start builds it again. A file that is half written fails its checksum.
     with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(built.stdout)
     return Lexicon(built.stdout)
