@@ -106,8 +106,8 @@ def test_switching_transport_under_traffic_loses_nothing(node, open_site):
     assert tab.user() == guest
 
 
-def test_carries_on_after_the_node_is_killed(start_node, open_each, room):
-    node = start_node()
+def test_carries_on_after_the_node_is_killed(start_node, start_redis, open_each, room):
+    node = start_node(store__url=start_redis().url)
     tabs = open_each(node.url)
     publish(node, room, "before")
     for tab in tabs:

@@ -171,7 +171,7 @@ def test_a_flood_leaves_the_page_bounded_and_at_the_latest_line(node, open_demo,
 
 
 def test_works_on_a_phone_under_a_path_prefix_with_a_token(start_node, start_proxy, context, open_demo):
-    node = start_node(auth__guest_rooms=[])
+    node = start_node(auth__guest_rooms=[], server__demo=True)
     proxy = start_proxy(node, prefix="/chat")
     complaints = []
     context.on("console", lambda message: complaints.append(message.text))

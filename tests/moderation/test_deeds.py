@@ -117,7 +117,9 @@ def entries(node):
 
 
 def wait_until_well(node):
-    wait_until(lambda: get(node, "/readyz")["status"] == "ok" and node.api.get("/v1/audit").is_success)
+    wait_until(
+        lambda: node.api.get("/readyz").json()["status"] == "ok" and node.api.get("/v1/audit").is_success
+    )
 
 
 @pytest.mark.parametrize("name", NAMES)
