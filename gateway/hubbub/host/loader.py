@@ -31,8 +31,11 @@ class Source(NamedTuple):
 def find_plugins(folder: Path | None = None) -> dict[str, list[Source]]:
     """All that claims each name. Nothing is imported."""
     found: dict[str, dict[str, Source]] = {}
-    for point in entry_points(group=PROJECT):
-        origin = f"{point.dist.name} {point.dist.version}" if point.dist else point.value
+    points = entry_points(group=PROJECT)
+    # Asking a package for its name parses its whole README, so each is asked once.
+    origins = {dist: f"{dist.name} {dist.version}" for dist in {point.dist for point in points} if dist}
+    for point in points:
+        origin = origins[point.dist] if point.dist else point.value
         found.setdefault(point.name, {})[point.value] = Source(origin, point.load)
     for path in folder.glob("*.py") if folder else ():
         if not path.name.startswith(("_", ".", "test_", "conftest.")):

@@ -25,7 +25,9 @@ class Backend:
     """The local node's own certificate, which is trusted whatever host it names."""
 
     def tls_context(self) -> ssl.SSLContext:
-        """Makes the TLS settings for a client of one's own."""
+        """Makes the TLS settings for a client of one's own, with which to call the node."""
+        if self.url.startswith("http://"):  # reading the system's certificates would only take time
+            return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context = ssl.create_default_context(cafile=self.certificate)
         if self.certificate:
             context.check_hostname = False
