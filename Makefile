@@ -4,6 +4,9 @@ VENV ?= .venv
 UV = .tools/bin/uv
 SYNC = UV_PROJECT_ENVIRONMENT=$(VENV) $(UV) sync --quiet --locked --python $(PYTHON)
 
+# Each test worker would otherwise compile the project and its tests for itself.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint dev programs
 
 run: $(UV)

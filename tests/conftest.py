@@ -56,7 +56,7 @@ def start_nginx(start):
 @pytest.fixture(scope="session")
 def node(tmp_path_factory):
     """A node that tests share. Each uses rooms of its own."""
-    shared = Node(tmp_path_factory.mktemp("node")).start()
+    shared = Node(tmp_path_factory.mktemp("node"), fresh=True).start()
     yield shared
     shared.kill()
     assert '"level": "error"' not in shared.log, shared.log

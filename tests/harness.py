@@ -6,9 +6,11 @@ import random
 import shutil
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -17,11 +19,14 @@ import pytest
 import redis
 
 from tests import own_faults
+from tests.forking import spawn
 
 SECRET = "a-secret-for-tests-of-more-than-32-bytes"
 API_KEY = "an-api-key-for-tests"
 ROOT = Path(__file__).parent.parent
 HUBBUB = [sys.executable, "-m", "hubbub"]
+# By default each client would read all public certificates, which no test needs.
+TRUSTING_NO_ONE = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 DEFAULTS = {
     "auth__secret": SECRET,
     "auth__api_key": API_KEY,
@@ -77,16 +82,20 @@ def wait_until(condition, seconds=30):
     return result
 
 
+def _state_and_parent(pid):
+    with suppress(FileNotFoundError, ProcessLookupError):
+        state, parent = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[:2]
+        return state, int(parent)
+    return None, None
+
+
 def children_of(pid):
-    listing = subprocess.run(["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True).stdout
-    return [int(child) for child, parent in map(str.split, listing.splitlines()) if int(parent) == pid]
+    everyone = sorted(int(path.name) for path in Path("/proc").glob("[0-9]*"))
+    return [each for each in everyone if _state_and_parent(each)[1] == pid]
 
 
 def is_running(pid):
-    state = subprocess.run(
-        ["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True
-    ).stdout.strip()
-    return state and not state.startswith("Z")
+    return _state_and_parent(pid)[0] not in (None, b"Z")
 
 
 def is_listening(port):
@@ -107,10 +116,14 @@ def environment(settings):
 
 def run_cli(*arguments, cwd, stdin="", **settings):
     command = [*HUBBUB, *map(str, arguments)]
-    env = environment(settings)
-    done = subprocess.run(command, cwd=cwd, env=env, input=stdin, capture_output=True, text=True, timeout=60)
-    own_faults.look_through(done.stderr)
-    return done
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with spawn(command, cwd=cwd, env=environment(settings), text=True, **pipes) as process:
+        try:
+            stdout, stderr = process.communicate(stdin, timeout=60)
+        finally:
+            process.kill()
+    own_faults.look_through(stderr)
+    return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 
 
 def make_token(sub, ttl=3600, **claims):
@@ -134,22 +147,27 @@ class Process:
 
 
 class Node(Process):
-    """`hubbub serve` in `folder`. Settings are config keys, such as `server__heartbeat=1`."""
+    """`hubbub serve` in `folder`. Settings are config keys, such as `server__heartbeat=1`.
+
+    With `fresh` it starts an interpreter of its own, where it would be forked with its imports done.
+    """
 
     token = staticmethod(make_token)
 
-    def __init__(self, folder, command=HUBBUB, flags=(), **settings):
+    def __init__(self, folder, command=HUBBUB, flags=(), fresh=False, **settings):
         folder.mkdir(exist_ok=True)
         self.folder = folder
         self.port = free_port()
+        self._spawn = subprocess.Popen if fresh else spawn
         self.command = [*command, "serve", "--bind", f"127.0.0.1:{self.port}", *flags]
         self.settings = DEFAULTS | {"store__server": os.environ.get("TEST_STORE_SERVER")} | settings
         self.url = f"{'https' if settings.get('server__tls_cert') else 'http'}://127.0.0.1:{self.port}"
-        self.api = httpx.Client(base_url=self.url, headers={"Authorization": f"Bearer {API_KEY}"}, timeout=30)
+        headers = {"Authorization": f"Bearer {API_KEY}"}
+        self.api = httpx.Client(base_url=self.url, headers=headers, timeout=30, verify=TRUSTING_NO_ONE)
 
     def start(self):
         with own_faults.watch(self.folder / "log") as log:
-            self.process = subprocess.Popen(
+            self.process = self._spawn(
                 self.command, cwd=self.folder, env=environment(self.settings), stderr=log
             )
         wait_until(lambda: self.process.poll() is not None or is_listening(self.port), 60)

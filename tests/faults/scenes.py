@@ -14,7 +14,8 @@ class _Scene:
         self.chance = chance
         self.store = start(self.kind(folder / "store"))
         self.nodes = [
-            start(Node(folder / f"node{index}", store__url=self._url(), **settings)) for index in range(3)
+            start(Node(folder / f"node{index}", store__url=self._url(), fresh=True, **settings))
+            for index in range(3)
         ]
 
     def _url(self):
