@@ -47,6 +47,29 @@ def test_charts_nodes_and_shortcuts(staffed, open_console, room):
     assert tab.page.evaluate(rates, [before, after]) == {"lines": 10, "deliveries": 20, "drops": 0}
 
 
+def test_a_listing_recovers_by_itself_when_the_node_answers_again(open_console):
+    tab = open_console("rooms")
+    tab.expected_failures.append("ERR_FAILED")
+    tab.page.route("**/v1/audit?*", lambda route: route.abort())
+    tab.go("audit")
+    expect(failure := tab.card("Entries").get_by_role("alert")).to_contain_text("The node does not answer.")
+    tab.page.unroute("**/v1/audit?*")
+    tab.hurry()
+    expect(failure).to_have_count(0)
+
+
+def test_a_double_tap_on_next_presses_nothing_on_the_new_page(staffed, open_console, room):
+    crowd = [f"user{number:03}" for number in range(100)]
+    staffed.api.post("/v1/bans", json={"room": room, "subjects": crowd}).raise_for_status()
+    tab = open_console(f"bans?room={room}")
+    tab.press("Next")
+    expect(first := tab.page.get_by_label("Lift the ban of user050")).to_be_in_viewport()
+    first.evaluate("lift => lift.dispatchEvent(new MouseEvent('click', {detail: 2, bubbles: true}))")
+    tab.press("Lift the ban of user051")
+    expect(tab.page.get_by_label("Lift the ban of user051")).to_have_count(0)
+    assert say(staffed, room, "user050", "hi")["status"] == "rejected"
+
+
 def test_bans_and_revocation_reach_the_audit_log(staffed, open_console, room):
     crowd = [f"user{number:02}" for number in range(51)]
     staffed.api.post("/v1/bans", json={"room": room, "subjects": crowd}).raise_for_status()

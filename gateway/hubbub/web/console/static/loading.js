@@ -1,10 +1,16 @@
 // Parts of a view that load, fail, and keep themselves up to date.
 
 import { fill, h } from "./dom.js";
-import { problemOf } from "./format.js";
-import { box, button } from "./parts.js";
+import { number, problemOf } from "./format.js";
+import { box, button, muted } from "./parts.js";
 
 /** @import { Child } from "./types.js" */
+
+const RETRY_MS = 3000;
+const MAX_REMEMBERED_PAGES = 1000;
+
+/** Whether the node was away or in trouble, so that the same request may work later. @param {unknown} error */
+const mayPass = (error) => Object(error).code === "unreachable" || Object(error).status >= 500;
 
 export const loading = () => h("p", { class: "state loading" }, "Loading…");
 
@@ -19,23 +25,27 @@ export const failure = (error, retry) =>
 
 /**
  * Runs `step` now, and `interval` ms after each run while the tab is in sight. Runs never overlap.
- * @param {AbortSignal} signal @param {number} interval 0 is only when asked.
+ * @param {AbortSignal} signal @param {number} interval 0 is only when asked, and until the node answers again.
  * @param {() => Promise<void>} step @param {(error: unknown) => void} failed
  * @returns {() => void} Asks for a run at once.
  */
 export function repeat(signal, interval, step, failed) {
-  let [timer, running, again] = [0, false, false];
+  let [timer, wait, running, again] = [0, interval, false, false];
   async function run() {
     again = running;
     if (running || signal.aborted) return;
     clearTimeout(timer);
     running = true;
-    await step().catch(failed);
+    wait = interval;
+    await step().catch((error) => {
+      if (mayPass(error)) wait ||= RETRY_MS;
+      failed(error);
+    });
     running = false;
     if (again) run();
-    else if (interval) timer = setTimeout(() => document.hidden || run(), interval);
+    else if (wait) timer = setTimeout(() => document.hidden || run(), wait);
   }
-  if (interval) document.addEventListener("visibilitychange", () => document.hidden || run(), { signal });
+  document.addEventListener("visibilitychange", () => document.hidden || !wait || run(), { signal });
   run();
   return run;
 }
@@ -77,31 +87,43 @@ export function refill(element, ...children) {
 }
 
 /**
- * A listing that the node gives a page at a time.
+ * A listing that the node gives a page at a time. `restart` goes back to its first page, as a new search must.
  * @template {{next: string | null}} Page
  * @param {AbortSignal} signal @param {(from: string) => Promise<Page>} load @param {(page: Page) => Child} render
  */
-export function paged(signal, load, render) {
-  const MAX_REMEMBERED = 1000;
+export function paged(signal, load, render, interval = 0) {
   /** @type {string[]} */
   let starts = [];
-  const turn = (/** @type {string[]} */ to) => {
-    starts = to.slice(-MAX_REMEMBERED);
+  let hasJustTurned = false;
+  const show = (/** @type {string[]} */ to) => {
+    starts = to.slice(-MAX_REMEMBERED_PAGES);
     listing.refresh();
+  };
+  const turn = (/** @type {string[]} */ to) => {
+    show(to);
+    hasJustTurned = true;
+    if (listing.element.getBoundingClientRect().top < 0) listing.element.scrollIntoView();
   };
   const listing = region(
     signal,
-    0,
+    interval,
     async () => ({ earlier: starts, page: await load(starts.at(-1) ?? "") }),
     ({ earlier, page }) => [
       render(page),
       Boolean(earlier.length || page.next) &&
         box(
           "row end padded",
+          muted(`Page ${number(earlier.length + 1)}`),
           button("Previous", () => turn(earlier.slice(0, -1)), { disabled: !earlier.length }),
           button("Next", () => turn([...earlier, page.next ?? ""]), { disabled: !page.next }),
         ),
     ],
   );
-  return listing;
+  // The second half of a double tap would press whatever the turn has brought under the finger.
+  const guard = (/** @type {MouseEvent} */ event) => {
+    if (event.detail < 2) hasJustTurned = false;
+    else if (hasJustTurned) (event.preventDefault(), event.stopPropagation());
+  };
+  listing.element.addEventListener("click", guard, { capture: true });
+  return { ...listing, restart: () => show([]) };
 }
