@@ -26,6 +26,7 @@ from .api.identity import (
     Caller,
     Credentials,
     Identity,
+    Key,
     guest_since,
     new_guest_id,
 )
@@ -89,6 +90,7 @@ __all__ = [
     "Folding",
     "Hold",
     "Identity",
+    "Key",
     "Ledger",
     "LedgerEntry",
     "Limit",

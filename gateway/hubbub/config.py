@@ -5,12 +5,13 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     DirectoryPath,
     Field,
@@ -26,7 +27,11 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
+from hubbub_protocols.names import PRIVILEGED_ROLES
+
 DEFAULT_FILE = Path("gateway.toml")
+Scope = Literal["publish", "read", "moderate", "activity", "metrics", "admin"]
+SCOPES: tuple[Scope, ...] = get_args(Scope)
 
 
 class ConfigError(Exception):
@@ -56,6 +61,12 @@ def _check_database(url: SecretStr) -> SecretStr:
     if not re.match(r"sqlite:///(?!:memory:).|postgres(ql)?(\+psycopg)?://", url.get_secret_value()):
         raise ValueError("expected sqlite:///FILE or postgresql://USER:PASSWORD@HOST/DATABASE")
     return url
+
+
+def _check_scope(scope: object) -> object:
+    if scope not in SCOPES:
+        raise ValueError(f"{scope!a:.40} is no scope; there are {', '.join(SCOPES)}")
+    return scope
 
 
 Secret = Annotated[SecretStr, Field(min_length=1)]
@@ -105,13 +116,33 @@ class DatabaseConfig(_Section):
     url: Annotated[SecretStr, AfterValidator(_check_database)] | None = None
 
 
+class KeyConfig(_Section):
+    """Keys may share a name, so that one can take another's place."""
+
+    name: Annotated[str, Field(pattern=r"^\w[\w .@:-]{0,63}$")]
+    key: Secret
+    scopes: Annotated[list[Annotated[Scope, BeforeValidator(_check_scope)]], Field(min_length=1)]
+    rooms: Annotated[list[str], Field(min_length=1)] | None = None
+
+
 class AuthConfig(_Section):
     secret: Secret | None = None
+    extra_secrets: Annotated[list[Secret], Field(max_length=8)] = []
     api_key: Secret | None = None
+    keys: list[KeyConfig] = []
+    public_roles: list[str] = []
     providers: list[str] = ["jwt", "guest"]
     guest_rooms: list[str] | None = None
     """Unset, the lobby is open to guests on the node's own machine alone."""
     guests_may_send: bool = True
+
+    @property
+    def shown_roles(self) -> frozenset[str]:
+        return PRIVILEGED_ROLES.union(self.public_roles)
+
+    @property
+    def extra_secret_values(self) -> list[str]:
+        return [secret.get_secret_value() for secret in self.extra_secrets]
 
     @property
     def guest_patterns(self) -> list[str]:
@@ -212,12 +243,13 @@ def load_config(path: Path | None = None, flags: dict[str, Any] | None = None) -
         raise ConfigError(describe(error)) from None
 
 
-def required_claims(plugin_settings: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    """What a token must hold for the `jwt` plugin to take it, given `plugins.settings`."""
-    settings = plugin_settings.get("jwt", {})
-    return {
-        claim: settings[key] for key, claim in (("audience", "aud"), ("issuer", "iss")) if key in settings
-    }
+def as_site_claims(claims: Mapping[str, Any], jwt_settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Makes claims with the usual names into those that the `jwt` plugin takes under these settings."""
+    parties = {"aud": jwt_settings.get("audience"), "iss": jwt_settings.get("issuer")}
+    named = {"user": claims.get("sub"), **claims}
+    moved = {path: named.get(name) for name, path in jwt_settings.get("claims", {}).items() if path}
+    added = {name: value for name, value in (parties | moved).items() if value is not None}
+    return added | dict(claims)
 
 
 def stray_variables() -> list[str]:

@@ -88,17 +88,26 @@ def find_secret(config: Config, key: str, *, generate: bool) -> str | None:
 def load_secrets(config: Config, *, generate: bool = True) -> Secrets:
     """Without `generate`, nothing is written, and a secret that is not there yet is a throwaway."""
     found = {key: find_secret(config, key, generate=generate) or secrets.token_hex(32) for key in LEAST_BYTES}
-    for key, value in found.items():
-        if value in _EXAMPLES or len(value.strip().encode()) < LEAST_BYTES[key]:
-            flaw = (
-                "is the sample file's example"
-                if value in _EXAMPLES
-                else f"has under {LEAST_BYTES[key]} bytes"
-            )
-            raise ConfigError(
-                f"auth.{key}: it {flaw}, and can be guessed; set it to the output of `openssl rand -hex 32`"
-            )
+    signing = {"secret": found["secret"]}
+    signing |= {f"extra_secrets[{n}]": value for n, value in enumerate(config.auth.extra_secret_values)}
+    bearers = {"api_key": found["api_key"]}
+    bearers |= {f"keys[{n}].key": each.key.get_secret_value() for n, each in enumerate(config.auth.keys)}
+    for kind, values in (("secret", signing), ("api_key", bearers)):
+        for key, value in values.items():
+            _check_strength(key, value, LEAST_BYTES[kind])
+    taken = {value: key for key, value in (signing | {"api_key": found["api_key"]}).items()}
+    for key, value in bearers.items():
+        if (first := taken.setdefault(value, key)) != key:
+            raise ConfigError(f"auth.{key}: it is the same as auth.{first}, and so has that one's power")
     return Secrets(**found)
+
+
+def _check_strength(key: str, value: str, least: int) -> None:
+    if value in _EXAMPLES or len(value.strip().encode()) < least:
+        flaw = "is the sample file's example" if value in _EXAMPLES else f"has under {least} bytes"
+        raise ConfigError(
+            f"auth.{key}: it {flaw}, and can be guessed; set it to the output of `openssl rand -hex 32`"
+        )
 
 
 def address_file(config: Config) -> Path:

@@ -3,6 +3,7 @@
 Format 1 is the MessagePack array `[1, room, offset, stamp, bucket]`, signed.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from .codecs import MSGPACK
@@ -30,9 +31,10 @@ class Cursor(NamedTuple):
 
 
 class CursorCodec:
-    def __init__(self, secret: str) -> None:
+    def __init__(self, secret: str, extra_secrets: Iterable[str] = ()) -> None:
         # Every batch carries a cursor and none grants access, so the signature is short.
-        self._signer = Signer(secret, "cursor", mac_bytes=8)
+        self._signer = Signer(secret, "cursor", mac_bytes=8, extra=extra_secrets)
+        self.is_outgoing = self._signer.is_outgoing
 
     def encode(self, cursor: Cursor) -> str:
         return self._signer.sign(MSGPACK.encode([FORMAT, cursor.room, *cursor.position, cursor.bucket]))

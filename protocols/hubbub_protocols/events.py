@@ -10,6 +10,7 @@ from .errors import Refusal
 from .names import is_blank, is_text, is_user_id
 
 MAX_DATA_DEPTH = 8
+MAX_PROFILE_BYTES = 1024
 
 
 class _Event(msgspec.Struct, tag_field="kind", omit_defaults=True, forbid_unknown_fields=True, kw_only=True):
@@ -24,6 +25,8 @@ class Chat(_Event, tag="chat"):
     user: str
     text: str
     name: str = ""
+    roles: tuple[str, ...] = ()
+    profile: dict[str, Any] | None = None
 
 
 class Notice(_Event, tag="notice"):
@@ -73,6 +76,14 @@ def check_text(text: str, limit: int) -> None:
         raise Refusal("too_long", f"`text` is longer than {limit} characters")
     if not is_text(text):
         raise Refusal("bad_text", "`text` holds a lone surrogate")
+
+
+def check_profile(profile: dict[str, Any] | None, code: str) -> None:
+    """A profile is in every line of its user's, and in the session string, so it must be small."""
+    try:
+        check_data(profile, MAX_PROFILE_BYTES)
+    except Refusal as refusal:
+        raise Refusal(code, refusal.message.replace("`data`", "`profile`")) from None
 
 
 def check_data(data: dict[str, Any] | None, limit: int) -> None:

@@ -8,6 +8,7 @@ from .errors import Refusal
 MAX_NAME = 128
 GUEST_PREFIX = "guest:"
 PRIVATE_PREFIX = "@"
+PRIVILEGED_ROLES = frozenset({"host", "vip", "moderator"})
 # Spaces, controls, Unicode's default ignorable code points, and the symbols that are drawn as a space.
 _UNSEEN = re.compile(
     r"[\s\x00-\x1f\x7f-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e"

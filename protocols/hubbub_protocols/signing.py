@@ -2,6 +2,7 @@
 
 import hmac
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import Iterable
 
 
 class BadSignature(ValueError):
@@ -9,11 +10,15 @@ class BadSignature(ValueError):
 
 
 class Signer:
-    """Each `purpose` has a key of its own, so a string of one kind never passes for another."""
+    """Each `purpose` has a key of its own, so a string of one kind never passes for another.
 
-    def __init__(self, secret: str, purpose: str, mac_bytes: int) -> None:
+    Only `secret` signs, but what the `extra` ones have signed is accepted.
+    """
+
+    def __init__(self, secret: str, purpose: str, mac_bytes: int, extra: Iterable[str] = ()) -> None:
         self._key = hmac.digest(secret.encode(), purpose.encode(), "sha256")
         self._mac_bytes = mac_bytes
+        self._others = [Signer(other, purpose, mac_bytes) for other in extra]
 
     def sign(self, payload: bytes) -> str:
         mac = hmac.digest(self._key, payload, "sha256")[: self._mac_bytes]
@@ -25,6 +30,12 @@ class Signer:
         except ValueError:
             raise BadSignature from None
         # Comparing whole strings also refuses other spellings of the same bytes.
-        if not hmac.compare_digest(self.sign(payload), signed):
-            raise BadSignature
-        return payload
+        if hmac.compare_digest(self.sign(payload), signed) or any(
+            hmac.compare_digest(other.sign(payload), signed) for other in self._others
+        ):
+            return payload
+        raise BadSignature
+
+    def is_outgoing(self, signed: str) -> bool:
+        """Says whether a string that has been verified rests on an extra secret, which may be withdrawn."""
+        return bool(self._others) and self.sign(self.verify(signed)) != signed

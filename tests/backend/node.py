@@ -2,13 +2,26 @@
 
 import httpx
 
+from hubbub.config import SCOPES
 from tests.harness import Node
 from tests.viewers import Raw
+
+KEYS = {
+    **{f"{scope} key": {"scopes": [scope]} for scope in SCOPES},
+    "key here": {"scopes": SCOPES, "rooms": ["room-*", "*owner*"]},
+    "key elsewhere": {"scopes": SCOPES, "rooms": ["room-*-2"]},
+    "key of private rooms": {"scopes": SCOPES, "rooms": ["@*"]},
+}
+
+
+def key_of(name):
+    return f"the-secret-of-the-{name}".replace(" ", "-")
 
 
 class BusyNode(Node):
     def __init__(self, folder):
-        super().__init__(folder, server__idle_timeout=3600)
+        keys = [{"name": name, "key": key_of(name), **terms} for name, terms in KEYS.items()]
+        super().__init__(folder, server__idle_timeout=3600, auth__keys=keys, plugins__enable=["scoped"])
         self._idle = []
 
     def ask(self, method, target, credential, body):

@@ -1,4 +1,4 @@
-"""Every route against every role."""
+"""Every route against every role and key."""
 
 import pytest
 
@@ -6,6 +6,7 @@ from tests.harness import API_KEY, make_token
 
 from .calls import Call, at_once
 from .description import OPERATIONS
+from .node import KEYS, key_of
 
 UNIDENTIFIED = {
     "no credential": "token_required",
@@ -14,9 +15,11 @@ UNIDENTIFIED = {
     "expired moderator": "token_expired",
     "revoked moderator": "token_revoked",
 }
-KEY = {"API key"}
+SCOPED = {name for name, terms in KEYS.items() if "rooms" not in terms}
+KEY = {"API key", *SCOPED}
 GLOBAL = KEY | {"unbounded moderator"}
 ROOM = GLOBAL | {
+    "key here",
     "unbounded host",
     "host here",
     "moderator here",
@@ -24,6 +27,7 @@ ROOM = GLOBAL | {
     "moderator by room_roles",
 }
 STAFF = ROOM | {"host elsewhere", "moderator elsewhere", "elsewhere by room_roles", "room_roles beyond rooms"}
+STAFF |= {"key elsewhere", "key of private rooms"}
 ANYONE = STAFF | {"user", "vip", "moderator of no room", *UNIDENTIFIED}
 
 # Who is let in. A pair is for a call that names the room in its query or body, and for one that does not.
@@ -82,6 +86,21 @@ ADMITTED = {
         )
     },
 }
+# The scopes that open a route to a key. Any other route that is not public needs `moderate`.
+SCOPES_OF = {
+    "GET /metrics": {"metrics"},
+    "GET /v1/nodes": {"admin"},
+    "GET /v1/switches": {"admin"},
+    "PATCH /v1/switches": {"admin"},
+    "GET /v1/me": {"publish", "read", "moderate", "activity", "metrics", "admin"},
+    "GET /v1/console": {"moderate", "admin"},
+    "GET /v1/rooms": {"read"},
+    "GET /v1/rooms/*": {"read"},
+    "POST /v1/rooms/*/events": {"publish"},
+    "GET /v1/rooms/*/history": {"read"},
+    "GET /v1/rooms/*/viewers": {"read"},
+    "GET /v1/rooms/*/modes": {"read", "moderate"},
+}
 BY_ROOM = [each for each in OPERATIONS if isinstance(ADMITTED.get(each.route), tuple)]
 OF_ONE_ROOM = [each for each in OPERATIONS if ADMITTED.get(each.route) == ROOM]
 
@@ -118,11 +137,18 @@ def identified(room, user="staff"):
         "unbounded host": {"roles": ["host"], "rooms": ["*"]},
         "unbounded moderator": {"roles": ["moderator"]},
     }
-    return {role: make_token(user, **each) for role, each in claims.items()} | {"API key": API_KEY}
+    keys = {"API key": API_KEY, **{name: key_of(name) for name in KEYS}}
+    return {role: make_token(user, **each) for role, each in claims.items()} | keys
+
+
+def scopes_of(route):
+    return set() if ADMITTED[route] == ANYONE else SCOPES_OF.get(route, {"moderate"})
 
 
 def check_roles(node, call, credentials, admitted):
     operation, ready = call.operation, call.prepared(node)
+    if scopes := scopes_of(operation.route):
+        admitted = admitted - (SCOPED - {f"{scope} key" for scope in scopes})
 
     def outcome(role, ready=ready):
         response = ready.send(node, credentials[role])
@@ -165,6 +191,7 @@ def test_the_description_says_who_is_admitted():
     for operation in OPERATIONS:
         assert ADMITTED[operation.route] in meanings[operation.spec["x-callers"]], operation.route
         assert (operation.spec["security"] == []) == (ADMITTED[operation.route] == ANYONE), operation.route
+        assert {*operation.spec["x-scopes"]} == scopes_of(operation.route), operation.route
 
 
 @pytest.mark.parametrize("operation", OPERATIONS, ids=str)
@@ -185,7 +212,8 @@ def test_each_kind_of_staff_when_no_room_is_named(node, room, operation):
 @pytest.mark.parametrize("operation", OF_ONE_ROOM + BY_ROOM, ids=str)
 def test_a_private_room_admits_only_the_key_and_not_even_its_owner(node, room, operation):
     call = Call.example(operation, f"@owner-of-{room}")
-    check_roles(node, call, only(ROOM, identified(call.room, call.user)), KEY)
+    owners = {"key of private rooms"}
+    check_roles(node, call, only(ROOM | owners, identified(call.room, call.user)), KEY | owners)
 
 
 @pytest.mark.parametrize("parameter", ["token", "session"])

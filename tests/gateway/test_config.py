@@ -55,6 +55,11 @@ def test_flags_override_the_environment_which_overrides_the_file(load, monkeypat
         ('[[filters]]\nuse = "a"\non_error = "shrug"', "filters[0].on_error"),
         ('[[filters]]\nuse = "a"\nprocesses = 4', "filters[0]: `processes` needs worker = true"),
         ('[plugins]\nfolder = "absent"', "plugins.folder: Path does not point to a directory"),
+        (
+            '[[auth.keys]]\nname = "a"\nkey = "b"\nscopes = ["read", "raed"]',
+            "auth.keys[0].scopes[1]: 'raed' is no scope; there are publish, read,",
+        ),
+        ('[[auth.keys]]\nname = "a"\nkey = "b"\nscopes = []', "auth.keys[0].scopes"),
         ("[server]\nbind = ", "gateway.toml: Invalid value"),
     ],
 )
@@ -80,7 +85,8 @@ def test_the_sample_file_shows_every_key_at_its_default(load):
     assert defaults == load("").model_dump(mode="json")
     for section, key in KEYS:
         shown = uncommented[section][key]
-        assert defaults[section][key] in (shown, None, {}), (section, key)
+        is_example = defaults[section][key] == [] and isinstance(next(iter(shown), None), dict)
+        assert is_example or defaults[section][key] in (shown, None, {}), (section, key)
 
 
 def test_the_manual_has_every_key():

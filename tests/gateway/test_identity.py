@@ -7,6 +7,8 @@ import pytest
 import trio
 
 from hubbub.client import Refusal, open_link
+from hubbub_protocols.codecs import MSGPACK
+from hubbub_protocols.signing import Signer
 from tests.harness import API_KEY, SECRET, make_token
 from tests.viewers import line, next_frame, say, texts_until
 
@@ -160,3 +162,11 @@ async def test_no_secret_reaches_the_log(start_node, transport):
     node.stop()
     assert "listening" in node.log
     assert not [secret for secret in (SECRET, API_KEY, token, session) if secret in node.log]
+
+
+async def test_a_session_of_the_first_release_still_opens(node):
+    identity = {"user": "ana", "expires_at": LATER, "issued_at": None, "name": "Ana", "roles": ["vip"]}
+    fields = [1, identity | {"rooms": None, "room_roles": {}}, time.time()]
+    session = Signer(SECRET, "session", mac_bytes=16).sign(MSGPACK.encode(fields))
+    async with open_link(node.url, session=session) as link:
+        assert link.hello["name"] == "Ana"

@@ -6,14 +6,12 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from hubbub_protocols.names import GUEST_PREFIX
-
-from .identity import PRIVILEGED_ROLES
+from hubbub_protocols.names import GUEST_PREFIX, PRIVILEGED_ROLES
 
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    """A chat line on its way in. `data` is a copy: changing it does not change what viewers get."""
+    """A chat line on its way in. `data` and `profile` are copies, so changing them shows viewers nothing."""
 
     text: str
     room: str
@@ -22,6 +20,7 @@ class Message:
     roles: frozenset[str] = frozenset()
     address: str = ""
     data: Mapping[str, Any] = field(default_factory=dict)
+    profile: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def guest(self) -> bool:

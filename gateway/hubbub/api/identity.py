@@ -6,11 +6,13 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from typing import Any
 
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.names import GUEST_PREFIX, PRIVATE_PREFIX, check_room_name
 
-PRIVILEGED_ROLES = frozenset({"host", "vip", "moderator"})
+from ..config import SCOPES, Scope
+
 PROXY_ADVICE = "if it is your proxy, add it to server.trusted_proxies, and have it send X-Forwarded-For"
 _ROOM_POWERS = frozenset({"host", "moderator"})
 _DATED_GUEST = re.compile(f"{GUEST_PREFIX}[0-9a-f]{{16}}([0-9a-f]{{11}})")
@@ -44,6 +46,8 @@ class Identity:
     roles: tuple[str, ...] = ()
     rooms: tuple[str, ...] | None = None
     room_roles: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    profile: Mapping[str, Any] = field(default_factory=dict)
+    """What the site vouches for, such as an avatar and badges. Every line of the user's shows it."""
     provider: str = ""
     """The authenticator that vouched for it, which the node fills in."""
 
@@ -64,16 +68,48 @@ class Identity:
 
 
 @dataclass(frozen=True, slots=True)
+class Key:
+    """What a backend's key may do. The defaults are those of `auth.api_key`."""
+
+    name: str = "backend"
+    scopes: frozenset[Scope] = frozenset(SCOPES)
+    rooms: tuple[str, ...] | None = None
+
+    def reaches(self, room: str | None) -> bool:
+        """None stands for all rooms at once. Only a pattern that starts with `@` opens private rooms."""
+        if self.rooms is None or room is None:
+            return self.rooms is None
+        private = room.startswith(PRIVATE_PREFIX)
+        return any(
+            pattern.startswith(PRIVATE_PREFIX) == private and fnmatchcase(room, pattern)
+            for pattern in self.rooms
+        )
+
+    def require_scope(self, *scopes: Scope) -> None:
+        """Raises the refusal for a key that has none of these."""
+        if self.scopes.isdisjoint(scopes):
+            raise Refusal("forbidden", f"this needs a key with the scope `{'` or `'.join(scopes)}`")
+
+
+@dataclass(frozen=True, slots=True)
 class Caller:
-    """Who asks for a backend route. Without an `identity`, it is the API key."""
+    """Who asks for a backend route. Without an `identity`, it is a backend, and `key` says which."""
 
     identity: Identity | None
     address: str = ""
+    key: Key = Key()
+
+    @property
+    def actor(self) -> str:
+        """Its name in the audit log."""
+        if self.identity:
+            return f"user:{self.identity.user}"
+        return "backend" if self.key.name == "backend" else f"key:{self.key.name}"
 
     def may_moderate(self, room: str | None) -> bool:
         """None stands for all rooms at once."""
         if (identity := self.identity) is None:
-            return True
+            return self.key.reaches(room)
         if room is None:
             return identity.rooms is None and "moderator" in identity.roles
         # A private room is the backend's way to its user, who is no moderator of it.
@@ -82,6 +118,13 @@ class Caller:
     def require(self, room: str | None) -> None:
         """Raises the refusal for a caller who may not."""
         if not self.may_moderate(room if room is None else check_room_name(room)):
+            if self.identity is None:
+                lack = (
+                    "this needs a key that has no `rooms`"
+                    if room is None
+                    else "the room is not in the key's `rooms`"
+                )
+                raise Refusal("forbidden", lack)
             whom = "a moderator of every room" if room is None else "a host or moderator of the room"
             raise Refusal("forbidden", f"this needs the API key, or {whom}")
 
@@ -89,7 +132,7 @@ class Caller:
     def room_patterns(self) -> list[str]:
         """Globs outside which it may moderate nothing."""
         if (identity := self.identity) is None:
-            return ["*"]
+            return ["*"] if self.key.rooms is None else list(self.key.rooms)
         if not _ROOM_POWERS.isdisjoint(identity.roles):
             return ["*"] if identity.rooms is None else list(identity.rooms)
         return [

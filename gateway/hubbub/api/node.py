@@ -10,6 +10,7 @@ import msgspec
 
 from hubbub_protocols.errors import Refusal
 
+from ..config import Scope
 from .rules import Compile, Edition, RulesSummary, RulesType
 
 if TYPE_CHECKING:
@@ -174,6 +175,9 @@ class BackgroundNode(WorkerNode, Protocol):
     def secret(self, purpose: str) -> bytes:
         """Derive a key that is the same on every node, and differs for each plugin and purpose."""
 
+    def secrets(self, purpose: str) -> list[bytes]:
+        """Derive the keys to accept: the one that `secret` gives, then those of `auth.extra_secrets`."""
+
     async def publish(self, room: str, *events: Mapping[str, Any]) -> list[str]:
         """Append events for all of a room's viewers, as the backend does, and return their ids."""
 
@@ -241,6 +245,8 @@ class Route:
     | `user` | any token; the handler is also given `identity` |
     | `public` | anyone |
 
+    A named key is admitted where the API key is, if it has the route's `scope` and reaches its room.
+
     `console_page` is a JavaScript module, or a folder with an `index.js`, which the console loads for the
     staff whom `access` admits.
     """
@@ -254,3 +260,9 @@ class Route:
     """Whether it serves a module for the demo page to import."""
     max_bytes: int | None = None
     """The largest body. By default `limits.upload_bytes` for staff's routes, and 64 KiB for viewers'."""
+    scope: Scope | tuple[Scope, ...] | None = None
+    """What a key needs, or several of which it needs one. Without it, a key needs `admin`."""
+
+    @property
+    def scopes(self) -> tuple[Scope, ...]:
+        return self.scope if isinstance(self.scope, tuple) else (self.scope or "admin",)

@@ -55,7 +55,7 @@ class Parts:
         self.metrics = Metrics()
         self.patience = Patience(config.limits.backlog_bytes, config.server.send_timeout)
         self.budgets = Budgets(config.limits, self.metrics)
-        self.cursors = CursorCodec(keys.secret)
+        self.cursors = CursorCodec(keys.secret, config.auth.extra_secret_values)
         self.proxies = UntrustedProxies()
 
         self.store = StoreClient(store_url, config.store.timeout)
@@ -66,7 +66,7 @@ class Parts:
         )
         self.seats = Seats(self.store, self.logs, self.tasks, self.node_id)
         self.traces = Traces(self.store, config.rooms.retention)
-        self.publisher = Publisher(self.logs, self.traces, config.limits)
+        self.publisher = Publisher(self.logs, self.traces, config)
 
         self.hold_queues = HoldQueues(self.store, self.logs, config.rooms.retention)
 
@@ -81,6 +81,7 @@ class Parts:
             lambda user, room: self.moderation.purge(user, room),
             [self.traces.add, self._note_held],
             secret=keys.secret,
+            extra_secrets=config.auth.extra_secret_values,
             logs=log_reader,
             database_url=database_url(config),
             rooms=open_rooms,

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from quart_trio import QuartTrio
 
 from hubbub_protocols.engineio import Timing
+from hubbub_protocols.signing import Signer
 
 from ..transports.commands import Commands
 from ..transports.doorbell import Doorbell
@@ -48,10 +49,10 @@ def build_transports(parts: Parts) -> Transports:
     commands = Commands(tasks, gate, parts.ingress, sessions, identities, cursors, parts.join_charges)
     chat = Chat(gate, sessions, identities, cursors, commands, parts.metrics, frame_bytes)
 
+    sids = Signer(parts.keys.secret, "engine.io", mac_bytes=8, extra=parts.config.auth.extra_secret_values)
+
     def serve(engine: Engine) -> EngineServer:
-        owner = Owner(
-            engine, parts.node_id, parts.keys.secret, parts.store, tasks, parts.metrics, parts.patience
-        )
+        owner = Owner(engine, parts.node_id, sids, parts.store, tasks, parts.metrics, parts.patience)
         return EngineServer(engine, owner, gate, sockets, sessions, tasks)
 
     return Transports(

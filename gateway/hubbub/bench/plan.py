@@ -8,6 +8,7 @@ from typing import Any
 
 import jwt
 
+from ..config import as_site_claims
 from .connection import Endpoint
 from .meter import Schedule
 
@@ -42,8 +43,8 @@ class Plan:
     texts: tuple[str, ...] = CHAT
     real_room: str | None = None
     sources: tuple[str, ...] = ()
-    claims: dict[str, Any] = field(default_factory=dict)
-    """What the node requires of every token."""
+    jwt_settings: dict[str, Any] = field(default_factory=dict)
+    """They say what the node requires of every token."""
     run_id: str = field(default_factory=lambda: secrets.token_hex(3))
 
     @property
@@ -78,8 +79,7 @@ class Plan:
     def token(self, user: str) -> str:
         """It opens only this run's rooms."""
         now = time.time()
-        claims = {"sub": f"bench-{self.run_id}-{user}", "name": user, "iat": int(now), **self.claims}
+        claims = {"sub": f"bench-{self.run_id}-{user}", "name": user, "iat": int(now)}
         rooms = [self.real_room or f"bench-{self.run_id}-*"]
-        return jwt.encode(
-            claims | {"rooms": rooms, "exp": int(now + self.seconds + TOKEN_SECONDS)}, self.secret
-        )
+        claims |= {"rooms": rooms, "exp": int(now + self.seconds + TOKEN_SECONDS)}
+        return jwt.encode(as_site_claims(claims, self.jwt_settings), self.secret)

@@ -13,7 +13,7 @@ import click
 
 from hubbub_protocols.names import is_room_name
 
-from ..config import ConfigError, load_config, required_claims
+from ..config import ConfigError, load_config
 from ..datafolder import find_secret
 from ..kit.backend import Backend, backend_command
 from ..kit.files import UnreadableFile, encoding_option, read_text_file
@@ -76,7 +76,7 @@ def bench(
     senders = senders or min(math.ceil(load["rate"] / LINES_PER_SENDER), 400)
     backend.request("GET", "/healthz")
     try:
-        load |= {"senders": senders, "claims": required_claims(config.plugins.settings)}
+        load |= {"senders": senders, "jwt_settings": config.plugins.settings.get("jwt", {})}
         plan = Plan(find_endpoint(backend), secret, mix=shares, texts=texts, **load)
         summary = _run_with_progress(plan, backend)
     except BenchError as error:

@@ -39,6 +39,7 @@ class _Record(msgspec.Struct):
     roles: frozenset[str] | None = None
     address: str | None = None
     data: dict[str, Any] | None = None
+    profile: Any = None
     at: float | str | None = None
     time: float | str | None = None
     timestamp: float | str | None = None
@@ -159,6 +160,7 @@ def _message(record: _Record, number: int, room: str) -> Message:
         record.roles or frozenset(),
         record.address or _made_up_address(user),
         record.data or {},
+        record.profile if isinstance(record.profile, dict) else {},
     )
 
 

@@ -9,7 +9,7 @@ import jwt
 
 from hubbub_protocols.names import GUEST_PREFIX, MAX_NAME, is_user_id
 
-from ..config import load_config, required_claims
+from ..config import as_site_claims, load_config
 from ..datafolder import find_secret
 from ..kit.backend import config_options
 
@@ -18,7 +18,7 @@ from ..kit.backend import config_options
 @click.argument("user")
 @click.option("--name", help="The name that others see. Default: USER")
 @click.option(
-    "--role", "roles", multiple=True, type=click.Choice(["host", "vip", "moderator"]), help="May repeat."
+    "--role", "roles", multiple=True, help="host, vip, moderator or one of auth.public_roles. May repeat."
 )
 @click.option(
     "--room",
@@ -50,14 +50,11 @@ def token(
     config = load_config(config_file, {"server.data_dir": data_dir})
     if "jwt" not in config.auth.providers:
         raise click.ClickException("auth.providers: without `jwt`, the node would refuse this token")
+    if unknown := set(roles).difference(known := config.auth.shown_roles):
+        raise click.ClickException(f"--role: {min(unknown)!a} is not one of {', '.join(sorted(known))}")
     secret = find_secret(config, "secret", generate=True)
     assert secret is not None
     claims: dict[str, Any] = {"sub": user, "name": name, "roles": roles, "rooms": rooms}
-    claims |= required_claims(config.plugins.settings)
     now = int(time.time())
-    click.echo(
-        jwt.encode(
-            {key: value for key, value in claims.items() if value} | {"iat": now, "exp": now + ttl},
-            secret,
-        )
-    )
+    claims = {key: value for key, value in claims.items() if value} | {"iat": now, "exp": now + ttl}
+    click.echo(jwt.encode(as_site_claims(claims, config.plugins.settings.get("jwt", {})), secret))

@@ -161,6 +161,8 @@ class Client:
         elif frame.get("ref") in self._unanswered:
             refused = frame["type"] == "error"
             self._settle(frame["ref"], Refusal(frame["error"], frame["message"]) if refused else frame)
+        elif frame["type"] == "hello":
+            self._greet(frame)
         elif frame["type"] == "presence":
             self.viewers[frame["room"]] = frame["viewers"]
 

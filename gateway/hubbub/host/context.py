@@ -2,7 +2,7 @@
 
 import hmac
 import re
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
@@ -50,6 +50,7 @@ class Facilities:
     observers: list[Callable[[Outcome], None]] = field(default_factory=list)
     _: KW_ONLY
     secret: str = field(repr=False)
+    extra_secrets: Sequence[str] = field(default=(), repr=False)
     logs: LogReader
     database_url: str | None = field(default=None, repr=False)
     serving: bool = True
@@ -169,9 +170,12 @@ class PluginNode:
         return databases.get(self._plugin)
 
     def secret(self, purpose: str) -> bytes:
-        return hmac.digest(
-            self._facilities.secret.encode(), f"plugin\n{self._plugin}\n{purpose}".encode(), "sha256"
-        )
+        return self.secrets(purpose)[0]
+
+    def secrets(self, purpose: str) -> list[bytes]:
+        subject = f"plugin\n{self._plugin}\n{purpose}".encode()
+        secrets = self._facilities.secret, *self._facilities.extra_secrets
+        return [hmac.digest(secret.encode(), subject, "sha256") for secret in secrets]
 
     async def judge(self, message: Message, bypass: Iterable[str] = ()) -> Ruling:
         return await self._facilities.judge(message, bypass)

@@ -35,9 +35,12 @@ def switched_plugins(config: Config) -> dict[str, str | None]:
     return {"archive": "rooms.archive" if config.rooms.archive and database_url(config) else None}
 
 
-def given_settings(config: Config, secret: str) -> dict[str, GivenSetting]:
+def given_settings(config: Config, secret: str) -> dict[str, list[GivenSetting]]:
     return {
-        "jwt": GivenSetting("secret", "auth.secret", secret),
-        "guest": GivenSetting("rooms", "auth.guest_rooms", config.auth.guest_patterns),
-        "send_limit": GivenSetting("per_second", "limits.sends_per_second", config.limits.sends_per_second),
+        "jwt": [
+            GivenSetting("secret", "auth.secret", secret),
+            GivenSetting("extra_secrets", "auth.extra_secrets", config.auth.extra_secret_values),
+        ],
+        "guest": [GivenSetting("rooms", "auth.guest_rooms", config.auth.guest_patterns)],
+        "send_limit": [GivenSetting("per_second", "limits.sends_per_second", config.limits.sends_per_second)],
     }

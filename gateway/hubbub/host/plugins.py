@@ -134,12 +134,11 @@ class Factories:
 
     def _settings(self, name: str) -> dict[str, Any]:
         settings = self._config.plugins.settings.get(name, {})
-        if name not in self._given:
-            return settings
-        setting, key, value = self._given[name]
-        if setting in settings:
-            raise ConfigError(f"plugins.settings.{name}.{setting}: no such key; set {key}")
-        return settings | {setting: value}
+        for setting, key, value in self._given.get(name, ()):
+            if setting in settings:
+                raise ConfigError(f"plugins.settings.{name}.{setting}: no such key; set {key}")
+            settings = settings | {setting: value}
+        return settings
 
     def _arguments(self, name: str, own: dict[str, Any]) -> dict[str, Any]:
         node = self._nodes.setdefault(name, PluginNode(name, self._facilities))

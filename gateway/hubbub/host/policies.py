@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from hubbub_protocols.errors import Refusal
+from hubbub_protocols.events import check_profile
 from hubbub_protocols.names import MAX_NAME, is_blank, is_user_id
 
 from ..api.audience import Audience, Bucketer, Buckets
@@ -69,6 +70,11 @@ async def authenticate(authenticators: Sequence[Guard], credentials: Credentials
 def _check_identity(identity: object) -> Identity | Refusal | None:
     if identity is None or isinstance(identity, Refusal):
         return identity
+    if isinstance(identity, Identity) and identity.profile:
+        try:
+            check_profile(dict(identity.profile), "bad_token")
+        except Refusal as refusal:
+            return refusal  # one user's profile is no failure of the plugin's
     # The round trip checks every field's type, as loading the session later would.
     checked = _decode_identity(msgspec.msgpack.encode(identity))
     if not math.isfinite(checked.expires_at):

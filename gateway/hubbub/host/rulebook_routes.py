@@ -80,7 +80,7 @@ class RulebookRoutes:
             describe = documented(
                 name.format(kind), summary=text.format(noun), path={"name": RulesName}, **more
             )
-            return Route(method, every + path, describe(partial(handler)))
+            return Route(method, every + path, describe(partial(handler)), scope="moderate")
 
         return [
             route(

@@ -12,10 +12,11 @@ from hubbub_protocols.commands import Send
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.events import Chat, check_data, check_text
 from hubbub_protocols.frames import Receipt
+from hubbub_protocols.names import PRIVILEGED_ROLES
 
 from ..api.audience import Audience
 from ..api.filters import Flag, Hold, Message, Reject
-from ..api.identity import PRIVILEGED_ROLES, Identity
+from ..api.identity import Identity
 from ..api.node import StoreError
 from ..api.outcomes import Outcome, Ruling
 from ..budget import tariff
@@ -78,6 +79,7 @@ class Ingress:
         self.room_rate = RoomRate(config.limits.room_lines_per_second)
         self._flags_logged = RateLimit(FLAGS_LOGGED_A_SECOND, burst=10 * FLAGS_LOGGED_A_SECOND)
         self._config = config
+        self._shown_roles = config.auth.shown_roles
         self._logs = logs
         self._rooms = rooms
         self._plugins = plugins
@@ -196,8 +198,10 @@ class Ingress:
                 receipts.append(self._refuse(identity, command, shed))
                 continue
             message = Message(command.text, room, identity.user, identity.name, roles, address)
+            if identity.profile:
+                message = replace(message, profile=msgspec.to_builtins(identity.profile))
             try:
-                receipt, outcome, record = await self._judge(command, message, seat)
+                receipt, outcome, record = await self._judge(command, message, seat, identity)
             except StoreError as error:
                 receipts.append(self._refuse(identity, command, shed := error.refusal()))
                 continue
@@ -236,7 +240,7 @@ class Ingress:
                 self.report(outcome)
 
     async def _judge(
-        self, command: Send, message: Message, seat: _Seat
+        self, command: Send, message: Message, seat: _Seat, identity: Identity
     ) -> tuple[Receipt, Outcome, Record | Held | None]:
         ref = command.ref
         try:
@@ -262,7 +266,11 @@ class Ingress:
             )
         rewritten = any(getattr(step.verdict, "data", None) is not None for step in steps)
         data = dict(message.data) or None if rewritten else command.data
-        event = finish_event(chat := Chat(message.user, message.text, message.name, data=data))
+        chat = Chat(message.user, message.text, message.name, data=data)
+        if message.roles or identity.profile:
+            chat.roles = tuple(sorted(message.roles & self._shown_roles))
+            chat.profile = dict(identity.profile) or None
+        event = finish_event(chat)
         current_meter().charge("stored", len(event))
         if isinstance(verdict, Hold):
             holder = next(step.filter for step in steps if step.verdict is verdict)

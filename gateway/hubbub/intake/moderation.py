@@ -134,7 +134,15 @@ class Moderation:
 def _outcome(room: str, held: Held, refusal: str | None) -> Outcome:
     """Describes a decision on a held line. With no `refusal`, the line is approved."""
     chat = held.event
-    message = Message(chat.text, room, chat.user, chat.name, frozenset(held.roles), data=chat.data or {})
+    message = Message(
+        chat.text,
+        room,
+        chat.user,
+        chat.name,
+        frozenset(held.roles),
+        data=chat.data or {},
+        profile=chat.profile or {},
+    )
     status: Literal["accepted", "rejected"] = "rejected" if refusal else "accepted"
     return Outcome(message, status, held.ref, chat.id, refusal, decided_by=ACTOR.get() or "node")
 

@@ -6,10 +6,10 @@ import time
 import msgspec
 
 from hubbub_protocols.errors import Refusal
-from hubbub_protocols.events import Chat, Decision, Delete, Event, check_data, check_text
+from hubbub_protocols.events import Chat, Decision, Delete, Event, check_data, check_profile, check_text
 from hubbub_protocols.names import MAX_NAME, check_room_name
 
-from ..config import LimitsConfig
+from ..config import Config
 from ..store.log import Logs, Record, Write
 from ..store.traces import Traces, shard_of
 
@@ -24,10 +24,11 @@ def finish_event(event: Event | Decision) -> msgspec.Raw:
 
 
 class Publisher:
-    def __init__(self, logs: Logs, traces: Traces, limits: LimitsConfig) -> None:
+    def __init__(self, logs: Logs, traces: Traces, config: Config) -> None:
         self._logs = logs
         self._traces = traces
-        self._limits = limits
+        self._limits = config.limits
+        self._shown_roles = config.auth.shown_roles
 
     async def publish(self, room: str, events: list[Event]) -> list[str]:
         """Appends all of the events or none, unfiltered and for every bucket, and returns their ids."""
@@ -40,6 +41,9 @@ class Publisher:
                 check_text(event.text, self._limits.text_length)
             if isinstance(event, Chat):
                 event.name = event.name[:MAX_NAME] or event.user
+                event.roles = tuple(sorted(self._shown_roles.intersection(event.roles)))
+                event.profile = event.profile or None
+                check_profile(event.profile, "bad_event")
         await self._logs.write(room, [Write(Record(finish_event(event))) for event in events])
         if speakers := {event.user for event in events if isinstance(event, Chat)}:
             for user in speakers:

@@ -1,5 +1,6 @@
 """What plugins share. `docs/kit.md` describes each name."""
 
+from ..datafolder import write_private
 from .backend import Backend, backend_command
 from .children import Child, read_orders, start_child, start_python, wait_for_parent
 from .encodings import find_encoding, xml_encoding
@@ -58,5 +59,6 @@ __all__ = [
     "wait_for_parent",
     "while_held",
     "without_total",
+    "write_private",
     "xml_encoding",
 ]

@@ -55,7 +55,8 @@ class Identities:
         self._revocations = revocations
         self._proxies = proxies
         self._config = config
-        self._signer = Signer(secret, "session", mac_bytes=16)
+        self._signer = Signer(secret, "session", mac_bytes=16, extra=config.auth.extra_secret_values)
+        self.is_outgoing = self._signer.is_outgoing
         self._authenticators = authenticators
         self._node_id = node_id
 

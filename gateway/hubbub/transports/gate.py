@@ -1,6 +1,5 @@
 """Decides whether a viewer's request gets in. The same for every transport."""
 
-import hmac
 import ipaddress
 import random
 from collections.abc import Iterable
@@ -16,7 +15,7 @@ from hubbub_protocols.cursors import Cursor, CursorCodec
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.wires import CURSOR_SEPARATOR
 
-from ..api.identity import Identity
+from ..api.identity import Identity, Key
 from ..budget import tariff
 from ..budget.accounts import Strain
 from ..budget.budgets import Budgets
@@ -28,6 +27,7 @@ from ..kit.rates import RateLimit
 from ..rooms.access import check_access
 from ..sessions.billing import JoinCharges, arrivals_at, payers_for
 from ..sessions.identities import Arrival, Identities
+from ..sessions.keyring import Keyring
 from .occupancy import Occupancy
 
 JOIN_QUEUE_SECONDS = 2
@@ -101,7 +101,7 @@ class Gate:
         self._server = config.server
         self._port = split_address(self._server.bind)[1]
         self._limits = config.limits
-        self._api_key = api_key.encode()
+        self._keyring = Keyring(api_key, config.auth.keys)
         self._identities = identities
         self._cursors = cursors
         self._budgets = budgets
@@ -153,16 +153,15 @@ class Gate:
         if origin.partition("://")[2] != asking.headers.get("host", "").lower():
             raise Refusal("origin_not_allowed", "this page's origin is not in server.allowed_origins")
 
-    def has_api_key(self, asking: Asking) -> bool:
-        bearer = (asking.bearer or "").encode("latin-1", "replace")
-        return hmac.compare_digest(bearer, self._api_key)
+    def key_of(self, asking: Asking) -> Key | None:
+        return self._keyring.find(asking.bearer)
 
     async def begin_request(self, asking: Asking) -> None:
         """Until it is known who asks, the address advances the cost. The backend is never charged."""
         if not self._budgets.allowances:
             return
         meter = current_meter()
-        if self.has_api_key(asking):
+        if self.key_of(asking):
             await meter.identify()
         else:
             meter.bill(arrivals_at(self.address_of(asking)), identified=False)

@@ -51,6 +51,11 @@ class _Answer:
         self.size += len(data)
         self.ready.set()
 
+    def take(self) -> list[bytes]:
+        """Removes the frames so far, which then do not count as news."""
+        frames, self.frames, self.ready = self.frames, [], trio.Event()
+        return frames
+
     async def drained(self) -> None:
         pass
 
@@ -83,9 +88,12 @@ class Polls:
         answer = _Answer()
         channel = Channel("poll", BARE[codec], answer, brief=True)
         waits = ticket.returning and all(ticket.rooms.values())
+        renewals: list[bytes] = []
         self._open += 1
         try:
             with self._sessions.open(ticket.identity, ticket.address, channel, ticket.opened_at) as session:
+                if ticket.returning and self._renew(session, asking, ticket):
+                    renewals = answer.take()
                 if waits and (pause := self._pause(ticket)) > 0:
                     await trio.sleep_until(min(deadline, trio.current_time() + pause))
                 if not ticket.returning:
@@ -96,7 +104,19 @@ class Polls:
                         await answer.ready.wait()
         finally:
             self._open -= 1
-        return codec.array(answer.frames)
+        return codec.array(renewals + answer.frames)
+
+    def _renew(self, session: Session, asking: Asking, ticket: Ticket) -> bool:
+        """Signs afresh what an extra secret has signed, since a poller would keep that past a rotation."""
+        cursors = filter(None, asking.query.getlist("cursor"))
+        if not (
+            self._identities.is_outgoing(asking.session or "") or any(map(self._cursors.is_outgoing, cursors))
+        ):
+            return False
+        session.tell(self._identities.hello(ticket.identity))
+        for cursor in filter(None, ticket.rooms.values()):
+            session.send(Batch(self._cursors, cursor, ()))
+        return True
 
     async def _join_while_there_is_room(self, session: Session, ticket: Ticket, answer: _Answer) -> None:
         """The rooms that do not fit are left for the next poll, which begins with another of them."""

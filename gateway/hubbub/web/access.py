@@ -9,12 +9,13 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.routing import BaseConverter
 
 from hubbub_protocols.errors import Refusal
-from hubbub_protocols.names import check_room_name, check_user_id
+from hubbub_protocols.names import PRIVATE_PREFIX, check_room_name, check_user_id
 
 from ..api.database import DatabaseError
 from ..api.identity import Caller
 from ..api.node import Route
 from ..budget.meter import current_meter
+from ..config import SCOPES
 from ..host.plugins import Plugins
 from ..kit.rates import RateLimit
 from ..logger import logger
@@ -66,17 +67,13 @@ class Access:
             for rule in self._app.url_map.iter_rules()
         ):
             raise ValueError(f"{method} {route.path} is taken")
-        if route.access not in ("backend", "room", "staff", "viewer", "self", "user", "public"):
-            raise ValueError(f"{route.access!r} is no kind of access")
-        needed = {"room": "room", "viewer": "room", "self": "user"}.get(route.access)
-        if needed and f"{needed}>" not in route.path:
-            raise ValueError(f"{route.path} needs a <{needed}> for its access")
+        _check_route(route)
 
         async def view(**variables: Any) -> Any:
             actor = None
             if route.access != "public":
                 quart.g.caller = who = await self._authorise(route, variables)
-                actor = f"user:{who.identity.user}" if who.identity else "backend"
+                actor = who.actor
                 if route.access == "user":
                     variables["identity"] = who.identity
                 elif route.access in ("staff", "viewer", "self"):
@@ -98,8 +95,8 @@ class Access:
     async def _identify(self, access: str) -> Caller:
         asking = asking_of(quart.request)
         arrival = self._gate.arrival_of(asking)
-        if self._gate.has_api_key(asking) and access != "user":
-            return Caller(None, arrival.address)
+        if access != "user" and (key := self._gate.key_of(asking)):
+            return Caller(None, arrival.address, key)
         if access == "viewer":
             identity, *_ = await self._identities.identify(arrival)
         elif asking.token is None:
@@ -111,7 +108,8 @@ class Access:
 
     async def _authorise(self, route: Route, variables: dict[str, Any]) -> Caller:
         who = await self._identify(route.access)
-        identity = who.identity
+        if not (identity := who.identity):
+            _check_key(who, route, variables)
         if route.access in ("room", "backend"):
             who.require(variables["room"] if route.access == "room" else None)
         elif route.access == "staff" and not who.room_patterns:
@@ -136,6 +134,29 @@ class Access:
             raise Refusal("rate_limited", "too many changes", status=429, retry_after=round(wait + 0.001, 3))
         if reason := await self._plugins.chain.reason_to_bar(user):
             raise Refusal("forbidden", f"a filter bars this user in all rooms: {reason}")
+
+
+def _check_route(route: Route) -> None:
+    if route.access not in ("backend", "room", "staff", "viewer", "self", "user", "public"):
+        raise ValueError(f"{route.access!r} is no kind of access")
+    if not route.scopes or any(scope not in SCOPES for scope in route.scopes):
+        raise ValueError(f"{route.scope!r} is no scope; there are {', '.join(SCOPES)}")
+    needed = {"room": "room", "viewer": "room", "self": "user"}.get(route.access)
+    if needed and f"{needed}>" not in route.path:
+        raise ValueError(f"{route.path} needs a <{needed}> for its access")
+
+
+def _check_key(who: Caller, route: Route, variables: dict[str, Any]) -> None:
+    who.key.require_scope(*route.scopes)
+    if who.key.rooms is None:
+        return
+    if route.access == "self":
+        who.require(PRIVATE_PREFIX + check_user_id(variables["user"]))
+    elif "room" in variables:
+        who.require(variables["room"])
+    elif route.scope is None:
+        # A handler that was written with no thought of scopes takes any key for the API key.
+        who.require(None)
 
 
 def _is_the_nodes_to_answer(error: Exception) -> bool:

@@ -22,8 +22,9 @@ from ..api.documenting import (
     UserId,
     documented,
 )
-from ..api.identity import Caller
+from ..api.identity import Caller, Key
 from ..api.node import Route
+from ..config import SCOPES, Scope
 from ..host.audit_keeper import AuditKeeper
 from ..intake.moderation import Moderation
 from ..kit.bodies import read_body, read_limit
@@ -52,12 +53,13 @@ class Purging(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Me(TypedDict):
-    """`user` is null for the API key. `rooms` has the globs outside which it may moderate nothing."""
+    """A key has no `user`, and a token no `scopes`. Outside the globs in `rooms` it has no power."""
 
     user: UserId | None
     name: str
     everywhere: bool
     rooms: list[str]
+    scopes: list[Scope] | None
     expires_at: Time | None
 
 
@@ -81,16 +83,16 @@ class ModerationRoutes:
     def routes(self) -> list[Route]:
         room, user = "/v1/rooms/<room:room>", "/v1/users/<user:user>"
         return [
-            Route("DELETE", f"{room}/events/<id>", self.delete, "room"),
-            Route("GET", f"{room}/held", self.held, "room"),
-            Route("POST", f"{room}/held/<id>/approve", self.approve, "room"),
-            Route("POST", f"{room}/held/<id>/refuse", self.refuse, "room"),
-            Route("POST", f"{user}/purge", self.purge, "staff"),
-            Route("POST", f"{user}/disconnect", self.disconnect),
-            Route("DELETE", f"{user}/revocation", self.restore),
-            Route("GET", "/v1/trace", self.trace, "staff"),
-            Route("GET", "/v1/audit", self.audit, "staff"),
-            Route("GET", "/v1/me", self.me, "staff"),
+            Route("DELETE", f"{room}/events/<id>", self.delete, "room", scope="moderate"),
+            Route("GET", f"{room}/held", self.held, "room", scope="moderate"),
+            Route("POST", f"{room}/held/<id>/approve", self.approve, "room", scope="moderate"),
+            Route("POST", f"{room}/held/<id>/refuse", self.refuse, "room", scope="moderate"),
+            Route("POST", f"{user}/purge", self.purge, "staff", scope="moderate"),
+            Route("POST", f"{user}/disconnect", self.disconnect, scope="moderate"),
+            Route("DELETE", f"{user}/revocation", self.restore, scope="moderate"),
+            Route("GET", "/v1/trace", self.trace, "staff", scope="moderate"),
+            Route("GET", "/v1/audit", self.audit, "staff", scope="moderate"),
+            Route("GET", "/v1/me", self.me, "staff", scope=SCOPES),
         ]
 
     @documented("deleteLine", path=_LINE, answer={"id": EventId})
@@ -219,12 +221,14 @@ class ModerationRoutes:
     @documented("getCaller")
     async def me(self, caller: Caller) -> Me:
         """Show who the credential stands for, and where it has power."""
-        identity = caller.identity
+        identity, key = caller.identity, caller.key
+        key_name = "API key" if key == Key() else key.name
         return {
             "user": identity.user if identity else None,
-            "name": identity.name if identity else "API key",
+            "name": identity.name if identity else key_name,
             "everywhere": caller.may_moderate(None),
             "rooms": caller.room_patterns,
+            "scopes": None if identity else sorted(key.scopes),
             "expires_at": int(identity.expires_at * 1000) if identity else None,
         }
 

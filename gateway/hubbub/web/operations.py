@@ -40,7 +40,7 @@ class OperationRoutes:
             Route("GET", "/healthz", self.alive, "public"),
             Route("GET", "/readyz", self.ready, "public"),
             Route("GET", "/v1/address", self.address, "public"),
-            Route("GET", "/metrics", self.metrics),
+            Route("GET", "/metrics", self.metrics, scope="metrics"),
             Route("GET", "/v1/nodes", self.nodes),
             Route("GET", "/v1/switches", self.switches),
             Route("PATCH", "/v1/switches", self.flip),

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import quart
 
 from hubbub_protocols.codecs import JSON, Undecodable
@@ -48,11 +49,11 @@ class RoomRoutes:
     def routes(self) -> list[Route]:
         room = "/v1/rooms/<room:room>"
         return [
-            Route("GET", "/v1/rooms", self.listing, "staff"),
-            Route("GET", room, self.state, "room"),
-            Route("POST", f"{room}/events", self.publish, "room"),
-            Route("GET", f"{room}/history", self.history, "room"),
-            Route("GET", f"{room}/viewers", self.viewers, "room"),
+            Route("GET", "/v1/rooms", self.listing, "staff", scope="read"),
+            Route("GET", room, self.state, "room", scope="read"),
+            Route("POST", f"{room}/events", self.publish, "room", scope="publish"),
+            Route("GET", f"{room}/history", self.history, "room", scope="read"),
+            Route("GET", f"{room}/viewers", self.viewers, "room", scope="read"),
         ]
 
     @documented("listRooms", answer={"rooms": list[shapes.ListedRoom]})
@@ -95,6 +96,8 @@ class RoomRoutes:
             if any(isinstance(event, Chat) for event in events):
                 raise Refusal("forbidden", "only the API key may publish chat, which names any user")
             await self._screen(identity, caller().address, room, events)
+        elif any(isinstance(event, Delete) for event in events):
+            caller().key.require_scope("moderate")
         # The backend's own notices may be thousands, and are no one's deed.
         if not (deeds := [event for event in events if identity or isinstance(event, Delete)]):
             return {"ids": await self._publisher.publish(room, events)}
@@ -108,7 +111,14 @@ class RoomRoutes:
             raise Refusal("too_large", f"a token can publish {MAX_EVENTS_BY_TOKEN} events at once")
         for notice in (event for event in events if isinstance(event, Notice)):
             message = Message(
-                notice.text, room, identity.user, "", identity.roles_in(room), address, notice.data or {}
+                notice.text,
+                room,
+                identity.user,
+                "",
+                identity.roles_in(room),
+                address,
+                notice.data or {},
+                msgspec.to_builtins(identity.profile),
             )
             message, stop, _ = await self._ingress.judge(message, self._chat_only)
             if stop:

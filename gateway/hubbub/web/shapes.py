@@ -16,7 +16,10 @@ Status = Literal["ok", "stalled", "degraded", "isolated", "draining"]
 
 
 class NewChat(events.Chat, tag="chat"):
-    """`name` is `user` by default. `data` has at most `limits.data_bytes` as JSON, and 8 levels."""
+    """`name` is `user` by default. `data` has at most `limits.data_bytes` as JSON, and 8 levels.
+
+    Only the public ones of `roles` are shown. `profile` has at most 1,024 bytes as JSON.
+    """
 
     user: UserId
     text: Text
@@ -127,7 +130,7 @@ class Trace(TypedDict):
 
 
 class AuditEntry(TypedDict):
-    """`actor` is `backend`, `node`, `user:ID` or `plugin:NAME`. The `details` depend on the action."""
+    """`actor` is `backend`, `key:NAME`, `node`, `user:ID` or `plugin:NAME`. Each action has its `details`."""
 
     id: str
     at: Time

@@ -24,6 +24,8 @@ class Line(msgspec.Struct, tag_field="kind", tag="chat", omit_defaults=True, kw_
     name: str = ""
     text: str
     data: dict[str, Any] | None = None
+    roles: tuple[str, ...] = ()
+    profile: dict[str, Any] | None = None
     bilibili: dict[str, str] | None = None
     """The attributes of the `<d>` that it was imported from. Only an export has them."""
 

@@ -50,7 +50,7 @@ async def read_pages(engine, layout, query, size):
     rows, page = [], {"cursor": ""}
     while page["cursor"] is not None:
         question = Question(query.sql.replace("$t", "t"), query.params, page["cursor"], size)
-        page = await Pager(engine, b"secret", question).page(layout)
+        page = await Pager(engine, [b"secret"], question).page(layout)
         rows += [tuple(msgspec.json.decode(row).values()) for row in page["rows"]]
     return rows
 

@@ -30,7 +30,7 @@ async def test_a_mangled_query_is_refused_or_runs(tmp_path):
             words[at : at + random.randrange(3)] = random.sample(PIECES.split(), random.randrange(3))
         sql, status = " ".join(words), None
         try:
-            await Pager(engine, b"secret", Question(sql, query.params)).page(layout)
+            await Pager(engine, [b"secret"], Question(sql, query.params)).page(layout)
             ran += 1
         except Refusal as refusal:
             status = refusal.status

@@ -62,7 +62,7 @@ class Owner:
         self,
         engine: Engine,
         node_id: str,
-        secret: str,
+        sids: Signer,
         store: StoreClient,
         tasks: Tasks,
         metrics: Metrics,
@@ -75,7 +75,7 @@ class Owner:
         self._metrics = metrics
         self._patience = patience
         self._relay = Relay(store, tasks, engine.path.strip("/"), node_id, self._answer)
-        self._sids = Signer(secret, "engine.io", mac_bytes=8)
+        self._sids = sids
         self._links: set[Link] = set()
         self._polling: dict[str, PollingLink] = {}
         self.by_address = Tally[str]()

@@ -66,7 +66,7 @@ class Console:
             ),
             Route("GET", "/console/", self.drop_slash, "public"),
             Route("GET", "/console/plugins/<digest>/<name>", self.plugin_file, "public"),
-            Route("GET", "/v1/console", self.describe, "staff"),
+            Route("GET", "/v1/console", self.describe, "staff", scope=("moderate", "admin")),
         ]
 
     def add_page(self, plugin: str, path: Path, access: str) -> None:

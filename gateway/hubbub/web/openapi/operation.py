@@ -11,7 +11,11 @@ from ...api.node import Route
 from .schemas import Schema, Schemas, as_type
 
 SECURITY = {
-    "apiKey": {"type": "http", "scheme": "bearer", "description": "The node's `auth.api_key`."},
+    "apiKey": {
+        "type": "http",
+        "scheme": "bearer",
+        "description": "The node's `auth.api_key`, or one of `auth.keys` with any of the `x-scopes`.",
+    },
     "token": {
         "type": "http",
         "scheme": "bearer",
@@ -68,6 +72,8 @@ class Operation:
         self._tag = plugin or self._function.__module__.rpartition(".")[2]
         self._callers = given.get("callers") or _CALLERS_BY_ACCESS.get(route.access, route.access)
 
+        self._scopes = () if route.access in ("public", "user") else route.scopes
+
         title = self.name[0].upper() + self.name[1:]
         self.body = as_type(given["body"], f"{title}Body") if "body" in given else None
         self.answer = as_type(given.get("answer") or _returned_by(self._function), f"{title}Answer")
@@ -88,11 +94,14 @@ class Operation:
         text = self._given.get("summary") or inspect.cleandoc(self._function.__doc__ or self.name)
         summary, _, more = text.partition("\n\n")
         callers = _CALLERS.get(self._callers, self._callers)
+        if self._scopes:
+            callers += f" A named key needs the scope `{'` or `'.join(self._scopes)}`."
         operation: dict[str, Any] = {
             "tags": [self._tag],
             "summary": " ".join(summary.split()).removesuffix("."),
             "description": f"{more}\n\n**Who may call:** {callers}".strip(),
             "x-callers": self._callers if self._callers in _CALLERS else "other",
+            "x-scopes": list(self._scopes),
             "security": [] if self._callers == "anyone" else [{name: []} for name in SECURITY],
             "parameters": [_parameter(*each[:3], schemas.of(each[3])) for each in self._parameters],
             "responses": self._responses(schemas),

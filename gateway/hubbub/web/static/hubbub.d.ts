@@ -69,7 +69,8 @@ export interface Batch {
 export type Data = Record<string, unknown>;
 
 export type RoomEvent = { id: string; at: number; data?: Data } & (
-  | { kind: "chat"; user: string; name?: string; text: string }
+  /** `roles` and `profile` come from the sender's token. Unlike `data`, no viewer can set them. */
+  | { kind: "chat"; user: string; name?: string; text: string; roles?: string[]; profile?: Data }
   | { kind: "notice"; text: string }
   | { kind: "delete"; target?: string; user?: string }
   /** Only to the sender of the held line `target`. An accepted line also arrives as `chat`, with that id. */

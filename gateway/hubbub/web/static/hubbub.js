@@ -467,6 +467,8 @@ class Client {
     if (type === "batch") joining?.(frame);
     // A refresh can also take away a room that was joined long ago.
     else if (type === "error" && op === "join") joining ? joining(frame) : this.#mendRooms(new HubbubError(frame));
+    // A poll brings a session that is signed afresh while the nodes' secret is being replaced.
+    else if (type === "hello" && link.transport === "poll") this.#greet(frame);
     else if (type === "hello" || (type === "error" && op === "refresh")) link.awaited.get("refresh")?.(frame);
     else if (type === "receipt" || type === "error") link.awaited.get("send")?.(frame);
 

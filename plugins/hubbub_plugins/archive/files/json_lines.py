@@ -20,7 +20,7 @@ _OTHER_NAMES = {"author": "user", "colour": "color", "type": "mode"}
 def read_json_comments(chunks: Iterable[str], left_out: Counter[str], *, repair: bool) -> Iterator[Found]:
     for number, fields in read_json_lines(_lines(chunks, left_out, repair), _refuse):
         try:
-            if fields.get("kind") in ("notice", "delete", "decision"):
+            if fields.get("kind") in ("notice", "delete", "decision", "custom"):
                 left_out["other event"] += 1
             else:
                 yield _found(fields)
@@ -64,6 +64,8 @@ def _found(given: dict[str, Any]) -> Found:
         del fields["at"]
     # Another program's ids may repeat from file to file.
     own_id = fields.get("id") if fields.get("kind") == "chat" else None
+    if not own_id:  # another program's fields of these names mean something else
+        fields = {key: value for key, value in fields.items() if key not in ("roles", "profile")}
     user = fields.get("user")
     user = str(user) if type(user) is int else user or UNKNOWN_USER
     line = msgspec.convert(
@@ -77,8 +79,9 @@ def _found(given: dict[str, Any]) -> Found:
         line.data = line.data and unquoted(line.data)
     if not own_id:
         line.at = milliseconds_of(line.at)
-    if _is_deeper(line.data, MAX_DEPTH):
-        raise msgspec.ValidationError(f"`data` is nested more than {MAX_DEPTH} deep")
+    for name in ("data", "profile"):
+        if _is_deeper(getattr(line, name), MAX_DEPTH):
+            raise msgspec.ValidationError(f"`{name}` is nested more than {MAX_DEPTH} deep")
     return Found(line, None if own_id else [str(fields.get("id"))])
 
 

@@ -89,9 +89,9 @@ class ArchiveRoutes:
         room = "/v1/archive/<room>"
         return [
             Route("GET", "/v1/archive", self.status),
-            Route("GET", room, self.events, "viewer"),
-            Route("GET", f"{room}/dplayer/v3/", self.dplayer, "viewer"),
-            Route("GET", f"{room}/export", self.export, "room"),
+            Route("GET", room, self.events, "viewer", scope="read"),
+            Route("GET", f"{room}/dplayer/v3/", self.dplayer, "viewer", scope="read"),
+            Route("GET", f"{room}/export", self.export, "room", scope="read"),
             Route("POST", room, self.add, "staff"),
             Route("DELETE", room, self.clear, "room"),
             Route("DELETE", "/v1/archive-users/<user:user>", self.erase, "staff"),

@@ -63,7 +63,7 @@ async def _answer(context: Context, question: Question) -> Any:
 
 async def _run_query(context: Context, ask: Ask) -> dict[str, Any]:
     shared, query, began = context.shared, _decode(ask.query, Query), time.monotonic()
-    pager, failure = Pager(context.engine, shared.node.secret("cursor"), query), None
+    pager, failure = Pager(context.engine, shared.node.secrets("cursor"), query), None
     try:
         with trio.fail_after(shared.settings.query_timeout):
             return await pager.page(await shared.registry.current()) | {"request_id": ask.request_id}

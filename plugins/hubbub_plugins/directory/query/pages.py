@@ -29,9 +29,9 @@ class _Place(NamedTuple):
 
 
 class Pager:
-    def __init__(self, engine: Engine, secret: bytes, query: Query) -> None:
+    def __init__(self, engine: Engine, secrets: list[bytes], query: Query) -> None:
         self._engine = engine
-        self._secret = secret
+        self._secrets = secrets
         self._query = query
         self.shape: str | None = None
         """Known once the query has parsed."""
@@ -52,7 +52,8 @@ class Pager:
         for row in found:
             if len(rows) == self._query.page_size or size > MAX_PAGE_BYTES:
                 last = [found[len(rows) - 1][term] for term, _ in selection.order]
-                cursor = self._seal(plan, msgspec.msgpack.encode(_Place(place.rows_given + len(rows), last)))
+                payload = msgspec.msgpack.encode(_Place(place.rows_given + len(rows), last))
+                cursor = self._seal(plan, payload, self._secrets[0])
                 break
             encoded = msgspec.json.encode({name: to_shown(type_, row[term]) for name, term, type_ in outputs})
             rows.append(msgspec.Raw(encoded))
@@ -68,17 +69,18 @@ class Pager:
         except RecursionError:
             raise Refusal("too_complex", "the query nests too deeply") from None
 
-    def _seal(self, plan: Plan, payload: bytes) -> str:
+    def _seal(self, plan: Plan, payload: bytes, secret: bytes) -> str:
         types = [term.type for term, _ in plan.selection.order]
         subject = msgspec.json.encode(
             (self._query.sql, self._query.params, plan.index.uid, types), order="sorted"
         )
-        signature = hmac.digest(self._secret, subject + payload, "sha256")[:SIGNATURE_BYTES]
+        signature = hmac.digest(secret, subject + payload, "sha256")[:SIGNATURE_BYTES]
         return CURSOR_FORMAT + base64.urlsafe_b64encode(signature + payload).decode()
 
     def _open(self, plan: Plan, cursor: str) -> _Place:
         with suppress(ValueError):
             payload = base64.urlsafe_b64decode(cursor[1:])[SIGNATURE_BYTES:]
-            if hmac.compare_digest(self._seal(plan, payload).encode(), cursor.encode()):
+            seals = (self._seal(plan, payload, secret).encode() for secret in self._secrets)
+            if any(hmac.compare_digest(seal, cursor.encode()) for seal in seals):
                 return msgspec.msgpack.decode(payload, type=_Place)
         raise Refusal("bad_cursor", "this cursor is not from this query, with these values")

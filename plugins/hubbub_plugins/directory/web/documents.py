@@ -54,7 +54,9 @@ class DocumentRoutes:
     def routes(self) -> list[Route]:
         registry = self._shared.registry
         routes = [
-            Route("POST", f"{BASE}/query", self.query_as_staff, "staff", max_bytes=MAX_QUERY_BODY),
+            Route(
+                "POST", f"{BASE}/query", self.query_as_staff, "staff", max_bytes=MAX_QUERY_BODY, scope="read"
+            ),
             for_source("queryDirectoryAsSource", "/query", self.query_as_source, registry, MAX_QUERY_BODY),
         ]
         for verb, action in {
@@ -124,7 +126,7 @@ class DocumentRoutes:
         The header `X-Request-Id` names the query in the slow-query log.
         """
         caller.require(None)
-        return await self._query(f"user:{caller.identity.user}" if caller.identity else "backend")
+        return await self._query(caller.actor)
 
     @documented(body=Query, answer=shapes.DirectoryPage, errors=_QUERY_ERRORS)
     async def query_as_source(self, source: str) -> quart.Response:

@@ -104,7 +104,9 @@ class BanRoutes:
             document = documented(
                 name.format(kind.title()), callers="scope", path={kind: subject}, query=query, **more
             )
-            return Route(method, PATHS[kind] + path, document(partial(handler, kind)), "staff")
+            return Route(
+                method, PATHS[kind] + path, document(partial(handler, kind)), "staff", scope="moderate"
+            )
 
         one, raid = f"/<user:{kind}>", {"subjects": [example], "room": "show", "reason": "raid"}
         terms = {"body": NewBan, "example": {"room": "show", "seconds": 600, "reason": "spoilers"}}

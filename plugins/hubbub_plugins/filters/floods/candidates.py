@@ -69,9 +69,9 @@ class Candidates:
 
     def routes(self) -> list[Route]:
         return [
-            Route("GET", PATH, self.newest),
-            Route("DELETE", PATH, self.clear),
-            Route("DELETE", f"{PATH}/<id>", self.dismiss),
+            Route("GET", PATH, self.newest, scope="moderate"),
+            Route("DELETE", PATH, self.clear, scope="moderate"),
+            Route("DELETE", f"{PATH}/<id>", self.dismiss, scope="moderate"),
         ]
 
     async def add(self, findings: Sequence[Finding]) -> None:

@@ -27,8 +27,8 @@ class ModeRoutes:
     def routes(self) -> list[Route]:
         path = "/v1/rooms/<room:room>/modes"
         return [
-            Route("GET", path, self.read, "room", console_page=CONSOLE),
-            Route("PATCH", path, self.change, "room"),
+            Route("GET", path, self.read, "room", console_page=CONSOLE, scope=("read", "moderate")),
+            Route("PATCH", path, self.change, "room", scope="moderate"),
         ]
 
     @documented("getModes", answer=Modes)

@@ -82,6 +82,6 @@ def model_routes(rulebook: Rulebook[SpamRules]) -> list[Route]:
     path = f"/v1/{COLLECTION}/<name>/thresholds"
     return [
         *rulebook.routes("spam model", _Pushed, SpamModelSummary, _EXAMPLE),
-        Route("PUT", path, set_threshold),
-        Route("DELETE", path, clear_threshold),
+        Route("PUT", path, set_threshold, scope="moderate"),
+        Route("DELETE", path, clear_threshold, scope="moderate"),
     ]

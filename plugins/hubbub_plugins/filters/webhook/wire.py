@@ -48,6 +48,7 @@ _decode = msgspec.json.Decoder(_Allow | _Rewrite | _Flag | _Hold | _Reject).deco
 def signed_request(message: Message, node_id: str, secret: bytes) -> tuple[dict[str, str], bytes]:
     fields = {name: getattr(message, name) for name in ("text", "room", "user", "name", "address")}
     fields |= {"roles": sorted(message.roles), "data": dict(message.data)}
+    fields |= {"profile": dict(message.profile)} if message.profile else {}
     body = msgspec.json.encode({"id": secrets.token_hex(16), "node": node_id, "message": fields})
     timestamp = str(int(time.time()))
     signature = hmac.digest(secret, f"{timestamp}.".encode() + body, "sha256").hex()

@@ -136,10 +136,10 @@ def list_routes(node: Node, rulebook: Rulebook[WordList]) -> list[Route]:
         *rulebook.routes(
             "word list", Document, WordListSummary, {"words": ["darn", "heck"], "category": "swearing"}
         ),
-        Route("POST", "/v1/words/<name>/changes", change_words),
-        Route("POST", "/v1/word-preview", preview, "staff", console_page=CONSOLE),
-        Route("POST", "/v1/word-reach", reach),
-        Route("POST", "/v1/word-files", read_upload),
+        Route("POST", "/v1/words/<name>/changes", change_words, scope="moderate"),
+        Route("POST", "/v1/word-preview", preview, "staff", console_page=CONSOLE, scope="moderate"),
+        Route("POST", "/v1/word-reach", reach, scope="moderate"),
+        Route("POST", "/v1/word-files", read_upload, scope="moderate"),
     ]
 
 

@@ -48,8 +48,8 @@ class FollowRoutes:
         return [
             Route("PUT", f"{USER}/following/<user:other>", self.follow, "self"),
             Route("DELETE", f"{USER}/following/<user:other>", self.unfollow, "self"),
-            Route("GET", f"{USER}/following", self._listing_of("following"), "self"),
-            Route("GET", f"{USER}/followers", self._listing_of("followers"), "self"),
+            Route("GET", f"{USER}/following", self._listing_of("following"), "self", scope="read"),
+            Route("GET", f"{USER}/followers", self._listing_of("followers"), "self", scope="read"),
             Route("POST", f"{SITE}/follows", self.follow_many, "staff"),
         ]
 

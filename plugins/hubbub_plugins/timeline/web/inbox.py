@@ -40,8 +40,8 @@ class InboxRoutes:
 
     def routes(self) -> list[Route]:
         return [
-            Route("GET", f"{USER}/inbox", self.inbox, "self"),
-            Route("GET", f"{USER}/unread", self.unread, "self"),
+            Route("GET", f"{USER}/inbox", self.inbox, "self", scope="read"),
+            Route("GET", f"{USER}/unread", self.unread, "self", scope="read"),
             Route("GET", f"{USER}/devices", self.devices, "self"),
             Route("PUT", f"{USER}/devices/<device>", self.save_device, "self"),
             Route("DELETE", f"{USER}/devices/<device>", self.forget_device, "self"),

@@ -50,9 +50,9 @@ class PostRoutes:
 
     def routes(self) -> list[Route]:
         return [
-            Route("POST", f"{USER}/posts", self.post, "self"),
-            Route("GET", f"{USER}/posts", self.outbox, "self"),
-            Route("DELETE", f"{USER}/posts/<id>", self.delete, "self"),
+            Route("POST", f"{USER}/posts", self.post, "self", scope="publish"),
+            Route("GET", f"{USER}/posts", self.outbox, "self", scope="read"),
+            Route("DELETE", f"{USER}/posts/<id>", self.delete, "self", scope="moderate"),
         ]
 
     @documented(
@@ -78,6 +78,7 @@ class PostRoutes:
         if identity:
             roles = identity.roles_in(room)
             message = replace(message, name=identity.name or user, roles=roles, address=caller.address)
+            message = replace(message, profile=msgspec.to_builtins(identity.profile))
         receipt = await self._timelines.posting.submit(message, draft.ref)
         return answer(describe(receipt), 200 if receipt.held_for is None else 202)
 

@@ -53,10 +53,10 @@ class SiteRoutes:
             Route("GET", SITE, self.status),
             Route("PUT", f"{SITE}/ranked/<id>", self.offer, "staff"),
             Route("DELETE", f"{SITE}/ranked/<id>", self.withdraw, "staff"),
-            Route("GET", f"{SITE}/held", self.held, console_page=console_page),
-            Route("POST", f"{SITE}/held/<id>/approve", self.approve),
-            Route("POST", f"{SITE}/held/<id>/refuse", self.refuse),
-            Route("POST", f"{SITE}/users/<user:user>/purge", self.purge),
+            Route("GET", f"{SITE}/held", self.held, console_page=console_page, scope="moderate"),
+            Route("POST", f"{SITE}/held/<id>/approve", self.approve, scope="moderate"),
+            Route("POST", f"{SITE}/held/<id>/refuse", self.refuse, scope="moderate"),
+            Route("POST", f"{SITE}/users/<user:user>/purge", self.purge, scope="moderate"),
         ]
 
     @documented(

@@ -54,7 +54,14 @@ class Collector:
         of_all = documented("getAllPlayback", summary="Get the playback quality of all rooms")
         return [
             Route("POST", "/v1/video/<room:room>/quality", self.report, "viewer", max_bytes=MAX_BODY),
-            Route("GET", "/v1/video/<room:room>/quality", self.summary, "room", console_page=CONSOLE_PAGE),
+            Route(
+                "GET",
+                "/v1/video/<room:room>/quality",
+                self.summary,
+                "room",
+                console_page=CONSOLE_PAGE,
+                scope="read",
+            ),
             Route("GET", "/v1/video/quality", of_all(partial(self.summary))),
         ]
 

@@ -53,17 +53,24 @@ class Control:
     def routes(self) -> list[Route]:
         room = "/v1/video/<room:room>"
         return [
-            Route("GET", "/v1/video", self.list_streams, "staff", console_page=CONSOLE_PAGE),
+            Route(
+                "GET",
+                "/v1/video",
+                self.list_streams,
+                "staff",
+                console_page=CONSOLE_PAGE,
+                scope=("read", "moderate"),
+            ),
             Route("POST", f"{room}/key", self.issue_key, "staff", max_bytes=MAX_BODY),
             Route("DELETE", f"{room}/key", self.revoke_key, "room"),
             Route("GET", f"{room}/options", self.options, "room"),
             Route("PATCH", f"{room}/options", self.change_options, "staff", max_bytes=MAX_BODY),
-            Route("POST", f"{room}/end", self.end, "room"),
-            Route("PUT", f"{room}/stop", self.stop, "staff", max_bytes=MAX_BODY),
-            Route("DELETE", f"{room}/stop", self.allow, "staff"),
-            Route("GET", f"{room}/flags", self.flags, "room"),
-            Route("DELETE", f"{room}/flags", self.dismiss_flags, "staff"),
-            Route("DELETE", f"{room}/replays/<id>", self.delete_replay, "room"),
+            Route("POST", f"{room}/end", self.end, "room", scope="moderate"),
+            Route("PUT", f"{room}/stop", self.stop, "staff", max_bytes=MAX_BODY, scope="moderate"),
+            Route("DELETE", f"{room}/stop", self.allow, "staff", scope="moderate"),
+            Route("GET", f"{room}/flags", self.flags, "room", scope="moderate"),
+            Route("DELETE", f"{room}/flags", self.dismiss_flags, "staff", scope="moderate"),
+            Route("DELETE", f"{room}/replays/<id>", self.delete_replay, "room", scope="moderate"),
         ]
 
     @documented("listVideoStreams", answer={"streams": list[shapes.VideoHealth]})

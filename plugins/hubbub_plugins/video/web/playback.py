@@ -56,7 +56,10 @@ class Playback:
                 self.recorded, "getReplayRendition", "a replay's media playlist"
             ),
         }
-        return [Route("GET", f"/v1/video/<room:room>/{path}", view, "viewer") for path, view in views.items()]
+        return [
+            Route("GET", f"/v1/video/<room:room>/{path}", view, "viewer", scope="read")
+            for path, view in views.items()
+        ]
 
     @documented(
         "getVideoHealth", answer=shapes.VideoHealth, errors={404: "`not_found`: the room has had no video."}

@@ -19,7 +19,7 @@ const TONES = [
 
 /** @param {string} actor */
 export const actorOf = (actor) =>
-  quoted(actor === "backend" ? "API key" : actor.replace(/^user:/, ""), actor.startsWith("user:") ? "strong" : "muted");
+  quoted(actor === "backend" ? "API key" : actor.replace(/^key:(.*)/, "Key $1").replace(/^user:/, ""), actor.startsWith("user:") ? "strong" : "muted");
 
 /** @param {Visit} visit */
 export function showAudit(visit) {
