@@ -1,6 +1,7 @@
 """What happens in a room, and the rules for the `data` that an event may carry."""
 
 import math
+import re
 from typing import Any, Literal
 
 import msgspec
@@ -10,7 +11,9 @@ from .errors import Refusal
 from .names import is_blank, is_text, is_user_id
 
 MAX_DATA_DEPTH = 8
+MAX_ROLES = 100
 MAX_PROFILE_BYTES = 1024
+_CUSTOM_NAME = re.compile(r"[\w.:-]{1,64}")
 
 
 class _Event(msgspec.Struct, tag_field="kind", omit_defaults=True, forbid_unknown_fields=True, kw_only=True):
@@ -33,6 +36,16 @@ class Notice(_Event, tag="notice"):
     text: str
 
 
+class Custom(_Event, tag="custom"):
+    """The site's own event, such as a gift. No viewer can send one."""
+
+    name: str
+
+    def __post_init__(self) -> None:
+        if not _CUSTOM_NAME.fullmatch(self.name):
+            raise ValueError("a custom event's `name` is 1-64 letters, digits or -_.:")
+
+
 class Delete(_Event, tag="delete"):
     target: str | None = None
     user: str | None = None
@@ -50,11 +63,15 @@ class Decision(_Event, tag="decision"):
     ref: str | None = None
 
 
-Event = Chat | Notice | Delete
+Event = Chat | Notice | Custom | Delete
 
 
 def parse_events(value: object) -> list[Event]:
     """One decoded event, or a list of them."""
+    for fields in value if isinstance(value, list) else [value]:
+        if isinstance(fields, dict) and (supplied := fields.keys() & {"id", "at"}):
+            advice = "leave it out, and give an idempotency key to publish only once"
+            raise Refusal("bad_event", f"`{max(supplied)}` is set by the node: {advice}")
     try:
         if isinstance(value, list):
             events: list[Event] = msgspec.convert(value, list[Event])
@@ -66,6 +83,12 @@ def parse_events(value: object) -> list[Event]:
         for field in ("user", "target"):
             if (name := getattr(event, field, None)) is not None and not is_user_id(name):
                 raise Refusal("bad_event", f"`{field}` must be 1-128 printable characters")
+        if isinstance(event, Chat) and not (
+            len(event.roles) <= MAX_ROLES and all(map(is_user_id, event.roles))
+        ):
+            raise Refusal(
+                "bad_event", f"`roles` has at most {MAX_ROLES} names, of 1-128 printable characters"
+            )
     return events
 
 

@@ -88,6 +88,8 @@ def test_every_kind_of_event_is_as_described_in_either_encoding(node, room):
     events = [
         {"kind": "chat", "user": "ana", "name": "Ana", "text": "hi", "data": {"color": "#fff"}},
         {"kind": "notice", "text": "welcome"},
+        {"kind": "chat", "user": "cy", "text": "hi", "roles": ["vip"], "profile": {"level": 2}},
+        {"kind": "custom", "name": "gift", "data": {"coins": 5}},
         {"kind": "delete", "target": "0123"},
         {"kind": "delete", "user": "bo"},
     ]

@@ -6,7 +6,7 @@ which others got a line say where it is, and a viewer who lacks it must have bee
 
 import math
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -22,6 +22,15 @@ class Sent:
 
 
 @dataclass(frozen=True)
+class Gift:
+    """It was retried until it was acknowledged, and then repeated. `ids` are those of all its answers."""
+
+    serial: int
+    at: float
+    ids: frozenset[str]
+
+
+@dataclass(frozen=True)
 class Received:
     """One batch. `bucket` and `stamp` are those in its cursor."""
 
@@ -31,6 +40,8 @@ class Received:
     stamp: int
     skipped: int = 0
     gap: bool = False
+    gifts: tuple[int, ...] = ()
+    """The serials of its gifts, which are not among `ids`."""
 
 
 @dataclass
@@ -66,6 +77,50 @@ def check(sent, records):
             findings.faults.append(f"{viewer}'s cursor went back")
         check_losses(viewer, batches, sent, places, findings)
     return findings
+
+
+def check_gifts(gifts, records, logs):
+    """`logs` has the serials that the room's log held, at each of several moments.
+
+    A gift is for every bucket, and only a `gap` excuses it. A store may lose one that some have had, and take
+    it again, so it can have two places.
+    """
+    findings = Findings()
+    findings.faults += (f"gift {gift.serial} was given several ids" for gift in gifts if len(gift.ids) != 1)
+    twice = {serial for log in logs for serial, count in Counter(log).items() if count > 1}
+    findings.faults += (f"gift {serial} is in the log twice" for serial in sorted(twice))
+    places = _place_gifts(gifts, records)
+    for viewer, batches in records.items():
+        got = Counter(serial for batch in batches for serial in batch.gifts)
+        findings.faults += (f"{viewer} got gift {serial} twice" for serial in got if got[serial] > 1)
+        for gift in gifts:
+            if gift.serial in got:
+                findings.received += 1
+            elif any(
+                batch.gap and batch.at >= gift.at for batch in batches[_stretch(batches, places[gift.serial])]
+            ):
+                findings.under_gap += 1
+            else:
+                findings.faults.append(f"{viewer} never got gift {gift.serial}, and was not told")
+    return findings
+
+
+def _place_gifts(gifts, records):
+    """Gifts are sent one at a time, so one that no one got lies between its neighbours."""
+    seen = defaultdict(list)
+    for batches in records.values():
+        for before, batch in zip([None, *batches], batches, strict=False):
+            for serial in batch.gifts:
+                seen[serial].append((before.stamp if before else -math.inf, batch.stamp))
+    places = {gift.serial: Place(set()) for gift in gifts}
+    for serial in places.keys() & seen.keys():
+        afters, up_tos = zip(*seen[serial], strict=True)
+        places[serial] = Place(set(), *sorted((max(afters), min(up_tos))))
+    for earlier, later in pairwise(places.values()):
+        later.after = later.after if later.after > -math.inf else earlier.after
+    for later, earlier in pairwise(reversed(places.values())):
+        earlier.up_to = earlier.up_to if earlier.up_to < math.inf else later.up_to
+    return places
 
 
 def place_lines(sent, records):

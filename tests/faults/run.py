@@ -14,12 +14,12 @@ from pathlib import Path
 
 import trio
 
-from hubbub.client import open_client
+from hubbub.client import open_client, publish
 from hubbub.tasks import open_helpers
 from hubbub_protocols.cursors import CursorCodec
-from tests.faults.checker import Findings, Received, Sent, check, check_losses, place_lines
+from tests.faults.checker import Findings, Gift, Received, Sent, check, check_gifts, check_losses, place_lines
 from tests.faults.scenes import ROOM, SCENES
-from tests.harness import SECRET, make_token
+from tests.harness import API_KEY, SECRET, make_token, wait_until
 from tests.proxies import ShippedNginx
 from tests.viewers import eventually
 
@@ -35,6 +35,10 @@ SETTINGS = {
 CURSORS = CursorCodec(SECRET)
 
 
+def _serials(events):
+    return tuple(event["data"]["serial"] for event in events if event["kind"] == "custom")
+
+
 class Run:
     def __init__(self, scene, folder, cleanup, seed):
         def start(process):
@@ -46,6 +50,7 @@ class Run:
         self.nodes = self.scene.nodes
         self.proxy = start(ShippedNginx(folder / "nginx", self.nodes))
         self.sent, self.records, self.faults, self.memory = [], {}, Counter(), []
+        self.gifts, self.logged_gifts = [], []
         self._clients = {}
 
     async def _watch(self, user, transport, task_status):
@@ -54,8 +59,9 @@ class Run:
         ) as client:
             self._clients[user], self.records[user] = client, []
             async for batch in client:
-                ids, cursor = tuple(event["id"] for event in batch["events"]), CURSORS.decode(batch["cursor"])
-                notes = batch.get("skipped", 0), batch.get("gap", False)
+                ids = tuple(event["id"] for event in batch["events"] if event["kind"] != "custom")
+                cursor = CURSORS.decode(batch["cursor"])
+                notes = batch.get("skipped", 0), batch.get("gap", False), _serials(batch["events"])
                 self.records[user].append(
                     Received(ids, time.monotonic(), cursor.bucket, cursor.position.stamp, *notes)
                 )
@@ -72,6 +78,23 @@ class Run:
                     self.sent.append(Sent(receipt["id"], user, at, bucket))
             await trio.sleep(pace.uniform(0.03, 0.15))
 
+    async def _give(self, stop):
+        """Each gift is sent again once it is acknowledged, as if that answer had been lost."""
+        while not stop.is_set():
+            serial, at, ids = len(self.gifts), time.monotonic(), set()
+            gift = {"kind": "custom", "name": "gift", "data": {"serial": serial}}
+            for _ in range(2):
+                ids.update(await publish(self.proxy.url, API_KEY, ROOM, gift, idempotency_key=str(serial)))
+                await trio.sleep(0.1)
+            self.gifts.append(Gift(serial, at, frozenset(ids)))
+
+    def _note_log(self):
+        """A later fault may empty it."""
+        answer = wait_until(
+            lambda: self.nodes[0].api.get(f"/v1/rooms/{ROOM}/history?limit=10000").json().get("events")
+        )
+        self.logged_gifts.append(_serials(answer))
+
     async def _break_things(self, seconds):
         """Every fault happens at least once."""
         end, kinds = trio.current_time() + seconds, self.scene.faults
@@ -80,6 +103,7 @@ class Run:
                 await trio.to_thread.run_sync(getattr(self.scene, fault))
                 self.faults[fault] += 1
                 await trio.sleep(self.random.uniform(2, 6))
+                await trio.to_thread.run_sync(self._note_log)
 
     def _note_memory(self):
         node = self.nodes[0].metric("process_resident_memory_bytes")
@@ -96,6 +120,7 @@ class Run:
                 # Every fourth viewer talks, which takes in both buckets and all three transports.
                 for index in range(0, VIEWERS, VIEWERS // SENDERS):
                     senders.start_soon(self._talk, f"u{index}", stop, random.Random(self.random.random()))
+                senders.start_soon(self._give, stop)
                 await trio.sleep(3)
                 self._note_memory()
                 await self._break_things(seconds)
@@ -111,6 +136,7 @@ class Run:
                 )
             )
             self._note_memory()
+            self._note_log()
 
     def planted_losses_caught(self, attempts):
         """Each attempt takes one accepted line out of one viewer's record."""
@@ -143,10 +169,12 @@ def main(scene, seconds="600", seed="1"):
         crashes = [row for node in run.nodes for row in node.log.splitlines() if "Traceback" in row]
     findings = check(run.sent, run.records)
     print(f"faults: {dict(run.faults)}\naccepted lines: {len(run.sent)}\n{findings}")
+    gifts = check_gifts(run.gifts, run.records, run.logged_gifts)
+    print(f"gifts: {len(run.gifts)}\n{gifts}")
     print(f"planted losses caught: {run.planted_losses_caught(PLANTED)} of {PLANTED}")
     print(f"tracebacks in logs: {crashes}")
     print(f"MiB of (the spared node, the store), at the start and the end: {run.memory}")
-    return bool(findings.faults or crashes)
+    return bool(findings.faults or gifts.faults or crashes)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.faults.checker import Received, Sent, check
+from tests.faults.checker import Gift, Received, Sent, check, check_gifts
 from tests.faults.run import PLANTED, play
 from tests.faults.scenes import SCENES
 
@@ -65,6 +65,28 @@ def test_the_checker_owes_a_line_to_its_senders_bucket_wherever_it_went():
     )
 
 
+@pytest.mark.parametrize(
+    ("batches", "log", "fault"),
+    [
+        ([((0, 1), 2, {}), ((2,), 3, {})], [0, 1, 2], None),
+        ([((0,), 1, {}), ((2,), 3, GAP)], [0, 2], None),
+        ([((0, 1, 2), 3, {})], [0, 1, 1, 2], "gift 1 is in the log twice"),
+        ([((0, 1), 2, {}), ((1, 2), 3, {})], [], "got gift 1 twice"),
+        ([((0,), 1, {}), ((2,), 3, {"skipped": 1})], [], "never got gift 1"),
+        ([((0,), 1, GAP), ((2,), 3, {})], [], "never got gift 1"),
+        ([((0,), 1, {}), ((2,), 3, {}), ((), 4, GAP)], [], "never got gift 1"),
+    ],
+)
+def test_the_checker_of_gifts(batches, log, fault):
+    def gifts_in(batches):
+        return record([("", stamp, notes | {"gifts": gifts}) for gifts, stamp, notes in batches])
+
+    gifts = [Gift(serial, serial, frozenset({f"id{serial}"})) for serial in range(3)]
+    witness = [((serial,), serial + 1, {}) for serial in range(3)]
+    faults = check_gifts(gifts, {"bo": gifts_in(batches), "cy": gifts_in(witness)}, [log]).faults
+    assert fault in faults[0] if fault else faults == []
+
+
 @pytest.mark.timeout(400)
 @pytest.mark.parametrize("scene", SCENES)
 def test_a_short_fault_run(tmp_path, scene):
@@ -72,5 +94,8 @@ def test_a_short_fault_run(tmp_path, scene):
     findings = check(run.sent, run.records)
     assert findings.faults == []
     assert findings.received > 500
+    gifts = check_gifts(run.gifts, run.records, run.logged_gifts)
+    assert gifts.faults == []
+    assert gifts.received > 200
     assert run.planted_losses_caught(PLANTED) >= 0.95 * PLANTED
     assert not any("Traceback" in node.log for node in run.nodes)

@@ -17,6 +17,7 @@ class Documentation(TypedDict, total=False):
     callers: str
     path: Mapping[str, Any]
     query: Mapping[str, Any]
+    headers: Mapping[str, Any]
     body: Any
     example: Any
     accepts: list[str]

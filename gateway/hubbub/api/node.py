@@ -178,8 +178,13 @@ class BackgroundNode(WorkerNode, Protocol):
     def secrets(self, purpose: str) -> list[bytes]:
         """Derive the keys to accept: the one that `secret` gives, then those of `auth.extra_secrets`."""
 
-    async def publish(self, room: str, *events: Mapping[str, Any]) -> list[str]:
-        """Append events for all of a room's viewers, as the backend does, and return their ids."""
+    async def publish(
+        self, room: str, *events: Mapping[str, Any], idempotency_key: str | None = None, screen: bool = False
+    ) -> list[str]:
+        """Append events for all of a room's viewers, as the backend does, and return their ids.
+
+        With `screen`, which needs a process that serves viewers, chat meets the filters first.
+        """
 
     def audited(
         self, action: str, *, room: str | None = None, **details: Any

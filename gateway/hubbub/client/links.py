@@ -94,7 +94,7 @@ class _WebSocketLink(Link):
                     if frame["type"] != "ping":
                         await self._deliver(frame)
         except trio_websocket.ConnectionRejected as rejection:
-            raise _refusal(rejection.status_code, rejection.body or b"") from None
+            raise read_refusal(rejection.status_code, rejection.body or b"") from None
         except Exception as error:
             if getattr(getattr(sole_error(error), "reason", None), "code", None) == MESSAGE_TOO_BIG:
                 raise Refusal("too_large", "a command is over the node's size limit") from None
@@ -124,7 +124,7 @@ class _HttpLink(Link):
             )
             if response.is_success:
                 await self._deliver(self._codec.decode(response.content))
-            elif isinstance(problem := _refusal(response.status_code, response.content), Refusal):
+            elif isinstance(problem := read_refusal(response.status_code, response.content), Refusal):
                 await self._deliver(
                     problem.frame() | {key: command[key] for key in ("op", "ref") if key in command}
                 )
@@ -139,7 +139,7 @@ class _StreamLink(_HttpLink):
         query = urlencode([*self._rooms, *resume, ("ids", "0")])
         async with self._http.stream("GET", f"/v1/stream?{query}", headers=self._headers) as response:
             if not response.is_success:
-                raise _refusal(response.status_code, await response.aread())
+                raise read_refusal(response.status_code, await response.aread())
             reader = SseReader()
             async for data in response.aiter_bytes():
                 for event in reader.feed(data):
@@ -167,16 +167,16 @@ class _PollLink(_HttpLink):
     async def _poll(self, resume: list[tuple[str, str]], headers: dict[str, str]) -> list[Frame]:
         response = await self._http.get(f"/v1/poll?{urlencode([*self._rooms, *resume])}", headers=headers)
         if not response.is_success:
-            raise _refusal(response.status_code, response.content)
+            raise read_refusal(response.status_code, response.content)
         frames: list[Frame] = self._codec.decode(response.content)
         return frames
 
 
 _LINKS: dict[Transport, type[Link]] = {"websocket": _WebSocketLink, "stream": _StreamLink, "poll": _PollLink}
-_default_tls = cache(ssl.create_default_context)
+default_tls = cache(ssl.create_default_context)
 
 
-def _refusal(status: int, body: bytes) -> Refusal | LinkLost:
+def read_refusal(status: int, body: bytes) -> Refusal | LinkLost:
     try:
         fields = JSON.decode(body)
         return Refusal(fields.pop("error"), fields.pop("message"), status=status, **fields)
@@ -197,7 +197,7 @@ async def open_link(
     tls: ssl.SSLContext | None = None,
 ) -> AsyncIterator[Link]:
     """Enters after the node's `hello`, and closes the connection on leaving."""
-    link = _LINKS[transport](url, rooms, MSGPACK if msgpack else JSON, token, tls or _default_tls())
+    link = _LINKS[transport](url, rooms, MSGPACK if msgpack else JSON, token, tls or default_tls())
     resume = [("cursor", cursor) for cursor in cursors] + ([("session", session)] if session else [])
     async with open_helpers() as nursery:
         nursery.start_soon(link._run, resume)

@@ -23,6 +23,7 @@ MAX_UNREAD = 10_000
 MAX_UNANSWERED = 256
 MAX_BACKOFF = 10
 REFRESH_AT = 0.7
+REMEMBERED_CUSTOM_EVENTS = 1000
 
 
 class Client:
@@ -44,6 +45,7 @@ class Client:
         self._session: str | None = None
         self._unread: deque[Frame] = deque()
         self._gaps: set[str] = set()
+        self._customs: dict[str, None] = {}
         self._unanswered: dict[str, tuple[Frame, Promise[Frame]]] = {}
         self._window = trio.Semaphore(MAX_UNANSWERED)
         self._readable, self._writable = Nudge(), Nudge()
@@ -150,7 +152,8 @@ class Client:
             self._cursors[frame["room"]] = frame["cursor"]
             if "viewers" in frame:
                 self.viewers[frame["room"]] = frame["viewers"]
-            self._queue(frame)
+            fresh = list(filter(self._is_new, frame["events"]))
+            self._queue(frame if frame.get("history") else frame | {"events": fresh})
         elif frame["type"] == "bye" and not frame["reconnect"]:
             raise Refusal(frame["reason"], "the node ended the session for good")
         elif frame["type"] in ("bye", "error") and "retry_after" in frame:
@@ -165,6 +168,17 @@ class Client:
             self._greet(frame)
         elif frame["type"] == "presence":
             self.viewers[frame["room"]] = frame["viewers"]
+
+    def _is_new(self, event: Frame) -> bool:
+        """A gift that the store has lost comes again, under its first id, when the backend retries it."""
+        if event["kind"] != "custom":
+            return True
+        if event["id"] in self._customs:
+            return False
+        self._customs[event["id"]] = None
+        if len(self._customs) > REMEMBERED_CUSTOM_EVENTS:
+            del self._customs[next(iter(self._customs))]
+        return True
 
     def _settle(self, ref: str, outcome: Frame | Refusal) -> None:
         self._unanswered.pop(ref)[1].settle(outcome)

@@ -5,12 +5,13 @@ import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
 import trio
 
-from hubbub_protocols.events import Event, parse_events
+from hubbub_protocols.events import Delete, parse_events
 from hubbub_protocols.names import check_user_id
 
 from ..api.database import Database
@@ -31,6 +32,7 @@ from ..store.topics import Topics
 from .audit_keeper import AuditKeeper
 from .guard import Guard, PluginFailed
 from .rulebook import KeptRulebook
+from .screening import screen_chat
 
 
 async def only_when_serving(*_: object) -> NoReturn:
@@ -45,7 +47,7 @@ class Facilities:
     store: StoreClient
     metrics: Metrics
     data_dir: Path
-    publish: Callable[[str, list[Event]], Awaitable[list[str]]]
+    publish: Callable[..., Awaitable[list[str]]]
     purge: Callable[[str, str | None], Awaitable[list[str]]]
     observers: list[Callable[[Outcome], None]] = field(default_factory=list)
     _: KW_ONLY
@@ -130,8 +132,19 @@ class PluginNode:
         self.announce = facilities.topics.announce
         self.listen = facilities.topics.listen
 
-    async def publish(self, room: str, *events: Mapping[str, Any]) -> list[str]:
-        return await self._facilities.publish(room, parse_events(list(events)))
+    async def publish(
+        self, room: str, *events: Mapping[str, Any], idempotency_key: str | None = None, screen: bool = False
+    ) -> list[str]:
+        parsed, sender, facilities = parse_events(list(events)), f"plugin:{self._plugin}", self._facilities
+        deletions = [event for event in parsed if isinstance(event, Delete)]
+        return await facilities.publish(
+            room,
+            parsed,
+            sender=sender,
+            key=idempotency_key,
+            screen=partial(screen_chat, facilities.judge) if screen else None,
+            audit=facilities.audit_log.publishing(room, deletions, sender),
+        )
 
     def observe(self, observer: Callable[[Outcome], None]) -> None:
         guard = Guard(self._plugin, observer, self._facilities.metrics)

@@ -72,7 +72,7 @@ class DetachedFacilities(Facilities):
         self.hits: list[tuple[str, Edition[Any]]] = []
         """What rulebooks have counted, by collection, until the reader clears it."""
 
-    async def _discard(self, room: str, events: list[Event]) -> list[str]:
+    async def _discard(self, room: str, events: list[Event], **_: object) -> list[str]:
         self.published += len(events)
         return [f"unsent-{number}" for number in range(self.published - len(events), self.published)]
 

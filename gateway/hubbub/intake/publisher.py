@@ -2,25 +2,34 @@
 
 import os
 import time
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 
 import msgspec
 
 from hubbub_protocols.errors import Refusal
-from hubbub_protocols.events import Chat, Decision, Delete, Event, check_data, check_profile, check_text
+from hubbub_protocols.events import Chat, Decision, Event, Notice, check_data, check_profile, check_text
 from hubbub_protocols.names import MAX_NAME, check_room_name
 
 from ..config import Config
 from ..store.log import Logs, Record, Write
+from ..store.once import Claim
 from ..store.traces import Traces, shard_of
 
 MAX_EVENTS = 10_000
+MAX_KEY = 255
+Screen = Callable[[str, list[Event]], Awaitable[None]]
 
 
-def finish_event(event: Event | Decision) -> msgspec.Raw:
+def finish_event(event: Event | Decision, seed: bytes = b"") -> msgspec.Raw:
     """Gives the event its id and time, and encodes it."""
-    event.id = shard_of(event.user if isinstance(event, Chat) else "") + os.urandom(8).hex()
+    event.id = _id_of(event, seed or os.urandom(8))
     event.at = time.time_ns() // 1_000_000
     return msgspec.Raw(msgspec.json.encode(event))
+
+
+def _id_of(event: Event | Decision, seed: bytes) -> str:
+    return shard_of(event.user if isinstance(event, Chat) else "") + seed.hex()
 
 
 class Publisher:
@@ -30,23 +39,67 @@ class Publisher:
         self._limits = config.limits
         self._shown_roles = config.auth.shown_roles
 
-    async def publish(self, room: str, events: list[Event]) -> list[str]:
-        """Appends all of the events or none, unfiltered and for every bucket, and returns their ids."""
+    async def publish(
+        self,
+        room: str,
+        events: list[Event],
+        *,
+        sender: str = "",
+        key: str | None = None,
+        screen: Screen | None = None,
+        audit: AbstractAsyncContextManager[object] | None = None,
+    ) -> list[str]:
+        """Appends all of the events or none, for every bucket, and returns their ids.
+
+        A repeat under the `sender`'s idempotency `key` is not shown to `screen`, which may change or refuse
+        the events, and leaves no entry by `audit`, which is entered round the write.
+        """
+        self._check(room, events, key)
+        claim = None if key is None else Claim(self._logs, room, sender, key, (events, bool(screen)))
+        if not events:
+            if claim:
+                await claim.is_met()  # which refuses a key that has been used
+            return []
+        for line in (lines := [event for event in events if isinstance(event, Chat)]):
+            line.name = line.name[:MAX_NAME] or line.user
+        if screen and await _screen_unless_met(screen, room, events, claim):
+            assert claim
+            return [_id_of(event, claim.seed(index)) for index, event in enumerate(events)]
+        for line in lines:
+            line.roles, line.profile = tuple(sorted(self._shown_roles & {*line.roles})), line.profile or None
+        records = [
+            Record(finish_event(each, claim.seed(n) if claim else b"")) for n, each in enumerate(events)
+        ]
+        async with audit or nullcontext():
+            await (claim.append(records) if claim else self._logs.write(room, list(map(Write, records))))
+        if lines:
+            for user in {line.user for line in lines}:
+                self._traces.note_room(user, room)
+            await self._traces.flush()  # a purge may be the backend's next call
+        return [event.id for event in events]
+
+    def _check(self, room: str, events: list[Event], key: str | None) -> None:
         check_room_name(room)
+        if key is not None and not (0 < len(key) <= MAX_KEY and key.isprintable()):
+            raise Refusal("bad_request", f"an idempotency key is 1-{MAX_KEY} printable characters")
         if len(events) > MAX_EVENTS:
             raise Refusal("too_large", f"at most {MAX_EVENTS} events can be published at once")
         for event in events:
             check_data(event.data, self._limits.data_bytes)
-            if not isinstance(event, Delete):
+            if isinstance(event, Chat | Notice):
                 check_text(event.text, self._limits.text_length)
             if isinstance(event, Chat):
-                event.name = event.name[:MAX_NAME] or event.user
-                event.roles = tuple(sorted(self._shown_roles.intersection(event.roles)))
-                event.profile = event.profile or None
                 check_profile(event.profile, "bad_event")
-        await self._logs.write(room, [Write(Record(finish_event(event))) for event in events])
-        if speakers := {event.user for event in events if isinstance(event, Chat)}:
-            for user in speakers:
-                self._traces.note_room(user, room)
-            await self._traces.flush()  # a purge may be the backend's next call
-        return [event.id for event in events]
+
+
+async def _screen_unless_met(screen: Screen, room: str, events: list[Event], claim: Claim | None) -> bool:
+    """Says whether the events have been published already, which no later ban can undo."""
+    if claim and await claim.is_met():
+        return True
+    try:
+        await screen(room, events)
+    except Refusal:
+        if claim and await claim.is_met():  # the first attempt was still under way
+            return True
+        raise
+    return False

@@ -2,8 +2,8 @@
 
 import secrets
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ import trio
 from ..api.node import StoreError
 from ..logger import logger
 from .client import StoreClient
-from .deeds import ACTOR, PENDING, Deed, Entry, Pending, note_acted, settle
+from .deeds import ACTOR, PENDING, Deed, Entry, Pending, current_deed, note_acted, settle
 from .keys import lua, tagged, urgent
 from .spool import Spool
 
@@ -79,6 +79,15 @@ class AuditLog:
             yield deed
         if not deed.tried:
             await self._add(entry)
+
+    def publishing(
+        self, room: str, deeds: Sequence[object], otherwise: str = "node"
+    ) -> AbstractAsyncContextManager[Deed] | None:
+        """Gives the block for publishing these events, unless there are none, or one is under way already."""
+        if not deeds or current_deed():
+            return None
+        details = {"count": len(deeds), "first": deeds[:5]}  # they are given their ids before this is encoded
+        return self.audited("events.publish", room, details, otherwise, urgent=False)
 
     async def add(
         self, action: str, room: str | None, details: Mapping[str, Any], otherwise: str = "node"

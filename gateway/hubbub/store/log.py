@@ -189,7 +189,7 @@ class Logs:
                 keys.append(write.ref_key)
         run = self.run_writing if any(isinstance(write.record, Record) for write in writes) else self.run
         stamp, firsts, unlisted = await run("hold append", room, keys, arguments, urgent=urgent, split=True)
-        self._appended(room, stamp, writes)
+        self.note_appended(room, stamp, writes)
         if unlisted and any(is_deletion(write.record) for write in writes):
             with suppress(StoreError):  # the next reader then fills the set from the log
                 await self._store.call("ZREM", room_key(room, "deletions"), _WHOLE)
@@ -199,7 +199,7 @@ class Logs:
                     await self._store.call("SET", write.ref_key, write.receipt, "NX", "EX", REF_LIFETIME)
         return [first or None for first in firsts]
 
-    def _appended(self, room: str, last_stamp: int | None, writes: Sequence[Write]) -> None:
+    def note_appended(self, room: str, last_stamp: int | None, writes: Sequence[Write]) -> None:
         """Is told of each write that the store has taken."""
 
     async def read(

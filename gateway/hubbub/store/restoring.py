@@ -99,7 +99,7 @@ class RestoringLogs(Logs):
             if room not in self._doubts:
                 return result
 
-    def _appended(self, room: str, last_stamp: int | None, writes: Sequence[Write]) -> None:
+    def note_appended(self, room: str, last_stamp: int | None, writes: Sequence[Write]) -> None:
         records = [write.record for write in writes if isinstance(write.record, Record)]
         stamped = enumerate(records, (last_stamp or 0) - len(records) + 1)
         if deletions := [(stamp, read_subject(each.event)) for stamp, each in stamped if is_deletion(each)]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -9,7 +10,7 @@ import quart
 
 from hubbub_protocols.codecs import JSON, Undecodable
 from hubbub_protocols.errors import Refusal
-from hubbub_protocols.events import Chat, Delete, Event, Notice, parse_events
+from hubbub_protocols.events import Chat, Custom, Delete, Event, Notice, parse_events
 
 from ..api.documenting import (
     PAGED,
@@ -21,6 +22,7 @@ from ..api.documenting import (
 from ..api.filters import Message
 from ..api.identity import Caller, Identity
 from ..api.node import Route
+from ..host.screening import screen_chat
 from ..intake.ingress import Ingress
 from ..intake.publisher import Publisher
 from ..kit.bodies import read_limit
@@ -81,29 +83,44 @@ class RoomRoutes:
         body=shapes.NewEvent | list[shapes.NewEvent],
         example={"kind": "notice", "text": "We start in five minutes."},
         accepts=["application/json", "application/msgpack"],
+        query={"screen": shapes.Screen},
+        headers={"Idempotency-Key": shapes.IdempotencyKey},
         answer={"ids": list[EventId]},
+        errors={
+            409: "`conflict`: the `Idempotency-Key` was used with another body.",
+            422: "`rejected`: a filter has stopped a screened line, for the `reason` given.",
+        },
     )
     async def publish(self, room: str) -> dict[str, Any]:
         """Publish events to every bucket.
 
-        All are published or none, at most 10,000. No filter runs, so only the API key may publish `chat`.
+        All are published or none, at most 10,000. Only a key may publish `chat` and `custom`, and for a
+        `delete` it needs the scope `moderate` too.
         """
         try:
             events = parse_events(body_codec().decode(await quart.request.get_data()))
         except Undecodable as error:
             raise Refusal("bad_event", str(error)) from None
-        if identity := caller().identity:
-            if any(isinstance(event, Chat) for event in events):
-                raise Refusal("forbidden", "only the API key may publish chat, which names any user")
-            await self._screen(identity, caller().address, room, events)
-        elif any(isinstance(event, Delete) for event in events):
-            caller().key.require_scope("moderate")
-        # The backend's own notices may be thousands, and are no one's deed.
-        if not (deeds := [event for event in events if identity or isinstance(event, Delete)]):
-            return {"ids": await self._publisher.publish(room, events)}
-        details = {"count": len(deeds), "first": deeds[:5]}  # they are given their ids before this is encoded
-        async with self._audit_log.audited("events.publish", room, details, urgent=False):
-            return {"ids": await self._publisher.publish(room, events)}
+        who, screen = caller(), partial(screen_chat, self._ingress.judge) if _asks_to_screen() else None
+        # The backend's own events may be thousands, and are no one's deed.
+        deeds = [event for event in events if who.identity or isinstance(event, Delete)]
+        if who.identity:
+            if any(isinstance(event, Chat | Custom) for event in events):
+                raise Refusal(
+                    "forbidden", "only the API key may publish chat, which names any user, or custom events"
+                )
+            screen = partial(self._screen, who.identity, who.address)
+        elif deeds:
+            who.key.require_scope("moderate")
+        ids = await self._publisher.publish(
+            room,
+            events,
+            sender=who.actor,
+            key=quart.request.headers.get("Idempotency-Key"),
+            screen=screen,
+            audit=self._audit_log.publishing(room, deeds),
+        )
+        return {"ids": ids}
 
     async def _screen(self, identity: Identity, address: str, room: str, events: list[Event]) -> None:
         """A token's notices meet the filters that its chat would, but for those that are for chat only."""
@@ -138,3 +155,9 @@ class RoomRoutes:
         limit = read_limit(self._log_size)
         events, newest = await self._logs.history(room, limit, read_stamp())
         return respond(JSON.encode({"events": events, "next": str(newest)}))
+
+
+def _asks_to_screen() -> bool:
+    if (asked := quart.request.args.get("screen", "false").lower()) not in ("true", "false", "1", "0"):
+        raise Refusal("bad_request", "`screen` is `true` or `false`")
+    return asked in ("true", "1")

@@ -12,6 +12,15 @@ from ..cluster.switches import Settings
 
 AfterStamp = Annotated[str, Meta(pattern="^[0-9]{1,17}$", description="An earlier `next`.")]
 Text = Annotated[str, Meta(min_length=1, description="At most `limits.text_length` characters.")]
+Screen = Annotated[bool, Meta(description="Whether `chat` events meet the bans and filters first.")]
+IdempotencyKey = Annotated[
+    str,
+    Meta(
+        min_length=1,
+        max_length=255,
+        description="For 24 hours, a repeat in this room gets the first answer, and publishes nothing.",
+    ),
+]
 Status = Literal["ok", "stalled", "degraded", "isolated", "draining"]
 
 
@@ -27,6 +36,10 @@ class NewChat(events.Chat, tag="chat"):
 
 class NewNotice(events.Notice, tag="notice"):
     text: Text
+
+
+class NewCustom(events.Custom, tag="custom"):
+    """`name` is 1-64 letters, digits or `-_.:`."""
 
 
 class NewDeletion(events.Delete, tag="delete"):
@@ -45,13 +58,18 @@ class Notice(NewNotice, tag="notice", kw_only=True):
     at: Time
 
 
+class Custom(NewCustom, tag="custom", kw_only=True):
+    id: EventId
+    at: Time
+
+
 class Deletion(NewDeletion, tag="delete", kw_only=True):
     id: EventId
     at: Time
 
 
-NewEvent = NewChat | NewNotice | NewDeletion
-Event = Chat | Notice | Deletion
+NewEvent = NewChat | NewNotice | NewCustom | NewDeletion
+Event = Chat | Notice | Custom | Deletion
 
 
 class Bucket(TypedDict):

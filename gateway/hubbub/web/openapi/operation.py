@@ -57,6 +57,7 @@ class Error(TypedDict):
     error: str
     message: str
     room: NotRequired[str]
+    reason: NotRequired[str]
     retry_after: NotRequired[float]
 
 
@@ -85,6 +86,8 @@ class Operation:
             required = get_origin(shape) is Required
             shape = get_args(shape)[0] if required else shape
             self._parameters.append((name, "query", required, as_type(shape, name)))
+        for name, shape in given.get("headers", {}).items():
+            self._parameters.append((name, "header", False, as_type(shape, name)))
 
     @property
     def shapes(self) -> list[Any]:

@@ -72,6 +72,8 @@ export type RoomEvent = { id: string; at: number; data?: Data } & (
   /** `roles` and `profile` come from the sender's token. Unlike `data`, no viewer can set them. */
   | { kind: "chat"; user: string; name?: string; text: string; roles?: string[]; profile?: Data }
   | { kind: "notice"; text: string }
+  /** The site's own event, such as a gift. Only the backend and plugins can publish one. */
+  | { kind: "custom"; name: string }
   | { kind: "delete"; target?: string; user?: string }
   /** Only to the sender of the held line `target`. An accepted line also arrives as `chat`, with that id. */
   | { kind: "decision"; target: string; status: "accepted" | "rejected"; ref?: string }

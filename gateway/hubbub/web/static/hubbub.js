@@ -2,7 +2,7 @@
 
 /** @import * as Api from "./hubbub.js" */
 /** @typedef {Record<string, any>} Frame */
-/** @typedef {{cursor?: string, fromNode?: boolean, lastId?: string, gap?: boolean}} Room */
+/** @typedef {{cursor?: string, fromNode?: boolean, lastId?: string, gap?: boolean, customs?: string[]}} Room */
 /** @typedef {{body: string, finish: (outcome: Api.Receipt | HubbubError) => void}} Line */
 
 /** @type {Api.Transport[]} */
@@ -481,6 +481,10 @@ class Client {
     let events = frame.events ?? [];
     // The history that replaces a lost cursor may overlap what the page already has.
     if (history) events = events.slice(events.findIndex(({ id }) => id === room.lastId) + 1);
+    // A gift that the store has lost comes again, under its first id, when the backend retries it.
+    events = events.filter(({ kind, id }) => kind !== "custom" || !room.customs?.includes(id));
+    const customs = events.filter(({ kind }) => kind === "custom").map(({ id }) => id);
+    if (customs.length) room.customs = [...(room.customs ?? []), ...customs].slice(-1000);
     const batch = { room: name, events, cursor, history, gap: gap || Boolean(room.gap), skipped };
     const lastShared = events.filter(({ kind }) => kind !== "decision").at(-1); // history may lack the others
     Object.assign(room, { cursor, fromNode: true, gap: false, lastId: lastShared?.id ?? room.lastId });
