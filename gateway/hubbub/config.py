@@ -243,8 +243,9 @@ def load_config(path: Path | None = None, flags: dict[str, Any] | None = None) -
         raise ConfigError(describe(error)) from None
 
 
-def as_site_claims(claims: Mapping[str, Any], jwt_settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Makes claims with the usual names into those that the `jwt` plugin takes under these settings."""
+def as_site_claims(claims: Mapping[str, Any], plugin_settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Makes claims with the usual names into those that the `jwt` plugin takes, given `plugins.settings`."""
+    jwt_settings = plugin_settings.get("jwt", {})
     parties = {"aud": jwt_settings.get("audience"), "iss": jwt_settings.get("issuer")}
     named = {"user": claims.get("sub"), **claims}
     moved = {path: named.get(name) for name, path in jwt_settings.get("claims", {}).items() if path}

@@ -43,7 +43,7 @@ class Plan:
     texts: tuple[str, ...] = CHAT
     real_room: str | None = None
     sources: tuple[str, ...] = ()
-    jwt_settings: dict[str, Any] = field(default_factory=dict)
+    plugin_settings: dict[str, Any] = field(default_factory=dict, repr=False)
     """They say what the node requires of every token."""
     run_id: str = field(default_factory=lambda: secrets.token_hex(3))
 
@@ -82,4 +82,4 @@ class Plan:
         claims = {"sub": f"bench-{self.run_id}-{user}", "name": user, "iat": int(now)}
         rooms = [self.real_room or f"bench-{self.run_id}-*"]
         claims |= {"rooms": rooms, "exp": int(now + self.seconds + TOKEN_SECONDS)}
-        return jwt.encode(as_site_claims(claims, self.jwt_settings), self.secret)
+        return jwt.encode(as_site_claims(claims, self.plugin_settings), self.secret)

@@ -76,7 +76,7 @@ def bench(
     senders = senders or min(math.ceil(load["rate"] / LINES_PER_SENDER), 400)
     backend.request("GET", "/healthz")
     try:
-        load |= {"senders": senders, "jwt_settings": config.plugins.settings.get("jwt", {})}
+        load |= {"senders": senders, "plugin_settings": config.plugins.settings}
         plan = Plan(find_endpoint(backend), secret, mix=shares, texts=texts, **load)
         summary = _run_with_progress(plan, backend)
     except BenchError as error:

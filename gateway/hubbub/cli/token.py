@@ -57,4 +57,4 @@ def token(
     claims: dict[str, Any] = {"sub": user, "name": name, "roles": roles, "rooms": rooms}
     now = int(time.time())
     claims = {key: value for key, value in claims.items() if value} | {"iat": now, "exp": now + ttl}
-    click.echo(jwt.encode(as_site_claims(claims, config.plugins.settings.get("jwt", {})), secret))
+    click.echo(jwt.encode(as_site_claims(claims, config.plugins.settings), secret))

@@ -43,7 +43,7 @@ class RunningNode:
         if plugins := settings.get("plugins", {}).get("folder"):
             settings["plugins"] = {**settings["plugins"], "folder": Path(plugins).resolve()}
         self._auth = settings["auth"]
-        self._jwt_settings = settings.get("plugins", {}).get("settings", {}).get("jwt", {})
+        self._plugin_settings = settings.get("plugins", {}).get("settings", {})
         self._environment = {
             name: value for name, value in os.environ.items() if not name.startswith("HUBBUB_")
         }
@@ -63,7 +63,7 @@ class RunningNode:
     def token(self, user: str, **claims: Any) -> str:
         """Good for an hour. `claims` are such as `name`, `roles` and `rooms`."""
         claims = {"sub": user, "exp": int(time.time()) + 3600, **claims}
-        return jwt.encode(as_site_claims(claims, self._jwt_settings), self._auth["secret"])
+        return jwt.encode(as_site_claims(claims, self._plugin_settings), self._auth["secret"])
 
     def send(
         self, room: str, text: str, *, token: str | None = None, data: Mapping[str, Any] | None = None
