@@ -104,6 +104,7 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A file's tests stay on one worker, or each worker would start the servers that they share."""
+    items.sort(key=lambda item: item.path.name != "test_install.py")  # last, it would keep one worker late
     for item in items:
         if not item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.xdist_group(item.nodeid.partition("::")[0]))

@@ -40,7 +40,7 @@ def git_url():
 def install(folder, *packages):
     """The folder of the new environment's programs."""
     uv("venv", "--python", sys.executable, folder / "venv")
-    uv("pip", "install", "--python", folder / "venv/bin/python", *packages)
+    uv("pip", "install", "--no-compile-bytecode", "--python", folder / "venv/bin/python", *packages)
     return folder / "venv/bin"
 
 

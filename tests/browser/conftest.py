@@ -31,7 +31,9 @@ def routes():
 # Not for the whole session: Playwright keeps an asyncio loop running in this thread.
 @pytest.fixture(scope="package")
 def browser():
-    program = require("chromium")
+    program = require(
+        "chromium-headless-shell"
+    )  # a new profile costs it half what it costs the whole browser
     loopback_only = f"--host-resolver-rules=MAP {LAN_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
