@@ -4,6 +4,7 @@ from hubbub_protocols.errors import Refusal
 from hubbub_protocols.names import GUEST_PREFIX, check_room_name, check_user_id
 
 from .api.audience import Audience, Bucketer, Buckets, Delivery
+from .api.classes import RoomSettings
 from .api.database import Database, DatabaseError
 from .api.documenting import (
     PAGED,
@@ -107,6 +108,7 @@ __all__ = [
     "Rewrite",
     "RoomLogs",
     "RoomName",
+    "RoomSettings",
     "Route",
     "Rulebook",
     "RulesName",

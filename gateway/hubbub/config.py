@@ -149,16 +149,35 @@ class AuthConfig(_Section):
         return ["lobby"] if self.guest_rooms is None else self.guest_rooms
 
 
+HistoryOnJoin = Annotated[int, Field(ge=0, le=200)]
+
+
+class RoomClass(_Section):
+    match: Annotated[str, Field(min_length=1)]
+    text_length: PositiveInt | None = None
+    sends_per_second: NonNegativeFloat | None = None
+    viewer_rate: NonNegativeFloat | None = None
+    bucket_size: PositiveInt | None = None
+    history_on_join: HistoryOnJoin | None = None
+    archive: bool | None = None
+    guests_may_send: bool | None = None
+
+
 class RoomsConfig(_Section):
     bucket_size: PositiveInt = 10_000
     viewer_rate: NonNegativeFloat = 50
     bucketer: str = "least_loaded"
     delivery: str = "own_bucket"
-    history_on_join: Annotated[int, Field(ge=0, le=200)] = 30
+    history_on_join: HistoryOnJoin = 30
     log_size: Annotated[int, Field(ge=10)] = 10_000
     retention: Annotated[int, Field(ge=1)] = 86_400
     lease: Annotated[float, Field(ge=1)] = 30
     archive: bool = True
+    classes: Annotated[list[RoomClass], Field(max_length=1000)] = []
+
+    @property
+    def any_archived(self) -> bool:
+        return self.archive or any(each.archive for each in self.classes)
 
     @model_validator(mode="after")
     def _log_outlives_lease(self) -> Self:

@@ -1,6 +1,7 @@
 """What rooms and users may be called."""
 
 import re
+from fnmatch import fnmatchcase
 from unicodedata import category
 
 from .errors import Refusal
@@ -51,6 +52,13 @@ def is_room_name(room: str) -> bool:
         len(room) <= MAX_NAME
         and room[:1].isalnum()
         and all(char.isalnum() or char in "-_.:" or category(char) in ("Mn", "Mc") for char in room)
+    )
+
+
+def matches_room(pattern: str, room: str) -> bool:
+    """Only a pattern that starts with `@` matches a private room."""
+    return pattern.startswith(PRIVATE_PREFIX) == room.startswith(PRIVATE_PREFIX) and fnmatchcase(
+        room, pattern
     )
 
 

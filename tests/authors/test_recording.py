@@ -6,7 +6,7 @@ import pytest
 
 from hubbub import UnreadableFile
 from hubbub.cli.recording import read_recording
-from hubbub.config import LimitsConfig
+from hubbub.config import Config
 
 EVENTS = [
     {"kind": "chat", "user": "u1", "name": "安娜", "text": "晚上好，大家好", "at": 1790000000000},
@@ -20,7 +20,7 @@ JSON_LINES = "\r\n\r\n".join(json.dumps(event, ensure_ascii=False) for event in 
 def read(tmp_path):
     def read(text, name="chat.txt", encoding="utf-8", form="auto"):
         (tmp_path / name).write_bytes(text.encode(encoding))
-        return read_recording(tmp_path / name, form, "show", 2, LimitsConfig())
+        return read_recording(tmp_path / name, form, "show", 2, Config())
 
     return read
 

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from msgspec import Raw
 
 from hubbub.api.audience import Buckets
+from hubbub.api.classes import room_settings
 from hubbub.api.identity import Identity
-from hubbub.config import RoomsConfig
+from hubbub.config import Config, RoomsConfig
 from hubbub.metrics import Metrics
 from hubbub.rooms.feed import FanOut
 from hubbub.rooms.open_rooms import OpenRooms, Rooms
@@ -134,7 +135,14 @@ class Store:
 async def play(seen, missed, meanwhile, polling):
     """The stamp of the viewer's cursor, those of the lines that it is owed, and its batches."""
     store, tasks, sweeper, frames = Store([seen, missed]), Tasks(), Sweeper(lambda: False), []
-    shared = FanOut(RoomsConfig(), CURSORS, sweeper, Metrics(), SimpleNamespace(viewer_rate=0))
+    shared = FanOut(
+        RoomsConfig(),
+        CURSORS,
+        sweeper,
+        Metrics(),
+        SimpleNamespace(viewer_rate=lambda configured: 0),
+        room_settings(Config()),
+    )
     policy = SimpleNamespace(assign=lambda *_: 1, merges=lambda _: [])
     rooms = Rooms(OpenRooms(), store, store, store, policy, shared, tasks, 1)
     sink = SimpleNamespace(send_now=send_nothing, write=frames.append, drained=store.go_on)

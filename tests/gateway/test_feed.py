@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import Raw
 
-from hubbub.config import RoomsConfig
+from hubbub.api.classes import room_settings
+from hubbub.config import Config, RoomsConfig
 from hubbub.metrics import Metrics
 from hubbub.rooms.batches import Line
 from hubbub.rooms.feed import FanOut, Feed, Member
@@ -43,8 +44,10 @@ def make_line(offset, padding=0, **audience):
 
 async def play(script, rate, padding):
     sweeper = Sweeper(lambda: False)
-    switches = SimpleNamespace(viewer_rate=rate)
-    shared = FanOut(RoomsConfig(log_size=100), CursorCodec("s"), sweeper, Metrics(), switches)
+    switches = SimpleNamespace(viewer_rate=lambda configured: rate)
+    shared = FanOut(
+        RoomsConfig(log_size=100), CursorCodec("s"), sweeper, Metrics(), switches, room_settings(Config())
+    )
     feed = Feed("show", 0, Position(0, 1000), shared)
     kinds, viewers = {}, []
     async with open_helpers() as nursery:

@@ -1,11 +1,20 @@
+from types import SimpleNamespace
+
 import trio
 
 from hubbub import Message, RateLimit
-from hubbub_plugins.filters.send_limit import make_filter
+from hubbub.api.classes import room_settings
+from hubbub.config import Config
+from hubbub_plugins.filters import send_limit
 
 
-def passed(check, users, address="192.0.2.1"):
-    return sum(check(Message("hi", "show", user, address=address)) is None for user in users)
+def make_filter(settings, *classes):
+    node = SimpleNamespace(settings_for=room_settings(Config(rooms={"classes": classes})))
+    return send_limit.make_filter(settings, node)
+
+
+def passed(check, users, address="192.0.2.1", room="show"):
+    return sum(check(Message("hi", room, user, address=address)) is None for user in users)
 
 
 async def test_a_burst_then_the_steady_rate(autojump_clock):
@@ -23,6 +32,14 @@ async def test_guests_share_their_addresss_allowance(autojump_clock):
     assert passed(check, guests[8:], "2001:db8::2") == 0
     assert passed(check, guests[8:], "192.0.2.2") == 8
     assert passed(check, map(str, range(50)), "192.0.2.2") == 50
+
+
+async def test_rooms_share_an_allowance_unless_their_class_has_another_rate(autojump_clock):
+    rates = {"slow": 1, "free": 0, "plain": None}
+    check = make_filter(
+        {"per_second": 5}, *({"match": room, "sends_per_second": rates[room]} for room in rates)
+    )
+    assert [passed(check, ["ana"] * 50, room=room) for room in (*rates, "show")] == [2, 50, 10, 0]
 
 
 async def test_users_at_rest_are_forgotten(autojump_clock):

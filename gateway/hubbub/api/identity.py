@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from hubbub_protocols.errors import Refusal
-from hubbub_protocols.names import GUEST_PREFIX, PRIVATE_PREFIX, check_room_name
+from hubbub_protocols.names import GUEST_PREFIX, PRIVATE_PREFIX, check_room_name, matches_room
 
 from ..config import SCOPES, Scope
 
@@ -76,14 +76,10 @@ class Key:
     rooms: tuple[str, ...] | None = None
 
     def reaches(self, room: str | None) -> bool:
-        """None stands for all rooms at once. Only a pattern that starts with `@` opens private rooms."""
+        """None stands for all rooms at once."""
         if self.rooms is None or room is None:
             return self.rooms is None
-        private = room.startswith(PRIVATE_PREFIX)
-        return any(
-            pattern.startswith(PRIVATE_PREFIX) == private and fnmatchcase(room, pattern)
-            for pattern in self.rooms
-        )
+        return any(matches_room(pattern, room) for pattern in self.rooms)
 
     def require_scope(self, *scopes: Scope) -> None:
         """Raises the refusal for a key that has none of these."""

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from structlog.stdlib import BoundLogger
     from trio import MemoryReceiveChannel
 
+    from .classes import RoomSettings
     from .database import Database
     from .filters import Message
     from .logs import RoomLogs
@@ -148,6 +149,9 @@ class WorkerNode(Protocol):
 
     @property
     def log(self) -> "BoundLogger": ...
+
+    def settings_for(self, room: str) -> "RoomSettings":
+        """Give the settings of the room's class. This is cheap enough to ask for each line."""
 
 
 class BackgroundNode(WorkerNode, Protocol):

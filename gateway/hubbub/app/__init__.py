@@ -19,7 +19,7 @@ def prepare(config: Config, keys: Secrets) -> tuple[Gateway, EmbeddedServer | No
     """Loads and checks everything that the config names, and starts nothing."""
     if config.store.url:
         gateway = Gateway(config, keys, config.store.url.get_secret_value())
-        if config.rooms.archive and config.database.url is None:
+        if config.rooms.any_archived and config.database.url is None:
             raise ConfigError(
                 "database.url: the chat archive needs it when store.url is set; give every node the same "
                 "database, or set rooms.archive = false (HUBBUB_ROOMS__ARCHIVE=false) to keep no archive"

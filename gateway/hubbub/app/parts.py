@@ -8,6 +8,7 @@ import trio
 
 from hubbub_protocols.cursors import CursorCodec
 
+from ..api.classes import room_settings, widest_limits
 from ..api.node import StoreError
 from ..api.outcomes import Outcome
 from ..budget.budgets import Budgets
@@ -54,7 +55,7 @@ class Parts:
         self.tasks = Tasks()
         self.metrics = Metrics()
         self.patience = Patience(config.limits.backlog_bytes, config.server.send_timeout)
-        self.budgets = Budgets(config.limits, self.metrics)
+        self.budgets = Budgets(widest_limits(config), self.metrics)
         self.cursors = CursorCodec(keys.secret, config.auth.extra_secret_values)
         self.proxies = UntrustedProxies()
 
@@ -82,6 +83,7 @@ class Parts:
             [self.traces.add, self._note_held],
             secret=keys.secret,
             extra_secrets=config.auth.extra_secret_values,
+            settings_for=room_settings(config),
             logs=log_reader,
             database_url=database_url(config),
             rooms=open_rooms,
@@ -100,9 +102,11 @@ class Parts:
             config, keys.secret, self.plugins.authenticators, self.revocations, self.node_id, self.proxies
         )
 
-        self.switches = Switches(facilities.collection(COLLECTION), config.rooms.viewer_rate)
+        self.switches = Switches(facilities.collection(COLLECTION))
         self._sweeper = Sweeper(lambda: self.ingress.under_way > 0)
-        shared = FanOut(config.rooms, self.cursors, self._sweeper, self.metrics, self.switches)
+        shared = FanOut(
+            config.rooms, self.cursors, self._sweeper, self.metrics, self.switches, facilities.settings_for
+        )
         self.rooms = Rooms(
             open_rooms,
             self.logs,

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from hubbub_protocols.errors import Refusal
 
+from ..api.classes import room_settings
 from ..api.database import DatabaseError
 from ..api.node import StoreError
 from ..config import Config, ConfigError, describe
@@ -45,6 +46,7 @@ async def open_facilities(config: Config, secret: str, store_url: str) -> AsyncI
         secret=secret,
         extra_secrets=config.auth.extra_secret_values,
         database_url=database_url(config),
+        settings_for=room_settings(config),
         logs=reader,
         count_viewers=Seats(store, logs, tasks, node_id).count,
         serving=False,

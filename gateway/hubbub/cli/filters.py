@@ -70,7 +70,7 @@ def try_(
     configure_logging(config.server)
     if config.server.log_level != "debug":
         logging.getLogger("hubbub").setLevel(logging.CRITICAL)  # the report has the failures
-    recording = read_recording(file, form, room, rate, config.limits, encoding)
+    recording = read_recording(file, form, room, rate, config, encoding)
     with redirect_stdout(sys.stderr):  # a filter's print() is no part of the report
         report = replay(config, tracked(recording.lines, "Replaying"), skip=skip, examples=examples)
     if as_json:

@@ -17,8 +17,9 @@ from hubbub_protocols.errors import Refusal
 from hubbub_protocols.events import check_data, check_text
 from hubbub_protocols.names import is_text
 
+from ..api.classes import room_settings
 from ..api.filters import Message
-from ..config import LimitsConfig
+from ..config import Config
 from ..host.replay import Line
 from ..kit.files import TextFile, UnreadableFile, read_text_file
 
@@ -55,7 +56,7 @@ class Recording(NamedTuple):
 
 
 def read_recording(
-    path: Path, form: str, room: str, rate: float, limits: LimitsConfig, encoding: str | None = None
+    path: Path, form: str, room: str, rate: float, config: Config, encoding: str | None = None
 ) -> Recording:
     """A line without a user has one of its own, and one without a time follows the last at `rate`."""
     with suppress(OSError):
@@ -66,15 +67,15 @@ def read_recording(
         form = _guess_format(file)
     plain = ((number, _Record(text=text)) for number, text in enumerate(file.lines, 1))
     lines: list[Line] = []
-    skipped = Counter[str]()
+    skipped, settings_for = Counter[str](), room_settings(config)
     with_user, with_time, at = 0, 0, 0.0
     for number, record in plain if form == "lines" else _records(path, "\n".join(file.lines)):
         try:
             if record.kind != "chat":
                 raise Refusal(f"of the kind {record.kind!a:.30}", "")
             message, recorded = _message(record, number, room), _seconds(record)
-            check_text(message.text, limits.text_length)
-            check_data(record.data, limits.data_bytes)
+            check_text(message.text, settings_for(message.room).text_length)
+            check_data(record.data, config.limits.data_bytes)
         except Refusal as refusal:
             skipped[refusal.code] += 1
             continue

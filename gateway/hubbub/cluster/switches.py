@@ -23,19 +23,20 @@ class Settings(msgspec.Struct, forbid_unknown_fields=True):
 class Switches:
     """Each switch is a replicated value of its own, so two operators do not undo each other."""
 
-    def __init__(self, values: Values, configured_rate: float) -> None:
+    def __init__(self, values: Values) -> None:
         self._values = values
-        self._configured_rate = configured_rate
         self.now = Settings()
-        self.viewer_rate = configured_rate
-        """This is the rate in force, which a switch can only lower; 0 is no limit."""
         values.watch(self._adopt)
+
+    def viewer_rate(self, configured: float) -> float:
+        """Gives the rate in force, which a switch can only lower; 0 is no limit."""
+        switched = self.now.viewer_rate
+        return configured if switched is None else min(configured or switched, switched)
 
     async def _adopt(self, name: str, snapshot: Snapshot) -> None:
         if name in Settings.__struct_fields__:  # others come from a newer release
             changed = msgspec.convert({name: msgspec.json.decode(snapshot.value)}, Settings)
             setattr(self.now, name, getattr(changed, name))
-            self.viewer_rate = min(filter(None, (self._configured_rate, self.now.viewer_rate)), default=0)
 
     async def change(self, changes: Any, bypassable: Collection[str], audit_log: AuditLog) -> None:
         try:

@@ -14,11 +14,13 @@ import trio
 from hubbub_protocols.events import Delete, parse_events
 from hubbub_protocols.names import check_user_id
 
+from ..api.classes import SettingsFor, room_settings
 from ..api.database import Database
 from ..api.filters import Message
 from ..api.node import Action
 from ..api.outcomes import Outcome, Ruling
 from ..api.rules import Compile
+from ..config import Config
 from ..database import PluginDatabase
 from ..logger import logger
 from ..metrics import Metrics
@@ -55,6 +57,7 @@ class Facilities:
     extra_secrets: Sequence[str] = field(default=(), repr=False)
     logs: LogReader
     database_url: str | None = field(default=None, repr=False)
+    settings_for: SettingsFor = field(default_factory=lambda: room_settings(Config()))
     serving: bool = True
     rooms: Mapping[str, int] = field(default_factory=dict)
     room_watchers: list[Callable[[str, bool], None]] = field(default_factory=list)
@@ -125,6 +128,7 @@ class PluginNode:
         self.data_dir = facilities.data_dir / "plugins" / plugin
         self.logs = facilities.logs
         self.rooms = facilities.rooms
+        self.settings_for = facilities.settings_for
         self.store = facilities.store
         self.replicated = facilities.collection
         self.rulebook = facilities.rulebook

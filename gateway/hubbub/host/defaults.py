@@ -32,7 +32,7 @@ def builtin_chain(config: Config) -> list[tuple[str, str | None]]:
 
 def switched_plugins(config: Config) -> dict[str, str | None]:
     """Lists the plugins that have a switch of their own, each with its key while it is on."""
-    return {"archive": "rooms.archive" if config.rooms.archive and database_url(config) else None}
+    return {"archive": "rooms.archive" if config.rooms.any_archived and database_url(config) else None}
 
 
 def given_settings(config: Config, secret: str) -> dict[str, list[GivenSetting]]:

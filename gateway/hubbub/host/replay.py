@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import trio
 import trio.testing
 
+from ..api.classes import room_settings
 from ..api.filters import Cause, Hold, Message, Reject
 from ..config import Config, ConfigError
 from ..tasks import open_helpers
@@ -120,6 +121,7 @@ def replay(config: Config, lines: Iterable[Line], *, skip: Collection[str], exam
     if unknown := [name for name in skip if name not in names]:
         raise ConfigError(f"--skip: {unknown[0]!r} is not in the chain, which is {', '.join(names)}")
     with open_detached() as facilities:
+        facilities.settings_for = room_settings(config)
         factories = Factories(config, secrets.token_hex(32), facilities)
         recorders = [
             _Recorder(

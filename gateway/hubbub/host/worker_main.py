@@ -14,6 +14,7 @@ import msgspec
 import trio
 from trio.testing import MockClock
 
+from ..api.classes import RoomSettings, settings_among
 from ..api.filters import Filter, Message
 from ..api.node import WorkerNode
 from ..config import ConfigError
@@ -31,9 +32,13 @@ class _NodeInWorker:
     def __init__(self, orders: Orders) -> None:
         self.id = orders.node_id
         self.log = logger.bind(plugin=orders.name)
+        self._settings_for = settings_among(orders.classes)
+
+    def settings_for(self, room: str) -> RoomSettings:
+        return self._settings_for(room)
 
     def __getattr__(self, name: str) -> NoReturn:
-        raise AttributeError(f"a filter in a worker has node.id and node.log, but no node.{name}")
+        raise AttributeError(f"a filter in a worker has node.id, log and settings_for, but no node.{name}")
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 import trio
 
+from ..api.classes import list_classes
 from ..api.filters import Message
 from ..budget.meter import charge_work
 from ..config import Config, ConfigError, FilterConfig
@@ -51,7 +52,13 @@ class WorkerPool:
         self.name = listing.use
         self._listing = listing
         self._orders = Orders(
-            self.name, key, config.plugins.folder, settings, facilities.node_id, config.server
+            self.name,
+            key,
+            config.plugins.folder,
+            settings,
+            facilities.node_id,
+            config.server,
+            list_classes(config),
         )
         self._waiting: dict[Promise[Reply], tuple[Message, bytes]] = {}
         self._idle: list[trio.Event] = []

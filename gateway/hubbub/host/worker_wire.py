@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from ..api.classes import RoomSettings
 from ..api.filters import Flag, Hold, Message, Reject, Rewrite, Traits, Verdict
 from ..config import ServerConfig
 
@@ -26,6 +27,7 @@ class Orders(NamedTuple):
     settings: dict[str, Any]
     node_id: str
     server: ServerConfig
+    classes: list[RoomSettings]
 
 
 class Question(msgspec.Struct):

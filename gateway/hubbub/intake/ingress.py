@@ -15,6 +15,7 @@ from hubbub_protocols.frames import Receipt
 from hubbub_protocols.names import PRIVILEGED_ROLES
 
 from ..api.audience import Audience
+from ..api.classes import room_settings
 from ..api.filters import Flag, Hold, Message, Reject
 from ..api.identity import Identity
 from ..api.node import StoreError
@@ -79,6 +80,7 @@ class Ingress:
         self.room_rate = RoomRate(config.limits.room_lines_per_second)
         self._flags_logged = RateLimit(FLAGS_LOGGED_A_SECOND, burst=10 * FLAGS_LOGGED_A_SECOND)
         self._config = config
+        self._settings_for = room_settings(config)
         self._shown_roles = config.auth.shown_roles
         self._logs = logs
         self._rooms = rooms
@@ -93,7 +95,7 @@ class Ingress:
         """Returns receipts for the first of one sender's lines to one room: at least one, usually all."""
         try:
             check_access(identity, commands[0].room)
-            if identity.guest and not self._config.auth.guests_may_send:
+            if identity.guest and not self._settings_for(commands[0].room).guests_may_send:
                 raise Refusal("forbidden", "guests may not send")
         except Refusal as refusal:
             return [self._refuse(identity, command, refusal) for command in commands]
@@ -135,7 +137,7 @@ class Ingress:
         """Makes the checks that come before any filter, and raises Refusal if one fails."""
         if self._switches.now.read_only and not message.privileged:
             raise Refusal("read_only", "chat is read-only for now", retry_after=10)
-        check_text(message.text, self._config.limits.text_length)
+        check_text(message.text, self._settings_for(message.room).text_length)
         check_data(data, self._config.limits.data_bytes)
 
     async def audience_now(self, message: Message) -> Audience:

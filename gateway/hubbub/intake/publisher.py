@@ -11,6 +11,7 @@ from hubbub_protocols.errors import Refusal
 from hubbub_protocols.events import Chat, Decision, Event, Notice, check_data, check_profile, check_text
 from hubbub_protocols.names import MAX_NAME, check_room_name
 
+from ..api.classes import room_settings
 from ..config import Config
 from ..store.log import Logs, Record, Write
 from ..store.once import Claim
@@ -37,6 +38,7 @@ class Publisher:
         self._logs = logs
         self._traces = traces
         self._limits = config.limits
+        self._settings_for = room_settings(config)
         self._shown_roles = config.auth.shown_roles
 
     async def publish(
@@ -84,11 +86,13 @@ class Publisher:
             raise Refusal("bad_request", f"an idempotency key is 1-{MAX_KEY} printable characters")
         if len(events) > MAX_EVENTS:
             raise Refusal("too_large", f"at most {MAX_EVENTS} events can be published at once")
+        length = self._settings_for(room).text_length
         for event in events:
             check_data(event.data, self._limits.data_bytes)
-            if isinstance(event, Chat | Notice):
-                check_text(event.text, self._limits.text_length)
-            if isinstance(event, Chat):
+            if isinstance(event, Notice):  # a room of short lines must still be told of its modes
+                check_text(event.text, max(length, self._limits.text_length))
+            elif isinstance(event, Chat):
+                check_text(event.text, length)
                 check_profile(event.profile, "bad_event")
 
 

@@ -14,6 +14,7 @@ import trio
 from hubbub_protocols.cursors import Cursor, CursorCodec, Position
 from hubbub_protocols.wires import Wire
 
+from ..api.classes import SettingsFor
 from ..cluster.switches import Switches
 from ..config import RoomsConfig
 from ..metrics import Metrics
@@ -40,6 +41,10 @@ class FanOut:
     sweeper: Sweeper
     metrics: Metrics
     switches: Switches
+    settings_for: SettingsFor
+
+    def viewer_rate(self, room: str) -> float:
+        return self.switches.viewer_rate(self.settings_for(room).viewer_rate)
 
     def count(self, batch: Batch, viewers: int) -> None:
         self.metrics.deliveries.inc(len(batch.lines) * viewers)
@@ -124,7 +129,7 @@ class Feed:
     def release(self, paced: bool = True) -> bool:
         """Let through what is due, and say whether more is waiting."""
         config = self._shared.config
-        due = self._pacer.release(trio.current_time(), self._shared.switches.viewer_rate if paced else 0)
+        due = self._pacer.release(trio.current_time(), self._shared.viewer_rate(self.room) if paced else 0)
         waiting = self._pacer.waiting
         if waiting and not due:
             return True

@@ -230,7 +230,7 @@ class Room:
         newest = feed.position.offset
         lines = reversed(self.window.between(newest - HISTORY_SCAN, newest))
         recent: list[Line] = []
-        shown, most = 0, self._shared.config.history_on_join
+        shown, most = 0, self._shared.settings_for(self.name).history_on_join
         for line in lines:
             if shown == most:
                 break

@@ -142,7 +142,7 @@ class Session:
         await channel.sink.drained()
 
     async def _catch_up(self, room: Room, member: Member, cursor: Cursor | None, answer: bool) -> None:
-        for step in CatchUp(room, member.user, self._shared.switches.viewer_rate).steps(cursor, answer):
+        for step in CatchUp(room, member.user, self._shared.viewer_rate(room.name)).steps(cursor, answer):
             if self.ended or not await self._take(step, room, member):
                 return
 

@@ -82,7 +82,7 @@ class Seats:
     async def _run(self, room: str, changes: list[Change]) -> tuple[Buckets, list[int], int]:
         keys = [room_key(room, part) for part in ("seats", "leases", "viewers", "talkers", "sizes")]
         terms = await self._logs.terms.current()
-        capacity = terms.bucket_size
+        capacity = self._logs.terms.bucket_size_in(room)
         settings = (self._node_id, int(terms.lease * 1000), capacity)
         arguments = [*settings, *(part for change in changes for part in change)]
         # Moderators must be able to watch in a full store, and seats are no more than viewers.

@@ -4,6 +4,7 @@ Otherwise one node with a smaller value would trim everyone's logs, or split the
 """
 
 import math
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,8 +12,9 @@ from typing import Any, NamedTuple
 
 import trio
 
+from ..api.classes import by_pattern
 from ..api.node import StoreError
-from ..config import RoomsConfig
+from ..config import RoomClass, RoomsConfig
 from .client import StoreClient
 from .registry import Reports
 
@@ -33,6 +35,8 @@ class SharedTerms:
     def __init__(self, config: RoomsConfig, store: StoreClient) -> None:
         self.reported = {name: getattr(config, name) for name in (*Terms._fields, *_ALIKE)}
         """This node's own settings, for its report."""
+        self.reported["classes"] = _fingerprint(config.classes)
+        self._class_size = by_pattern([(each.match, each.bucket_size) for each in config.classes], None)
         self._own = self._in_force = _terms_of(self.reported)
         self._nodes = Reports(store, "cluster", "all", "")
         self._ages: dict[Terms, float] = {}
@@ -45,6 +49,9 @@ class SharedTerms:
                 self.learn(await self._nodes.nodes())
             self._learned_at = max(self._learned_at, trio.current_time() - REFRESH_SECONDS + 1)
         return self._in_force
+
+    def bucket_size_in(self, room: str) -> int:
+        return self._class_size(room) or self._in_force.bucket_size
 
     def learn(self, nodes: Sequence[dict[str, Any]]) -> None:
         # An outage does not count, for it empties the list of nodes.
@@ -62,10 +69,15 @@ class SharedTerms:
         oldest_first = [
             node["settings"] for node in sorted(nodes, key=lambda node: node["started"]) if "settings" in node
         ]
-        for name in _ALIKE:
-            for usual, _ in Counter(settings[name] for settings in oldest_first).most_common(1):
+        for name in (*_ALIKE, "classes"):
+            for usual, _ in Counter(settings.get(name, "unset") for settings in oldest_first).most_common(1):
                 if usual != self.reported[name]:
                     yield f"rooms.{name} is {self.reported[name]} here, and {usual} on other nodes"
+
+
+def _fingerprint(classes: Sequence[RoomClass]) -> str:
+    listed = "".join(each.model_dump_json(exclude_none=True) for each in classes)
+    return f"list {zlib.crc32(listed.encode()):08x}" if classes else "unset"
 
 
 def _terms_of(settings: dict[str, Any]) -> Terms:

@@ -138,6 +138,9 @@ class Consumer:
         for room, page in pages.items():
             step = plan_step(room, positions[room], page)
             step.gap = step.gap or self._expired(room, rooms[room], page, written)
+            if not self._node.settings_for(room).archive:
+                # Its log is still followed, for deletions of what was archived before its class said so.
+                step.lines, step.gap = [], None
             if page.lost and not page.trimmed:
                 await self.losses.delete_again(room)
             if page.events or page.more or step.gap:

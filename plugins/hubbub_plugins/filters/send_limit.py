@@ -1,12 +1,13 @@
-"""`send_limit`: `limits.sends_per_second` for each user, on each node."""
+"""`send_limit`: `limits.sends_per_second`, or that of the room's class, for each user, on each node."""
 
 import math
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from pydantic import BaseModel, NonNegativeFloat, PositiveFloat
 
-from hubbub import Filter, Message, RateLimit, Reject, Traits, hookimpl
+from hubbub import Filter, Message, Node, RateLimit, Reject, Traits, hookimpl
 
 
 class Settings(BaseModel, extra="forbid"):
@@ -22,15 +23,22 @@ def filter_traits() -> Traits:
 
 
 @hookimpl
-def make_filter(settings: Mapping[str, Any]) -> Filter:
+def make_filter(settings: Mapping[str, Any], node: Node) -> Filter:
     options = Settings(**settings)
-    if not options.per_second:
-        return lambda message: None
-    shared_rate = options.per_second * options.guests_per_address
-    by_user = RateLimit(options.per_second, options.per_second * options.burst_seconds)
-    by_address = RateLimit(shared_rate, shared_rate * options.burst_seconds)
+
+    @cache
+    def limits_at(rate: float) -> tuple[RateLimit, RateLimit]:
+        """All rooms of one rate share a user's allowance."""
+        shared = rate * options.guests_per_address
+        return RateLimit(rate, rate * options.burst_seconds), RateLimit(
+            shared, shared * options.burst_seconds
+        )
 
     def check(message: Message) -> Reject | None:
+        own = node.settings_for(message.room)
+        if not (rate := own.sends_per_second if own.match else options.per_second):
+            return None
+        by_user, by_address = limits_at(float(rate))
         limits = [(by_user, message.user)]
         if message.guest:
             limits.append((by_address, message.subscriber))
