@@ -1,10 +1,14 @@
 """The client's API, from a page on another origin. Most tests run a tab for each transport."""
 
 import itertools
+import json
 import time
 from functools import partial
 
 import pytest
+import redis
+
+from hubbub.store.keys import room_key
 
 from .pages import TRANSPORTS, numbered, publish
 
@@ -32,6 +36,32 @@ def test_a_page_on_another_origin_chats(node, open_each, room):
         assert tab.page.evaluate("client.user") == {"id": "bo", "name": "Bo"}
         assert tab.batches()[0]["history"] is True
         assert tab.batches()[-1]["history"] is False
+
+
+def test_a_gift_that_is_lost_and_retried_is_shown_once(node, open_site, room):
+    def give():
+        gift, once = {"kind": "custom", "name": "gift"}, {"Idempotency-Key": "order"}
+        node.api.post(f"/v1/rooms/{room}/events", json=gift, headers=once).raise_for_status()
+
+    def kinds(tab):
+        return [event["kind"] for batch in tab.batches() for event in batch["events"]]
+
+    tab = open_site(node.url)
+    tab.wait_joined()
+    give()
+    tab.eventually(lambda: kinds(tab), ["custom"])
+    with redis.Redis.from_url(
+        json.loads((node.folder / "hubbub-data/node.json").read_text())["store"]
+    ) as store:
+        store.delete(room_key(room, "log"), room_key(room, "claims"))
+    node.publish(room, "lost")
+    tab.eventually(lambda: any(batch["gap"] for batch in tab.batches()))
+
+    give()
+    publish(node, room, "end")
+
+    tab.eventually(lambda: "chat" in kinds(tab))
+    assert kinds(tab).count("custom") == 1
 
 
 def test_joins_and_leaves_rooms(node, open_each, room, side):

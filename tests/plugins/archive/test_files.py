@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hubbub_plugins.archive.files import staging
 from hubbub_plugins.archive.files.bilibili import HEAD, TAIL, write_comment
 from hubbub_plugins.archive.files.common import BadLine
-from hubbub_plugins.archive.files.json_lines import write_json_line
+from hubbub_plugins.archive.files.json_lines import read_json_comments, write_json_line
 from hubbub_plugins.archive.lines import MAX_LINE_BYTES, Line, decode_line
 
 P = "1.5,1,25,255,1600000000,0,abcd,7"
@@ -235,3 +235,20 @@ def test_any_line_survives_both_formats(text, name, time, mode, color):
     assert (back.id, back.at, back.user, back.data) == ("a1", 5000, line.user, data)
     carried = text.translate(dict.fromkeys([0, 0x1B, 0xFFFF], "\ufffd"))
     assert back.text == carried == (ElementTree.fromstring(written)[0].text or "")
+
+
+def test_badges_come_back_from_an_export_but_not_from_another_programs_fields():
+    own = {
+        "kind": "chat",
+        "id": "a",
+        "at": 1,
+        "user": "ana",
+        "text": "hi",
+        "roles": ["vip"],
+        "profile": {"level": 2},
+    }
+    foreign = {"text": "hi", "roles": "owner", "profile": "https://example.com/ana"}
+    found = read_json_comments([f"{json.dumps(own)}\n{json.dumps(foreign)}"], Counter(), repair=False)
+    exported, other = (json.loads(write_json_line(each.line)) for each in found)
+    assert exported == own
+    assert other.keys().isdisjoint({"roles", "profile"})
