@@ -83,6 +83,7 @@ class ServerConfig(_Section):
     data_dir: Path = Path("hubbub-data")
     allowed_origins: list[Annotated[str, AfterValidator(_check_origin)]] = ["*"]
     trusted_proxies: list[IPvAnyNetwork] = []
+    compression: bool = True
     tls_cert: FilePath | None = None
     tls_key: FilePath | None = None
     heartbeat: PositiveFloat = 20

@@ -4,8 +4,10 @@ import base64
 import hashlib
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from .codecs import MSGPACK_SUBPROTOCOL
+from .deflate import Agreement, agree
 from .errors import Refusal
 
 VERSION = "13"
@@ -17,8 +19,14 @@ _ACCEPT = (
 )
 
 
-def accept(headers: Mapping[str, str]) -> tuple[bytes, bool]:
-    """The response to a GET with these headers, named in lower case, and whether it agrees on MessagePack."""
+class Accepted(NamedTuple):
+    response: bytes
+    msgpack: bool
+    deflate: Agreement | None
+
+
+def accept(headers: Mapping[str, str], *, may_deflate: bool = False) -> Accepted:
+    """Answers a GET with these headers, which are named in lower case."""
     key, connection = headers.get("sec-websocket-key", ""), headers.get("connection", "").lower()
     if (
         headers.get("upgrade", "").lower() != "websocket"
@@ -30,8 +38,11 @@ def accept(headers: Mapping[str, str]) -> tuple[bytes, bool]:
         raise Refusal("bad_request", f"only version {VERSION} of WebSocket is spoken", status=426)
     digest = hashlib.sha1((key + _GUID).encode(), usedforsecurity=False).digest()
     msgpack = MSGPACK_SUBPROTOCOL in _tokens(headers.get("sec-websocket-protocol", ""))
-    subprotocol = f"Sec-WebSocket-Protocol: {MSGPACK_SUBPROTOCOL}\r\n" * msgpack
-    return _ACCEPT.format(base64.b64encode(digest).decode(), subprotocol).encode(), msgpack
+    offers = headers.get("sec-websocket-extensions")
+    deflate = agree(offers) if offers and may_deflate else None
+    more = f"Sec-WebSocket-Protocol: {MSGPACK_SUBPROTOCOL}\r\n" * msgpack
+    more += f"Sec-WebSocket-Extensions: {deflate.answer}\r\n" if deflate else ""
+    return Accepted(_ACCEPT.format(base64.b64encode(digest).decode(), more).encode(), msgpack, deflate)
 
 
 def _tokens(value: str) -> list[str]:

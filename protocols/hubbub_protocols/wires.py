@@ -2,10 +2,12 @@
 
 import struct
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple, Self
 
 from .codecs import JSON, MSGPACK, Codec
+from .deflate import Deflation
 
 
 class Place(NamedTuple):
@@ -41,9 +43,25 @@ class Wire:
     wrap: Envelope
     """Takes an encoded frame and, for a batch, its place."""
     heartbeat: bytes = b""
+    deflation: Deflation | None = None
 
     def pack(self, frame: object) -> bytes:
         return self.wrap(self.codec.encode(frame), None)
+
+
+@cache
+def deflating(wire: Wire, deflation: Deflation | None) -> Wire:
+    """Gives the one wire of WebSockets that have agreed on this."""
+    return replace(wire, deflation=deflation) if deflation else wire
+
+
+def deflate_frame(frame: bytes, deflation: Deflation, context: bytes) -> tuple[bytes, bytes]:
+    """Deflates what `websocket_frame` made, and gives the context that it leaves."""
+    payload = _payload_of(frame)
+    sent = websocket_frame(frame[0] & 0xF | _DEFLATED, deflation.deflate(payload, context))
+    if type(frame) is PlacedBatch:
+        sent = PlacedBatch.of(sent, frame.payload, frame.place)
+    return sent, deflation.context_after(payload)
 
 
 def websocket_frame(opcode: int, payload: bytes) -> bytes:
@@ -58,8 +76,12 @@ def websocket_frame(opcode: int, payload: bytes) -> bytes:
 
 def unframe(frame: bytes) -> str | bytes:
     """The message in what `websocket_frame` made."""
-    payload = frame[{126: 4, 127: 10}.get(frame[1], 2) :]
+    payload = _payload_of(frame)
     return payload.decode() if frame[0] & 0xF == TEXT else payload
+
+
+def _payload_of(frame: bytes) -> bytes:
+    return frame[{126: 4, 127: 10}.get(frame[1], 2) :]
 
 
 def websocket_close(code: int) -> bytes:
@@ -82,6 +104,7 @@ def sse_event(payload: bytes, event_id: str | None) -> bytes:
 _UNICODE_LINE_BREAKS = [(chr(code).encode(), b"\\u%04x" % code) for code in (0x85, 0x2028, 0x2029)]
 _SSE_COMMENT = b":\n\n"
 TEXT, BINARY, _CLOSE, _PING = 0x1, 0x2, 0x8, 0x9
+_DEFLATED = 0x40
 
 
 def _websocket(codec: Codec, opcode: int) -> Wire:

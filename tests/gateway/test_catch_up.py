@@ -22,7 +22,7 @@ from hubbub.rooms.sinks import send_nothing
 from hubbub.rooms.sweeper import Sweeper
 from hubbub.sessions.session import Channel, Session
 from hubbub.store.log import PAGE, Entry, Page, Record
-from hubbub.store.seats import Change, Seated
+from hubbub.store.seats import Census, Change, Seated
 from hubbub.tasks import Promise, Tasks, open_helpers
 from hubbub_protocols.codecs import JSON
 from hubbub_protocols.cursors import Cursor, CursorCodec, Position
@@ -55,6 +55,8 @@ class Store:
     """One room's log, seats and channel. The viewer is in bucket 1, which may merge into 0."""
 
     watch = Change("watch", 1)
+    node_id, longest_unwatched = "here", 600
+    lease = SimpleNamespace(term=1, is_live=bool)
 
     def __init__(self, coming):
         self.coming = list(coming)
@@ -109,16 +111,16 @@ class Store:
         await self.go_on()
         return Page(entries[:count], len(entries) > count)
 
-    def _buckets(self):
-        return Buckets(room="show", sizes={0: 1}, capacity=9, talkers={0: 0}, merged=self.merged)
+    def _census(self):
+        return Census(Buckets(room="show", sizes={0: 1}, capacity=9, talkers={0: 0}, merged=self.merged), 1)
 
-    async def buckets(self, room):
-        return self._buckets()
+    async def census(self, room):
+        return self._census()
 
     def change(self, room, changes):
         stamp = self.log[-1].position.stamp
         answers = [stamp if each is self.watch else self.merged.get(1, 1) for each in changes]
-        (promise := Promise()).settle([Seated(answer, self._buckets(), 1) for answer in answers])
+        (promise := Promise()).settle([Seated(answer, self._census()) for answer in answers])
         return promise
 
     def add(self, channel, subscriber):
@@ -134,7 +136,7 @@ class Store:
 
 async def play(seen, missed, meanwhile, polling):
     """The stamp of the viewer's cursor, those of the lines that it is owed, and its batches."""
-    store, tasks, sweeper, frames = Store([seen, missed]), Tasks(), Sweeper(lambda: False), []
+    store, tasks, sweeper, frames = Store([seen, missed]), Tasks(), Sweeper(lambda: 0), []
     shared = FanOut(
         RoomsConfig(),
         CURSORS,

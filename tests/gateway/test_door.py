@@ -56,7 +56,7 @@ def test_commands_keep_their_order_when_the_library_takes_a_socket_over(node, ro
 
 
 async def test_sockets_that_always_have_more_do_not_shut_out_the_others(nursery):
-    doorbell, rung = Doorbell(lambda: False), set()
+    doorbell, rung = Doorbell(lambda: 0), set()
     await nursery.start(doorbell.run)
     pairs = [socket.socketpair() for _ in range(AT_ONCE + 10)]
 

@@ -43,7 +43,7 @@ def make_line(offset, padding=0, **audience):
 
 
 async def play(script, rate, padding):
-    sweeper = Sweeper(lambda: False)
+    sweeper = Sweeper(lambda: 0)
     switches = SimpleNamespace(viewer_rate=lambda configured: rate)
     shared = FanOut(
         RoomsConfig(log_size=100), CursorCodec("s"), sweeper, Metrics(), switches, room_settings(Config())

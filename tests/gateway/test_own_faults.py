@@ -135,7 +135,7 @@ async def test_a_bug_in_a_bundled_service_is_a_fault(autojump_clock):
 
 @pytest.mark.expects_fault("a sweep failed")
 async def test_a_failed_sweep_is_a_fault(autojump_clock):
-    sweeper = Sweeper(lambda: False)
+    sweeper = Sweeper(lambda: 0)
     sweeper.sweep(object())
     async with open_helpers() as nursery:
         nursery.start_soon(sweeper.run_sweeps)

@@ -14,6 +14,7 @@ from ..api.outcomes import Outcome
 from ..budget.budgets import Budgets
 from ..budget.meter import STOPWATCH
 from ..cluster.health import Health
+from ..cluster.lag import Lag
 from ..cluster.proxies import UntrustedProxies
 from ..cluster.switches import COLLECTION, Switches
 from ..config import Config
@@ -54,6 +55,7 @@ class Parts:
         self.node_id = secrets.token_hex(4)
         self.tasks = Tasks()
         self.metrics = Metrics()
+        self.lag = Lag(self.metrics.loop_lag)
         self.patience = Patience(config.limits.backlog_bytes, config.server.send_timeout)
         self.budgets = Budgets(widest_limits(config), self.metrics)
         self.cursors = CursorCodec(keys.secret, config.auth.extra_secret_values)
@@ -103,7 +105,7 @@ class Parts:
         )
 
         self.switches = Switches(facilities.collection(COLLECTION))
-        self._sweeper = Sweeper(lambda: self.ingress.under_way > 0)
+        self._sweeper = Sweeper(self.lag.pressure)
         shared = FanOut(
             config.rooms, self.cursors, self._sweeper, self.metrics, self.switches, facilities.settings_for
         )
@@ -135,7 +137,7 @@ class Parts:
             self.logs.terms,
             self.proxies,
             config.server.data_dir / "peers.json",
-            self.metrics,
+            self.lag,
             lambda: {
                 "sessions": len(self.sessions),
                 "rooms": len(self.rooms),
@@ -144,11 +146,6 @@ class Parts:
             },
             self.ingress.room_rate.share_among,
         )
-
-    @property
-    def busy(self) -> bool:
-        """Says whether lines are on their way in or out."""
-        return bool(self.ingress.under_way) or self._sweeper.busy
 
     def _note_held(self, outcome: Outcome) -> None:
         if outcome.status == "held":
@@ -163,6 +160,7 @@ class Parts:
                 logger.error("starting without the store; sends are refused", problem=self.store.problem)
             if self.budgets.counts_work:
                 STOPWATCH.start()
+            await nursery.start(self.seats.lease.run)
             nursery.start_soon(self._sweeper.run_sweeps)
             nursery.start_soon(self._sweeper.run_pacing)
             nursery.start_soon(self.rooms.run_upkeep)

@@ -44,8 +44,8 @@ def build_gate(parts: Parts) -> Gate:
 def build_transports(parts: Parts) -> Transports:
     sessions, identities, cursors, tasks = parts.sessions, parts.identities, parts.cursors, parts.tasks
     heartbeat, frame_bytes = parts.config.server.heartbeat, parts.config.limits.frame_bytes
-    gate, doorbell = build_gate(parts), Doorbell(lambda: parts.busy)
-    sockets = Sockets(doorbell, tasks, parts.patience, frame_bytes)
+    gate, doorbell = build_gate(parts), Doorbell(parts.lag.pressure)
+    sockets = Sockets(doorbell, tasks, parts.patience, frame_bytes, parts.config.server.compression)
     commands = Commands(tasks, gate, parts.ingress, sessions, identities, cursors, parts.join_charges)
     chat = Chat(gate, sessions, identities, cursors, commands, parts.metrics, frame_bytes)
 

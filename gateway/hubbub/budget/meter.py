@@ -223,6 +223,12 @@ def charge_work(seconds: float) -> None:
     current_meter().charge("work", seconds)
 
 
+def charge_task_to(meter: Meter) -> None:
+    """Works as `Charging` does, for the rest of this task's life and in less memory."""
+    _CURRENT.set(meter)
+    STOPWATCH.switch(meter)
+
+
 class Charging:
     """Within the block, `meter` pays for the CPU time of this task and of the tasks in its nurseries."""
 

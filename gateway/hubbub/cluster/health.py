@@ -15,7 +15,6 @@ from ..api.node import StoreError, StoreRefused
 from ..config import ConfigError
 from ..datafolder import read_record, write_record
 from ..logger import logger
-from ..metrics import Metrics
 from ..store.client import StoreClient
 from ..store.registry import Reports
 from ..store.terms import SharedTerms
@@ -45,7 +44,7 @@ class Health:
         terms: SharedTerms,
         proxies: UntrustedProxies,
         peers_file: Path,
-        metrics: Metrics,
+        lag: Lag,
         load: Callable[[], dict[str, Any]],
         on_count: Callable[[int], None],
     ) -> None:
@@ -66,7 +65,7 @@ class Health:
         }
         self._fixed["settings"] = terms.reported
         self._echoed_at = 0.0
-        self._lag = Lag(metrics.loop_lag)
+        self._lag = lag
         self._others_are_well = False
         # On disk, so that a node restarted with a wrong store URL can tell that it alone is cut off.
         self._peers_file = peers_file

@@ -1,15 +1,23 @@
 """Events and batches that are encoded once, however many viewers get them."""
 
 from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
 
 from hubbub_protocols.codecs import JSON, Codec
 from hubbub_protocols.cursors import Cursor, CursorCodec
-from hubbub_protocols.wires import Place, Wire
+from hubbub_protocols.wires import Place, Wire, deflate_frame
 
 from ..store.log import Entry
 from ..store.tombstones import DELETE_PREFIX, Subject, read_subject
+from .sinks import Sink, write_to_each
 
 BATCH_BYTES = 128 << 10
+MOST_CONTEXTS = 8
+WORTH_A_CONTEXT = 0.25
+"""A batch is deflated apart for this share of its viewers, if they last got the same one."""
+
+_context = attrgetter("context")
 
 
 class Line:
@@ -83,6 +91,7 @@ class Batch:
     """A bucket's viewers get this between two positions. `notes` are the frame's optional fields."""
 
     __slots__ = (
+        "_deflated",
         "_fields",
         "_packed",
         "_place",
@@ -106,15 +115,34 @@ class Batch:
         stated = {name: value for name, value in (notes | {"gap": self.gap}).items() if value}
         self._fields = {"type": "batch", "room": end.room, "cursor": self._place.cursor, **stated}
         self._packed: dict[Wire, bytes] = {}
+        self._deflated: dict[tuple[Wire, bytes], tuple[bytes, bytes]] = {}
         self.news = bool(stated) or any(line.reaches(end.bucket) for line in self.lines)
         """It is true if the batch tells the whole bucket more than a new cursor."""
 
-    def pack(self, wire: Wire, user: str | None = None) -> bytes:
+    def send(self, wire: Wire, sinks: Sequence[Sink], user: str | None = None) -> None:
+        """Writes it to viewers who are not named in it, or to the one `user`.
+
+        Only what a whole bucket gets is deflated, so no secret shares a context with a stranger's text.
+        """
         if user in self.named:
-            return self._build(wire, user)
-        if wire not in self._packed:
-            self._packed[wire] = self._build(wire, None)
-        return self._packed[wire]
+            return write_to_each(sinks, self._build(wire, user))
+        if (frame := self._packed.get(wire)) is None:
+            frame = self._packed[wire] = self._build(wire, None)
+        if not (wire.deflation and self.lines):
+            return write_to_each(sinks, frame)
+        groups: dict[bytes, list[Sink]] = {}
+        for context, neighbours in groupby(sinks, _context):
+            groups.setdefault(context, []).extend(neighbours)
+        for context, group in groups.items():
+            many = len(group) >= WORTH_A_CONTEXT * len(sinks) and len(self._deflated) < MOST_CONTEXTS
+            worthwhile = many or (wire, context) in self._deflated
+            if (key := (wire, context if worthwhile else b"")) not in self._deflated:
+                self._deflated[key] = deflate_frame(frame, wire.deflation, key[1])
+            deflated, following = self._deflated[key]
+            for sink in group:
+                sink.context = following
+            write_to_each(group, deflated)
+        return None
 
     def _build(self, wire: Wire, user: str | None) -> bytes:
         lines = self.lines

@@ -20,7 +20,7 @@ from ..config import RoomsConfig
 from ..metrics import Metrics
 from .batches import Batch, Line, fitting
 from .pacing import Pacer
-from .sinks import Sink, write_to_each
+from .sinks import Sink
 from .sweeper import Sweeper
 
 LOST = -1
@@ -194,10 +194,10 @@ class Feed:
             member.offset = end
         named = [member for member in members if member.user in batch.named] if batch.named else []
         for member in named:
-            member.sink.write(batch.pack(wire, member.user))
+            batch.send(wire, [member.sink], member.user)
         others = [member.sink for member in members if member.user not in batch.named] if batch.news else []
         if others:
-            write_to_each(others, batch.pack(wire))
+            batch.send(wire, others)
         if viewers := len(named) + len(others):
             self._shared.count(batch, viewers)
             if batch.lines:

@@ -1,5 +1,6 @@
 """The rooms that are open on this node, and their upkeep."""
 
+import random
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -20,9 +21,11 @@ from .feed import FanOut
 from .room import Room
 from .seating import Seating
 
-TICK = 0.1
+TICK = 0.25
 ROOMS_AT_ONCE = 100
 ROUNDS_PER_LEASE = 3
+SILENT_ROOMS_A_SECOND = 5
+"""The store is asked about this many rooms that give no cause, in case it has evicted their keys."""
 
 
 class OpenRooms(Mapping[str, int]):
@@ -87,7 +90,7 @@ class Rooms:
             if len(self._open) >= self._limit:
                 raise Refusal("overloaded", "this node has too many rooms open", room=name, retry_after=5)
             room = self._open[name] = Room(name, self._logs, self.seating(name), self._shared, self._syncs)
-            self._subscriptions.add(channel_of(name), Subscriber(room.on_message, room.request_sync))
+            self._subscriptions.add(channel_of(name), Subscriber(room.on_message, room.on_subscribed))
             self._rounds.append((trio.current_time() + self._period, room))
             self._tell(name)
         room.visited = True
@@ -117,32 +120,48 @@ class Rooms:
                 nursery.start_soon(release, room)
 
     async def run_upkeep(self) -> NoReturn:
+        lease = self._seats.lease
+        term = lease.term
         while True:
             await trio.sleep(TICK)
             now = trio.current_time()
             while self._lingering and self._lingering[0][0] <= now:
                 _, room, user = self._lingering.popleft()
                 room.seating.leave(user)
+            if term != (term := lease.term):
+                for room in list(self):
+                    await self._start_watching(room)
             while self._rounds and self._rounds[0][0] <= now:
-                await self._at_once.acquire()
-                self._visit(self._rounds.popleft()[1])
+                if self._visit(room := self._rounds.popleft()[1], now):
+                    await self._start_watching(room)
 
-    def _visit(self, room: Room) -> None:
-        if not (room.seating or room.visited):
+    def _visit(self, room: Room, now: float) -> bool:
+        """Closes or tidies the room, and says whether the store is to be asked about it."""
+        seating = room.seating
+        if not (seating or room.visited):
             del self._open[room.name]
             self._subscriptions.remove(channel_of(room.name))
             self._tell(room.name)
-            self._at_once.release()
-            return
+            return False
         room.visited = False
         room.tidy()
-        self._rounds.append((trio.current_time() + self._period, room))
-        self._tasks.spawn(self._renew, room)
+        self._rounds.append((now + self._period, room))
+        silence = min(len(self._open) / SILENT_ROOMS_A_SECOND, self._seats.longest_unwatched)
+        # The store tells of a changed count once in half a round, so a look must come later than that.
+        wanted_after = max(now - silence * random.uniform(0.5, 1), seating.changed_at) + self._period / 2
+        if seating.watched_at < wanted_after or not room.window.lines or seating.needs_watching:
+            return True
+        room.announce_viewers()
+        return False
 
-    async def _renew(self, room: Room) -> None:
+    async def _start_watching(self, room: Room) -> None:
+        await self._at_once.acquire()
+        self._tasks.spawn(self._watch, room)
+
+    async def _watch(self, room: Room) -> None:
         try:
             with suppress(StoreError):
-                stamp = await room.seating.renew()
+                stamp = await room.seating.watch()
                 # A quiet room would never notice that its last message was lost, or its log replaced.
                 if not (room.window.lines and stamp == room.window.head.stamp):
                     await room.request_sync().result()

@@ -10,7 +10,7 @@ from hubbub_protocols.frames import Presence
 
 from ..store.log import Entry, parse_message
 from ..store.restoring import RestoringLogs
-from ..store.seats import ROLL_CALL
+from ..store.seats import COUNTED, OPENED, ROLL_CALL
 from ..store.tombstones import Subject, Tombstones
 from ..tasks import Coalescer, Promise, Tasks
 from .batches import Batch, Line
@@ -20,10 +20,25 @@ from .window import MIN_LINES, Window
 
 HISTORY_SCAN = 2000
 TRIM_EVERY = 1000
+SUBSCRIBING_SECONDS = 0.2
 
 
 class Room:
     """Published entries are only a shortcut. Any that do not follow on from the head lead to a sync."""
+
+    __slots__ = (
+        "_announced",
+        "_logs",
+        "_shared",
+        "_subscribing",
+        "_syncs",
+        "_untrimmed",
+        "feeds",
+        "name",
+        "seating",
+        "visited",
+        "window",
+    )
 
     def __init__(
         self,
@@ -44,26 +59,35 @@ class Room:
         self._syncs = syncs
         self._untrimmed = 0
         self._announced = 1
-        self._must_renew = False
+        self._subscribing: Promise[None] | None = Promise()
 
     def request_sync(self) -> Promise[Sequence[None]]:
         """Requests that come while the log is being read share the next reading."""
         return self._syncs.submit(self, [None])
 
+    def on_subscribed(self) -> None:
+        if self._subscribing:
+            self._subscribing.settle(None)
+        else:
+            self.seating.hear()
+            self.request_sync()
+
     def on_message(self, message: bytes) -> None:
+        if message.startswith((OPENED, COUNTED)):
+            return self.seating.hear(message)
         if message == ROLL_CALL and self.window.lines:
-            self._answer_roll_call()
-            return
+            return self._answer_roll_call()
         try:
             follows = bool(self.window.lines) and self._extend(parse_message(message))
         except ValueError:
             follows = False
         if not follows:
             self.request_sync()
+        return None
 
     def _answer_roll_call(self) -> None:
         self.seating.begin_roll_call()
-        self._must_renew = True
+        self.seating.doubt()
         self.request_sync()
 
     @staticmethod
@@ -77,13 +101,17 @@ class Room:
 
     async def _sync(self) -> None:
         """Brings the window level with the store."""
+        if self._subscribing:
+            # What is read before the subscription has begun would have to be read again.
+            with trio.move_on_after(SUBSCRIBING_SECONDS):
+                await self._subscribing.result()
+            self._subscribing = None
         if not self.window.lines:
             await self.seating.load()
             self.window = Window(self._lines((await self._logs.read(self.name, "last", MIN_LINES)).entries))
             return
-        if self._must_renew:
-            self._must_renew = False
-            await self.seating.renew()
+        if self.seating.is_in_doubt:
+            await self.seating.watch()
         disputed = self.seating.take_disputes()
         while True:
             head = self.window.head
@@ -94,7 +122,8 @@ class Room:
                 await self.seating.load()
                 page = await self._logs.read(self.name, "last", later_than=self.window.head.stamp)
                 self._restart(page.entries)
-                await self.seating.renew()  # the seats may have gone with the log
+                self.seating.doubt()  # the seats may have gone with the log
+                await self.seating.watch()
                 disputed = self.seating.take_disputes()
             elif not more:
                 break
@@ -113,7 +142,7 @@ class Room:
                 feed.attach(member, head.offset)
                 batch = feed.batch(head, (), gap=True)
                 self._shared.count(batch, 1)
-                member.sink.write(batch.pack(member.wire, member.user))
+                batch.send(member.wire, [member.sink], member.user)
 
     def _extend(self, entries: Sequence[Entry]) -> bool:
         """Take in consecutive entries, if they overlap the window. The first only marks the place."""
@@ -185,6 +214,7 @@ class Room:
         self._extend(entries[known - 1 :])
 
     def tidy(self) -> None:
+        """Drops old lines, and the feeds that no one has used for a round."""
         self.feeds = {bucket: feed for bucket, feed in self.feeds.items() if feed.members or feed.visited}
         for feed in self.feeds.values():
             feed.visited = False

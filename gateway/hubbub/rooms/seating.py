@@ -1,7 +1,7 @@
 """This node's share of a room's seats."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -10,8 +10,7 @@ import trio
 from ..api.audience import Buckets
 from ..api.node import StoreError
 from ..host.policies import MAX_BUCKET, BucketPolicy
-from ..store.seats import NO_BUCKET, TALKATIVE, Change, Kind, Seats
-from ..tally import Tally
+from ..store.seats import NO_BUCKET, OPENED, TALKATIVE, Census, Change, Kind, Seats
 from .batches import Line
 
 CLAIM_ATTEMPTS = 20
@@ -19,11 +18,12 @@ FRESH_SECONDS = 0.5
 TALKATIVE_LINES = 5
 RATE_SECONDS = 2
 MERGE_MEMORY = 60
-# Lines wait for the store while it renews seats.
+# Lines wait for the store while seats are put back.
 RENEWED_AT_ONCE = 100
 RENEWAL_PAUSE = 0.002
 ROLL_CALL_SECONDS = 1.5
 ROLL_CALL_PAUSE = 0.05
+_NEVER = -math.inf
 
 
 @dataclass(slots=True)
@@ -36,22 +36,51 @@ class _Seat:
 class Seating:
     """A user has one seat in a room, however many sessions on however many nodes."""
 
+    __slots__ = (
+        "_claims",
+        "_counted_since",
+        "_disputed",
+        "_known",
+        "_known_at",
+        "_merges",
+        "_policy",
+        "_present",
+        "_rates",
+        "_reshaped_at",
+        "_roll_call_ends",
+        "_room",
+        "_seats",
+        "_since",
+        "_spoken",
+        "_term",
+        "_terms",
+        "_timed",
+        "changed_at",
+        "watched_at",
+    )
+
     def __init__(self, room: str, seats: Seats, policy: BucketPolicy) -> None:
         self._room = room
         self._seats = seats
         self._policy = policy
         self._present: dict[str, _Seat] = {}
         self._known: Buckets
-        self._known_at = float("-inf")
-        self._claims = Tally[int]()
-        self._talker_claims = Tally[int]()
+        self._known_at = self._roll_call_ends = _NEVER
+        self._reshaped_at = math.inf
+        """A bucket may have opened unseen up to this time. Only a node that follows the room hears of it."""
+        self.changed_at = _NEVER
+        """This is when the node last heard of other nodes' viewers coming or going."""
+        self._claims: dict[tuple[int, bool], int] = {}
         self._merges: dict[int, tuple[int, float]] = {}
         self._disputed: dict[str, int] = {}
-        self._spoken: Counter[int] = Counter()
-        self._counted_since = trio.current_time()
+        self._spoken: dict[int, int] = {}
+        self._counted_since = self.watched_at = trio.current_time()
         self._rates: dict[int, float] | None = None
         self._since = 0
-        self._roll_call_ends = float("-inf")
+        self._term: int | None = seats.lease.term
+        """The store has all of this node's seats under this term."""
+        self._terms: Collection[int] = ()
+        self._timed = False
 
     def __len__(self) -> int:
         return len(self._present)
@@ -73,8 +102,41 @@ class Seating:
 
     async def load(self) -> None:
         """A node calls this before it follows the room's log."""
-        self._known, self._known_at = await self._seats.buckets(self._room), trio.current_time()
+        self._reshaped_at = asked_at = trio.current_time()
+        self._learn(await self._seats.census(self._room), asked_at)
+        if self._terms:
+            self.changed_at = trio.current_time()  # other nodes' next changes may go untold for a while
         self._rates = self._rates or {}
+
+    def _learn(self, census: Census, asked_at: float) -> None:
+        self._known, self._known_at = census.buckets, asked_at
+        self._terms, self._timed = census.terms, census.timed
+
+    def hear(self, notice: bytes = OPENED) -> None:
+        """Takes what the store has published of the seats, or assumes the most if it may have been missed."""
+        if notice.partition(b" ")[2] != self._seats.node_id.encode():
+            self.changed_at = trio.current_time()
+            if notice.startswith(OPENED):
+                self._reshaped_at = self.changed_at
+
+    @property
+    def _is_undivided(self) -> bool:
+        """Says whether the room is known to have at most one bucket, without asking the store."""
+        return self._known_at >= self._reshaped_at and len(self._known.sizes) <= 1 and not self._timed
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Says whether the store may lack some of this node's seats."""
+        return self._term != self._seats.lease.term or self._timed
+
+    def doubt(self) -> None:
+        self._term = None
+
+    @property
+    def needs_watching(self) -> bool:
+        """Says whether there may be seats to put back or to clear, or buckets to merge."""
+        lease = self._seats.lease
+        return self.is_in_doubt or len(self._known.sizes) > 1 or not all(map(lease.is_live, self._terms))
 
     def enter(self, user: str) -> None:
         """Each call needs a `leave`."""
@@ -93,17 +155,19 @@ class Seating:
 
     async def seat(self, user: str, resumed: int | None) -> None:
         """Give a user who is present the bucket that they have, or had if it has space, or else a new one."""
-        seat = self._present[user]
+        seat, term = self._present[user], self._seats.lease.term
         try:
             bucket = NO_BUCKET if resumed is None else await self._change("take", user, resumed)
             if bucket == NO_BUCKET:
                 bucket = await self._claim(user)
         except StoreError:
-            # The next renewal tells the store.
+            # The node's next term tells the store.
             known = self.buckets
             bucket = self._policy.assign(user, known) if resumed is None else resumed
             self._known = replace(known, sizes={**known.sizes, bucket: known.sizes.get(bucket, 0) + 1})
         seat.bucket = self._after_merges(bucket)
+        if term != self._seats.lease.term:
+            self.doubt()
 
     def _after_merges(self, bucket: int) -> int:
         """A merge may have been heard of while the store's answer was on its way."""
@@ -116,23 +180,22 @@ class Seating:
         for _ in range(CLAIM_ATTEMPTS):
             # Claims on their way count, or a crowd that joins at once would all want the same bucket.
             known = self.buckets
-            sizes, talkers = _plus(known.sizes, self._claims), _plus(known.talkers, self._talker_claims)
-            expected = replace(known, sizes=sizes, talkers=talkers)
-            wanted = self._policy.assign(user, expected, talkative)
+            expected = _with_claims(known, self._claims) if self._claims else known
+            sizes, wanted = expected.sizes, self._policy.assign(user, expected, talkative)
             # Opening a bucket is not undone by a refusal, so it needs sizes from after the viewer came.
-            if self._known_at < asked_at - (0 if sizes and wanted not in sizes else FRESH_SECONDS):
+            fresh = 0 if sizes and wanted not in sizes else math.inf if self._is_undivided else FRESH_SECONDS
+            if self._known_at < asked_at - fresh:
                 await self._change("find", user, NO_BUCKET)
                 continue
             if sizes.get(wanted, 0) >= known.capacity:
                 break
-            tallies = (self._claims, self._talker_claims) if talkative else (self._claims,)
-            for tally in tallies:
-                tally.up(wanted)
+            claims, claim = self._claims, (wanted, talkative)
+            claims[claim] = claims.get(claim, 0) + 1
             try:
                 bucket = await self._change("take" if talkative else "claim", user, wanted)
             finally:
-                for tally in tallies:
-                    tally.down(wanted)
+                if left := claims.pop(claim) - 1:
+                    claims[claim] = left
             if bucket >= 0:
                 return bucket
             talkative |= bucket == TALKATIVE
@@ -140,17 +203,22 @@ class Seating:
 
     async def bucket_of_sender(self, user: str) -> int:
         """A sender who is not watching gets a bucket that has viewers, and takes no space in it."""
-        bucket = self.bucket_of(user)
-        if bucket is None:
-            bucket = await self._change("speak", user, NO_BUCKET)
+        if (bucket := self.bucket_of(user)) is not None:
+            return bucket
+        undivided = self._is_undivided and trio.current_time() >= self._roll_call_ends
+        if undivided and (only := self._bucket_for_stranger(user)) in self._known.sizes:
+            return only
+        bucket = await self._change("speak", user, NO_BUCKET)
         # The sender may be watching on another node, which is about to put a lost seat back.
         while bucket == NO_BUCKET and trio.current_time() < self._roll_call_ends:
             await trio.sleep(ROLL_CALL_PAUSE)
             bucket = await self._change("speak", user, NO_BUCKET)
         if bucket == NO_BUCKET:
-            wanted = self._policy.assign(user, replace(self.buckets, capacity=MAX_BUCKET))
-            bucket = await self._change("speak", user, wanted)
+            bucket = await self._change("speak", user, self._bucket_for_stranger(user))
         return bucket
+
+    def _bucket_for_stranger(self, user: str) -> int:
+        return self._policy.assign(user, replace(self.buckets, capacity=MAX_BUCKET))
 
     def begin_roll_call(self) -> None:
         """The store may have lost seats. With one bucket, no sender can be given the wrong one."""
@@ -161,7 +229,7 @@ class Seating:
         """Every node reads the whole log, so it learns who talks and where at no cost to the store."""
         for line in lines:
             if line.sender and line.buckets:
-                self._spoken[line.buckets[0]] += 1
+                self._spoken[line.buckets[0]] = self._spoken.get(line.buckets[0], 0) + 1
                 if seat := self._present.get(line.sender):
                     seat.lines += 1
                     if seat.lines == TALKATIVE_LINES:
@@ -174,14 +242,16 @@ class Seating:
             if seat.bucket == source:
                 seat.bucket = target
 
-    async def renew(self) -> int | None:
-        """Extends the leases, and puts back the seats that an emptied store has lost.
+    async def watch(self) -> int | None:
+        """Learns the sizes, keeps the room's keys alive, and puts back any seats that are in doubt.
 
         Returns the log's last stamp, or None if a seat is in dispute.
         """
-        recent = trio.current_time() - MERGE_MEMORY
+        self.watched_at = trio.current_time()
+        recent = self.watched_at - MERGE_MEMORY
         self._merges = {source: merge for source, merge in self._merges.items() if merge[1] > recent}
-        users = list(self._present)
+        users = list(self._present) if self.is_in_doubt else []
+        self._term = self._seats.lease.term
         for first in range(0, len(users) or 1, RENEWED_AT_ONCE):
             if first:
                 await trio.sleep(RENEWAL_PAUSE)
@@ -196,7 +266,7 @@ class Seating:
         return None if self._disputed else stamp
 
     def take_disputes(self) -> dict[str, int]:
-        """Returns the users whom the store, at the last renewal, had in another bucket."""
+        """Returns the users whom the store, when they were last put back, had in another bucket."""
         disputed, self._disputed = self._disputed, {}
         return disputed
 
@@ -227,19 +297,24 @@ class Seating:
     async def _apply(self, changes: list[Change]) -> list[int]:
         if not changes:
             return []
+        asked_at = trio.current_time()
         results = await self._seats.change(self._room, changes).result()
-        since, self._since = self._since, results[0].since
+        census = results[0].census
+        since, self._since = self._since, census.since
         if lost := since not in (0, self._since):
             self.begin_roll_call()
-        self._known, self._known_at = results[0].buckets, trio.current_time()
+            self.doubt()
+        self._learn(census, asked_at)
         if lost:
             with suppress(StoreError):
                 await self._seats.call_roll(self._room)
         return [result.bucket for result in results]
 
 
-def _plus(counts: Mapping[int, int], more: Mapping[int, int]) -> dict[int, int]:
-    total = dict(counts)
-    for bucket, count in more.items():
-        total[bucket] = total.get(bucket, 0) + count
-    return total
+def _with_claims(known: Buckets, claims: Mapping[tuple[int, bool], int]) -> Buckets:
+    sizes, talkers = dict(known.sizes), dict(known.talkers)
+    for (bucket, talkative), count in claims.items():
+        sizes[bucket] = sizes.get(bucket, 0) + count
+        if talkative:
+            talkers[bucket] = talkers.get(bucket, 0) + count
+    return replace(known, sizes=sizes, talkers=talkers)

@@ -8,6 +8,8 @@ from typing import Protocol
 
 class Sink(Protocol):
     on_overflow: Callable[[], None] | None
+    context: bytes
+    """On a wire that deflates, the viewer's last deflated message ended with this."""
 
     @property
     def send_now(self) -> Callable[[bytes], int]:
@@ -26,11 +28,12 @@ def send_nothing(_: bytes) -> int:
 class Rewriting:
     """The base of a sink that changes what it is given before `inner` has it."""
 
-    __slots__ = ("_inner", "drained")
+    __slots__ = ("_inner", "context", "drained")
     send_now = staticmethod(send_nothing)
 
     def __init__(self, inner: Sink) -> None:
         self._inner = inner
+        self.context = b""
         self.drained = inner.drained
 
     @property

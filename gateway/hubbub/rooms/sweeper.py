@@ -8,16 +8,13 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any, NoReturn, Protocol
 
 import trio
-from trio.testing import wait_all_tasks_blocked
 
 from ..logger import log_fault
 from ..tasks import Nudge
 
 SLICE = 128
-TURN_SECONDS = 0.009
-SHARE = 0.62
-"""One feed's writes take this share of the time."""
-MIN_REST = 0.05
+TURN_SECONDS = 0.002
+REST_PER_SECOND = 1.0
 MAX_REST = 0.08
 PACING_TICK = 0.05
 
@@ -36,12 +33,11 @@ class Paced(Protocol):
 class Sweeper:
     """Each slice of viewers gets all that is new when its turn comes, so a busy room batches by itself.
 
-    A long pass is followed by a rest, in which more lines gather. Without it a busy room would take the
-    whole core, however few its viewers, and send them no more.
+    On a node that is short of time, a long pass is followed by a rest, in which more lines gather.
     """
 
-    def __init__(self, lines_under_way: Callable[[], bool]) -> None:
-        self._lines_under_way = lines_under_way
+    def __init__(self, pressure: Callable[[], float]) -> None:
+        self._pressure = pressure
         self._sweeps: deque[Iterator[float]] = deque()
         self._resting: list[tuple[float, int, Iterator[float]]] = []
         self._due_again: dict[Swept, bool] = {}
@@ -77,15 +73,14 @@ class Sweeper:
                 if len(members := list(feed.members)) <= SLICE:
                     feed.serve(members)
                     continue
-                began, spent = time.perf_counter(), 0.0
+                spent = 0.0
                 for first in range(0, len(members), SLICE):
                     if first:
                         yield 0
                     started = time.thread_time()  # time in which something else had the core is rest too
                     feed.serve(members[first : first + SLICE])
                     spent += time.thread_time() - started
-                due = began + spent / SHARE
-                yield min(max(due - time.perf_counter(), MIN_REST * spent), MAX_REST)
+                yield min(self._pressure() * REST_PER_SECOND * spent, MAX_REST)
         except Exception as error:
             log_fault("a sweep failed", error)
         finally:
@@ -106,12 +101,7 @@ class Sweeper:
                 elif rest == 0:
                     sweeps.append(sweep)
             if sweeps:
-                # A plain checkpoint would give the others one step a turn, and a line takes dozens
-                # of steps to get through the store. So they run until they block, for a turn at most.
-                with trio.move_on_after(TURN_SECONDS):
-                    await wait_all_tasks_blocked()
-                    if self._lines_under_way():  # or each answer of the store would wait a whole turn
-                        await wait_all_tasks_blocked(cushion=0.0001)
+                await _let_others_run()
 
     async def run_pacing(self) -> NoReturn:
         while True:
@@ -121,3 +111,11 @@ class Sweeper:
             self._paced = {feed for feed in self._paced if feed.release()}
             while self._postponed:
                 self.sweep(self._postponed.pop())
+
+
+async def _let_others_run() -> None:
+    """A line takes a dozen steps to get through the store, so one checkpoint a turn would hold it up."""
+    ends = time.perf_counter() + TURN_SECONDS
+    await trio.lowlevel.checkpoint()
+    while trio.lowlevel.current_statistics().tasks_runnable and time.perf_counter() < ends:
+        await trio.lowlevel.checkpoint()

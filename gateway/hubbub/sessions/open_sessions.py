@@ -4,7 +4,8 @@ import math
 import random
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from types import TracebackType
 from typing import NoReturn
 
 import trio
@@ -36,6 +37,8 @@ class Sessions:
         # One slot is served at each tick, so a crowd's heartbeats are spread out and need no timers.
         self._slots: list[set[Session]] = [set() for _ in range(HEARTBEAT_SLOTS)]
         self._last_served = 0
+        self._by_transport = Tally[str]()
+        self._gauged: set[str] = set()
         self.by_address = Tally[str]()
         self.signed_in = Tally[str]()
         """It counts by address too."""
@@ -45,36 +48,27 @@ class Sessions:
     def __iter__(self) -> Iterator[Session]:
         return iter([session for slot in self._slots for session in slot])
 
-    @contextmanager
-    def open(self, identity: Identity, address: str, channel: Channel, opened_at: float) -> Iterator[Session]:
-        """The block is cancelled when the session ends, and the session ends with the block."""
-        session = Session(identity, address, channel, opened_at, self._rooms, self._shared)
-        channel.sink.on_overflow = session.end_as_too_slow
-        self.adopt(session, identity)
-        slot = self._slots[self._last_served]
-        gauge = self._shared.metrics.sessions.labels(channel.transport)
-        slot.add(session)
-        gauge.inc()
-        self._count(identity, address, Tally.up)
-        meter = current_meter()
-        hang_up = meter.on_exhausted
-        meter.on_exhausted = session.end_over_budget
-        try:
-            with session.scope:
-                yield session
-            if session.scope.cancelled_caught:
-                session.end("token_expired")
-        except Exception as error:
-            # A poll has been sent nothing yet, so it can be refused as a whole.
-            if channel.brief or not (is_fault(error) or isinstance(error, StoreError | Refusal)):
-                raise
-            session.end(refusal_for(error, "a session failed").code)
-        finally:
-            session.end()
-            slot.remove(session)
-            gauge.dec()
-            self._count(identity, address, Tally.down)
-            meter.on_exhausted = None if meter.strain.exhausted else hang_up
+    def open(self, identity: Identity, address: str, channel: Channel, opened_at: float) -> "_Lifetime":
+        """The session ends with the block, whose work belongs inside `session.scope`."""
+        return _Lifetime(self, Session(identity, address, channel, opened_at, self._rooms, self._shared))
+
+    def _add(self, session: Session) -> set[Session]:
+        """Returns the slot that it is in."""
+        self._arm_expiry(session)
+        (slot := self._slots[self._last_served]).add(session)
+        self._by_transport.up(transport := session.channel.transport)
+        if transport not in self._gauged:
+            self._gauged.add(transport)
+            self._shared.metrics.sessions.labels(transport).set_function(
+                lambda: self._by_transport[transport]
+            )
+        self._count(session.identity, session.address, Tally.up)
+        return slot
+
+    def _remove(self, session: Session, slot: set[Session]) -> None:
+        slot.remove(session)
+        self._by_transport.down(session.channel.transport)
+        self._count(session.identity, session.address, Tally.down)
 
     def _count(self, identity: Identity, address: str, change: Callable[[Tally[str], str], None]) -> None:
         change(self.by_address, subscriber := subscriber_of(address))
@@ -135,3 +129,37 @@ class Sessions:
 
     def __len__(self) -> int:
         return sum(map(len, self._slots))
+
+
+class _Lifetime:
+    """It is a class because a generator would take each idle viewer half a kilobyte more."""
+
+    __slots__ = ("_hang_up", "_session", "_sessions", "_slot")
+
+    def __init__(self, sessions: Sessions, session: Session) -> None:
+        self._sessions = sessions
+        self._session = session
+
+    def __enter__(self) -> Session:
+        session, meter = self._session, current_meter()
+        self._slot = self._sessions._add(session)
+        session.channel.sink.on_overflow = session.end_as_too_slow
+        self._hang_up, meter.on_exhausted = meter.on_exhausted, session.end_over_budget
+        return session
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
+        session, meter = self._session, current_meter()
+        # A poll has been sent nothing yet, so it can be refused as a whole.
+        told = (
+            isinstance(error, Exception)
+            and not session.channel.brief
+            and (is_fault(error) or isinstance(error, StoreError | Refusal))
+        )
+        try:
+            if error and told:
+                session.end(refusal_for(error, "a session failed").code)
+            session.end("token_expired" if session.scope.cancelled_caught else None)
+        finally:
+            self._sessions._remove(session, self._slot)
+            meter.on_exhausted = None if meter.strain.exhausted else self._hang_up
+        return told

@@ -178,7 +178,7 @@ class Session:
     def send(self, batch: Batch) -> None:
         if not self.ended:
             self._shared.count(batch, 1)
-            self.channel.sink.write(batch.pack(self.channel.wire, self.identity.user))
+            batch.send(self.channel.wire, [self.channel.sink], self.identity.user)
 
     async def _may_go_on(self) -> bool:
         """Wait for the viewer to read a page of catch-up. A poll takes one, and comes back for the next."""

@@ -5,7 +5,10 @@ inside Trio took a dozen task switches for each round trip. This is the only mod
 library's internals, which is why its version is pinned.
 """
 
-from collections.abc import Iterable
+import select
+import socket
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 import trio
@@ -15,11 +18,48 @@ _BROKEN = (trio.BrokenResourceError, trio.ClosedResourceError)
 
 
 class _Stream:
-    """Stands in for asyncio's reader and writer."""
+    """Stands in for asyncio's reader and writer. Each checkpoint here would be paid twice by every line."""
 
-    def __init__(self, plain: trio.SocketStream, secure: trio.abc.Stream | None = None) -> None:
-        self.socket = plain.socket
-        self._stream = secure or plain
+    def __init__(self, plain: trio.SocketStream) -> None:
+        self.socket = socket.socket(fileno=plain.socket.detach())
+        self.socket.setblocking(False)
+
+    def is_readable(self) -> bool:
+        poller = select.poll()
+        poller.register(self.socket, select.POLLIN)
+        return bool(poller.poll(0))
+
+    async def read(self, max_bytes: int) -> bytes:
+        while True:
+            await self._wait(trio.lowlevel.wait_readable)
+            with suppress(BlockingIOError):
+                return self.socket.recv(max_bytes)
+
+    async def write(self, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            try:
+                rest = rest[self.socket.send(rest) :]
+            except BlockingIOError:
+                await self._wait(trio.lowlevel.wait_writable)
+
+    async def _wait(self, until_ready: Callable[[socket.socket], Awaitable[None]]) -> None:
+        try:
+            await until_ready(self.socket)
+        except (trio.ClosedResourceError, ValueError):
+            raise OSError("the connection was closed") from None
+
+    def close(self) -> None:
+        if self.socket.fileno() >= 0:
+            trio.lowlevel.notify_closing(self.socket)
+            self.socket.close()
+
+
+class _TlsStream:
+    def __init__(self, plain: trio.SocketStream, secure: trio.abc.Stream) -> None:
+        self.is_readable = plain.socket.is_readable
+        self.close = plain.socket.close
+        self._stream = secure
 
     async def read(self, max_bytes: int) -> bytes:
         try:
@@ -33,9 +73,6 @@ class _Stream:
         except _BROKEN as error:
             raise OSError(str(error.__cause__ or error)) from None
 
-    def close(self) -> None:
-        self.socket.close()
-
 
 class Connection(base.AbstractConnection):
     _reader: Any
@@ -44,12 +81,12 @@ class Connection(base.AbstractConnection):
     @property
     def went_stale(self) -> bool:
         """Whether the server has hung up, or said something unasked, while no reply was due."""
-        return bool(self._reader and self._reader.socket.is_readable())
+        return bool(self._reader and self._reader.is_readable())
 
     async def _connect(self) -> None:
         self._reader = self._writer = await self._open()
 
-    async def _open(self) -> _Stream:
+    async def _open(self) -> _Stream | _TlsStream:
         raise NotImplementedError
 
     async def _send_packed_command(self, command: Iterable[bytes]) -> None:
@@ -69,10 +106,10 @@ class _Tcp(Connection, base.Connection):
 
 
 class _Tls(Connection, base.SSLConnection):
-    async def _open(self) -> _Stream:
+    async def _open(self) -> _TlsStream:
         context = self._connection_arguments()["ssl"]
         plain = await trio.open_tcp_stream(self.host, self.port)
-        return _Stream(
+        return _TlsStream(
             plain, trio.SSLStream(plain, context, server_hostname=self.host, https_compatible=True)
         )
 

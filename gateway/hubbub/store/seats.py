@@ -1,19 +1,26 @@
 """The cluster's record of who is in which bucket. The rules are in `lua/seats.lua`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
 from ..api.audience import Buckets
+from ..api.node import StoreError
 from ..tasks import Coalescer, Promise, Tasks
 from .client import StoreClient
 from .keys import room_key
+from .lease import NodeLease
 from .log import Logs, channel_of
 
 NO_BUCKET = -1
 TALKATIVE = -2
 BATCH = 500
+LIFETIME = 1800
+"""A room's seats are kept for this long after any node last looked at them."""
 ROLL_CALL = b"seats"
-Kind = Literal["claim", "take", "keep", "release", "speak", "talk", "merge", "watch", "find"]
+OPENED, COUNTED = b"opened ", b"counted "
+"""These come on a room's channel, before the id of a node that has opened a bucket or changed a count."""
+Kind = Literal["claim", "take", "keep", "release", "clear", "speak", "talk", "merge", "watch", "find"]
+_PARTS = ("seats", "leases", "viewers", "talkers", "sizes")
 
 
 class Change(NamedTuple):
@@ -24,7 +31,8 @@ class Change(NamedTuple):
     | keep | seats the user in `bucket`, full or not |
     | take | the same, if it has space |
     | claim | the same, but prefers the user's last bucket, and answers TALKATIVE for a known talker |
-    | release | gives up this node's lease |
+    | release | gives up this node's hold |
+    | clear | gives up some holds of the lapsed term `subject` |
     | speak | gives a bucket, but no place in it, to a mere sender |
     | talk | notes that the user is talkative |
     | merge | merges the bucket `subject` into `bucket` |
@@ -37,19 +45,29 @@ class Change(NamedTuple):
     bucket: int = NO_BUCKET
 
 
-class Seated(NamedTuple):
-    bucket: int
+class Census(NamedTuple):
     buckets: Buckets
     since: int
     """When the store began its record of the room's seats. It changes if they were lost."""
+    terms: Collection[int] = ()
+    """These hold seats in the room."""
+    timed: bool = False
+    """A node of release 0.1 shares the room, and drops any seat that is not renewed."""
+
+
+class Seated(NamedTuple):
+    bucket: int
+    census: Census
 
 
 class Seats:
     def __init__(self, store: StoreClient, logs: Logs, tasks: Tasks, node_id: str) -> None:
         self._store = store
         self._logs = logs
-        self._node_id = node_id
+        self.node_id = node_id
+        self.lease = NodeLease(store, logs.terms)
         self.watch = Change("watch", logs.silent_retention)
+        self.longest_unwatched = min(LIFETIME, logs.silent_retention) / 3
         self._changes = Coalescer(tasks, self._apply, BATCH)
 
     def change(self, room: str, changes: Sequence[Change]) -> Promise[Sequence[Seated]]:
@@ -61,6 +79,9 @@ class Seats:
         await self._store.call("SPUBLISH", channel_of(room), ROLL_CALL)
 
     async def buckets(self, room: str) -> Buckets:
+        return (await self.census(room)).buckets
+
+    async def census(self, room: str) -> Census:
         return (await self._run(room, []))[0]
 
     async def count(self, room: str) -> int:
@@ -72,23 +93,38 @@ class Seats:
         start = "-" if after is None else f"({after}"
         page = await self._store.call("ZRANGEBYLEX", room_key(room, "viewers"), start, "+", "LIMIT", 0, limit)
         users = [user.decode() for user in page]
-        _, buckets, _ = await self._run(room, [Change("find", user) for user in users])
+        _, buckets = await self._run(room, [Change("find", user) for user in users])
         return dict(zip(users, buckets, strict=True))
 
     async def _apply(self, room: str, changes: list[Change]) -> list[Seated]:
-        buckets, results, since = await self._run(room, changes)
-        return [Seated(bucket, buckets, since) for bucket in results]
+        try:
+            census, results = await self._run(room, changes)
+        except StoreError:
+            self.lease.doubt()
+            raise
+        return [Seated(bucket, census) for bucket in results]
 
-    async def _run(self, room: str, changes: list[Change]) -> tuple[Buckets, list[int], int]:
-        keys = [room_key(room, part) for part in ("seats", "leases", "viewers", "talkers", "sizes")]
+    async def _run(self, room: str, changes: list[Change]) -> tuple[Census, list[int]]:
+        """Whoever meets the seats of a node that has died clears them."""
+        census, results = await self._run_script(room, changes)
+        while lapsed := await self.lease.lapsed_among(census.terms):
+            before = census
+            census, _ = await self._run_script(room, [Change("clear", term) for term in lapsed])
+            if census == before:
+                break
+        return census, results
+
+    async def _run_script(self, room: str, changes: list[Change]) -> tuple[Census, list[int]]:
         terms = await self._logs.terms.current()
-        capacity = self._logs.terms.bucket_size_in(room)
-        settings = (self._node_id, int(terms.lease * 1000), capacity)
+        capacity, lease = self._logs.terms.bucket_size_in(room), int(terms.lease * 1000)
+        settings = self.node_id, self.lease.term, lease, max(LIFETIME * 1000, 2 * lease), capacity
         arguments = [*settings, *(part for change in changes for part in change)]
         # Moderators must be able to watch in a full store, and seats are no more than viewers.
-        counts, aliases, results = await self._logs.run(
-            "seats", room, keys, arguments, urgent=True, split=True
+        counts, aliases, results, holders, timed, unrecorded = await self._logs.run(
+            "seats", room, [room_key(room, part) for part in _PARTS], arguments, urgent=True, split=True
         )
+        if unrecorded and changes:
+            self.lease.doubt()
         fields = dict(zip(counts[::2], map(int, counts[1::2]), strict=True))
         sizes = dict(sorted((int(field), size) for field, size in fields.items() if field.isdigit()))
         buckets = Buckets(
@@ -100,4 +136,4 @@ class Seats:
                 int(old): int(new.split()[0]) for old, new in zip(aliases[::2], aliases[1::2], strict=True)
             },
         )
-        return buckets, results, fields.get(b"since", 0)
+        return Census(buckets, fields.get(b"since", 0), tuple(holders), bool(timed)), results

@@ -47,7 +47,7 @@ class _BoundedStreamBuffer(hypercorn.protocol.h2.StreamBuffer):
 
 
 class _UncompressedHandshake(ws_stream.Handshake):
-    """A small compressed frame could inflate past any limit, and batches are written uncompressed anyway."""
+    """Hypercorn would inflate a small frame past any limit, and deflate each batch again for each viewer."""
 
     def accept(self, *arguments: Any) -> Any:
         self.extensions = None

@@ -4,8 +4,7 @@ import socket
 import ssl
 from collections import deque
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from functools import partial
+from types import MethodType
 from typing import NamedTuple
 
 import trio
@@ -18,6 +17,8 @@ CHUNK = 64 << 10
 # The libraries parse all that they are given in one step, and a few bytes can be a whole frame.
 METERED_READ = 4096
 READ_IN_DEBT = 1024
+TLS_RECORD = 16 << 10
+_NOT_YET = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 _GONE = (trio.BrokenResourceError, trio.ClosedResourceError, trio.TooSlowError)
 
 
@@ -45,6 +46,7 @@ class Spool:
         "_tasks",
         "_unremarkable",
         "broken",
+        "context",
         "meter",
         "on_overflow",
         "send_now",
@@ -69,6 +71,7 @@ class Spool:
         self._holding: Holding | None = None
         self.meter = current_meter()
         self.broken = False
+        self.context = b""
         self.on_overflow: Callable[[], None] | None = None
         self.send_now: Callable[[bytes], int] = send_nothing
 
@@ -146,7 +149,7 @@ class Connection(Spool, trio.abc.Stream):
     def __init__(self, raw: socket.socket, tasks: Tasks, patience: Patience) -> None:
         self.scope = trio.CancelScope()
         """Round the connection's handler; cancelled when the peer is gone or has stalled."""
-        super().__init__(partial(_send_all, raw), self.scope.cancel, tasks, patience)
+        super().__init__(MethodType(_send_all, raw), self.scope.cancel, tasks, patience)
         self.send_now = raw.send
         self._unread = b""
         self._closed = False
@@ -157,7 +160,7 @@ class Connection(Spool, trio.abc.Stream):
     def write(self, data: bytes) -> None:
         try:
             sent = self.send_now(data)
-        except BlockingIOError:
+        except _NOT_YET:
             sent = 0
         except OSError:
             return self.abort()
@@ -206,15 +209,19 @@ class Connection(Spool, trio.abc.Stream):
                 return data
 
     def receive_nowait(self, max_bytes: int) -> bytes | None:
-        """Straight from the socket, and so not under TLS. None if nothing has come."""
+        """Returns None if nothing has come."""
         try:
             data = self.socket.recv(max_bytes)
-        except BlockingIOError:
+        except _NOT_YET:
             return None
         except OSError as error:
             raise trio.BrokenResourceError from error
         self.heard_at = trio.current_time()
         return data
+
+    def has_hung_up(self) -> bool:
+        """Looks at a socket that is readable. Raises BlockingIOError if it is not after all."""
+        return not self.socket.recv(1, socket.MSG_PEEK)
 
     async def aclose(self) -> None:
         """Send the backlog, and wake whoever is receiving."""
@@ -231,31 +238,54 @@ async def _send_all(raw: socket.socket, data: bytes) -> None:
     try:
         while rest:
             await trio.lowlevel.wait_writable(raw)
-            with suppress(BlockingIOError):
+            try:
                 rest = rest[raw.send(rest) :]
+            except ssl.SSLWantReadError:  # a refusal can come before the handshake
+                await trio.lowlevel.wait_readable(raw)
+            except _NOT_YET:
+                pass
     except (OSError, ValueError) as error:  # the second, if the door has closed it
         raise trio.BrokenResourceError from error
 
 
 class TlsConnection(Connection):
-    """Encryption differs for each connection, so every write goes through the backlog."""
+    """OpenSSL reads and writes the socket itself, so a batch needs no task and no copy here either.
 
-    __slots__ = ("_secure", "do_handshake", "transport_stream")
+    After a write that found no room, it must be offered the same bytes again, as the backlog does.
+    """
 
-    def __init__(self, raw: socket.socket, context: ssl.SSLContext, tasks: Tasks, patience: Patience) -> None:
+    __slots__ = ("_shaken",)
+    socket: ssl.SSLSocket
+
+    def __init__(self, raw: ssl.SSLSocket, tasks: Tasks, patience: Patience) -> None:
         super().__init__(raw, tasks, patience)
-        plain = trio.SocketStream(trio.socket.from_stdlib_socket(raw))
-        self._secure = trio.SSLStream(plain, context, server_side=True, https_compatible=True)
-        self._send, self.send_now = self._secure.send_all, send_nothing
-        # What Hypercorn looks for on a TLS stream.
-        self.do_handshake = self._secure.do_handshake
-        self.transport_stream = plain
+        self._shaken = False
 
-    async def _receive(self, max_bytes: int) -> bytes:
-        data = bytes(await self._secure.receive_some(max_bytes))
-        self.heard_at = trio.current_time()
-        return data
+    async def do_handshake(self) -> None:
+        while not self._shaken:
+            try:
+                self.socket.do_handshake()
+                self._shaken = True
+            except ssl.SSLWantReadError:
+                await trio.lowlevel.wait_readable(self.socket)
+                await self.meter.pace()
+            except ssl.SSLWantWriteError:
+                await trio.lowlevel.wait_writable(self.socket)
+            except OSError as error:
+                raise trio.BrokenResourceError from error
+
+    def receive_nowait(self, max_bytes: int) -> bytes | None:
+        """Gives a whole record, since the kernel would not say that the rest of one is waiting."""
+        return super().receive_nowait(max(max_bytes, TLS_RECORD))
+
+    def has_hung_up(self) -> bool:
+        """A peer that is waiting for its answer sends nothing but its goodbye."""
+        return True
+
+    # Hypercorn looks for these on a TLS stream.
+    @property
+    def transport_stream(self) -> Connection:
+        return self
 
     def selected_alpn_protocol(self) -> str | None:
-        protocol: str | None = self._secure.selected_alpn_protocol()
-        return protocol
+        return self.socket.selected_alpn_protocol()

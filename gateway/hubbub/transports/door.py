@@ -14,7 +14,7 @@ from hubbub_protocols.errors import Refusal
 
 from ..budget import tariff
 from ..budget.budgets import Budgets
-from ..budget.meter import Charging, Meter
+from ..budget.meter import Meter, charge_task_to
 from ..config import ConfigError, ServerConfig, split_address
 from ..metrics import Metrics
 from ..sessions.blame import refusal_for, report_from_library
@@ -23,6 +23,7 @@ from .asgi import HttpServer
 from .connection import Connection, Patience, TlsConnection
 from .gate import plain_address
 from .heads import PlainGet, read_head, refusal_response
+from .sockets import Upgrade
 from .transports import Transports
 
 LISTEN_BACKLOG = 4096
@@ -62,6 +63,7 @@ def tls_context(config: ServerConfig) -> ssl.SSLContext | None:
     if config.tls_cert is None:
         return None
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.options |= ssl.OP_NO_RENEGOTIATION
     context.set_alpn_protocols(["h2", "http/1.1"])
     try:
         context.load_cert_chain(config.tls_cert, config.tls_key, password=b"")
@@ -123,57 +125,66 @@ class Door:
 
     async def _attend(self, raw: socket.socket, peer: str, full: bool) -> None:
         """Whatever goes wrong with one connection ends here."""
-        budgets = self._budgets
-        meter = Meter(budgets) if budgets.allowances else Meter()
+        connection = None
         try:
-            with Charging(meter), Boundary() as boundary:
-                self._gate.end_request(meter, peer)
-                raw.setblocking(False)
-                connection = self._wrap(raw)
-                meter.on_exhausted = MethodType(_close_soon, connection)  # a third of a partial's size
-                self._open.add(connection)
+            with (connection := self._open_connection(raw, peer)).scope:
                 try:
-                    with connection.scope:
-                        await self._answer(connection, peer, full)
-                        await connection.drained(down_to=0)
-                        await _linger(raw)
-                finally:
-                    self._open.remove(connection)
-                    connection.abort()
-            if boundary.error:
-                refusal_for(boundary.error, "a connection failed")
+                    if upgrade := await self._serve_requests(connection, peer, full):
+                        await upgrade
+                except Exception as error:
+                    self._refuse(connection, error)
+                self._gate.occupancy.leave(connection, peer)
+                await connection.drained(down_to=0)
+                await _linger(connection.socket)
+        except BaseException as error:
+            _report(error)
         finally:
-            self._doorbell.forget(raw)
-            trio.lowlevel.notify_closing(raw)
-            raw.close()
             self.connections -= 1
-            meter.on_exhausted = None
+            if connection:
+                self._close(connection, peer)
+            raw.close()
+
+    def _open_connection(self, raw: socket.socket, peer: str) -> Connection:
+        meter = Meter(self._budgets) if self._budgets.allowances else Meter()
+        charge_task_to(meter)
+        self._gate.end_request(meter, peer)
+        raw.setblocking(False)
+        connection = self._wrap(raw)
+        meter.on_exhausted = MethodType(_close_soon, connection)  # a third of a partial's size
+        self._open.add(connection)
+        return connection
 
     def _wrap(self, raw: socket.socket) -> Connection:
         if self._tls is None:
             return Connection(raw, self._tasks, self._patience)
-        return TlsConnection(raw, self._tls, self._tasks, self._patience)
+        try:
+            secure = self._tls.wrap_socket(raw, server_side=True, do_handshake_on_connect=False)
+        except OSError as error:
+            raise trio.BrokenResourceError from error
+        return TlsConnection(secure, self._tasks, self._patience)
 
-    async def _answer(self, connection: Connection, peer: str, full: bool) -> None:
-        with Boundary() as boundary:
-            if full:
-                raise Refusal("overloaded", "this node has no room for more connections", retry_after=5)
-            if not self._gate.is_proxy(peer):
-                self._gate.occupancy.enter(connection, peer)
-            try:
-                await self._serve_requests(connection, peer)
-            finally:
-                self._gate.occupancy.leave(connection, peer)
-        if boundary.error is None:
-            return
-        error = refusal_for(boundary.error, "a request failed")
+    def _close(self, connection: Connection, peer: str) -> None:
+        self._gate.occupancy.leave(connection, peer)
+        self._open.remove(connection)
+        connection.abort()
+        connection.meter.on_exhausted = None
+        self._doorbell.forget(connection.socket)
+        trio.lowlevel.notify_closing(connection.socket)
+        connection.socket.close()
+
+    def _refuse(self, connection: Connection, error: Exception) -> None:
+        refusal = refusal_for(error, "a request failed")
         if not connection.spoken:
-            self._metrics.refusals.labels(error.code).inc()
-            connection.write(refusal_response(error, {"Connection": "close"}))
+            self._metrics.refusals.labels(refusal.code).inc()
+            connection.write(refusal_response(refusal, {"Connection": "close"}))
             # Under TLS this waits for a handshake, which a refused peer must not be able to hold open.
             _close_soon(connection)
 
-    async def _serve_requests(self, connection: Connection, peer: str) -> None:
+    async def _serve_requests(self, connection: Connection, peer: str, full: bool) -> Upgrade | None:
+        if full:
+            raise Refusal("overloaded", "this node has no room for more connections", retry_after=5)
+        if not self._gate.is_proxy(peer):
+            self._gate.occupancy.enter(connection, peer)
         request = await self._first_request(connection, peer)
         while not (request and request.is_upgrade):
             if request:
@@ -182,9 +193,9 @@ class Door:
             else:
                 more = await self._hand_on(connection, peer)
             if not more:
-                return
+                return None
             request = await self._read_request(connection, peer, self._server.request_timeout)
-        await self._transports.serve_upgrade(connection, request)
+        return await self._transports.admit_upgrade(connection, request)
 
     async def _hand_on(self, connection: Connection, peer: str) -> bool:
         """Whether another request has begun."""
@@ -235,6 +246,14 @@ class Door:
             return None
         connection.unread(connection.take_unread()[length:])
         return request
+
+
+def _report(error: BaseException) -> None:
+    """Lets only cancellation through."""
+    with Boundary() as boundary:
+        raise error
+    if boundary.error:
+        refusal_for(boundary.error, "a connection failed")
 
 
 def _close_soon(connection: Connection) -> None:

@@ -1,26 +1,26 @@
-"""Says which viewers' sockets have something to read: at once on a quiet node, in groups on a busy one.
+"""Says which viewers' sockets have something to read: at once, or in groups if the node is short of time.
 
 A trip to the store costs as much as several lines do. Lines that are read together share their trips.
 """
 
 import selectors
 import socket
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import partial
+from types import MethodType
 from typing import NoReturn
 
 import trio
 from trio.lowlevel import Abort, current_task, reschedule, wait_task_rescheduled
 
-BUSY_SECONDS = 0.009
-CROWDED_SECONDS = 0.015
+LONGEST_PAUSE = 0.015
 AT_ONCE = 256
 
 
 class Doorbell:
-    def __init__(self, busy: Callable[[], bool]) -> None:
-        self._busy = busy
+    def __init__(self, pressure: Callable[[], float]) -> None:
+        self._pressure = pressure
+        self._give_up = self._forget_waiter
         self._selector: selectors.BaseSelector
         self._waiting: dict[int, Callable[[], object] | None] = {}
 
@@ -33,13 +33,14 @@ class Doorbell:
     def forget(self, sock: socket.socket) -> None:
         self._drop(sock.fileno())
 
-    async def wait(self, sock: socket.socket) -> None:
-        def abort(_: object) -> Abort:
-            self.forget(sock)
-            return Abort.SUCCEEDED
+    def wait(self, sock: socket.socket) -> Awaitable[object]:
+        """Each idle viewer waits here, so it adds no frame and no closure."""
+        self.ring_once(sock, MethodType(reschedule, current_task()))
+        return wait_task_rescheduled(MethodType(self._give_up, sock))  # noqa: ASYNC105
 
-        self.ring_once(sock, partial(reschedule, current_task()))
-        await wait_task_rescheduled(abort)
+    def _forget_waiter(self, sock: socket.socket, _: object) -> Abort:
+        self.forget(sock)
+        return Abort.SUCCEEDED
 
     def _ring(self, descriptor: int) -> None:
         # It stays registered, since it is nearly always waited for again at once.
@@ -57,7 +58,7 @@ class Doorbell:
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> NoReturn:
         self._selector = selector = selectors.DefaultSelector()
         task_status.started()
-        last, last_at = -1, 0.0
+        last = -1
         while True:
             await trio.lowlevel.wait_readable(selector)
             if not (ready := [key.fd for key, _ in selector.select(0)]):
@@ -66,9 +67,7 @@ class Doorbell:
                 self._ring(descriptor)
                 if count % AT_ONCE == 0:
                     await trio.lowlevel.checkpoint()
-            now = trio.current_time()
-            crowded = len(ready) > 1 or (ready[0] != last and now - last_at < BUSY_SECONDS)
-            last, last_at = ready[0], now
             # One client that waits for each answer would only be slowed down.
-            pause = CROWDED_SECONDS if crowded else BUSY_SECONDS * self._busy()
-            await trio.sleep(pause if len(ready) < AT_ONCE else 0)
+            crowded, last = ready != [last], ready[0]
+            if crowded and len(ready) < AT_ONCE and (pressure := self._pressure()):
+                await trio.sleep(pressure * LONGEST_PAUSE)

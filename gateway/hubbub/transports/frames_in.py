@@ -8,30 +8,43 @@ import trio
 from trio_websocket import WebSocketConnection
 from wsproto.connection import Connection as FrameReader
 from wsproto.connection import ConnectionType
+from wsproto.extensions import Extension
 
+from hubbub_protocols.deflate import Inflater
 from hubbub_protocols.plain_frames import Stop, take_message
 
 from ..budget.meter import Charging
 from ..sessions.blame import report_from_library
 from ..tasks import Boundary, Tasks
-from .connection import Connection, TlsConnection
+from .connection import Connection
 from .doorbell import Doorbell
+from .inflating import Inflating
 
 READ_BYTES = 16 << 10
 
 
 class FramesIn:
-    __slots__ = ("_buffer", "_connection", "_doorbell", "_limit", "_reading", "_socket", "_tasks")
+    __slots__ = (
+        "_buffer",
+        "_connection",
+        "_doorbell",
+        "_inflater",
+        "_limit",
+        "_reading",
+        "_socket",
+        "_tasks",
+    )
 
-    def __init__(self, connection: Connection, doorbell: Doorbell, tasks: Tasks, limit: int) -> None:
+    def __init__(
+        self, connection: Connection, doorbell: Doorbell, tasks: Tasks, limit: int, inflater: Inflater | None
+    ) -> None:
         self._connection = connection
         self._doorbell = doorbell
         self._tasks = tasks
         self._limit = limit
+        self._inflater = inflater
         self._buffer = bytearray(connection.take_unread())
         self._socket: WebSocketConnection | None = None
-        if isinstance(connection, TlsConnection):
-            self._start()  # a read that the session's end cancelled would break the stream, and lose the bye
 
     @property
     def fragments(self) -> int:
@@ -41,7 +54,7 @@ class FramesIn:
     async def get_message(self) -> str | bytes:
         """Raises ConnectionClosed, or one of Trio's errors for a stream that is gone."""
         while self._socket is None:
-            message = take_message(self._buffer, self._limit)
+            message = take_message(self._buffer, self._limit, self._inflater)
             if message is Stop.NEED_DATA:
                 await self._doorbell.wait(self._connection.socket)
                 if (data := self._connection.receive_nowait(READ_BYTES)) == b"":
@@ -65,7 +78,8 @@ class FramesIn:
         self._doorbell.forget(self._connection.socket)
         self._connection.unread(bytes(self._buffer))
         self._buffer.clear()
-        protocol = FrameReader(ConnectionType.SERVER)  # which is past the handshake
+        extensions: list[Extension] = [Inflating(self._inflater, self._limit)] if self._inflater else []
+        protocol = FrameReader(ConnectionType.SERVER, extensions)  # which is past the handshake
         self._socket = WebSocketConnection(self._connection, protocol, max_message_size=self._limit)  # type: ignore[arg-type]
         self._reading = trio.CancelScope()
         self._tasks.spawn(self._read, self._socket)

@@ -3,8 +3,10 @@
 import ipaddress
 import random
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Self
 from urllib.parse import urlsplit
 
@@ -28,6 +30,8 @@ from ..rooms.access import check_access
 from ..sessions.billing import JoinCharges, arrivals_at, payers_for
 from ..sessions.identities import Arrival, Identities
 from ..sessions.keyring import Keyring
+from ..sessions.open_sessions import Sessions
+from ..sessions.session import Channel, Session
 from .occupancy import Occupancy
 
 JOIN_QUEUE_SECONDS = 2
@@ -83,6 +87,9 @@ class Ticket:
     returning: bool
     """Whether the viewer holds the right session string, and has not asked for a `hello` anyway."""
     opened_at: float
+
+    def open(self, sessions: Sessions, channel: Channel) -> AbstractContextManager[Session, bool]:
+        return sessions.open(self.identity, self.address, channel, self.opened_at)
 
 
 class Gate:
@@ -238,6 +245,7 @@ class Gate:
             await trio.sleep(wait)
 
 
+@lru_cache(maxsize=256)
 def plain_address(address: str) -> str:
     """One spelling for each address, without any port. Raises ValueError if it is none."""
     if address.startswith("[") or address.count(":") == 1:

@@ -38,6 +38,7 @@ class _Answer:
     """A sink that collects encoded frames."""
 
     __slots__ = ("frames", "on_overflow", "ready", "size")
+    context = b""
     send_now = staticmethod(send_nothing)
 
     def __init__(self) -> None:
@@ -91,7 +92,7 @@ class Polls:
         renewals: list[bytes] = []
         self._open += 1
         try:
-            with self._sessions.open(ticket.identity, ticket.address, channel, ticket.opened_at) as session:
+            with ticket.open(self._sessions, channel) as session, session.scope:
                 if ticket.returning and self._renew(session, asking, ticket):
                     renewals = answer.take()
                 if waits and (pause := self._pause(ticket)) > 0:

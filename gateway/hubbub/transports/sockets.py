@@ -1,6 +1,6 @@
 """Opens and closes WebSockets. The libraries read and close; frames going down are written past them."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +8,8 @@ import quart
 import trio
 from trio_websocket import ConnectionClosed
 
+from hubbub_protocols.deflate import Agreement, Deflation, Inflater
+from hubbub_protocols.handshake import Accepted, accept
 from hubbub_protocols.wires import unframe, websocket_close
 
 from ..tasks import Tasks
@@ -29,6 +31,7 @@ class Socket(NamedTuple):
     receive: Callable[[], Awaitable[str | bytes]]
     connection: Connection
     frames: FramesIn | None = None
+    deflation: Deflation | None = None
 
     @property
     def is_shredded(self) -> bool:
@@ -37,6 +40,8 @@ class Socket(NamedTuple):
 
 
 Conversation = Callable[[Socket], Awaitable[None]]
+Upgrade = Awaitable[None]
+"""The rest of an admitted socket's life. The door awaits it, so that the request is not kept meanwhile."""
 
 
 @dataclass(eq=False)
@@ -45,13 +50,22 @@ class Sockets:
     _tasks: Tasks
     _patience: Patience
     _frame_bytes: int
+    _compression: bool
 
-    async def serve_direct(self, connection: Connection, converse: Conversation) -> None:
+    def accept(self, headers: Mapping[str, str]) -> Accepted:
+        return accept(headers, may_deflate=self._compression)
+
+    async def serve_direct(
+        self, connection: Connection, converse: Conversation, deflate: Agreement | None
+    ) -> None:
         """The usual path, on a connection that Hypercorn has not been given. The 101 is not its job."""
-        frames = FramesIn(connection, self._doorbell, self._tasks, self._frame_bytes)
+        inflater = Inflater(deflate.client_window) if deflate else None
+        frames = FramesIn(connection, self._doorbell, self._tasks, self._frame_bytes, inflater)
         connection.spoken = True
         try:
-            await converse(Socket(connection, frames.get_message, connection, frames))
+            await converse(
+                Socket(connection, frames.get_message, connection, frames, deflate and deflate.deflation)
+            )
             await connection.drained(down_to=0)
             with trio.move_on_after(CLOSE_SECONDS):
                 await frames.close(GOING_AWAY)

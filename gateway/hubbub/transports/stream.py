@@ -93,7 +93,7 @@ class Streams:
         return Channel("stream", SSE[False, chunked], _JointIds(sink, cursors, chunked))
 
     async def _serve(self, ticket: Ticket, channel: Channel, sink: Spool) -> None:
-        with self._sessions.open(ticket.identity, ticket.address, channel, ticket.opened_at) as session:
+        with ticket.open(self._sessions, channel) as session, session.scope:
             session.beat = partial(sink.write, channel.wire.heartbeat)
             session.tell(self._identities.hello(ticket.identity))
             await session.join_all(ticket.rooms)

@@ -1,10 +1,9 @@
 """The ways in for viewers, which the door and the Quart app share."""
 
-import socket
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVarTuple
+from typing import TypeVar, TypeVarTuple
 
 import trio
 
@@ -13,15 +12,17 @@ from hubbub_protocols.errors import Refusal
 from ..metrics import Metrics
 from ..sessions.blame import refusal_for
 from . import poll, stream, websocket
-from .connection import Connection, TlsConnection
+from .connection import Connection
 from .doorbell import Doorbell
 from .engineio.server import EngineServer
 from .gate import Asking, Gate
 from .heads import PlainGet, refusal_response
 from .http import common_headers
 from .send import Sends
+from .sockets import Upgrade
 
 More = TypeVarTuple("More")
+Result = TypeVar("Result")
 
 
 @dataclass(eq=False)
@@ -37,9 +38,9 @@ class Transports:
 
     def __post_init__(self) -> None:
         self._gets = {poll.PATH: self.polls.serve_direct, stream.PATH: self.streams.serve_direct}
-        self._upgrades = {websocket.PATH: self.websockets.serve_upgrade}
+        self._upgrades = {websocket.PATH: self.websockets.admit_upgrade}
         for engine in self.engines:
-            self._upgrades |= dict.fromkeys(engine.paths, engine.serve_upgrade)
+            self._upgrades |= dict.fromkeys(engine.paths, engine.admit_upgrade)
 
     async def start(self, nursery: trio.Nursery) -> None:
         await nursery.start(self.doorbell.run)
@@ -67,29 +68,27 @@ class Transports:
         connection.spoken = False
         self.gate.end_request(connection.meter, request.asking.peer)
 
-    def serve_upgrade(self, connection: Connection, request: PlainGet) -> Awaitable[None]:
-        """It is no coroutine, since each idle viewer would keep one more frame."""
-        return self._metered(self._upgrades[request.path], connection, request.asking)
+    async def admit_upgrade(self, connection: Connection, request: PlainGet) -> Upgrade:
+        return await self._metered(self._upgrades[request.path], connection, request.asking)
 
     async def _metered(
         self,
-        serve: Callable[[Connection, Asking, *More], Awaitable[None]],
+        serve: Callable[[Connection, Asking, *More], Awaitable[Result]],
         connection: Connection,
         asking: Asking,
         *more: *More,
-    ) -> None:
+    ) -> Result:
         await self.gate.begin_request(asking)
         try:
             self.gate.check_origin(asking)
-            await serve(connection, asking, *more)
+            return await serve(connection, asking, *more)
         except Refusal:
             await self.gate.pace_stranger(asking)
             raise
 
     def _abort_if_gone(self, connection: Connection) -> None:
         try:
-            # Under TLS, a peer that is waiting for its answer sends nothing but its goodbye.
-            if not connection.socket.recv(1, socket.MSG_PEEK) or isinstance(connection, TlsConnection):
+            if connection.has_hung_up():
                 connection.abort()
         except BlockingIOError:
             self.doorbell.ring_once(connection.socket, partial(self._abort_if_gone, connection))

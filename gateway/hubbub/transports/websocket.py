@@ -1,7 +1,7 @@
 """Hubbub's own protocol on a WebSocket."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import partial
 
 import quart
 import trio
@@ -10,8 +10,7 @@ from hubbub_protocols.codecs import JSON, MSGPACK, MSGPACK_SUBPROTOCOL
 from hubbub_protocols.commands import Command, parse_command
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.frames import Ping
-from hubbub_protocols.handshake import accept
-from hubbub_protocols.wires import WEBSOCKET, Wire
+from hubbub_protocols.wires import WEBSOCKET, Wire, deflating
 
 from ..budget import tariff
 from ..budget.meter import current_meter
@@ -22,7 +21,7 @@ from .commands import CommandQueue, Commands
 from .connection import Connection
 from .gate import Asking, Gate, Ticket
 from .http import asking_of
-from .sockets import MAX_FRAGMENTS, Conversation, Socket, Sockets
+from .sockets import MAX_FRAGMENTS, Conversation, Socket, Sockets, Upgrade
 
 PATH = "/v1/ws"
 SILENT_HEARTBEATS = 2.5  # checked at each heartbeat, so it is the third that finds it
@@ -37,12 +36,11 @@ class WebSockets:
     _commands: Commands
     _heartbeat: float
 
-    async def serve_upgrade(self, connection: Connection, asking: Asking) -> None:
+    async def admit_upgrade(self, connection: Connection, asking: Asking) -> Upgrade:
         """A refusal is the door's to answer."""
-        response, msgpack = accept(asking.headers)
-        converse = await self._admit(asking, msgpack, response)
-        asking.forget()
-        await self._sockets.serve_direct(connection, converse)
+        response, msgpack, deflate = self._sockets.accept(asking.headers)
+        conversation = await self._admit(asking, msgpack, response)
+        return self._sockets.serve_direct(connection, conversation, deflate)
 
     async def serve_asgi(self) -> None:
         asking = asking_of(quart.websocket)
@@ -55,28 +53,46 @@ class WebSockets:
         """The handshake's `response` will share a packet with the hello."""
         ticket = await self._gate.admit(asking)
         wire = WEBSOCKET[MSGPACK if msgpack else JSON]
-        return partial(self._converse, ticket, wire, asking.query.get("beat") == "1", response)
+        return _Conversation(self, ticket, wire, asking.query.get("beat") == "1", response)
 
-    async def _converse(
-        self, ticket: Ticket, wire: Wire, pings: bool, response: bytes, socket: Socket
+
+class _Conversation:
+    """One socket's session. What only its opening needs is dropped after that."""
+
+    __slots__ = ("_opening", "_pings", "_session", "_socket", "_transport")
+
+    def __init__(
+        self, transport: WebSockets, ticket: Ticket, wire: Wire, pings: bool, response: bytes
     ) -> None:
-        channel = Channel("websocket", wire, socket.sink)
-        socket.sink.write(response + wire.pack(self._identities.hello(ticket.identity)))
-        with self._sessions.open(ticket.identity, ticket.address, channel, ticket.opened_at) as session:
-            await session.join_all(ticket.rooms)
+        self._transport = transport
+        self._pings = pings
+        self._opening = ticket, wire, response
+
+    async def __call__(self, socket: Socket) -> None:
+        self._socket = socket
+        with self._open() as self._session, self._session.scope:
+            await self._session.join_all(self._opening[0].rooms)
+            del self._opening
             # Nothing was read during the catch-up, however long it took.
             socket.connection.heard_at = trio.current_time()
-            session.beat = partial(self._beat, socket, pings, session)
-            commands = CommandQueue(self._commands, session)
+            self._session.beat = self._beat
+            commands = CommandQueue(self._transport._commands, self._session)
             while True:
                 message = await socket.receive()
                 await current_meter().pace(tariff.COMMAND)  # before decoding, which can cost the most
                 # In no variable, or an idle socket would keep its last command, which can take megabytes.
                 await commands.put(_command_of(message), len(message))
 
-    def _beat(self, socket: Socket, pings: bool, session: Session) -> None:
+    def _open(self) -> AbstractContextManager[Session, bool]:
+        (ticket, wire, response), sink = self._opening, self._socket.sink
+        sink.write(response + wire.pack(self._transport._identities.hello(ticket.identity)))
+        channel = Channel("websocket", deflating(wire, self._socket.deflation), sink)
+        return ticket.open(self._transport._sessions, channel)
+
+    def _beat(self) -> None:
         """Browsers answer pings outside the page, so a tab whose timers are throttled stays connected."""
-        if trio.current_time() - socket.connection.heard_at > SILENT_HEARTBEATS * self._heartbeat:
+        socket, session = self._socket, self._session
+        if trio.current_time() - socket.connection.heard_at > SILENT_HEARTBEATS * self._transport._heartbeat:
             return session.end("silent")
         if socket.is_shredded:
             refusal = Refusal("too_large", f"a message has at most {MAX_FRAGMENTS} fragments")
@@ -84,7 +100,7 @@ class WebSockets:
             return session.end()
         if socket.frames:
             socket.sink.write(session.channel.wire.heartbeat)
-        if pings:
+        if self._pings:
             session.tell(Ping())
         return None
 

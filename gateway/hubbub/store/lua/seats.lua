@@ -1,13 +1,18 @@
 -- Who sits in which of a room's buckets. KEYS, after the room's:
---   seats    user -> 'BUCKET[t] NODE:UNTIL …'. A user is a viewer while any node holds the seat; t is talkative
---   leases   user -> when the seat is forgotten
+--   seats    user -> 'BUCKET[t] NODE:UNTIL …'. A user is a viewer while any node holds the seat; t is talkative.
+--            UNTIL is the node's term (see lease.py), or from a node of release 0.1 a time
+--   leases   user -> the greatest UNTIL, or with no holder when the seat is forgotten
 --   viewers  the viewers in name order, for paging
 --   talkers  user -> when last found talkative
---   sizes    BUCKET -> viewers; tBUCKET -> talkative ones; seen, since -> the last call, and the last lapse in calls
--- ARGV: this node, the lease in ms, the capacity, then for each change: its kind, a subject and a bucket.
--- Returns sizes, merged, and for each change the subject's bucket, NONE or TALKATIVE.
+--   sizes    BUCKET -> viewers; tBUCKET -> talkative ones; and these times: since -> this record began;
+--            thinned -> a lapsed term was cleared; told -> nodes heard of a count; seen -> release 0.1 wrote
+-- ARGV: this node, its term, the lease and the record's lifetime in ms, the capacity, then for each change:
+-- its kind, a subject and a bucket. Returns sizes, merged, for each change the subject's bucket, NONE or
+-- TALKATIVE, the terms that hold seats, whether release 0.1 has lately written, and `unrecorded`.
 local seats, leases, viewers, talkers, sizes = unpack(KEYS, 4)
-local node, lease, capacity = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
+local node, term = ARGV[1], ARGV[2]
+local lease, lifetime, capacity = tonumber(ARGV[3]), tonumber(ARGV[4]), tonumber(ARGV[5])
+local FIRST_CHANGE, BEFORE_TERMS = 6, 2 ^ 50
 local now = math.floor(microseconds() / 1000)
 local NONE, TALKATIVE = -1, -2
 local MAX_TALKERS, EXPIRED_AT_ONCE = 10000, 2000
@@ -25,17 +30,21 @@ local function number_in(field)
   return tonumber(redis.call('HGET', sizes, field) or 0)
 end
 
+local recounted, opened
+
 local function add(field, change)
-  if redis.call('HINCRBY', sizes, field, change) <= 0 then
+  local total = redis.call('HINCRBY', sizes, field, change)
+  if total <= 0 then
     redis.call('HDEL', sizes, field)
   end
+  return total
 end
 
 local function count(seat, change)
   if unrecorded then
     return
   end
-  add(seat.bucket, change)
+  recounted, opened = true, add(seat.bucket, change) == change or opened
   if seat.mark ~= '' then
     add('t' .. seat.bucket, change)
   end
@@ -46,22 +55,42 @@ local function count(seat, change)
   end
 end
 
-local function save(seat, renew)
+local function save(seat)
   if unrecorded then
     return tonumber(seat.bucket)
   end
-  redis.call('HSET', seats, seat.user, seat.bucket .. seat.mark .. seat.holders)
-  if renew then
-    redis.call('ZADD', leases, now + lease, seat.user)
+  local kept_until = seat.holders == '' and now + lease or 0
+  for held_until in string.gmatch(seat.holders, ':(%d+)') do
+    kept_until = math.max(kept_until, tonumber(held_until))
   end
+  redis.call('HSET', seats, seat.user, seat.bucket .. seat.mark .. seat.holders)
+  redis.call('ZADD', leases, digits(kept_until), seat.user)
   return tonumber(seat.bucket)
 end
 
--- The seat's holders, without this node and without any that have stopped renewing it.
-local function other_holders(seat)
+-- The seat's holders, without one that is named by its node or its term, and any whose time has passed.
+local function holders_but(seat, leaving)
   return (string.gsub(seat.holders, ' (%w+):(%d+)', function(holder, held_until)
-    return (holder == node or tonumber(held_until) < now) and ''
+    return (holder == leaving or held_until == leaving or tonumber(held_until) < now) and ''
   end))
+end
+
+-- A bounded share at a time, so that a dead node's crowd does not block the store.
+local function clear(from, to)
+  for _, user in ipairs(redis.call('ZRANGEBYSCORE', leases, from, to, 'LIMIT', 0, EXPIRED_AT_ONCE)) do
+    local seat = seat_of(user)
+    local was_held = seat.holders ~= ''
+    seat.holders = holders_but(seat, to)
+    if seat.holders ~= '' then
+      save(seat)
+    else
+      if was_held then
+        count(seat, -1)
+      end
+      redis.call('HDEL', seats, user)
+      redis.call('ZREM', leases, user)
+    end
+  end
 end
 
 -- A seat that some node holds stays where it is. Otherwise `choose` gives its bucket, or a refusal.
@@ -76,8 +105,8 @@ local function hold(user, choose)
     seat.bucket = bucket
     count(seat, 1)
   end
-  seat.holders = other_holders(seat) .. ' ' .. node .. ':' .. digits(now + lease)
-  return save(seat, true)
+  seat.holders = holders_but(seat, node) .. ' ' .. node .. ':' .. term
+  return save(seat)
 end
 
 local function if_space(bucket)
@@ -105,12 +134,19 @@ function changes.release(user)
   if seat.holders == '' then
     return NONE
   end
-  seat.holders = other_holders(seat)
+  seat.holders = holders_but(seat, node)
   if seat.holders == '' then
     count(seat, -1)
   end
-  -- The lease is left as it is: the other holders may be nodes that have died.
-  return save(seat, false)
+  return save(seat)
+end
+
+function changes.clear(lapsed)
+  if not unrecorded then
+    clear(lapsed, lapsed)
+    redis.call('HSET', sizes, 'thinned', digits(now))
+  end
+  return NONE
 end
 
 function changes.speak(user, wanted)
@@ -122,7 +158,7 @@ function changes.speak(user, wanted)
   if not (seat.bucket and number_in(seat.bucket) > 0) then
     seat.bucket = surviving(wanted)
   end
-  return tonumber(seat.bucket) == NONE and NONE or save(seat, true)
+  return tonumber(seat.bucket) == NONE and NONE or save(seat)
 end
 
 function changes.talk(user)
@@ -138,12 +174,13 @@ function changes.talk(user)
   end
   seat.mark = 't'
   add('t' .. seat.bucket, 1)
-  return save(seat, false)
+  return save(seat)
 end
 
 function changes.merge(source, target)
-  -- After an outage or a reset, buckets only look thin until every node has renewed its seats.
-  local settled = now - number_in('since') >= lease / 2 and not (unrecorded or absent[merged])
+  -- After an outage or a reset, buckets only look thin until every node has put its seats back.
+  local unsettled_at = math.max(number_in('since'), number_in('thinned'))
+  local settled = now - unsettled_at >= lease / 2 and not (unrecorded or absent[merged])
   local moving, staying = number_in(source), number_in(target)
   if not settled or source == target or moving == 0 or staying == 0 or moving + staying > capacity then
     return NONE
@@ -171,26 +208,22 @@ function changes.find(user)
   return tonumber(seat_of(user).bucket) or NONE
 end
 
--- If some of these keys were evicted, the rest would count wrongly for good. Nodes put seats back.
-if not unrecorded then
-  local counted, fields = 0, redis.call('HGETALL', sizes)
+local function counted_in(fields)
+  local counted = 0
   for index = 1, #fields, 2 do
     counted = counted + (tonumber(fields[index]) and fields[index + 1] or 0)
   end
-  if counted ~= redis.call('ZCARD', viewers) or redis.call('HLEN', seats) ~= redis.call('ZCARD', leases)
-    or counted > redis.call('HLEN', seats) then
-    redis.call('DEL', seats, leases, viewers, sizes)
-  end
+  return counted
 end
 
--- A bounded share at a time, so that a dead node's crowd does not block the store.
-for _, user in ipairs(redis.call('ZRANGEBYSCORE', leases, '-inf', now, 'LIMIT', 0, EXPIRED_AT_ONCE)) do
-  local seat = seat_of(user)
-  if seat.holders ~= '' then
-    count(seat, -1)
+-- If some of these keys were evicted, the rest would count wrongly for good. Nodes put seats back.
+if not unrecorded then
+  local counted, seated = counted_in(redis.call('HGETALL', sizes)), redis.call('HLEN', seats)
+  if counted ~= redis.call('ZCARD', viewers) or seated ~= redis.call('ZCARD', leases) or counted > seated then
+    redis.call('DEL', seats, leases, viewers, sizes)
+  elseif seated > 0 then
+    clear('-inf', digits(now))
   end
-  redis.call('HDEL', seats, user)
-  redis.call('ZREM', leases, user)
 end
 
 local aliases = redis.call('HGETALL', merged)
@@ -200,20 +233,37 @@ for index = 1, #aliases, 2 do
   end
 end
 
-if #ARGV > 3 and not unrecorded then
-  if now - number_in('seen') > lease / 2 then
-    redis.call('HSET', sizes, 'since', digits(now))
-  end
-  redis.call('HSET', sizes, 'seen', digits(now))
-end
 local results = {}
-for index = 4, #ARGV, 3 do
+if #ARGV >= FIRST_CHANGE and not unrecorded then
+  redis.call('HSETNX', sizes, 'since', digits(now))
+end
+for index = FIRST_CHANGE, #ARGV, 3 do
   results[#results + 1] = changes[ARGV[index]](ARGV[index + 1], ARGV[index + 2])
 end
+
+local terms, after = {}, BEFORE_TERMS
+while true do
+  after = redis.call('ZRANGEBYSCORE', leases, '(' .. digits(after), '+inf', 'WITHSCORES', 'LIMIT', 0, 1)[2]
+  if not after then
+    break
+  end
+  terms[#terms + 1] = tonumber(after)
+end
+
+-- Other nodes look at a room's seats again only when they are told to.
+if opened then
+  publish(log, 'opened ' .. node)
+elseif recounted and now - number_in('told') > lease / 6 then
+  redis.call('HSET', sizes, 'told', digits(now))
+  publish(log, 'counted ' .. node)
+end
+
+local fields = redis.call('HGETALL', sizes)
 if #results > 0 then
-  -- These expire together, a lease after the last seat could have.
+  local ends = digits(now + (#terms > 0 and lifetime or 2 * lease))
   for _, key in ipairs({seats, leases, viewers, sizes, merged}) do
-    redis.call('PEXPIREAT', key, digits(now + 2 * lease))
+    redis.call('PEXPIREAT', key, ends)
   end
 end
-return {redis.call('HGETALL', sizes), redis.call('HGETALL', merged), results}
+local timed = now - number_in('seen') < 2 * lease
+return {fields, redis.call('HGETALL', merged), results, terms, timed, unrecorded or false}

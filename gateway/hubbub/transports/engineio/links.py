@@ -9,6 +9,7 @@ from functools import partial
 import trio
 
 from hubbub_protocols import engineio
+from hubbub_protocols.deflate import Deflation
 from hubbub_protocols.engineio import Heartbeat, Packet, Polling, State, Timing
 
 from ...budget.meter import Holding, Meter, current_meter
@@ -31,13 +32,14 @@ class Upgraded(Interruption):
 class Link:
     """Its application is cancelled when it closes."""
 
-    __slots__ = ("address", "arrival", "heartbeat", "scope", "sink")
+    __slots__ = ("address", "arrival", "deflation", "heartbeat", "scope", "sink")
     sink: Sink
     """Takes what `wrap` gives."""
 
     def __init__(self, arrival: Arrival, timing: Timing) -> None:
         self.arrival = arrival
         self.address = arrival.address
+        self.deflation: Deflation | None = None
         self.heartbeat = Heartbeat(timing, trio.current_time())
         self.scope = trio.CancelScope()
 
@@ -82,6 +84,7 @@ class SocketLink(Link):
         super().__init__(arrival, timing)
         self._socket = socket
         self.sink = socket.sink
+        self.deflation = socket.deflation
 
     async def receive(self) -> str | bytes:
         while not self._is_message(packet := engineio.parse_packet(await self._socket.receive())):
@@ -97,6 +100,7 @@ class SocketLink(Link):
 class Mailbox:
     """A polling session's sink."""
 
+    context = b""
     send_now = staticmethod(send_nothing)
 
     def __init__(self, backlog_bytes: int, hold: Callable[[], Holding]) -> None:

@@ -10,7 +10,6 @@ import trio
 
 from hubbub_protocols import engineio
 from hubbub_protocols.errors import Refusal
-from hubbub_protocols.handshake import accept
 
 from ...api.filters import subscriber_of
 from ...api.node import StoreError
@@ -21,7 +20,7 @@ from ...tasks import Tasks
 from ..connection import Connection
 from ..gate import Asking, Gate
 from ..http import WITH_CREDENTIALS, asking_of
-from ..sockets import Conversation, Socket, Sockets
+from ..sockets import Conversation, Socket, Sockets, Upgrade
 from .links import UPGRADE_SECONDS, SocketLink
 from .owner import Engine, Handover, Owner, Request
 
@@ -80,12 +79,11 @@ class EngineServer:
             body, headers=WITH_CREDENTIALS, content_type="text/plain; charset=UTF-8"
         )
 
-    async def serve_upgrade(self, connection: Connection, asking: Asking) -> None:
-        response, _ = accept(asking.headers)
+    async def admit_upgrade(self, connection: Connection, asking: Asking) -> Upgrade:
+        accepted = self._sockets.accept(asking.headers)
         converse = await self._greet(asking)
-        connection.write(response)
-        asking.forget()
-        await self._sockets.serve_direct(connection, converse)
+        connection.write(accepted.response)
+        return self._sockets.serve_direct(connection, converse, accepted.deflate)
 
     async def serve_asgi(self) -> None:
         await self._sockets.serve_asgi(await self._greet(asking_of(quart.websocket)))

@@ -13,7 +13,7 @@ from hubbub_protocols.cursors import CursorCodec
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.frames import Receipt
 from hubbub_protocols.socketio import MAIN, Connection, Kind, Packet
-from hubbub_protocols.wires import CURSOR_SEPARATOR
+from hubbub_protocols.wires import CURSOR_SEPARATOR, deflating
 
 from ...api.identity import Identity
 from ...budget.meter import current_meter
@@ -120,8 +120,11 @@ class Chat:
         """Returns whether the link goes on. With no `pid` at all, the session was only upgraded."""
         link = peer.link
         sink = OffsetSink(link, viewer.cursors)
-        channel = Channel("socketio", wire_for(link.wrap), sink)
-        with self._sessions.open(viewer.identity, link.address, channel, viewer.opened_at) as session:
+        channel = Channel("socketio", deflating(wire_for(link.wrap), link.deflation), sink)
+        with (
+            self._sessions.open(viewer.identity, link.address, channel, viewer.opened_at) as session,
+            session.scope,
+        ):
             if pid is not None:
                 self._welcome(peer, sink, viewer.identity, pid)
             commands = CommandQueue(self._commands, session)

@@ -41,6 +41,7 @@ class OffsetSink(Rewriting):
             return self._link.write(_event(data))
         room, self.cursors[room] = data.place
         if len(self.cursors) > 1:
+            self.context = b""  # this goes as it is, so the viewer's window does not move on
             data = self._link.wrap(_event(data.payload, CURSOR_SEPARATOR.join(self.cursors.values())))
         return self._write(data)
 

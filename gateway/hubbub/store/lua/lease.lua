@@ -1,0 +1,12 @@
+-- KEYS[1] maps each node's term to when its lease ends. ARGV, only to renew one: the lease in ms, the term,
+-- and a new term to begin if that one has lapsed. Returns each live term, and its milliseconds left.
+local now = math.floor(microseconds() / 1000)
+redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now)
+if ARGV[1] then
+  redis.call('ZADD', KEYS[1], now + ARGV[1], redis.call('ZSCORE', KEYS[1], ARGV[2]) and ARGV[2] or ARGV[3])
+end
+local live = redis.call('ZRANGE', KEYS[1], 0, -1, 'WITHSCORES')
+for index = 2, #live, 2 do
+  live[index] = live[index] - now
+end
+return live
