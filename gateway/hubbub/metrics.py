@@ -1,15 +1,26 @@
 """What `/metrics` reports."""
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
 
 from .logger import FAULTS
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 
 
+class Tab:
+    """What is yet to be added to a counter. Adding here takes no lock and no call, as each line must."""
+
+    __slots__ = ("amount",)
+
+    def __init__(self) -> None:
+        self.amount = 0.0
+
+
 class Metrics:
     def __init__(self) -> None:
+        self._tabs: dict[Counter, Tab] = {}
         self.registry = CollectorRegistry()
+        self.registry.register(self)  # first, so that the tabs are settled before any counter is read
         ProcessCollector(registry=self.registry)
         self.registry.register(FAULTS)
         self.of_plugins = CollectorRegistry()
@@ -47,6 +58,15 @@ class Metrics:
         )
         self.plugin_seconds = self._counter("plugin_seconds", "Time spent waiting for a plugin", "plugin")
         self.plugin_errors = self._counter("plugin_errors", "Plugin calls that failed or timed out", "plugin")
+
+    def tab(self, counter: Counter) -> Tab:
+        return self._tabs.setdefault(counter, Tab())
+
+    def collect(self) -> list[Metric]:
+        for counter, tab in self._tabs.items():
+            amount, tab.amount = tab.amount, 0
+            counter.inc(amount)
+        return []
 
     def totals(self) -> dict[str, int]:
         """What the console draws its charts from."""

@@ -4,7 +4,7 @@ import contextvars
 import math
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Sequence
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager
 from types import TracebackType
 from typing import Generic, Self, TypeVar, TypeVarTuple
 
@@ -38,13 +38,16 @@ class Boundary:
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
         if error is None or isinstance(error, trio.Cancelled):
             return False
-        if isinstance(error, BaseExceptionGroup):
-            cancelled, self.error = error.split(trio.Cancelled)
-            if cancelled:
-                raise cancelled
-        else:
-            self.error = error
+        self.error = without_cancellation(error)
         return True
+
+
+def without_cancellation(error: BaseException) -> BaseException:
+    """Raises any cancellation that is in a caught error, and otherwise gives the error back."""
+    cancelled = error.subgroup(trio.Cancelled) if isinstance(error, BaseExceptionGroup) else None
+    if cancelled or isinstance(error, trio.Cancelled):
+        raise cancelled or error
+    return error
 
 
 def sole_error(error: BaseException) -> BaseException:
@@ -169,8 +172,11 @@ class Nudge:
         self._event.set()
 
     async def wait(self, at_most: float = math.inf) -> None:
-        with trio.move_on_after(at_most) if at_most < math.inf else nullcontext():
+        if at_most == math.inf:
             await self._event.wait()
+        else:
+            with trio.CancelScope(relative_deadline=max(0, at_most)):
+                await self._event.wait()
         self._event = trio.Event()
 
 
@@ -196,6 +202,23 @@ class Coalescer(Generic[Key, Item, Result]):
             self._tasks.spawn(self._serve, key)
         self._queues[key].append((items, promise))
         return promise
+
+    async def lead(self, key: Key, items: list[Item]) -> Sequence[Result]:
+        """Serves an idle key in the caller's own task, which saves two switches, and so can be cancelled."""
+        if key in self._queues:
+            return await self.submit(key, items).result()
+        queue = self._queues[key] = deque()
+        try:
+            return await self._work(key, items)
+        except Exception as error:
+            while queue:
+                queue.popleft()[1].settle(error)
+            raise
+        finally:
+            if queue:
+                self._tasks.spawn(self._serve, key)
+            else:
+                del self._queues[key]
 
     async def _serve(self, key: Key) -> None:
         queue = self._queues[key]

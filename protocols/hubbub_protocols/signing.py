@@ -16,13 +16,14 @@ class Signer:
     """
 
     def __init__(self, secret: str, purpose: str, mac_bytes: int, extra: Iterable[str] = ()) -> None:
-        self._key = hmac.digest(secret.encode(), purpose.encode(), "sha256")
+        self._keyed = hmac.new(hmac.digest(secret.encode(), purpose.encode(), "sha256"), digestmod="sha256")
         self._mac_bytes = mac_bytes
         self._others = [Signer(other, purpose, mac_bytes) for other in extra]
 
     def sign(self, payload: bytes) -> str:
-        mac = hmac.digest(self._key, payload, "sha256")[: self._mac_bytes]
-        return urlsafe_b64encode(payload + mac).rstrip(b"=").decode()
+        mac = self._keyed.copy()  # which takes half as long as keying another
+        mac.update(payload)
+        return urlsafe_b64encode(payload + mac.digest()[: self._mac_bytes]).rstrip(b"=").decode()
 
     def verify(self, signed: str) -> bytes:
         try:

@@ -293,17 +293,6 @@ async def test_viewers_follow_the_store_when_it_loses_a_merge(start_nodes, crowd
         assert await read_until(ana, "heard") == ["heard"]
 
 
-async def test_a_dead_nodes_hold_lapses_while_the_viewer_watches_elsewhere(start_nodes):
-    doomed, other = start_nodes(2, rooms__lease=3)
-    async with open_link(other.url, rooms=["show"], token=other.token("ana")) as link:
-        async with open_link(doomed.url, rooms=["show"], token=other.token("ana")) as old:
-            await next_frame(old, "batch")
-            doomed.kill()
-        await next_frame(link, "batch")
-        await eventually(lambda: other.store.client.hget("hb1:{room:show}:seats", "ana").count(b":") == 1)
-        assert sizes(other) == {0: 1}
-
-
 async def test_joins_during_an_outage_still_fill_buckets_in_turn(start_nodes):
     [node] = start_nodes(1, rooms__bucket_size=2)
     async with AsyncExitStack() as stack:

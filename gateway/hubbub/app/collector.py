@@ -8,10 +8,10 @@ from typing import NoReturn
 import trio
 
 INTERVAL = 0.25
-ROUNDS_PER_COUNT = 8
+ROUNDS_PER_COUNT = 20
 """Counting blocks walks the whole heap, which takes milliseconds in a large one."""
 GROWTH = 0.5
-BLOCKS_PER_HOLDER = 120
+BLOCKS_PER_HOLDER = 90
 """Each connection and each room takes about this many."""
 
 

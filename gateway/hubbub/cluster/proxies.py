@@ -3,6 +3,7 @@
 import ipaddress
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 import trio
@@ -16,6 +17,7 @@ from ..logger import logger
 MEMORY_SECONDS = 3600
 MAX_SUSPECTS = 1000
 MAX_NAMED = 20
+MAX_HOST = 300
 WITNESSES = 5
 _LANS = tuple(map(ipaddress.ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")))
 _NAMING_HEADERS = ("x-forwarded-for", "forwarded", "x-real-ip", "cf-connecting-ip", "true-client-ip")
@@ -30,10 +32,13 @@ def is_proxied(peer: str, headers: Mapping[str, str], port: int) -> bool:
     """A proxy on this machine that adds no header shows in `Host`, by its own name or its upstream's."""
     if not _PROXY_HEADERS.isdisjoint(headers):
         return True
-    if not is_loopback(peer):
-        return False
+    return is_loopback(peer) and _names_a_proxy(headers.get("host", "")[:MAX_HOST], port)
+
+
+@lru_cache(maxsize=64)
+def _names_a_proxy(authority: str, port: int) -> bool:
     try:
-        dialled = urlsplit(f"//{headers.get('host', '')}")
+        dialled = urlsplit(f"//{authority}")
         host, named_port = dialled.hostname or "localhost", dialled.port
     except ValueError:
         return True

@@ -12,7 +12,7 @@ from prometheus_client import Counter
 
 from ..logger import FAULTS, logger
 from ..metrics import Metrics
-from ..tasks import Boundary
+from ..tasks import without_cancellation
 from .blame import is_own_fault, log_plugin_failure
 
 FAILURES_TO_OPEN = 5
@@ -47,12 +47,12 @@ class Breaker:
     """
 
     def __init__(self) -> None:
-        self._failures = 0
+        self.failures = 0
         self._culprits: set[str] = set()
         self._retry_at = 0.0
 
     def allows(self, caller: str) -> bool:
-        if self._failures < FAILURES_TO_OPEN:
+        if self.failures < FAILURES_TO_OPEN:
             return True
         if caller not in self._culprits and len(self._culprits) < CULPRITS_TO_OPEN_FOR_ALL:
             return True
@@ -62,12 +62,11 @@ class Breaker:
         return True
 
     def succeeded(self) -> None:
-        if self._failures:
-            self._failures = 0
-            self._culprits.clear()
+        self.failures = 0
+        self._culprits.clear()
 
     def failed(self, caller: str) -> None:
-        self._failures += 1
+        self.failures += 1
         self._retry_at = trio.current_time() + OPEN_SECONDS
         if len(self._culprits) < CULPRITS_TO_OPEN_FOR_ALL:
             self._culprits.add(caller)
@@ -83,7 +82,7 @@ class Guard:
         self._function = function
         self._deadline = deadline
         self._breaker = Breaker()
-        self._seconds = metrics.plugin_seconds.labels(name)
+        self._seconds = metrics.tab(metrics.plugin_seconds.labels(name))
         self._errors = metrics.plugin_errors.labels(name)
         self._stalls = plugin_counter(metrics, "plugin_stalls", "Times that a plugin held up the node", name)
         self._next_log = self._next_stall_log = float("-inf")
@@ -92,14 +91,15 @@ class Guard:
 
     def call_sync(self, caller: str, check: Callable[[Any], Result], *arguments: object) -> Result:
         started = self._begin(caller)
-        with Boundary() as boundary:
+        try:
             return self._succeed(check(self._timed(self._function, *arguments)), started)
-        raise self._fail(caller, boundary.error, started)
+        except BaseException as error:
+            raise self._fail(caller, error, started) from None
 
     async def call(self, caller: str, check: Callable[[Any], Result], *arguments: object) -> Result:
         """For a function that may be async."""
         started = self._begin(caller)
-        with Boundary() as boundary:
+        try:
             result = self._timed(self._function, *arguments)
             if result is not None and inspect.isawaitable(result):
                 with trio.move_on_after(self._deadline) as limit:
@@ -107,7 +107,8 @@ class Guard:
                 if limit.cancelled_caught:
                     raise TimeoutError(f"no answer within {self._deadline:g} s")
             return self._succeed(check(result), started)
-        raise self._fail(caller, boundary.error, started)
+        except BaseException as error:
+            raise self._fail(caller, error, started) from None
 
     def _timed(self, step: Callable[..., Any], *arguments: object) -> Any:
         started = time.perf_counter()
@@ -143,27 +144,27 @@ class Guard:
             )
 
     def _begin(self, caller: str) -> float:
-        if not self._breaker.allows(caller):
+        if self._breaker.failures and not self._breaker.allows(caller):
             if self.observer:
                 self.observer(0, PluginFailed("not called, after too many failures in a row"))
             raise PluginFailed
         return time.perf_counter()
 
-    def _end(self, started: float, error: BaseException | None) -> None:
-        self._seconds.inc(seconds := time.perf_counter() - started)
-        if self.observer:
-            self.observer(seconds, error)
-
     def _succeed(self, result: Result, started: float) -> Result:
-        self._end(started, None)
-        self._breaker.succeeded()
+        self._seconds.amount += (seconds := time.perf_counter() - started)
+        if self.observer:
+            self.observer(seconds, None)
+        if self._breaker.failures:
+            self._breaker.succeeded()
         return result
 
-    def _fail(self, caller: str, error: BaseException | None, started: float) -> PluginFailed:
-        self._end(started, error)
+    def _fail(self, caller: str, caught: BaseException, started: float) -> PluginFailed:
+        error = without_cancellation(caught)
+        self._seconds.amount += (seconds := time.perf_counter() - started)
+        if self.observer:
+            self.observer(seconds, error)
         self._errors.inc()
         self._breaker.failed(caller)
-        assert error
         if trio.current_time() >= self._next_log:
             self._next_log = trio.current_time() + 1
             log_plugin_failure("a plugin failed", self.name, error)

@@ -218,7 +218,10 @@ class Seating:
         return bucket
 
     def _bucket_for_stranger(self, user: str) -> int:
-        return self._policy.assign(user, replace(self.buckets, capacity=MAX_BUCKET))
+        known = self.buckets
+        if sum(known.sizes.values()) >= known.capacity:
+            known = replace(known, capacity=MAX_BUCKET)
+        return self._policy.assign(user, known)
 
     def begin_roll_call(self) -> None:
         """The store may have lost seats. With one bucket, no sender can be given the wrong one."""

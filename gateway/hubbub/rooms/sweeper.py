@@ -13,9 +13,10 @@ from ..logger import log_fault
 from ..tasks import Nudge
 
 SLICE = 128
-TURN_SECONDS = 0.002
-REST_PER_SECOND = 1.0
-MAX_REST = 0.08
+TURN_SECONDS = 0.004
+FEW = 16
+"""A room of this many viewers is served too quickly to be worth a rest."""
+LONGEST_PERIOD = 0.06
 PACING_TICK = 0.05
 
 
@@ -43,6 +44,8 @@ class Sweeper:
         self._due_again: dict[Swept, bool] = {}
         self._paced: set[Paced] = set()
         self._postponed: set[Swept] = set()
+        self._latest: Swept | None = None
+        self._shared_at = -math.inf
         self._work = Nudge()
         self._pacing = Nudge()
 
@@ -70,21 +73,25 @@ class Sweeper:
         try:
             while self._due_again[feed]:
                 self._due_again[feed] = False
-                if len(members := list(feed.members)) <= SLICE:
-                    feed.serve(members)
-                    continue
-                spent = 0.0
+                members, began = list(feed.members), time.perf_counter()
+                if feed is not self._latest:
+                    self._latest, self._shared_at = feed, began
                 for first in range(0, len(members), SLICE):
                     if first:
                         yield 0
-                    started = time.thread_time()  # time in which something else had the core is rest too
                     feed.serve(members[first : first + SLICE])
-                    spent += time.thread_time() - started
-                yield min(self._pressure() * REST_PER_SECOND * spent, MAX_REST)
+                if len(members) > FEW:
+                    yield self._rest_after(time.perf_counter() - began)
         except Exception as error:
             log_fault("a sweep failed", error)
         finally:
             del self._due_again[feed]
+
+    def _rest_after(self, seconds: float) -> float:
+        """A room that has the node to itself gains nothing by leaving time for others."""
+        if time.perf_counter() - self._shared_at > 2 * LONGEST_PERIOD:
+            return 0
+        return max(0, self._pressure() * LONGEST_PERIOD - seconds)
 
     async def run_sweeps(self) -> NoReturn:
         sweeps, resting = self._sweeps, self._resting

@@ -54,6 +54,7 @@ class StoreClient:
         self._pipelines = Coalescer(self._tasks, Master.exchange, PIPELINE_SIZE)
         self._checked = trio.Event()
         self._moving = -1, -math.inf
+        self._refused_slots = False
         # Channels belong to no database, so deployments that share a server would hear each other.
         self._channel_suffix = f":db{self._url.database}" if self._url.database else ""
         self.complaints = Complaints()
@@ -68,6 +69,11 @@ class StoreClient:
     @property
     def lineages(self) -> set[str]:
         return {self._master(address).lineage for address in self._topology.masters}
+
+    @property
+    def is_sharded(self) -> bool:
+        """Says whether a command's keys may have to share a hash tag. Some proxies hide a cluster."""
+        return self._refused_slots or not (self._topology.alone or self._url.service)
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
@@ -176,6 +182,7 @@ class StoreClient:
         if not isinstance(reply, ResponseError):
             return reply
         words = words_of(reply)
+        self._refused_slots |= words.startswith("CROSSSLOT")
         if isinstance(reply, AskError):
             words = f"TRYAGAIN slot {reply.slot_id} is being moved"
         elif (

@@ -12,8 +12,11 @@ from contextlib import suppress
 from typing import Any
 
 import trio
+from redis._parsers.hiredis import NOT_ENOUGH_DATA
 from redis.asyncio import connection as base
+from redis.exceptions import ConnectionError
 
+READ_BYTES = 64 << 10
 _BROKEN = (trio.BrokenResourceError, trio.ClosedResourceError)
 
 
@@ -82,6 +85,24 @@ class Connection(base.AbstractConnection):
     def went_stale(self) -> bool:
         """Whether the server has hung up, or said something unasked, while no reply was due."""
         return bool(self._reader and self._reader.is_readable())
+
+    async def exchange(self, packed: bytes, replies: list[Any], count: int) -> None:
+        """Adds `count` replies to the list, errors too. It skips the library's layers, which are slow."""
+        if not self.is_connected:
+            await self.connect_check_health(check_health=False)
+        stream, parser = self._reader, self._parser._reader  # type: ignore[attr-defined]
+        try:
+            await stream.write(packed)
+            while len(replies) < count:
+                if not (data := await stream.read(READ_BYTES)):
+                    raise ConnectionError("Connection closed by server.")
+                parser.feed(data)
+                while len(replies) < count and (reply := parser.gets()) is not NOT_ENOUGH_DATA:
+                    if isinstance(reply, ConnectionError):
+                        raise reply
+                    replies.append(reply)
+        except OSError as error:
+            raise ConnectionError(f"the connection to {self._host_error()} broke: {error}") from None
 
     async def _connect(self) -> None:
         self._reader = self._writer = await self._open()

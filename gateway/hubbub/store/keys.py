@@ -1,5 +1,6 @@
 """Key names and Lua sources. `docs/architecture.md` lists the keys."""
 
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from importlib.resources import files
 
@@ -22,6 +23,11 @@ REFUSAL_NOTE = tagged("store", "embedded", "refusal")
 
 def room_key(room: str, part: str) -> str:
     return tagged("room", room, part)
+
+
+def room_keys(room: str, parts: Iterable[str]) -> list[str]:
+    start = room_key(room, "")
+    return [start + part for part in parts]
 
 
 def lua_file(name: str) -> str:

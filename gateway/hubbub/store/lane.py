@@ -77,15 +77,9 @@ class Lane:
         """One reply for each command; an error reply is returned, not raised. Never sends twice."""
         replies: list[Any] = []
         try:
-            with trio.fail_after(self._timeout):
-                await self._connection.send_packed_command(b"".join(commands), check_health=False)
-                while len(replies) < len(commands):
-                    try:
-                        replies.append(await self._connection.read_response())
-                    except ResponseError as error:
-                        replies.append(error)
-        except trio.TooSlowError:
-            raise StoreError(f"no answer within {self._timeout:g} s") from None
+            with trio.CancelScope(relative_deadline=self._timeout):
+                await self._connection.exchange(b"".join(commands), replies, len(commands))
+                return replies
         except (RedisError, OSError) as error:
             raise as_store_error(error) from None
         except Exception as error:
@@ -94,7 +88,7 @@ class Lane:
         finally:
             if len(replies) < len(commands):
                 self.close()  # replies still on their way would be taken for the next batch's
-        return replies
+        raise StoreError(f"no answer within {self._timeout:g} s")
 
     def close(self) -> None:
         self._connection.close()

@@ -18,7 +18,7 @@ from ..config import RoomsConfig
 from ..tasks import Coalescer, Tasks
 from .client import StoreClient
 from .deeds import Deed, current_deed
-from .keys import lua, room_key
+from .keys import lua, room_key, room_keys
 from .keys import urgent as make_urgent
 from .lane import LINEAGE
 from .terms import SharedTerms
@@ -91,7 +91,7 @@ def ref_key(room: str, user: str, ref: str) -> str:
 
 
 def held_keys(room: str) -> list[str]:
-    return [room_key(room, "held"), room_key(room, "held-lines")]
+    return room_keys(room, ("held", "held-lines"))
 
 
 def script_fields(record: Record | Held | None) -> tuple[bytes, bytes]:
@@ -135,7 +135,9 @@ class Logs:
         urgent = len(writes) <= MAX_URGENT and all(is_deletion(write.record) for write in writes)
         if current_deed():  # its witness is set by a script of its own
             return await self._append((room, urgent), list(writes))
-        return await self._appends.submit((room, urgent), writes).result()
+        if any(is_deletion(write.record) for write in writes):  # the node must remember it, come what may
+            return await self._appends.submit((room, urgent), writes).result()
+        return await self._appends.lead((room, urgent), list(writes))
 
     async def run(
         self,
@@ -155,7 +157,7 @@ class Logs:
         source, terms = lua("room", *script.split()), await self.terms.current()
         return await (deed or self._store).script(
             make_urgent(source) if urgent else source,
-            [room_key(room, "log"), room_key(room, "merged"), room_key(room, "deletions"), *keys],
+            [*room_keys(room, ("log", "merged", "deletions")), *keys],
             [*arguments, terms.log_size, terms.retention, LINEAGE],
             split=split,
         )

@@ -27,7 +27,6 @@ class LogReader:
     def __init__(self, store: StoreClient, retention: int) -> None:
         self.retention = retention
         self._store = store
-        self._sharded = False
         self._watchers: list[Callable[[str], None]] = []
 
     def watch(self, written: Callable[[str], None]) -> None:
@@ -69,16 +68,15 @@ class LogReader:
     async def _ranges(self, starts: Mapping[str, str], count: int) -> dict[str, list[Any]]:
         """From the offset of each id on, whatever stamp it has now."""
         firsts = {room: start.partition("-")[0] + "-0" for room, start in starts.items()}
-        if len(starts) > 1 and not self._sharded:
+        if len(starts) > 1 and not self._store.is_sharded:
             keys = {room: room_key(room, "log").encode() for room in starts}
             try:
                 reply = await self._store.call(
                     "XREAD", "COUNT", count, "STREAMS", *keys.values(), *firsts.values()
                 )
-            except StoreError as error:
-                if "slot" not in str(error):
+            except StoreError:
+                if not self._store.is_sharded:
                     raise
-                self._sharded = True
             else:
                 found = dict(reply or ())
                 return {room: found.get(key, []) for room, key in keys.items()}

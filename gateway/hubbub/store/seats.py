@@ -7,7 +7,7 @@ from ..api.audience import Buckets
 from ..api.node import StoreError
 from ..tasks import Coalescer, Promise, Tasks
 from .client import StoreClient
-from .keys import room_key
+from .keys import room_key, room_keys
 from .lease import NodeLease
 from .log import Logs, channel_of
 
@@ -121,11 +121,11 @@ class Seats:
         arguments = [*settings, *(part for change in changes for part in change)]
         # Moderators must be able to watch in a full store, and seats are no more than viewers.
         counts, aliases, results, holders, timed, unrecorded = await self._logs.run(
-            "seats", room, [room_key(room, part) for part in _PARTS], arguments, urgent=True, split=True
+            "seats", room, room_keys(room, _PARTS), arguments, urgent=True, split=True
         )
         if unrecorded and changes:
             self.lease.doubt()
-        fields = dict(zip(counts[::2], map(int, counts[1::2]), strict=True))
+        fields = dict(zip(counts[::2], counts[1::2], strict=True))
         sizes = dict(sorted((int(field), size) for field, size in fields.items() if field.isdigit()))
         buckets = Buckets(
             room=room,

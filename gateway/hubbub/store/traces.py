@@ -8,7 +8,6 @@ import time
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any, NoReturn
 
 import msgspec
@@ -26,7 +25,10 @@ from .keys import tagged
 
 SHARD_LINES = 500
 MAX_TEXT = 200
-FLUSH_SECONDS = 0.1
+MAX_UNWRITTEN = 5000
+FLUSH_SECONDS = 0.2
+WRITTEN_SECONDS = FLUSH_SECONDS + 0.1
+"""By then other nodes have written what they have just answered."""
 RENOTE_SECONDS = 60
 MAX_ROOMS_OF_A_USER = 1000
 PURGES = stream_key("purges")
@@ -61,7 +63,8 @@ class Traces:
     def __init__(self, store: StoreClient, retention: int) -> None:
         self._store = store
         self._retention = retention
-        self._pending: dict[str, _Pending] = defaultdict(_Pending)
+        self._outcomes: list[tuple[Outcome, int]] = []
+        self._places: set[tuple[str, str]] = set()
         self._nudge = Nudge()
         # Or one user who hammers at a limit would push everyone else out of a list.
         self._refusals = RateLimit(1, burst=50)
@@ -70,16 +73,13 @@ class Traces:
         self._noted = RateLimit(1 / min(RENOTE_SECONDS, retention / 2), burst=1)
 
     def add(self, outcome: Outcome) -> None:
-        message = outcome.message
-        if outcome.status == "rejected":
-            if not outcome.decided_by and self._is_hammering(message):
-                return
-        elif not self._noted.take(place := (message.user, message.room)):
-            self.note_room(*place)
-        shard = shard_of(message.user)
-        lines = self._pending[shard[0]].lines[shard]
-        lines.append(msgspec.json.encode(_record(outcome)).decode())
-        del lines[:-SHARD_LINES]
+        """The work is left to the flush, where it runs warm and holds up no line."""
+        if outcome.status == "rejected" and not outcome.decided_by and self._is_hammering(outcome.message):
+            return
+        if len(self._outcomes) < MAX_UNWRITTEN:
+            self._outcomes.append((outcome, time.time_ns() // 1_000_000))
+        elif outcome.status != "rejected":
+            self._places.add((outcome.message.user, outcome.message.room))
         self._nudge()
 
     def _is_hammering(self, message: Message) -> bool:
@@ -89,7 +89,7 @@ class Traces:
         )
 
     def note_room(self, user: str, room: str) -> None:
-        self._pending[shard_of(user)[0]].places.add((user, room))
+        self._places.add((user, room))
         self._nudge()
 
     async def note_purge(self, user: str) -> None:
@@ -107,7 +107,7 @@ class Traces:
         found: dict[str, str] = {}
         missing = set(users)
         # Twice, since another node may not yet have written what it has just answered.
-        for delay in (0, 2 * FLUSH_SECONDS):
+        for delay in (0, WRITTEN_SECONDS):
             await trio.sleep(delay if missing else 0)
             await self.flush()
             for shard in set(map(shard_of, missing)):
@@ -124,21 +124,33 @@ class Traces:
             await self.flush()
 
     async def flush(self) -> None:
-        pending, self._pending = self._pending, defaultdict(_Pending)
+        outcomes, self._outcomes, places, self._places = self._outcomes, [], self._places, set()
+        # The first letter of a list's name is its hash tag, which only a cluster minds.
+        groups, tag = defaultdict[str, _Pending](_Pending), slice(self._store.is_sharded)
+        for outcome, at in outcomes:
+            shard = shard_of(user := outcome.message.user)
+            groups[shard[tag]].lines[shard].append(msgspec.json.encode(_record(outcome, at)).decode())
+            if outcome.status != "rejected" and not self._noted.take(place := (user, outcome.message.room)):
+                places.add(place)
+        for place in places:
+            groups[shard_of(place[0])[tag]].places.add(place)
         async with trio.open_nursery() as nursery:
-            for group in pending.values():
+            for group in groups.values():
                 nursery.start_soon(self._write, group)
 
     async def _write(self, group: _Pending) -> None:
         keys = [*map(_key, group.lines), *(_rooms_key(user) for user, _ in group.places)]
         settings = SHARD_LINES, MAX_ROOMS_OF_A_USER, self._retention, time.time(), len(group.lines)
-        lists = map(msgspec.msgpack.encode, group.lines.values())
-        with suppress(StoreError):
+        lists = (msgspec.msgpack.encode(lines[-SHARD_LINES:]) for lines in group.lines.values())
+        try:
             await self._store.script(_ADD, keys, [*settings, *lists, *(room for _, room in group.places)])
+        except StoreError:
+            if len(self._places) < MAX_UNWRITTEN:
+                self._places |= group.places  # a purge needs them, so they go with the next flush
 
     async def find(self, **wanted: str) -> list[dict[str, Any]]:
         """The records with these fields, newest first. One of them is `id` or `user`."""
-        await trio.sleep(2 * FLUSH_SECONDS)  # for other nodes to write what they have just answered
+        await trio.sleep(WRITTEN_SECONDS)
         await self.flush()
         shard = wanted["id"][:2] if "id" in wanted else shard_of(wanted["user"])
         records = map(msgspec.json.decode, await self._store.call("LRANGE", _key(shard), 0, -1))
@@ -154,7 +166,7 @@ def _key(shard: str) -> str:
     return tagged("trace", shard[:1], f"lines:{shard}")
 
 
-def _record(outcome: Outcome) -> dict[str, Any]:
+def _record(outcome: Outcome, at: int) -> dict[str, Any]:
     message = outcome.message
     steps = [
         {
@@ -167,7 +179,7 @@ def _record(outcome: Outcome) -> dict[str, Any]:
     ]
     audience = outcome.audience
     return {
-        "at": time.time_ns() // 1_000_000,
+        "at": at,
         "room": message.room[:200].encode(errors="replace").decode(),
         "user": message.user,
         "address": message.address,

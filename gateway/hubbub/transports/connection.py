@@ -182,6 +182,10 @@ class Connection(Spool, trio.abc.Stream):
     def unread(self, data: bytes) -> None:
         self._unread = data + self._unread
 
+    @property
+    def unread_bytes(self) -> bytes:
+        return self._unread
+
     def take_unread(self) -> bytes:
         data, self._unread = self._unread, b""
         return data

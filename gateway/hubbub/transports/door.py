@@ -18,11 +18,11 @@ from ..budget.meter import Meter, charge_task_to
 from ..config import ConfigError, ServerConfig, split_address
 from ..metrics import Metrics
 from ..sessions.blame import refusal_for, report_from_library
-from ..tasks import Boundary, Coalescer, Tasks
+from ..tasks import Boundary, Coalescer, Tasks, without_cancellation
 from .asgi import HttpServer
 from .connection import Connection, Patience, TlsConnection
 from .gate import plain_address
-from .heads import PlainGet, read_head, refusal_response
+from .heads import PlainGet, find_head, read_head, refusal_response
 from .sockets import Upgrade
 from .transports import Transports
 
@@ -137,7 +137,7 @@ class Door:
                 await connection.drained(down_to=0)
                 await _linger(connection.socket)
         except BaseException as error:
-            _report(error)
+            refusal_for(without_cancellation(error), "a connection failed")
         finally:
             self.connections -= 1
             if connection:
@@ -234,26 +234,21 @@ class Door:
 
     async def _read_request(self, connection: Connection, peer: str, patience: float) -> PlainGet | None:
         """An upgrade, a stream or a poll. For anything else, None, and nothing is consumed."""
-        with trio.move_on_after(patience) as deadline:
-            if isinstance(connection, TlsConnection):
-                await connection.do_handshake()
-                if connection.selected_alpn_protocol() == "h2":
-                    return None
-            request, length = await read_head(connection, peer)
-        if deadline.cancelled_caught:
-            raise Refusal("request_timeout", "the request did not arrive in time")
+        # A head has nearly always come whole, and then needs no deadline.
+        if (head := find_head(connection.unread_bytes, peer)) is None:
+            with trio.move_on_after(patience):
+                if isinstance(connection, TlsConnection):
+                    await connection.do_handshake()
+                    if connection.selected_alpn_protocol() == "h2":
+                        return None
+                head = await read_head(connection, peer)
+            if head is None:
+                raise Refusal("request_timeout", "the request did not arrive in time")
+        request, length = head
         if not (request and self._transports.serves(request)):
             return None
         connection.unread(connection.take_unread()[length:])
         return request
-
-
-def _report(error: BaseException) -> None:
-    """Lets only cancellation through."""
-    with Boundary() as boundary:
-        raise error
-    if boundary.error:
-        refusal_for(boundary.error, "a connection failed")
 
 
 def _close_soon(connection: Connection) -> None:

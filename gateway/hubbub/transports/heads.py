@@ -46,10 +46,19 @@ class _Head:
         self.fields.append((name.lower(), value.strip()))
 
 
-async def read_head(connection: Connection, peer: str) -> tuple[PlainGet | None, int]:
-    """The request, if it is a plain one, and the length of its head. All that was read is put back."""
+def find_head(received: bytes, peer: str) -> tuple[PlainGet | None, int] | None:
+    """Gives the request, if it is a plain one, and the length of its head; or None if that is not whole."""
+    if (end := _BLANK_LINE.search(received, 0, MAX_HEAD)) is None:
+        return None
+    if received.startswith(_HTTP2_PREFACE):
+        return None, 0
+    return _parse(received[: end.end()], peer), end.end()
+
+
+async def read_head(connection: Connection, peer: str) -> tuple[PlainGet | None, int] | None:
+    """Waits until `find_head` has an answer. All that was read is put back."""
     received, searched = bytearray(), 0
-    while not (end := _BLANK_LINE.search(received, searched, MAX_HEAD)):
+    while not _BLANK_LINE.search(received, searched, MAX_HEAD):
         if len(received) >= MAX_HEAD:
             raise Refusal("too_large", f"a request head is at most {MAX_HEAD} bytes", status=431)
         if received and not received[:1].isalpha():
@@ -59,12 +68,10 @@ async def read_head(connection: Connection, peer: str) -> tuple[PlainGet | None,
             raise Refusal("bad_request", "the connection ended before a request")
         received += data
     connection.unread(bytes(received))
-    if received.startswith(_HTTP2_PREFACE):
-        return None, 0
-    return _parse(received[: end.end()], peer), end.end()
+    return find_head(connection.unread_bytes, peer)
 
 
-def _parse(raw: bytearray, peer: str) -> PlainGet | None:
+def _parse(raw: bytes, peer: str) -> PlainGet | None:
     head = _Head()
     parser = httptools.HttpRequestParser(head)
     try:

@@ -24,7 +24,7 @@ from .store.due import DueRooms, is_archived
 POLL_SECONDS = 0.25
 GATHER_SECONDS = 1
 """The wait after a turn of many rooms, since much of a turn's cost is the same however many it has."""
-MANY_ROOMS = 100
+MANY_ROOMS = 10
 TURN_SECONDS = 1
 ROOMS_AT_ONCE = 2000
 EVENTS_AT_ONCE = 20_000

@@ -26,14 +26,30 @@ local function seat_of(user)
   return {user = user, bucket = bucket and surviving(bucket), mark = mark or '', holders = holders or ''}
 end
 
-local function number_in(field)
-  return tonumber(redis.call('HGET', sizes, field) or 0)
+local function as_table(fields)
+  local values = {}
+  for index = 1, #fields, 2 do
+    values[fields[index]] = tonumber(fields[index + 1])
+  end
+  return values
 end
 
-local recounted, opened
+local numbers = as_table(redis.call('HGETALL', sizes))
+
+local function number_in(field)
+  return numbers[field] or 0
+end
+
+local function note_time(field)
+  numbers[field] = now
+  redis.call('HSET', sizes, field, digits(now))
+end
+
+local recounted, opened, has_merged
 
 local function add(field, change)
   local total = redis.call('HINCRBY', sizes, field, change)
+  numbers[field] = total > 0 and total or nil
   if total <= 0 then
     redis.call('HDEL', sizes, field)
   end
@@ -144,7 +160,7 @@ end
 function changes.clear(lapsed)
   if not unrecorded then
     clear(lapsed, lapsed)
-    redis.call('HSET', sizes, 'thinned', digits(now))
+    note_time('thinned')
   end
   return NONE
 end
@@ -187,9 +203,11 @@ function changes.merge(source, target)
   end
   append({'{"m":[' .. source .. ',' .. target .. ']}'})
   redis.call('HSET', merged, source, target .. ' ' .. digits(now + ALIAS_LIFETIME))
+  has_merged = true
   add(target, moving)
   add('t' .. target, number_in('t' .. source))
-  redis.call('HDEL', sizes, source, 't' .. source)
+  add(source, -moving)
+  add('t' .. source, -number_in('t' .. source))
   return tonumber(target)
 end
 
@@ -208,19 +226,15 @@ function changes.find(user)
   return tonumber(seat_of(user).bucket) or NONE
 end
 
-local function counted_in(fields)
-  local counted = 0
-  for index = 1, #fields, 2 do
-    counted = counted + (tonumber(fields[index]) and fields[index + 1] or 0)
-  end
-  return counted
-end
-
 -- If some of these keys were evicted, the rest would count wrongly for good. Nodes put seats back.
 if not unrecorded then
-  local counted, seated = counted_in(redis.call('HGETALL', sizes)), redis.call('HLEN', seats)
+  local counted, seated = 0, redis.call('HLEN', seats)
+  for field, value in pairs(numbers) do
+    counted = counted + (tonumber(field) and value or 0)
+  end
   if counted ~= redis.call('ZCARD', viewers) or seated ~= redis.call('ZCARD', leases) or counted > seated then
     redis.call('DEL', seats, leases, viewers, sizes)
+    numbers = {}
   elseif seated > 0 then
     clear('-inf', digits(now))
   end
@@ -234,8 +248,8 @@ for index = 1, #aliases, 2 do
 end
 
 local results = {}
-if #ARGV >= FIRST_CHANGE and not unrecorded then
-  redis.call('HSETNX', sizes, 'since', digits(now))
+if #ARGV >= FIRST_CHANGE and not (unrecorded or numbers.since) then
+  note_time('since')
 end
 for index = FIRST_CHANGE, #ARGV, 3 do
   results[#results + 1] = changes[ARGV[index]](ARGV[index + 1], ARGV[index + 2])
@@ -254,11 +268,14 @@ end
 if opened then
   publish(log, 'opened ' .. node)
 elseif recounted and now - number_in('told') > lease / 6 then
-  redis.call('HSET', sizes, 'told', digits(now))
+  note_time('told')
   publish(log, 'counted ' .. node)
 end
 
-local fields = redis.call('HGETALL', sizes)
+local fields = {}
+for field, value in pairs(numbers) do
+  fields[#fields + 1], fields[#fields + 2] = field, value
+end
 if #results > 0 then
   local ends = digits(now + (#terms > 0 and lifetime or 2 * lease))
   for _, key in ipairs({seats, leases, viewers, sizes, merged}) do
@@ -266,4 +283,5 @@ if #results > 0 then
   end
 end
 local timed = now - number_in('seen') < 2 * lease
-return {fields, redis.call('HGETALL', merged), results, terms, timed, unrecorded or false}
+aliases = (#aliases > 0 or has_merged) and redis.call('HGETALL', merged) or aliases
+return {fields, aliases, results, terms, timed, unrecorded or false}

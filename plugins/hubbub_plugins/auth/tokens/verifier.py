@@ -1,5 +1,6 @@
 """Checks a token's signature, and whom it is from and for."""
 
+from base64 import urlsafe_b64encode
 from collections.abc import Awaitable, Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ from .settings import Settings
 if TYPE_CHECKING:
     from .provider import Provider
 
-REMEMBERED_TOKENS = 10_000
+REMEMBERED_TOKENS = 1000
 REMEMBERED_LENGTH = 2000
 RETRY_AFTER = 5
 # `iat` is not checked: a backend whose clock runs ahead would have its newest tokens refused.
@@ -31,7 +32,7 @@ class Verifier:
     def __init__(self, settings: Settings, provider: "Provider | None") -> None:
         self._settings = settings
         self._provider = provider
-        self._secrets = [(secret, "HS256") for secret in (settings.secret, *settings.extra_secrets)]
+        self._secrets = [(_as_key(secret), "HS256") for secret in (settings.secret, *settings.extra_secrets)]
         # With a provider, the settings describe its tokens, and the backend's own go on as they were.
         self._own_claims = ClaimReader(settings.claims, usual_too=provider is not None)
         self._providers_claims = ClaimReader(settings.claims)
@@ -121,6 +122,11 @@ class Verifier:
             raise jwt.InvalidAudienceError
         if payload.get("iss", issuer) != issuer:
             raise jwt.InvalidIssuerError
+
+
+def _as_key(secret: str) -> jwt.PyJWK:
+    """The library would look through a bare secret again for each token."""
+    return jwt.PyJWK({"kty": "oct", "k": urlsafe_b64encode(secret.encode()).decode()}, "HS256")
 
 
 @lru_cache(64)
