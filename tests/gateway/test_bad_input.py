@@ -87,6 +87,9 @@ async def test_data_that_json_viewers_could_not_read(node, room, value):
     ("frame", "code"),
     [
         pytest.param(masked(b"x" * 300_000), 1009, id="oversized"),
+        pytest.param(masked("好".encode() * 30_000), 1009, id="oversized in bytes alone"),
+        pytest.param(masked(b"x", 0xC1), 1002, id="deflated unasked"),
+        pytest.param(masked(struct.pack("!H", 1002), 0x88), 1002, id="the peer's own complaint"),
         pytest.param(masked(b"\xff\xfe"), 1007, id="not UTF-8"),
         pytest.param(b"\x81\x01x", 1002, id="unmasked"),
         pytest.param(masked(b"", 0x83), 1002, id="unknown opcode"),
@@ -96,6 +99,7 @@ async def test_a_broken_websocket_frame_closes_with_its_code(node, frame, code):
     with socket_to(node) as raw:
         raw.send(frame)
         opcode, payload = raw.message()
+        assert raw.reader.read() == b""
     assert (opcode, struct.unpack("!H", payload[:2])) == (0x8, (code,))
 
 
@@ -238,7 +242,7 @@ async def test_an_oversized_message_on_a_used_connection_is_not_collected(node):
     with Raw(node.port, get("/healthz")) as raw:
         raw.response()
         raw.send(upgrade("/v1/ws", **{"Sec-WebSocket-Extensions": "permessage-deflate"}))
-        assert "sec-websocket-extensions" not in raw.head()[1]
+        assert raw.head()[1]["sec-websocket-extensions"] == "permessage-deflate"
         raw.frame()
         raw.send(b"\x82\xff" + struct.pack("!Q", 1 << 30) + bytes(4 + 300_000))
         while (message := raw.message())[0] != 0x8:
