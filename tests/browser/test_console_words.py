@@ -53,6 +53,16 @@ def test_a_list_is_drafted_tried_saved_and_rolled_back(staffed, open_console, ro
     assert staffed.api.get(f"/v1/words/{room}").status_code == 404
 
 
+def test_a_file_too_short_to_tell_is_read_once_its_encoding_is_chosen(staffed, open_console, room):
+    tab = open_console(f"words/{room}")
+    tab.expected_failures.append(400)
+    file = {"name": "words.txt", "mimeType": "text/plain", "buffer": "хам".encode("cp1251")}
+    tab.page.locator("[type=file]").set_input_files(file)
+    expect(tab.dialog.get_by_role("alert")).to_contain_text("name the encoding.")
+    tab.dialog.get_by_label("Encoding").select_option("Cyrillic (Windows-1251)")
+    expect(tab.dialog.locator(".chips li")).to_have_text(["хам"])
+
+
 def test_a_hundred_thousand_words_are_uploaded_over_a_rivals_change(staffed, open_console, room):
     address = f"/v1/words/{room}"
     staffed.api.put(address, json={"words": ["old"], "room": room})

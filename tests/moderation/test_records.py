@@ -61,6 +61,10 @@ def test_a_preview_shows_what_a_line_would_become_and_counts_nothing(nodes, room
     assert "line 2" in node.api.post("/v1/word-files", content=b"one\nt\x00\x01wo\nthree").json()["message"]
 
 
-def test_an_upload_too_short_to_tell_is_told_which_command_takes_an_encoding(nodes):
-    refusal = nodes[0].api.post("/v1/word-files", content="sık".encode("cp1254")).json()
-    assert refusal["message"].endswith("--encoding of `hubbub words push`")
+def test_an_upload_may_name_its_encoding(nodes):
+    def upload(encoding):
+        return nodes[0].api.post(f"/v1/word-files?encoding={encoding}", content="sık".encode("cp1254")).json()
+
+    assert upload("")["message"].endswith("save it as UTF-8, or name the encoding")
+    assert upload("windows-1254")["words"] == ["sık"]
+    assert upload("zlib")["message"] == "zlib is no known encoding"

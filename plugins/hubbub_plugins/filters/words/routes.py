@@ -145,7 +145,7 @@ def list_routes(node: Node, rulebook: Rulebook[WordList]) -> list[Route]:
 
 @documented(
     "readWordFile",
-    query={"plain": str},
+    query={"plain": str, "encoding": str},
     body=Annotated[str, msgspec.Meta(extra_json_schema={"format": "binary"})],
     example="darn\nheck\n",
     accepts=["application/octet-stream"],
@@ -155,7 +155,7 @@ async def read_upload() -> dict[str, Any]:
     """Read the words in a file, whatever its encoding and layout.
 
     Nothing is stored. The file is at most 4 MiB. With `plain=1`, each line is one word, whatever it looks
-    like.
+    like. `encoding`, such as `cp1251`, is for a file that is too short to tell.
     """
     import quart  # slow to import, and `hubbub words` does without
 
@@ -164,15 +164,16 @@ async def read_upload() -> dict[str, Any]:
         raise Refusal("too_large", f"past {MAX_UPLOAD >> 20} MiB, use `hubbub words push`")
 
     def read() -> dict[str, Any]:
-        file = read_text_file(Path("upload"), content)
+        file = read_text_file(Path("upload"), content, encoding=encoding)
         return {"encoding": file.encoding, **read_list(file, plain=plain)._asdict()}
 
-    plain = quart.request.args.get("plain") == "1"
+    plain, encoding = quart.request.args.get("plain") == "1", quart.request.args.get("encoding")
     try:
         return await trio.to_thread.run_sync(read)
     except UnreadableFile as error:
-        command = " of `hubbub words push`" if error.problem.endswith("--encoding") else ""
-        raise Refusal("bad_file", error.problem + command) from None
+        raise Refusal("bad_file", error.problem.removesuffix(" with --encoding")) from None
+    except LookupError as error:
+        raise Refusal("bad_request", str(error)) from None
 
 
 async def _draft(name: str, document: bytes) -> Edition[WordList]:

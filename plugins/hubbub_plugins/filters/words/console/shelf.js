@@ -9,6 +9,7 @@ import {
   check,
   empty,
   failure,
+  field,
   fill,
   form,
   h,
@@ -23,6 +24,7 @@ import {
   quoted,
   refill,
   request,
+  select,
   submit,
   toast,
 } from "../../shared.js";
@@ -31,6 +33,24 @@ import {
 
 const PAGE = 100;
 const SAMPLE = 24;
+/** @type {[string, string][]} */
+const ENCODINGS = [
+  ["", "Told from its words"],
+  ["cp1256", "Arabic (Windows-1256)"],
+  ["cp1257", "Baltic (Windows-1257)"],
+  ["cp1250", "Central European (Windows-1250)"],
+  ["gb18030", "Chinese, simplified (GBK)"],
+  ["cp950", "Chinese, traditional (Big5)"],
+  ["cp1251", "Cyrillic (Windows-1251)"],
+  ["cp1253", "Greek (Windows-1253)"],
+  ["cp1255", "Hebrew (Windows-1255)"],
+  ["cp932", "Japanese (Shift-JIS)"],
+  ["cp949", "Korean (Windows-949)"],
+  ["cp874", "Thai (Windows-874)"],
+  ["cp1254", "Turkish (Windows-1254)"],
+  ["cp1258", "Vietnamese (Windows-1258)"],
+  ["cp1252", "Western European (Windows-1252)"],
+];
 
 /** @param {Draft} draft @param {() => void} edited */
 export function wordShelf(draft, edited) {
@@ -127,20 +147,17 @@ export function wordShelf(draft, edited) {
 /** Shows how the node reads a file, before its words enter the draft. @param {File} file @param {(words: string[], replacing: boolean) => unknown} take */
 function reviewUpload(file, take) {
   const plain = input({ type: "checkbox", onchange: read });
+  const encoding = select(ENCODINGS, { onchange: read });
   const reading = box("stack");
-  const dialog = openDialog(
-    "Upload",
-    box("stack padded", quoted(file.name, "strong"), check("Take each line as one word", plain), reading),
-  );
+  const options = [field("Encoding", encoding), check("Take each line as one word", plain)];
+  const dialog = openDialog("Upload", box("stack padded", quoted(file.name, "strong"), options, reading));
 
   async function read() {
-    const asPlain = plain.checked;
+    const address = () => `/v1/word-files${query({ plain: Number(plain.checked), encoding: encoding.value })}`;
+    const asked = address();
     fill(reading, loading());
-    const shown = await request("POST", `/v1/word-files${query({ plain: Number(asPlain) })}`, file).then(
-      review,
-      (error) => failure(error, read),
-    );
-    if (asPlain === plain.checked) fill(reading, shown);
+    const shown = await request("POST", asked, file).then(review, (error) => failure(error, read));
+    if (asked === address()) fill(reading, shown);
   }
 
   /** @param {{words: string[], encoding: string, layout: string}} found */
