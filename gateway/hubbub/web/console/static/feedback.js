@@ -52,7 +52,8 @@ export function openDialog(title, body) {
 /** @type {(title: string, consequence: Child, verb: string) => Promise<boolean>} */
 export function confirmed(title, consequence, verb) {
   const cancel = button("Cancel", () => dialog.close(), { autofocus: true });
-  const agree = button(verb, () => dialog.close("yes"), { class: "danger" });
+  // The second half of a double tap may land here before the question has been read.
+  const agree = button(verb, (click) => click.detail < 2 && dialog.close("yes"), { class: "danger" });
   const dialog = openDialog(title, box("padded stack", h("p", {}, consequence), box("row end", cancel, agree)));
   return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes")));
 }
