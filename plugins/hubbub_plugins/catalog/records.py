@@ -62,7 +62,7 @@ class Write(NamedTuple):
     key: Key
     version: int
     record: Record | None = None
-    statistics: dict[str, float] | None = None
+    statistics: dict[str, int | float] | None = None
     removed: bool = False
 
 

@@ -67,8 +67,10 @@ class _Handler(BaseHTTPRequestHandler):
 class WebSite(ThreadingHTTPServer):
     """`pages` maps a path to a body, to a status, headers and body, or to a function that gives either."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.pages, self.otherwise, self.log = {}, (404, {}, ""), []
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()

@@ -8,50 +8,16 @@ import httpx
 import pytest
 import trio
 
-from hubbub.kit import repeat
 from hubbub_plugins.catalog.crawl import fetching, visits
-from hubbub_plugins.catalog.crawl.crawler import Crawler, open_frontier
 from hubbub_plugins.catalog.crawl.fetching import Answer, open_client
 from hubbub_plugins.catalog.crawl.reports import make_report
-from hubbub_plugins.catalog.crawl.sites import check_site
 from hubbub_plugins.catalog.records import Record, Write
-from hubbub_plugins.catalog.sql import crawls, rows
+from hubbub_plugins.catalog.sql import rows
 from tests import own_faults
 from tests.harness import DEFAULTS, HUBBUB, environment, wait_until
 
+from .crawls import crawl, define, shelf
 from .sites import film, in_turn, listing, redirect, sitemap
-
-
-async def define(catalog, web, **rules):
-    site = check_site({"name": "films", "start": web.url, "rate": 1000, **rules})
-    await catalog.database.write(crawls.save_site, "films", site.model_dump_json())
-    return await open_frontier(catalog, "films")
-
-
-async def crawl(catalog, web, **rules):
-    """By two crawlers, to its end. Returns its report, with its errors by path and the site's titles."""
-    web.log.clear()
-    frontier = await define(catalog, web, **rules)
-    await frontier.start()
-    async with open_client(catalog.settings.contact) as client, trio.open_nursery() as nursery:
-        for _ in range(2):
-            nursery.start_soon(
-                repeat,
-                catalog.node.log,
-                "a crawl",
-                Crawler(catalog, client, frontier, trio.Semaphore(1)).step,
-            )
-        while (report := make_report("films", await frontier.look()))["state"] == "running":
-            await trio.sleep(0.05)
-        nursery.cancel_scope.cancel()
-    stored = await catalog.database.read(rows.scan, "films", "", 1000)
-    errors = {error["url"].removeprefix(web.url): error["problem"] for error in report["errors"]}
-    return report | {"errors": errors, "titles": sorted(row.record.title for row in stored)}
-
-
-def shelf(count, **properties):
-    pages = {f"/film/{number}": film(f"Film {number}", **properties) for number in range(count)}
-    return pages | {"/": listing(*pages)}
 
 
 async def test_three_workers_one_killed_midway_crawl_all_and_keep_the_rate(
@@ -132,6 +98,17 @@ async def test_sitemaps_from_robots_txt(open_catalog, web, elsewhere):
     async with open_catalog() as catalog:
         report = await crawl(catalog, web, depth=0)
     assert (report["titles"], report["errors"], elsewhere.paths) == (["One", "Two"], {}, [])
+
+
+async def test_a_feed_is_read_as_a_sitemap(open_catalog, web):
+    web.pages = shelf(2) | {
+        "/robots.txt": f"Sitemap: {web.url}/rss\nSitemap: {web.url}/atom",
+        "/rss": "<rss><channel><item><link>\n /film/0 </link></item></channel></rss>",
+        "/atom": '<feed xmlns="http://www.w3.org/2005/Atom"><entry><link href="/film/1"/></entry></feed>',
+    }
+    async with open_catalog() as catalog:
+        report = await crawl(catalog, web, depth=0)
+    assert (report["titles"], report["errors"]) == (["Film 0", "Film 1"], {})
 
 
 async def test_from_a_video_to_its_uploader_their_videos_and_those_they_follow(open_catalog, web):
@@ -290,10 +267,10 @@ async def test_an_alert_when_extraction_drops_which_lasts_until_it_is_mended(ope
         assert (await crawl(catalog, web))["alerts"] == []
         web.pages = shelf(6)
         with catalog.node.listen("catalog.alert") as announced:
-            for _ in range(2):
-                assert (await crawl(catalog, web))["alerts"] == [
-                    "year is on 0% of video pages, down from 100%"
-                ]
+            dropped = "year is on 0% of video pages, down from 100%"
+            held = "the crawl would have removed or emptied 6 of 6 rows, so that was held back"
+            assert (await crawl(catalog, web))["alerts"] == [held, dropped]
+            assert (await crawl(catalog, web))["alerts"] == [dropped]
             assert b'"site":"films"' in await announced.receive()
         web.pages = dict.fromkeys(web.pages, "<p>A new design</p>")
         report = await crawl(catalog, web)

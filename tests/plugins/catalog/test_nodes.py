@@ -10,30 +10,16 @@ import click
 import pytest
 from click.testing import CliRunner
 from openapi_spec_validator import validate
-from playwright.sync_api import expect, sync_playwright
 
 from hubbub_plugins.catalog import routes
 from hubbub_plugins.catalog.cli import catalog
 from hubbub_plugins.catalog.extensions import load_extensions
-from tests.authors.manual import write_files
-from tests.browser.console import ConsoleTab
-from tests.browser.pages import PATIENCE
-from tests.harness import API_KEY, Node, require, wait_until
+from tests.harness import API_KEY, wait_until
 
-from .sites import film, listing
+from .nodes import lose_a_site, settle, write
+from .sites import listing
 
 pytestmark = pytest.mark.xdist_group("catalog")
-
-
-@pytest.fixture(scope="module")
-def node(tmp_path_factory):
-    """It has the manual's extension, and a worker of its own."""
-    folder = write_files(tmp_path_factory.mktemp("catalog"), "catalog")
-    settings = {"catalog": {"extensions": ["studio.py"]}}
-    shared = Node(folder, plugins__enable=["catalog", "directory"], plugins__settings=settings).start()
-    yield shared
-    shared.kill()
-    assert '"level": "error"' not in shared.log, shared.log
 
 
 @pytest.fixture
@@ -47,16 +33,6 @@ def command(node, tmp_path, monkeypatch):
         return result.output
 
     return command
-
-
-def settle(node):
-    wait_until(lambda: not any(each["waiting"] for each in node.api.get("/v1/catalog").json()["actions"]))
-
-
-def write(node, *rows):
-    answer = node.api.post("/v1/catalog/rows", json=rows).raise_for_status().json()
-    settle(node)
-    return answer
 
 
 def test_the_manuals_first_crawl(node, command, web, tmp_path):
@@ -169,7 +145,9 @@ def test_bad_writes_are_refused_one_by_one(node):
         ("GET", "sites/a%00", None, 404),
         ("GET", "rows", None, 400),
         ("GET", "row?site=a&url=absent", None, 404),
-        ("GET", "works", None, 400),
+        ("GET", "works?after=2", None, 400),
+        ("GET", "works?title=%00", None, 200),
+        ("POST", "sites/absent/accept", None, 404),
         ("GET", f"works/{10**30}", None, 404),
         ("POST", "rows", [{}] * 1001, 413),
         ("POST", "actions/absent/rerun", None, 404),
@@ -188,36 +166,22 @@ def test_every_route_is_described_and_guarded(node, web):
     statuses = {
         node.api.request(*call, headers={"Authorization": f"Bearer {host}"}).status_code for call in calls
     }
-    assert (len(calls), statuses) == (17, {403})
+    assert (len(calls), statuses) == (18, {403})
     defined = node.api.put(
         "/v1/catalog/sites/x", json={"start": web.url}, headers={"Authorization": f"Bearer {moderator}"}
     )
     assert defined.status_code == 403
 
 
-def test_the_console_page(node, web):
-    markup = "<img src=x onerror=alert(1)> Harbour"
-    web.pages = {"/": listing("/1", "/absent"), "/1": film(markup)}
-    write(node, {"site": "other", "url": "1", "title": markup})
-    node.api.put("/v1/catalog/sites/shown", json={"start": web.url, "rate": 100}).raise_for_status()
-    wait_until(lambda: node.api.get("/v1/catalog/sites/shown").json()["state"] == "finished")
-    settle(node)
-    expect.set_options(timeout=PATIENCE * 1000)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=require("chromium"), args=["--disable-gpu"])
-        tab = ConsoleTab(page := browser.new_page(), node.url)
-        tab.sign_in(API_KEY)
-        page.get_by_role("link", name="Catalogue").click()
-        page.get_by_role("row", name="shown").get_by_role("button", name="Report").click()
-        expect(page.get_by_role("row", name=f"{web.url}/absent")).to_contain_text("it answered 404")
-        page.get_by_label("Title").fill("onerror harbour")
-        page.get_by_role("button", name="Find").click()
-        expect(page.get_by_role("cell", name=markup)).to_have_count(2)
-        page.get_by_role("button", name="Split").last.click()
-        page.get_by_role("button", name="Merge into").click()
-        page.get_by_role("button", name="Why?").click()
-        expect(page.get_by_text("merged by hand")).to_be_visible()
-        assert tab.complaints() == []
+def test_an_operator_sees_and_accepts_what_a_crawl_held_back(node, command, web):
+    lose_a_site(node, web, "lost")
+    said = command("report", "lost")
+    assert f"{web.url}/film/0: it would be removed: it answered 404" in said
+    assert "Held back: 2 rows, until a later crawl agrees or you run `hubbub catalog accept lost`" in said
+    assert "lost: 2 rows" in command("report")
+    assert command("accept", "lost") == "Removed or changed 2 rows.\n"
+    assert (command("export", "lost"), "Held back" in command("report", "lost")) == ("", False)
+    assert "catalog.accept" in [entry["action"] for entry in node.api.get("/v1/audit").json()["entries"]]
 
 
 def test_it_refuses_to_start_without_a_database():

@@ -1,5 +1,6 @@
 import json
 
+import httpx
 import msgspec
 import pytest
 from click.testing import CliRunner
@@ -21,10 +22,12 @@ from .sites import film, listing, redirect, sitemap
 HOME = "http://127.0.0.1:1"  # nothing here fetches it
 
 
-def read(body, path="/film/1", charset=None, **rules):
+def read(body, path="/film/1", charset=None, headers=(), **rules):
     site = check_site({"name": "films", "start": HOME, **rules})
     body = body.encode() if isinstance(body, str) else body
-    return read_page(site, HOME + path, Answer(body, charset=charset), load_extensions([]))
+    return read_page(
+        site, HOME + path, Answer(body, 200, httpx.Headers(headers), charset), load_extensions([])
+    )
 
 
 def fields(reading):
@@ -148,6 +151,31 @@ def test_a_page_that_asks_is_neither_kept_nor_followed():
 
 def test_other_directives_are_not_taken_for_those():
     assert read(film("Long Tide") + '<meta name="robots" content="index, max-image-preview: none">').record
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_kept", "is_followed"),
+    [
+        (["otherbot: noindex"], True, True),
+        (["otherbot: noindex, nofollow"], True, True),
+        (["OtherBot/2.1 : noarchive, none"], True, True),
+        (["otherbot: max-snippet: 20, noindex"], True, True),
+        (["NotHubbubCatalog: noindex"], True, True),
+        (["HubbubCatalog: max-image-preview: none"], True, True),
+        (["otherbot: noindex", "nofollow"], True, False),
+        (["nofollow, otherbot: noindex"], True, False),
+        (["otherbot: nofollow, hubbubcatalog: noarchive, noindex"], False, True),
+        (["max-snippet:-1 noindex"], False, True),
+        (["unavailable_after: Friday, 25-Jun-2100 15:00:00 GMT, noindex"], False, True),
+        (["*: none"], False, False),
+    ],
+)
+def test_only_directives_for_this_robot_are_obeyed(lines, is_kept, is_followed):
+    page = film("Long Tide", "/next") + '<meta name="otherbot" content="none">'
+    in_headers = read(page, headers=[("X-Robots-Tag", line) for line in lines])
+    in_tags = read(page + "".join(f'<meta name="robots" content="{line}">' for line in lines))
+    for reading in in_headers, in_tags:
+        assert (bool(reading.record), bool(reading.links)) == (is_kept, is_followed)
 
 
 def test_a_copy_leads_to_its_original():

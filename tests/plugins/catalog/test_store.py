@@ -1,5 +1,6 @@
 import json
 import random
+import shutil
 from itertools import permutations
 
 import pytest
@@ -12,6 +13,7 @@ from hubbub.kit import Lease
 from hubbub_plugins.catalog import Action, Record
 from hubbub_plugins.catalog.context import MIGRATIONS
 from hubbub_plugins.catalog.dispatch import Dispatcher
+from hubbub_plugins.catalog.match.index import MAX_POSTINGS
 from hubbub_plugins.catalog.match.model import Model
 from hubbub_plugins.catalog.records import Write
 from hubbub_plugins.catalog.replays import take_replays
@@ -111,7 +113,7 @@ def test_a_work_keeps_its_id_as_rows_come_change_and_go(shelf):
     shelf.put(B)
     assert [row.site for row in read_work(shelf.connection, work)[1]] == ["c"]
     assert shelf.put(C, "Long Tide", year=2016) == shelf.put(B, "Long Tide") == work
-    assert [found for found, _ in find_works(shelf.connection, "long tide")] == [work]
+    assert list(find_works(shelf.connection, "long tide", "", 10)[0]) == [work]
 
 
 def test_a_row_that_joins_two_works_leaves_both_ids_working(shelf):
@@ -162,6 +164,75 @@ def test_a_merge_and_a_split_stick(shelf):
     assert shelf.works.explain(shelf.connection, A, B)["ruling"] == "split"
     with pytest.raises(Refusal, match="no work 99"):
         shelf.works.merge(shelf.connection, first, 99)
+
+
+def pages_of(connection, title="", limit=2):
+    """The titles of the works on each page."""
+    pages, after = [], ""
+    while after is not None:
+        works, after = find_works(connection, title, after, limit)
+        pages.append([rows[0].record.title for rows in works.values()])
+    return pages
+
+
+def test_works_are_listed_once_each_in_the_order_of_their_titles(shelf):
+    for number, title in enumerate(["Reel 10", "The Zoo", "reel 9", "Éclair", "Gone", "apple", "Reel 10"]):
+        shelf.put(("a", str(number)), title)
+    shelf.works.merge(shelf.connection, shelf.put(B, "Banana"), shelf.work(("a", "1")))
+    shelf.works.merge(shelf.connection, shelf.put(C, "Went"), shelf.work(("a", "4")))
+    shelf.put(("a", "4"))
+    pages = pages_of(shelf.connection)
+    assert pages == [["apple", "Éclair"], ["reel 9", "Reel 10"], ["Reel 10", "Went"], ["The Zoo"]]
+
+
+def test_works_are_found_by_the_beginnings_of_their_words(shelf):
+    titles = [
+        "After the Tide",
+        "Tides of War",
+        "The Tide",
+        "Yuletide",
+        "L'Été à Tokyo",
+        "冬日果園",
+        "Война и мир",
+    ]
+    for number, title in enumerate([*titles, "พี่มากพระโขนง"]):
+        shelf.put(("a", str(number)), title, aliases=("Winter Orchard",) * (title == "冬日果園"))
+    assert pages_of(shelf.connection, "TIDE") == [["The Tide", "Tides of War"], ["After the Tide"]]
+    found = {
+        "wa tid": ["Tides of War"],
+        "ete": ["L'Été à Tokyo"],
+        "l’été": ["L'Été à Tokyo"],
+        "果园": ["冬日果園"],
+        "orch": ["冬日果園"],
+        "войн": ["Война и мир"],
+        "พระโขนง": ["พี่มากพระโขนง"],
+        "Yuletide (1987) [HD]": ["Yuletide"],
+        "%": [],
+        "ide": [],
+    }
+    assert {title: pages_of(shelf.connection, title)[0] for title in found} == found
+
+
+def test_a_title_that_many_works_share_finds_them_all(shelf):
+    for number in range(MAX_POSTINGS + 5):
+        shelf.put(("a", str(number)), "Trailer")
+    assert list(map(len, pages_of(shelf.connection, "trail", MAX_POSTINGS))) == [MAX_POSTINGS, 5]
+
+
+def test_works_from_the_first_revision_are_listed_and_found(database_url, tmp_path):
+    (first := tmp_path / "first").mkdir()
+    shutil.copy(MIGRATIONS / "1_tables.py", first)
+    engine = SqlEngine(database_url, pool_size=1)
+    engine.migrate("catalog", first)
+    with engine._engine.begin() as connection:
+        for row, record in enumerate(['{"title":"Tide","aliases":["Marée"]}', None, '{"title":"Salt"}'], 1):
+            connection.execute(
+                tables.ROWS.insert().values(id=row, site="a", url=str(row), version=1, record=record)
+            )
+            connection.execute(tables.MEMBERS.insert().values(row_id=row, work=row))
+    engine.migrate("catalog", MIGRATIONS)
+    assert (engine.read(pages_of), engine.read(pages_of, "mar")) == ([["Salt", "Tide"]], [["Tide"]])
+    engine._engine.dispose()
 
 
 def subscribe(catalog, run, **options):

@@ -79,4 +79,14 @@ def show_report(report: Json) -> None:
     say(*(f"  {error['url']}: {error['problem']}" for error in report["errors"]))
     if unlisted := report["problems"] - len(report["errors"]):
         say(f"  and {unlisted:,} more problems")
+    say(*(f"  {each['url']}: {each['problem']}" for each in report["held_rows"]))
+    show_warnings(report)
+
+
+def show_warnings(report: Json) -> None:
     say(*(f"  ALERT: {alert}" for alert in report["alerts"]))
+    if report["held"]:
+        say(
+            f"  Held back: {counted(report['held'], 'row')}, until a later crawl agrees"
+            f" or you run `hubbub catalog accept {report['site']}`"
+        )

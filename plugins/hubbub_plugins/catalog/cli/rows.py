@@ -94,11 +94,12 @@ def export(backend: Backend, site: str) -> None:
 @click.argument("title")
 @backend_command
 def find(backend: Backend, title: str) -> None:
-    """Show the works that are called something like TITLE."""
-    if not (works := backend.request("GET", "/v1/catalog/works", params={"title": title})["works"]):
-        raise click.ClickException("no work has such a title")
-    for work in works:
-        show_work(work)
+    """Show the works whose words begin as TITLE's do, or else those called something like it."""
+    for page in _pages(backend, "GET", "/v1/catalog/works", title=title):
+        if not page["works"] and not page["next"]:
+            raise click.ClickException("no work has such a title")
+        for work in page["works"]:
+            show_work(work)
 
 
 @click.command()

@@ -13,7 +13,7 @@ from hubbub import BackgroundNode, node_command
 from hubbub.kit import Backend, backend_command, counted, encoding_option, open_progress
 
 from ..settings import Settings, require_extra
-from .display import FILE, Json, say, show_report, summarise
+from .display import FILE, Json, say, show_report, show_warnings, summarise
 
 POLL_SECONDS = 0.5
 LINE_SECONDS = 10
@@ -99,6 +99,21 @@ def stop(backend: Backend, site: str, forget: bool) -> None:
 
 
 @click.command()
+@click.argument("site")
+@backend_command
+def accept(backend: Backend, site: str) -> None:
+    """Remove or change the rows of SITE that a crawl held back. `report` shows them."""
+    done, held = 0, 1
+    with open_progress() as progress:
+        task = progress.add_task("Accepting", total=None)
+        while held:
+            answer = backend.request("POST", f"{_path(site)}/accept")
+            done, held = done + answer["rows"], answer["held"]
+            progress.update(task, completed=done, total=done + held)
+    say(f"Removed or changed {counted(done, 'row')}.")
+
+
+@click.command()
 @click.argument("site", required=False)
 @click.option("--json", "as_json", is_flag=True, help="As the route gives it.")
 @backend_command
@@ -116,7 +131,8 @@ def report(backend: Backend, site: str | None, as_json: bool) -> None:
                 f"{each['name']}: {counted(each['rows'], 'row')}"
                 + (f"; crawl {last['state']}, {summarise(last)}" if last else "")
             )
-            say(*(f"  ALERT: {alert}" for alert in (last["alerts"] if last else ())))
+            if last:
+                show_warnings(last)
         for action in answer["actions"]:
             say(f"action {action['name']}: {action['waiting']:,} waiting, {action['failing']:,} failing")
             say(*(f"  {each['site']} {each['url']}: {each['error']}" for each in action["failures"]))
@@ -137,4 +153,4 @@ def _path(site: str) -> str:
     return f"/v1/catalog/sites/{quote(site, safe='')}"
 
 
-COMMANDS = [debug, crawl, stop, report, worker]
+COMMANDS = [debug, crawl, stop, accept, report, worker]

@@ -4,8 +4,10 @@ import msgspec
 import pluggy
 import sqlalchemy as sa
 
+from hubbub.kit import one_line
+
 from ..records import Write
-from ..sql import crawls
+from ..sql import crawls, losses
 from ..sql.crawls import Visit
 from ..sql.rows import Rows, confirm
 from ..store.frontier import Turn
@@ -24,9 +26,11 @@ class Fetched:
         self._site = site
         self._turn = turn
         self._url = turn.job.url
-        self._was_video = last is not None and last.fields is not None
+        self._was_video = last is not None and last.is_video
+        self._was_doubted = last is not None and last.is_doubted
         # Under new rules, an unchanged page may give something else.
-        self._cached = last if last and last.revision == revision else None
+        self._cached = last if last and last.revision == revision and not last.is_doubted else None
+        self._why_removed = ""
         self._write = Write((site.name, self._url), turn.at)
         self.visit = Visit(revision=revision, crawl=turn.crawl)
 
@@ -43,7 +47,7 @@ class Fetched:
             return "not_modified"
         if answer.status in (404, 410):
             self.visit.problem = f"it answered {answer.status}"
-            self._remove_row()
+            self._remove_row(self.visit.problem)
             return "gone"
         if answer.status in REDIRECTS:
             self._redirect(answer)
@@ -51,7 +55,7 @@ class Fetched:
         if not 200 <= answer.status < 300:
             raise ValueError(f"it answered {answer.status}")
         if answer.body is None:
-            self._remove_row()
+            self._remove_row("it is no longer a page")
             return "skipped"
         self.visit.etag = answer.headers.get("etag", "")
         self.visit.modified = answer.headers.get("last-modified", "")
@@ -63,11 +67,16 @@ class Fetched:
         return "read"
 
     def save(self, connection: sa.Connection, rows: Rows) -> None:
-        if self._write.record or self._write.removed:
-            rows.write(connection, self._write)
-        elif self.visit.fields:
-            confirm(connection, self._write.key, self._write.version)
-        crawls.save_visit(connection, self._site.name, self._url, self.visit)
+        write, visit = self._write, self.visit
+        if write.record or write.removed:
+            visit.is_doubted = losses.defer(connection, write, self._turn.crawl, self._why_removed)
+            if not visit.is_doubted:
+                rows.write(connection, write)
+        elif visit.fields:
+            confirm(connection, write.key, write.version)
+        if self._was_doubted and not visit.is_doubted:
+            losses.drop(connection, write.key)
+        crawls.save_visit(connection, self._site.name, self._url, visit)
 
     def _redirect(self, answer: Answer) -> None:
         target = judge_link(self._site, answer.headers.get("location", ""), self._url, "redirect")
@@ -78,7 +87,7 @@ class Fetched:
         else:
             self._follow([target])
         if answer.status in PERMANENT:
-            self._remove_row()
+            self._remove_row(f"it has moved to {target.url[:200]}")
         elif self._was_video:
             self.visit.fields = []
 
@@ -90,10 +99,11 @@ class Fetched:
             self.visit.fields = [*msgspec.to_builtins(reading.record or {}), *reading.statistics]
             self._write = self._write._replace(record=reading.record, statistics=reading.statistics)
         else:
-            self._remove_row()
+            self._remove_row(reading.verdict)
 
     def _follow(self, links: list[Link]) -> None:
         self.visit.links = [(link.url, link.step) for link in links if not link.refusal]
 
-    def _remove_row(self) -> None:
+    def _remove_row(self, why: str) -> None:
+        self._why_removed = one_line(why)
         self._write = self._write._replace(removed=self._was_video)

@@ -8,10 +8,10 @@ import msgspec
 import trio
 
 from hubbub import DatabaseError, Refusal, StoreError, log_fault
-from hubbub.kit import one_line, repeat, while_held
+from hubbub.kit import counted, one_line, repeat, while_held
 
 from ..context import Catalog
-from ..sql import crawls
+from ..sql import crawls, losses
 from ..store.frontier import Drained, Frontier, Turn
 from .fetching import open_client
 from .reports import find_alerts, make_report
@@ -120,15 +120,28 @@ class Crawler:
             await self._check(turn.crawl, at_end=False)
 
     async def _check(self, crawl: int, *, at_end: bool) -> None:
-        node = self._catalog.node
         earlier = await self._catalog.database.read(crawls.reports_before, self._name, crawl)
         for subject, message in find_alerts(await self._frontier.look(), earlier, at_end=at_end):
-            if await self._frontier.alert(crawl, subject, message):
-                node.log.warning("a crawl needs attention", site=self._name, alert=message)
-                await node.audit(ALERTS, site=self._name, message=message)
-                await node.announce(ALERTS, msgspec.json.encode({"site": self._name, "message": message}))
+            await self._alert(crawl, subject, message)
+
+    async def _alert(self, crawl: int, subject: str, message: str) -> None:
+        node = self._catalog.node
+        if await self._frontier.alert(crawl, subject, message):
+            node.log.warning("a crawl needs attention", site=self._name, alert=message)
+            await node.audit(ALERTS, site=self._name, message=message)
+            await node.announce(ALERTS, msgspec.json.encode({"site": self._name, "message": message}))
+
+    async def _settle_losses(self, crawl: int) -> None:
+        database = self._catalog.database
+        held, rows = await database.write(losses.weigh, self._name, crawl)
+        if held:
+            message = f"the crawl would have removed or emptied {held:,} of {counted(rows, 'row')}"
+            await self._alert(crawl, "losses", f"{message}, so that was held back")
+        while await database.write(losses.carry_out, self._catalog.rows, self._name, crawl):
+            pass
 
     async def _close(self, crawl: int) -> None:
+        await self._settle_losses(crawl)
         await self._check(crawl, at_end=True)
         snapshot = await self._frontier.look()
         if snapshot.state.get("crawl") != crawl:

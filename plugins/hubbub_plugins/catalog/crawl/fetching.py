@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from http.cookiejar import CookieJar, DefaultCookiePolicy
@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 import httpx
 import trio
+
+from .addresses import pin_to_public_address
 
 AGENT = "HubbubCatalog"
 DEADLINE = 30
@@ -61,17 +63,21 @@ async def fetch(
     *,
     limit: int = MAX_PAGE,
     any_type: bool = False,
+    only_public: bool = False,
 ) -> Answer:
     """Raises Unanswered, or ValueError if the answer is one that cannot be taken."""
     try:
         with trio.fail_after(DEADLINE):
-            async with client.stream("GET", url, headers=headers) as response:
+            request = client.build_request("GET", url, headers=headers)
+            if only_public:
+                await pin_to_public_address(request)
+            async with aclosing(await client.send(request, stream=True)) as response:
                 kind = response.headers.get("content-type", "html").lower()
                 wanted = response.is_success and (any_type or any(word in kind for word in _TEXTUAL))
                 body = await _download(response, limit) if wanted else None
     except trio.TooSlowError:
         raise Unanswered(f"it took more than {DEADLINE} s") from None
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
         raise Unanswered(str(error) or type(error).__name__) from None
     return Answer(body, response.status_code, response.headers, response.charset_encoding)
 

@@ -11,7 +11,8 @@ from hubbub.kit import find_encoding
 
 from ..extensions import Page
 from ..records import FIELDS, STATISTICS, Record, to_record, to_statistics
-from .fetching import AGENT, Answer
+from .directives import read_directives
+from .fetching import Answer
 from .fields import Finding, find_field
 from .links import Link, find_links, judge_link
 from .sites import Rule, Site
@@ -55,7 +56,7 @@ def read_page(
 
     page = Page(site.name, url, body, document, site.options, is_video=is_video)
     _ask_extensions(reading, page, hooks)
-    directives = _directives(answer, document)
+    directives = read_directives(answer.headers, document)
     if directives.isdisjoint({"nofollow", "none"}):
         reading.links = find_links(site, page)
     if not directives.isdisjoint({"noindex", "none"}):
@@ -90,14 +91,6 @@ def _ask_extensions(reading: Reading, page: Page, hooks: pluggy.HookRelay) -> No
             reading.findings[name] = Finding(page.fields.get(name), "an extension's read_page")
     if page.is_video != was_video:
         reading.verdict = "an extension's read_page says so"
-
-
-def _directives(answer: Answer, document: LexborHTMLParser) -> set[str]:
-    """For all robots, or for this one. One with a colon is for another, or has a value."""
-    tags = document.css(f'meta[name="robots" i], meta[name="{AGENT}" i]')
-    stated = [answer.headers.get("x-robots-tag", ""), *(tag.attributes.get("content") or "" for tag in tags)]
-    pieces = ",".join(stated).lower().replace(f"{AGENT.lower()}:", "").split(",")
-    return {word for piece in pieces if ":" not in piece for word in piece.split()}
 
 
 def _original(site: Site, page: Page) -> Link | None:

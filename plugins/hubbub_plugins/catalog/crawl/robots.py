@@ -33,15 +33,13 @@ def robots_url(page: str) -> str:
 
 
 async def fetch_robots(client: httpx.AsyncClient, site: Site, page: str) -> Answer:
-    """Raises as `fetch` does."""
+    """Follows redirects to any public host, as RFC 9309 asks. Raises as `fetch` does."""
     url = robots_url(page)
     for _ in range(MAX_REDIRECTS + 1):
-        answer = await fetch(client, url, any_type=True)
+        answer = await fetch(client, url, any_type=True, only_public=not site.is_on_hosts(url))
         if answer.status not in REDIRECTS:
             return answer
         url = str(parse_url(answer.headers.get("location", ""), url))
-        if not site.is_on_hosts(url):
-            raise ValueError(f"it leads to {url}, which is not on the site's hosts")
         await trio.sleep(max(1 / site.rate, min(answer.retry_after, 60)))
     raise ValueError("it redirects too often")
 

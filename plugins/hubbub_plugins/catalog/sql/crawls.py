@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from hubbub import Refusal, upsert
 
 from .marks import encode, now
-from .tables import CRAWLS, PAGES, SITES
+from .tables import CRAWLS, LOSSES, PAGES, SITES
 
 MAX_SITES = 1000
 REPORTS_KEPT = 6
@@ -26,7 +26,13 @@ class Visit(msgspec.Struct, kw_only=True):
     fields: list[str] | None = None
     """Those that it filled, if it is a video's page."""
     problem: str = ""
+    is_doubted: bool = False
+    """Whether what it gave was put aside as a loss, so that the next crawl must read it again."""
     format: Literal[1] = 1
+
+    @property
+    def is_video(self) -> bool:
+        return self.fields is not None or self.is_doubted
 
 
 def save_site(connection: sa.Connection, name: str, definition: str) -> int:
@@ -57,7 +63,7 @@ def read_site(connection: sa.Connection, name: str) -> tuple[int, str]:
 def forget_site(connection: sa.Connection, name: str) -> None:
     """Its rows stay."""
     read_site(connection, name)
-    for column in SITES.c.name, PAGES.c.site, CRAWLS.c.site:
+    for column in SITES.c.name, PAGES.c.site, CRAWLS.c.site, LOSSES.c.site:
         connection.execute(sa.delete(column.table).where(column == name))
 
 
@@ -73,7 +79,7 @@ def save_visit(connection: sa.Connection, site: str, url: str, visit: Visit) -> 
         set_={"is_video": insert.excluded.is_video, "visit": insert.excluded.visit},
     )
     connection.execute(
-        replace, {"site": site, "url": url, "is_video": visit.fields is not None, "visit": encode(visit)}
+        replace, {"site": site, "url": url, "is_video": visit.is_video, "visit": encode(visit)}
     )
 
 

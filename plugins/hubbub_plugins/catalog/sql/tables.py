@@ -32,3 +32,17 @@ RULINGS = _table("rulings", "low high", low=BigInteger, high=BigInteger, same=Bo
 SITES = _table("sites", "name", name=Text, revision=BigInteger, definition=Text)
 PAGES = _table("pages", "site url", site=Text, url=Text, is_video=Boolean, visit=Text)
 CRAWLS = _table("crawls", "site started", site=Text, started=BigInteger, report=Text)
+TITLES = _table("titles", "row_id", row_id=BigInteger, filed_as=Text, words=Text)
+LOSSES = _table(
+    "losses",
+    "site url",
+    site=Text,
+    url=Text,
+    crawl=BigInteger,
+    title=Text,
+    takes_away=Boolean,
+    is_held=Boolean,
+    why=Text,
+    write=Text,
+)
+"""`title` is the row's next, and null for a removal. `takes_away` is false if nothing but that would go."""

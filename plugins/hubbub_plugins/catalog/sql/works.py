@@ -15,7 +15,7 @@ from ..match.linking import MAX_MEMBERS, Linker, Pair, is_part_of
 from ..match.model import Model
 from ..match.profiles import Profile, profile_of
 from ..records import Key, Record
-from . import postings
+from . import postings, titles
 from .marks import Marks
 from .rows import Row, read_row, read_rows
 from .tables import MEMBERS, ROWS, RULINGS, WORKS
@@ -33,6 +33,7 @@ class Works:
         """Matches the row as it is now."""
         _take_turn(connection)
         if row := read_row(connection, key):
+            titles.keep(connection, row.id, row.record)
             if row.record is None:
                 postings.unindex(connection, row.id)
             for displaced in self._regroup(connection, row):
@@ -144,11 +145,28 @@ def read_work(connection: sa.Connection, work: int) -> tuple[int, list[Row]]:
     return work, rows
 
 
-def find_works(connection: sa.Connection, title: str) -> list[tuple[int, list[Row]]]:
-    """The likeliest first."""
+def find_works(
+    connection: sa.Connection, title: str, after: str, limit: int
+) -> tuple[dict[int, list[Row]], str | None]:
+    """A page of works with their rows, and where the next begins. With no `title`, it lists them all."""
+    start = titles.Place.parse(after)
+    if title:
+        places = titles.matching(connection, title, start, limit + 1)
+    else:
+        places = titles.in_order(connection, start, limit + 1)
+    ids = list(places) if places or after or not title else _alike(connection, title)
+    works: dict[int, list[Row]] = {work: [] for work in ids[:limit]}
+    for row in read_rows(connection, MEMBERS.c.work.in_(works)):
+        works[row.work or 0].append(row)
+    following = str(places[ids[limit - 1]]) if len(places) > limit else None
+    return {work: rows for work, rows in works.items() if rows}, following
+
+
+def _alike(connection: sa.Connection, title: str) -> list[int]:
+    """The few works that a row of this title would be compared with, the likeliest first."""
     found = postings.candidates(connection, profile_of("", Record(title)), least=0)
     rows = sorted(read_rows(connection, ROWS.c.id.in_(found)), key=lambda row: found.index(row.id))
-    return [read_work(connection, work) for work in dict.fromkeys(row.work for row in rows) if work]
+    return list(dict.fromkeys(row.work for row in rows if row.work))
 
 
 def require_row(connection: sa.Connection, key: Key) -> Row:

@@ -20,19 +20,21 @@ from hubbub import (
     read_body,
     read_limit,
 )
+from hubbub.kit import one_line
 
 from ..context import Catalog
 from ..crawl.crawler import open_frontier
 from ..crawl.reports import make_report
 from ..crawl.sites import check_site
 from ..records import MAX_TEXT, Key, to_key, to_write
-from ..sql import crawls, marks, rows, works
+from ..sql import crawls, losses, marks, rows, works
 from . import shapes
 
 MAX_AT_ONCE = 1000
+MAX_WORKS = 100
 MAX_DEFINITION = 1_000_000
 MAX_ID = 2**63 - 1
-CONSOLE_PAGE = Path(__file__).parent.with_name("static") / "catalog.js"
+CONSOLE_PAGE = Path(__file__).parent.with_name("static")
 
 Json = dict[str, Any]
 _ROW = {"site": Required[str], "url": Required[str]}
@@ -55,6 +57,7 @@ def all_routes(catalog: Catalog) -> list[Route]:
         Route("DELETE", "/v1/catalog/sites/<site>", sites.forget),
         Route("POST", "/v1/catalog/sites/<site>/crawl", sites.start),
         Route("DELETE", "/v1/catalog/sites/<site>/crawl", sites.stop),
+        Route("POST", "/v1/catalog/sites/<site>/accept", sites.accept),
         Route("POST", "/v1/catalog/rows", records.write),
         Route("GET", "/v1/catalog/rows", records.scan),
         Route("GET", "/v1/catalog/row", records.row),
@@ -84,7 +87,7 @@ class _Sites(_Routes):
         """List the sites and the actions."""
         counts = await self._database.read(rows.count_by_site)
         reports: Json = {
-            name: await self.report(name) | {"errors": []}
+            name: await self.report(name) | {"errors": [], "held_rows": []}
             for name in await self._database.read(crawls.revisions)
         }
         return {
@@ -116,7 +119,8 @@ class _Sites(_Routes):
     @documented("getCatalogReport", answer=shapes.CatalogReport, errors=_NO_SITE)
     async def report(self, site: str) -> Json:
         """Report on a site's latest crawl."""
-        return make_report(site, await (await open_frontier(self._catalog, _named(site))).look())
+        snapshot = await (await open_frontier(self._catalog, _named(site))).look()
+        return make_report(site, snapshot) | await self._database.read(losses.describe_held, site)
 
     @documented("startCatalogCrawl", answer=shapes.CatalogReport, errors=_NO_SITE)
     async def start(self, site: str) -> Json:
@@ -131,6 +135,14 @@ class _Sites(_Routes):
         if await (await open_frontier(self._catalog, _named(site))).close():
             await self._audit("catalog.stop", site=site)
         return await self.report(site)
+
+    @documented("acceptCatalogLosses", answer={"rows": int, "held": int}, errors=_NO_SITE)
+    async def accept(self, site: str) -> Json:
+        """Remove or change up to 500 of the rows that a crawl held back. Repeat it until none is `held`."""
+        await self._database.read(crawls.read_site, _named(site))
+        if count := await self._database.write(losses.carry_out, self._catalog.rows, site, None):
+            await self._audit("catalog.accept", site=site, rows=count)
+        return {"rows": count, "held": (await self.report(site))["held"]}
 
     @documented("forgetCatalogSite", answer=shapes.CatalogReport, errors=_NO_SITE)
     async def forget(self, site: str) -> Json:
@@ -194,13 +206,19 @@ class _Records(_Routes):
         return await self._database.read(self._catalog.works.explain, _key(query), other)
 
     @documented(
-        "findCatalogWorks", query={"title": Required[str]}, answer={"works": list[shapes.CatalogWork]}
+        "findCatalogWorks",
+        query={"title": str, **PAGED},
+        answer={"works": list[shapes.CatalogWork], "next": Next},
     )
     async def find(self) -> Json:
-        """Find up to ten works by title."""
-        if not (title := quart.request.args.get("title", "").strip()[:MAX_TEXT]):
-            raise Refusal("bad_request", "give a `title` to look for")
-        return {"works": [_show_work(*work) for work in await self._database.read(works.find_works, title)]}
+        """List works by title, or find those whose words begin as those of `title` do.
+
+        If none does, it gives up to ten that are called something like it.
+        """
+        query = quart.request.args
+        title, after = one_line(query.get("title", "")[:MAX_TEXT]).strip(), query.get("after", "")
+        found, following = await self._database.read(works.find_works, title, after, read_limit(MAX_WORKS))
+        return {"works": [_show_work(*work) for work in found.items()], "next": following}
 
     @documented("getCatalogWork", answer=shapes.CatalogWork, errors=_NO_WORK)
     async def work(self, work: int) -> Json:

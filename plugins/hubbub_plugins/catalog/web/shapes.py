@@ -85,7 +85,8 @@ class CatalogReport(TypedDict):
     """`videos` counts the pages that should each give a record, and `empty` those of them without each field.
 
     `over_limit` counts the links dropped at `max_pages`. `backoff` is the seconds between requests while the
-    site pushes back. `errors` has the first 200 `problems`.
+    site pushes back. `errors` has the first 200 `problems`. `held` counts the rows whose removal or change
+    waits for a later crawl or an operator, and `held_rows` has the first 20.
     """
 
     format: int
@@ -104,10 +105,12 @@ class CatalogReport(TypedDict):
     problems: int
     errors: list[PageProblem]
     alerts: list[str]
+    held: int
+    held_rows: list[PageProblem]
 
 
 class CatalogSite(TypedDict):
-    """Its `crawl` comes without `errors`."""
+    """Its `crawl` comes without `errors` and `held_rows`."""
 
     name: str
     rows: int
