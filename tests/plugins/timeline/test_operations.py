@@ -65,7 +65,8 @@ def test_beside_an_embedded_store_a_killed_workers_fan_out_is_finished_with_no_w
 
 def test_on_a_cluster_and_postgresql_through_the_loss_of_the_store(start, start_node, postgres_url):
     cluster = start(ClusterStore)
-    node = start_node(store__url=cluster.url, database__url=postgres_url, **timeline_settings())
+    node = start_node(store__url=cluster.url, database__url=postgres_url, **timeline_settings(fan_out=False))
+    start(WorkerProcess, node)  # the node's own has a low priority, so a busy machine starves it
     fans = [f"Fan-é{number}" for number in range(100)]
     follow(node, *((fan, "star") for fan in fans), mutual=True)
     wait_until(lambda: is_drained(node))
@@ -85,7 +86,9 @@ def test_on_a_cluster_and_postgresql_through_the_loss_of_the_store(start, start_
     post(node, "star", "after the loss")
     for fan, page in pages.items():
         assert texts(inbox(node, fan, after=page["cursor"])) == ["after the loss"]
-    wait_until(lambda: sum(len(master.keys("*:inbox:*")) for master in masters) == 101)
+    wait_until(lambda: is_drained(node))
+    rebuilt = {key.decode().rpartition(":")[2] for master in masters for key in master.keys("*:inbox:*")}
+    assert rebuilt == {*fans, "star"}
 
 
 async def test_another_databases_inboxes_are_not_believed_and_a_post_needs_no_store(
