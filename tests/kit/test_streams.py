@@ -101,3 +101,63 @@ async def test_a_full_store_can_still_be_drained(open_store, server, log):
         finally:
             server.client.config_set("maxmemory", 0)
     assert server.client.xlen(KEY) == 0
+
+
+class Numbers:
+    """A writer that has the numbers below `count`, and gives them five at a time."""
+
+    def __init__(self, store, count, kept=100_000):
+        self.stream, self.count, self.kept = DurableStream(store, "numbers"), count, kept
+
+    async def resend(self):
+        """Sends all that is due."""
+        while await self.stream.resend("numbers", self._read_page, kept=self.kept) == 0:
+            pass
+
+    async def _read_page(self, after):
+        start = int(after or 0)
+        return range(self.count)[start : start + 5], str(start + 5) if start + 5 < self.count else None
+
+
+async def test_nothing_is_sent_again_unless_a_reader_wants_the_whole(open_store, log):
+    async with open_store() as store:
+        stream = await filled(store, 1)
+        await take(stream, log)
+        await Numbers(store, 7).resend()
+        assert await take(stream, log) == ([], 0)
+
+
+@pytest.mark.parametrize("loss", ["trimmed", "emptied", "evicted", "its own"])
+async def test_after_a_loss_a_reader_is_sent_everything_once(open_store, server, log, loss):
+    async with open_store() as store:
+        stream, writer = DurableStream(store, "numbers"), Numbers(store, 7)
+
+        async def read_answer():
+            await take(stream, log, whole=True)
+            assert not await stream.has_all("one", "numbers")
+            await writer.resend()
+            assert not await stream.has_all("one", "numbers")
+            return (await take(stream, log, whole=True))[0], await stream.has_all("one", "numbers")
+
+        assert await read_answer() == (list(range(7)), True)
+        await filled(store, 2)
+        if loss == "trimmed":
+            server.client.xtrim(KEY, 1, approximate=False)
+        elif loss == "its own":
+            await stream.ask_again("one")
+        else:
+            server.client.delete(*server.client.keys("hb1:{feed:*") if loss == "emptied" else [KEY])
+        assert await read_answer() == (list(range(7)), True)
+        await writer.resend()
+        assert await take(stream, log, whole=True) == ([], 0)
+
+
+async def test_an_answer_longer_than_the_stream_waits_for_its_reader(open_store, log):
+    async with open_store() as store:
+        stream, read = DurableStream(store, "numbers"), []
+        while not await stream.has_all("one", "numbers"):
+            await Numbers(store, 400, kept=100).resend()  # a new process each time
+            values, missed = await take(stream, log, whole=True)
+            assert (len(values) <= 15, missed) == (True, 0)
+            read += values
+    assert read == list(range(400))

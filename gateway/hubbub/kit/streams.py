@@ -1,23 +1,23 @@
 """Items that one plugin leaves in the store for another, which may be away for a while."""
 
-from collections.abc import AsyncIterator
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 from structlog.stdlib import BoundLogger
 
-from ..api.node import Store
+from ..api.node import Argument, Store
 from .keys import store_key
 
 Value = TypeVar("Value")
 KEPT = 100_000
+RESEND_POLL_SECONDS = 1
+ReadPage = Callable[[str], Awaitable[tuple[Iterable[object], str | None]]]
 
-_TAKE = Path(__file__).with_suffix(".lua").read_text()
-_REMOVE = """#!lua flags=allow-oom
-redis.call('XACK', KEYS[1], unpack(ARGV))
-redis.call('XDEL', KEYS[1], unpack(ARGV, 2))"""
+_SCRIPT = Path(__file__).with_suffix(".lua").read_text()
 
 
 def stream_key(name: str) -> str:
@@ -43,6 +43,7 @@ class DurableStream:
         self._store = store
         self._name = name
         self._key = stream_key(name)
+        self._requests = store_key(f"feed:{name}", "requests")
 
     async def add(self, value: object, *, kept: int = KEPT) -> None:
         """Adds an item, and trims the stream to about the last `kept`."""
@@ -63,15 +64,16 @@ class DurableStream:
         limit: int = 100,
         patience: float = 0,
         remove: bool = False,
+        whole: bool = False,
     ) -> AsyncIterator[StreamBatch[Value]]:
         """Gives the items that `reader` has yet to finish. They are finished if the block ends well.
 
         Otherwise they come again, to any process that reads under that name, after `patience` seconds.
         With `remove`, which is for a stream's only reader, finished items are deleted.
+        With `whole`, a reader that is new or has lost items asks the writers to send everything again.
         """
-        missed, entries = await self._store.script(
-            _TAKE, [self._key], [reader, limit, round(patience * 1000)]
-        )
+        request = secrets.token_hex(8) if whole else ""
+        missed, entries = await self._run("take", reader, limit, round(patience * 1000), request)
         log = log.bind(stream=self._name, reader=reader)
         if missed:
             log.warning("a reader fell behind its stream, and has missed items", missed=missed)
@@ -85,6 +87,31 @@ class DurableStream:
         yield StreamBatch(items, missed)
         ids = [id for id, _ in entries]
         if ids and remove:
-            await self._store.script(_REMOVE, [self._key], [reader, *ids])
+            await self._run("remove", reader, *ids)
         elif ids:
             await self._store.call("XACK", self._key, reader, *ids)
+
+    async def ask_again(self, reader: str) -> None:
+        """Asks the writers to send everything again, for a reader that has lost its own copy."""
+        await self._run("ask", reader, secrets.token_hex(8))
+
+    async def has_all(self, reader: str, writer: str) -> bool:
+        """Says whether `reader` has finished all that `writer` sent again for the latest request."""
+        return bool(await self._run("has_all", writer, reader))
+
+    async def resend(self, writer: str, read_page: ReadPage, *, kept: int = KEPT) -> float:
+        """Adds a page of the writer's items, if a reader has asked and keeps up. It is a step for `repeat`.
+
+        `read_page(after)` gives the items behind a place, which is empty at first, and the next or None.
+        """
+        if not (due := await self._run("due", writer, kept // 10)):
+            return RESEND_POLL_SECONDS
+        request, after = due
+        values, onwards = await read_page(after.decode())
+        for value in values:
+            await self.add(value, kept=kept)
+        await self._run("advance", writer, request, after, onwards or "")
+        return 0
+
+    async def _run(self, *arguments: Argument) -> Any:
+        return await self._store.script(_SCRIPT, [self._key, self._requests], arguments)

@@ -121,6 +121,12 @@ def read_rows(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> l
     return list(map(_decode, connection.execute(_WHOLE.where(condition, IS_LIVE).order_by(ROWS.c.id))))
 
 
+def read_all_after(connection: sa.Connection, after: int, limit: int) -> list[Row]:
+    """Removed ones too, in the order of their ids."""
+    query = _WHOLE.where(ROWS.c.id > after).order_by(ROWS.c.id).limit(limit)
+    return list(map(_decode, connection.execute(query)))
+
+
 def scan(connection: sa.Connection, site: str, after: str, limit: int) -> list[Row]:
     query = _WHOLE.where(ROWS.c.site == site, ROWS.c.url > after, IS_LIVE).order_by(ROWS.c.url).limit(limit)
     return list(map(_decode, connection.execute(query)))
