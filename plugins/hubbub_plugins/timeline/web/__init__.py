@@ -20,7 +20,8 @@ def routes_of(timelines: Timelines) -> list[Route]:
         *PostRoutes(timelines, pace).routes(),
         *InboxRoutes(timelines, pace).routes(),
         *FollowRoutes(timelines, pace).routes(),
-        *SiteRoutes(timelines).routes(console_page=_STATIC / "held.js"),
+        *SiteRoutes(timelines).routes(console_page=_STATIC.with_name("console")),
         file_route("/static/timeline/panel.js", _STATIC / "panel.js", demo=True),
+        file_route("/static/timeline/reading.js", _STATIC / "reading.js"),
         file_route("/static/timeline/panel.css", _STATIC / "panel.css"),
     ]
