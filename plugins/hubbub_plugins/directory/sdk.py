@@ -58,6 +58,8 @@ class Page(Generic[Row]):
     """Each one's type."""
     cursor: str | None
     request_id: str
+    incomplete: tuple[str, ...] = ()
+    """The sources whose fields lack some values, after a loss."""
 
 
 class Directory:
@@ -169,7 +171,9 @@ class Directory:
             rows = [msgspec.convert(each, row) for each in answer["rows"]]
         except msgspec.ValidationError as error:
             raise DirectoryError("bad_answer", f"a row does not fit {row.__name__}: {error}") from None
-        return Page(rows, columns, answer["cursor"], answer["request_id"])
+        return Page(
+            rows, columns, answer["cursor"], answer["request_id"], tuple(answer.get("incomplete", ()))
+        )
 
     def _now(self) -> int:
         with self._clock_lock:

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from tests.harness import Node
+from tests.harness import Node, Redis
 
 from .driver import SETTINGS, Driver
 from .opensearch import OpenSearch
@@ -34,6 +34,13 @@ def sqlite_node(tmp_path_factory):
 @pytest.fixture(scope="package")
 def opensearch_node(tmp_path_factory, opensearch):
     yield from _serve(tmp_path_factory.mktemp("opensearch"), engine_url=opensearch.url)
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    store = Redis(tmp_path_factory.mktemp("store")).start()
+    yield store
+    store.kill()
 
 
 @pytest.fixture

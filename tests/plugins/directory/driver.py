@@ -1,5 +1,7 @@
 """One index of a node's directory, over HTTP."""
 
+import json
+
 import pytest
 from click.testing import CliRunner
 
@@ -8,6 +10,7 @@ from hubbub_plugins.directory.sdk import Directory
 from tests.harness import API_KEY, wait_until
 
 SETTINGS = {"gateway_interval": 0.2, "queue_bytes": 2_000_000, "slow_query": 0}
+LAYOUT = "hb1:{directory}:layout"
 ON_ONE_WORKER = pytest.mark.xdist_group("directory")
 
 
@@ -71,6 +74,11 @@ class Driver:
         result = CliRunner().invoke(directory, arguments, env=env, catch_exceptions=False)
         assert (result.exit_code == 0) == succeeds, result.output
         return result
+
+
+def put_layout(store, layout):
+    layout["revision"] += 1000
+    store.client.hset(LAYOUT, mapping={"revision": layout["revision"], "json": json.dumps(layout)})
 
 
 def update(id_, version=None, **fields):

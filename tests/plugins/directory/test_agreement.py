@@ -36,6 +36,7 @@ async def fill(engine, documents):
     index = layout.ensure_index("t")
     for name, type_ in TYPES.items():
         layout.declare(index, name, type_, "source")
+    await engine.prepare(index.tables[0])
     updates = [Queued(row["_id"], {name: row[name] for name in TYPES}, 1) for row in documents]
     updates.append(Queued("deleted", {"fans": 7}, 1))
     # In parts, so that OpenSearch has several segments, and some with no value at all for a field.

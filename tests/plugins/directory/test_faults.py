@@ -77,14 +77,6 @@ def test_a_bulk_that_is_too_large_for_the_engine_is_split(remote):
     assert (answer["written"], answer["dead"]) == (20, 1)
 
 
-def test_an_index_that_the_engine_lost_is_made_again_with_its_mapping(remote, opensearch):
-    remote.declare(name="keyword")
-    remote.write(update("a", name="A a"))
-    ok(opensearch.http.delete(alias_of(remote)))
-    remote.write(update("b", name="B b"))
-    assert remote.rows("SELECT _id FROM $t WHERE name = 'B b'") == [("b",)]
-
-
 def test_a_silent_engine_then_a_dead_one_and_a_killed_node_lose_nothing(
     start_node, start_redis, drive, opensearch
 ):
@@ -118,6 +110,7 @@ def test_nodes_share_one_embedded_index_which_outlives_the_store_and_can_move(st
     store.client.flushall()
     driver.write(update("b", n=2))
     assert driver.everything() == [("a", 1), ("b", 2)]
+    assert "loss" not in driver.queue()
     assert ok(other.api.get("/v1/directory/slow"))["queries"] == []
     assert not list(other.folder.rglob("index-v1.sqlite"))
     home.stop()
@@ -125,3 +118,4 @@ def test_nodes_share_one_embedded_index_which_outlives_the_store_and_can_move(st
     driver.cli("adopt", "--yes")
     driver.flush()
     assert driver.everything() == [("c", 3)]
+    assert driver.queue()["loss"]

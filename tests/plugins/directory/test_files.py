@@ -73,6 +73,7 @@ def test_a_columns_type(read, cells, options, expected):
         (table("01/02/2030"), "pass --dates"),
         (table("13/02/2030", "02/13/2030"), "can be read in two ways"),
         (table(*"12345", "12k"), "line 7, column 'x': '12k' is not a number"),
+        (table("47514", "47515"), "line 2, column 'x': 47514 may be a spreadsheet's date, 2030-01-31; pass"),
         ("name,x\n,1\n", "line 2 needs an id"),
         ("name,x\na,1,2\n", "line 2 has 3 cells"),
         ("name,x,X\n", "2 columns are called 'x'"),
@@ -105,6 +106,31 @@ def test_a_number_names_the_same_document_however_it_was_saved(read, spelled):
 )
 def test_a_footer_is_left_out_but_a_sparse_row_is_not(read, footer, ids):
     assert [document.id[0] for document in read(f"name,x\na,1\n{footer}\n").documents] == list(ids)
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "options"),
+    [
+        ("Partner since", ["47514", "47515,75"], {}),
+        ("createdAt", ["47514", "47515.75"], {}),
+        ("注册日期", ["47514", "47515.75"], {}),
+        ("x", ["2030-01-31", "47515.75"], {}),
+        ("x", ["47514", "47515.75"], {"types": {"x": "date"}}),
+        ("x", ["47514", "47515.75"], {"declared": {"x": {"type": "date"}}}),
+    ],
+)
+def test_a_spreadsheets_date_serials_are_dates(read, heading, cells, options):
+    sheet = read(table(*cells).replace(";x", f";{heading}"), **options)
+    assert column(sheet, heading) == ("date", ["2030-01-31T00:00:00", "2030-02-01T18:00:00"])
+    assert "are read as dates" in sheet.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells"),
+    [("Followers", ["47514", "47515"]), ("Since", ["2015", "2016"]), ("x", ["47514", "7"]), ("x", ["47514"])],
+)
+def test_other_numbers_are_not_taken_for_date_serials(read, heading, cells):
+    assert column(read(table(*cells).replace(";x", f";{heading}")), heading) == ("number", [*map(int, cells)])
 
 
 def test_json_keeps_its_own_types(read):

@@ -10,18 +10,11 @@ import pytest
 
 from hubbub_plugins.directory.model.layout import Index
 from hubbub_plugins.directory.store.rates import charge, must_give_way
-from tests.harness import Node, Redis, wait_until
+from tests.harness import Node, wait_until
 
-from .driver import SETTINGS, Driver
+from .driver import SETTINGS, Driver, put_layout, update
 
 pytestmark = pytest.mark.xdist_group("directory-gateway")
-
-
-@pytest.fixture(scope="module")
-def store(tmp_path_factory):
-    store = Redis(tmp_path_factory.mktemp("store")).start()
-    yield store
-    store.kill()
 
 
 @pytest.fixture(scope="module")
@@ -128,3 +121,30 @@ def test_a_rebuild_drops_the_old_table_once_no_query_can_be_using_it(gateway, st
     assert wait_until(lambda: found(driver, "SELECT _id FROM $t WHERE MATCH(name) AGAINST('ana')")) == [
         ("a",)
     ]
+
+
+def test_a_table_of_the_last_release_is_given_its_sort_keys(gateway, store):
+    driver = Driver(gateway, "older")
+    driver.declare(name="keyword")
+    driver.write(update("1", name="ZeratoR"), update("2", name="aceu"))
+    layout = json.loads(store.client.hget("hb1:{directory}:layout", "json"))
+    index = layout["indexes"]["older"]
+    with closing(sqlite3.connect(next(gateway.folder.rglob("index-v1.sqlite")))) as database, database:
+        database.execute(f"UPDATE {index['table_name']} SET id_order = NULL, f1_order = NULL")
+    for added in ("format", "next_format", "births", "streamed", "losses"):
+        del index[added]
+    put_layout(store, layout)
+    sql = "SELECT name FROM $t ORDER BY NATURAL_SORT_KEY(name)"
+    wait_until(lambda: driver.rows(sql) == [("aceu",), ("ZeratoR",)])
+    assert "loss" not in driver.queue()
+
+
+def test_the_loss_of_the_embedded_engines_file_is_noticed_with_no_query(gateway):
+    driver = Driver(gateway, "deleted")
+    driver.declare(n="number")
+    driver.write(update("a", n=1))
+    for file in list(gateway.folder.rglob("index-v1.sqlite*")):
+        file.unlink()
+    wait_until(lambda: driver.queue().get("loss"))
+    driver.write(update("b", n=2))
+    assert driver.everything() == [("b", 2)]

@@ -21,6 +21,7 @@ async def test_a_mangled_query_is_refused_or_runs(tmp_path):
     layout, engine, ran = Layout(), SQLite(tmp_path / "index"), 0
     for name, type_ in TYPES.items():
         layout.declare(layout.ensure_index("t"), name, type_, "source")
+    await engine.prepare(layout.index("t").tables[0])
     count = int(os.environ.get("DIRECTORY_QUERIES", 600))
     for seed in range(count):
         query = Query(random := Random(seed))

@@ -104,6 +104,8 @@ def test_mysqls_ways_of_writing(people, sql, params, expected):
         ("SELECT lang FROM people GROUP BY lang WITH ROLLUP", "ROLLUP"),
         ("SELECT name FROM people ORDER BY name NULLS LAST", "NULLS"),
         ("SELECT name FROM people ORDER BY RAND()", "RAND"),
+        ("SELECT NATURAL_SORT_KEY(name) FROM people", "NATURAL_SORT_KEY"),
+        ("SELECT lang FROM people GROUP BY lang ORDER BY NATURAL_SORT_KEY(lang)", "orders no groups"),
         ("SELECT name FROM people ORDER BY 0", "column number 0"),
         ("SELECT name FROM people LIMIT -1", "whole number"),
         ("SELECT name FROM people LIMIT 1 OFFSET 10001", "cursor"),
@@ -135,6 +137,17 @@ def test_text_is_found_in_any_script_case_and_form(each):
     for search, found in (expected | {"caf": "", '" OR *': ""}).items():
         rows = each.rows("SELECT _id FROM $t WHERE MATCH(title) AGAINST(?)", [search])
         assert rows == [(id_,) for id_ in found], search
+
+
+def test_the_natural_order_ignores_case_and_accents_and_counts_numbers(each):
+    each.declare(name="text")
+    names = ["aceu", "Émile", "ezra", "player 9", "Player 010", "ZeratoR", "жук", "Яна", "英雄"]
+    each.write(*(update(name, name="to be replaced") for name in [*names, "none"]), wait=False)
+    each.write(*(update(name, name=name) for name in names), update("none", name=None))
+    sql = "SELECT name FROM $t ORDER BY NATURAL_SORT_KEY"
+    assert each.rows(f"{sql}(name)", page_size=2) == [(name,) for name in [None, *names]]
+    assert each.rows(f"{sql}(name) DESC", page_size=3) == [(name,) for name in [*names[::-1], None]]
+    assert each.rows(f"{sql}(_id)") == [(name,) for name in [*names[:3], None, *names[3:]]]
 
 
 def test_the_largest_allowed_query_runs(each):

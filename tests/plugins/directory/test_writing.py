@@ -78,6 +78,37 @@ def test_a_sources_key_acts_as_that_source_until_it_is_replaced(embedded):
     assert key not in embedded.node.log
 
 
+def test_a_sources_key_reads_only_the_indexes_that_it_is_given(embedded, drive):
+    other = drive(embedded.node)
+    embedded.declare(name="text")
+    other.declare(salary="number")
+    headers = {"Authorization": f"Bearer {embedded.cli('key', embedded.profile).stdout.strip()}"}
+
+    def own(path, **body):
+        return embedded.node.api.post(f"/v1/directory/own/{path}", json=body, headers=headers)
+
+    def may_read():
+        asked = (own("query", sql=f"SELECT * FROM {each.index}") for each in (embedded, other))
+        return [response.is_success for response in asked]
+
+    assert may_read() == [True, False]
+    # Nor does a refusal tell which indexes or fields there are.
+    for name in (other.index, "absent"):
+        for refused in (
+            own("query", sql=f"SELECT salery FROM {name}"),
+            own(f"indexes/{name}/updates", updates=[update("a", salery=1)]),
+            own(f"indexes/{name}/reconcile", documents=[]),
+        ):
+            assert (refused.status_code, refused.json()["error"]) == (403, "forbidden")
+    embedded.cli("reads", embedded.profile, other.index)
+    assert may_read() == [True, True]
+    embedded.declare(embedded.wallet, transfer=True, name="text")
+    assert may_read() == [False, True]
+    other.cli("drop", "$t", "--yes")
+    other.declare(salary="number")
+    assert may_read() == [False, False]
+
+
 def test_each_described_route_admits_only_whom_it_says(sqlite_node):
     description = ok(sqlite_node.api.get("/v1/openapi.json"))
     paths = description["paths"]

@@ -1,4 +1,4 @@
-"""`declare`, `drop`, `key`, `limit`, `dead`, `rebuild` and `adopt`."""
+"""`declare`, `drop`, `key`, `reads`, `limit`, `dead`, `rebuild` and `adopt`."""
 
 import time
 
@@ -44,6 +44,18 @@ def key(backend: Backend, source: str, revoke: bool) -> None:
     """Print a new key for SOURCE, which replaces its old one."""
     answer = backend.request("DELETE" if revoke else "POST", path("sources", source, "key"))
     click.echo(f"{source} has no key now" if revoke else answer["key"])
+
+
+@click.command()
+@click.argument("source")
+@click.argument("indexes", metavar="[INDEX]...", nargs=-1)
+@click.option("--none", "clear", is_flag=True, help="Take back all that it was given.")
+@backend_command
+def reads(backend: Backend, source: str, indexes: tuple[str, ...], clear: bool) -> None:
+    """Set or show all the indexes that the key of SOURCE reads, besides those in which it owns a field."""
+    changes = {"reads": indexes} if indexes or clear else {}
+    given = backend.request("PATCH", path("sources", source), json=changes)["reads"]
+    click.echo(f"{source} reads the indexes in which it owns a field, and {', '.join(given) or 'no other'}")
 
 
 @click.command()
@@ -106,4 +118,4 @@ def adopt(backend: Backend) -> None:
     click.echo(f"The home is now {backend.request('POST', path('home'))['home']}")
 
 
-COMMANDS = [declare, drop, key, limit, dead, rebuild, adopt]
+COMMANDS = [declare, drop, key, reads, limit, dead, rebuild, adopt]

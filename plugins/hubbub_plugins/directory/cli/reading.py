@@ -38,6 +38,9 @@ def sql(backend: Backend, query: str, params: tuple[str, ...], style: str | None
                 yield (page := directory.page(query, values, row=dict, cursor=page.cursor))
 
         first = next(following := pages())
+        if first.incomplete:
+            lacking = ", ".join(first.incomplete)
+            click.echo(f"The index lacks some data from {lacking}: see `hubbub directory status`", err=True)
         rows = (msgspec.to_builtins(row) for page in chain([first], following) for row in page.rows)
         if style == "json":
             for row in rows:
@@ -66,6 +69,12 @@ def status(backend: Backend) -> None:
     ]
     columns = "index source pending lag written dead rate index_rate workers problem"
     echo_records(queues, *columns.split())
+    for queue in queues:
+        if loss := queue.get("loss"):
+            index, source = queue["index"], queue["source"]
+            command = f"hubbub directory reconcile {index} FILE --id COLUMN --source {source} --repair"
+            remedy = "It is being sent again; or run" if loss["mending"] else "To mend it, run"
+            click.echo(f"{index} lacks data from {source}: {loss['cause']}. {remedy} `{command}`")
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""What the directory needs of a search engine. Each makes a table, or adds its fields, on first use."""
+"""What the directory needs of a search engine."""
 
 from typing import NamedTuple, Protocol
 
@@ -21,11 +21,19 @@ class Failure(NamedTuple):
     may_pass: bool
 
 
-class Engine(Protocol):
+class Reader(Protocol):
+    async def select(self, table: Table, selection: Selection) -> list[Row]: ...
+
+
+class Engine(Reader, Protocol):
+    async def prepare(self, table: Table) -> None:
+        """Makes the table, or adds the fields that it lacks."""
+
+    async def birth(self, name: str) -> str | None:
+        """Gives what tells the table from any other that has had its name, or None if there is none."""
+
     async def write(self, table: Table, changes: Changes) -> dict[str, Failure]:
         """Applies each cell that outranks what its document holds, durably. Returns the failures by id."""
-
-    async def select(self, table: Table, selection: Selection) -> list[Row]: ...
 
     async def refresh(self, table: Table) -> None:
         """Makes all that has been written searchable."""

@@ -10,19 +10,20 @@ import msgspec
 
 from hubbub import Refusal
 
-from ..model.layout import Field, Table
+from ..model.layout import Table
 from ..model.selection import Selection
 from ..model.updates import Changes
+from ..model.words import sort_key_of
 from ..settings import Settings
 from . import EngineError, Failure, Row
 from .opensearch_dsl import Json, column, mapping, search
 from .opensearch_groups import Grouping
 
-SCRIPT = "hubbub-directory-merge-v1"
+SCRIPT = "hubbub-directory-merge-v2"
 TIMEOUT = httpx.Timeout(60, connect=5)
 _SOURCE = Path(__file__).with_name("merge.painless").read_text()
 _LIMITS = {"max_result_window": 20_000, "mapping.total_fields.limit": 5000, "max_regex_length": 10_000}
-_LOST = ("index_not_found_exception", "resource_not_found_exception")
+_PASSING = ("index_not_found_exception", "resource_not_found_exception", "index_closed")
 _FINAL = (400, 413, 500)
 
 
@@ -36,7 +37,6 @@ class OpenSearch:
     def __init__(self, settings: Settings) -> None:
         url = httpx.URL(str(settings.engine_url))
         self._settings = settings
-        self._prepared: dict[str, set[Field]] = {}
         self.client = httpx.AsyncClient(
             base_url=url.copy_with(userinfo=b""),
             auth=(url.username, url.password) if url.userinfo else None,
@@ -46,14 +46,37 @@ class OpenSearch:
             trust_env=False,
         )
 
+    async def prepare(self, table: Table) -> None:
+        await self._call("PUT", f"/_scripts/{SCRIPT}", {"script": {"lang": "painless", "source": _SOURCE}})
+        settings = _LIMITS | {
+            "number_of_shards": self._settings.shards,
+            "auto_expand_replicas": "0-1",
+            "refresh_interval": "1s",  # unless it is stated, an idle index is not refreshed
+        }
+        path = self._path(table.name)
+        whole = {"settings": settings, "mappings": mapping(table), "aliases": {path[1:]: {}}}
+        try:
+            await self._call("PUT", f"{path}-data", whole)
+        except _Refused as refused:
+            if "resource_already_exists_exception" not in str(refused):
+                raise
+            await self._call("PUT", f"{path}/_mapping", mapping(table))
+
+    async def birth(self, name: str) -> str | None:
+        try:
+            (index,) = (await self._call("GET", f"{self._path(name)}-data/_settings/index.uuid")).values()
+        except _Refused as refused:
+            if refused.status != 404:
+                raise
+            return None
+        return str(index["settings"]["index"]["uuid"])
+
     async def write(self, table: Table, changes: Changes) -> dict[str, Failure]:
         # Without require_alias, a write to an index that has gone would make one with a guessed mapping.
-        path = (
-            f"{await self._prepare(table)}/_bulk?require_alias=true&filter_path=items.*.error,items.*.status"
-        )
+        path = f"{self._path(table.name)}/_bulk?require_alias=true&filter_path=items.*.error,items.*.status"
         lines: list[Json] = []
         for id_, cells in changes.items():
-            script = {"id": SCRIPT, "params": {"id": id_, "cells": cells}}
+            script = {"id": SCRIPT, "params": {"id": id_, "order": sort_key_of(id_), "cells": cells}}
             lines.append({"update": {"_id": id_, "retry_on_conflict": 3}})
             lines.append({"script": script, "scripted_upsert": True, "upsert": {}})
         try:
@@ -66,10 +89,10 @@ class OpenSearch:
             items = list(changes.items())
             return await self.write(table, dict(items[::2])) | await self.write(table, dict(items[1::2]))
         outcomes = zip(changes, (item["update"] for item in answer["items"]), strict=True)
-        return {id_: self._failure(outcome) for id_, outcome in outcomes if "error" in outcome}
+        return {id_: _failure(outcome) for id_, outcome in outcomes if "error" in outcome}
 
     async def select(self, table: Table, selection: Selection) -> list[Row]:
-        run = partial(self._search, await self._prepare(table))
+        run = partial(self._search, self._path(table.name))
         if selection.groups is not None:
             return await Grouping(selection, run).rows()
         columns = {term: column(term) for term in selection.terms}
@@ -77,37 +100,14 @@ class OpenSearch:
         return [{term: hit["_source"].get(name) for term, name in columns.items()} for hit in hits]
 
     async def refresh(self, table: Table) -> None:
-        if (await self._call("POST", f"{await self._prepare(table)}/_refresh"))["_shards"]["failed"]:
+        if (await self._call("POST", f"{self._path(table.name)}/_refresh"))["_shards"]["failed"]:
             raise EngineError("some shards could not be refreshed")
 
     async def drop(self, name: str) -> None:
-        self._prepared.pop(name, None)
-        await self._call("DELETE", f"/{self._alias(name)}-data?ignore_unavailable=true")
+        await self._call("DELETE", f"{self._path(name)}-data?ignore_unavailable=true")
 
-    def _alias(self, name: str) -> str:
-        return f"{self._settings.engine_prefix}-{name}"
-
-    async def _prepare(self, table: Table) -> str:
-        """Returns the table's path."""
-        alias = self._alias(table.name)
-        if not (table.name in self._prepared and self._prepared[table.name].issuperset(table.fields)):
-            await self._call(
-                "PUT", f"/_scripts/{SCRIPT}", {"script": {"lang": "painless", "source": _SOURCE}}
-            )
-            settings = _LIMITS | {
-                "number_of_shards": self._settings.shards,
-                "auto_expand_replicas": "0-1",
-                "refresh_interval": "1s",  # unless it is stated, an idle index is not refreshed
-            }
-            whole = {"settings": settings, "mappings": mapping(table), "aliases": {alias: {}}}
-            try:
-                await self._call("PUT", f"/{alias}-data", whole)
-            except _Refused as refused:
-                if "resource_already_exists_exception" not in str(refused):
-                    raise
-                await self._call("PUT", f"/{alias}/_mapping", mapping(table))
-            self._prepared.setdefault(table.name, set()).update(table.fields)
-        return f"/{alias}"
+    def _path(self, name: str) -> str:
+        return f"/{self._settings.engine_prefix}-{name}"
 
     async def _search(self, path: str, body: Json) -> Json:
         try:
@@ -116,12 +116,6 @@ class OpenSearch:
             if refused.status == 400 and "index_closed" not in str(refused):
                 raise Refusal("too_complex", str(refused)) from None
             raise
-
-    def _failure(self, outcome: Json) -> Failure:
-        reason = _describe(outcome["error"])
-        if lost := any(kind in reason for kind in _LOST):
-            self._prepared.clear()
-        return Failure(reason, may_pass=lost or "index_closed" in reason or outcome["status"] not in _FINAL)
 
     async def _call(self, method: str, path: str, body: Json | None = None) -> Json:
         return await self._send(method, path, msgspec.json.encode(body) if body else b"", "json")
@@ -136,11 +130,14 @@ class OpenSearch:
             answer = msgspec.json.decode(response.content, type=Json)
         except msgspec.DecodeError:
             raise _Refused(response.status_code, "its answer is not JSON") from None
-        if response.status_code == 404:
-            self._prepared.clear()
         if not response.is_success:
             raise _Refused(response.status_code, answer.get("error"))
         return answer
+
+
+def _failure(outcome: Json) -> Failure:
+    reason = _describe(outcome["error"])
+    return Failure(reason, any(kind in reason for kind in _PASSING) or outcome["status"] not in _FINAL)
 
 
 def _describe(error: Any) -> str:

@@ -32,7 +32,7 @@ _WORDS = {"type": "text", "analyzer": "whitespace", "norms": False}
 def mapping(table: Table) -> Json:
     """All that is not a string is a double, which holds every date and boolean exactly."""
     properties: Json = {}
-    for field in (ID, GONE, *table.fields):
+    for field in (ID, GONE, *table.columns):
         properties[field.column] = {"type": "keyword" if field.type in STRINGS else "double"}
         if field.type == "text":
             properties[field.words_column] = _WORDS

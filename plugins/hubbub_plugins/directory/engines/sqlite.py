@@ -1,5 +1,6 @@
 """The embedded engine: a table for each index, and an FTS5 table for each of its text fields."""
 
+import secrets
 import sqlite3
 import time
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from ..model.layout import ID, Field, Table
 from ..model.selection import Selection, Sort
 from ..model.updates import Cell, Changes, pack_ranks, unpack_ranks
 from ..model.values import STRINGS
+from ..model.words import sort_key_of
 from . import EngineError, Failure, Row
 from .sqlite_sql import Statement, narrowed
 
@@ -27,15 +29,30 @@ class SQLite:
         self._path = path
         self._writer: sqlite3.Connection | None = None
         self._turn = trio.Lock()  # fair, so a flooding source cannot keep another waiting
-        self._prepared: dict[str, set[Field]] = {}
         self._indexed: dict[str, set[Sort]] = {}
 
+    async def prepare(self, table: Table) -> None:
+        async with self._turn:
+            if writer := self._writer:  # it may be open on a file that has been deleted
+                self._writer = None
+                await self._in_thread(writer.close)
+        self._indexed.pop(table.name, None)
+        await self._transact(_create, table)
+
+    async def birth(self, name: str) -> str | None:
+        def read() -> str | None:
+            with closing(sqlite3.connect(self._path)) as connection:
+                if not (_exists(connection, name) and _exists(connection, "births")):
+                    return None
+                row = connection.execute("SELECT birth FROM births WHERE name = ?", [name]).fetchone()
+                return row[0] if row else None
+
+        return await self._in_thread(read)
+
     async def write(self, table: Table, changes: Changes) -> dict[str, Failure]:
-        await self._prepare(table)
         return await self._transact(_merge_all, table, changes)
 
     async def select(self, table: Table, selection: Selection) -> list[Row]:
-        await self._prepare(table)
         if selection.groups is None:
             await self._index(table.name, selection.order[0])
         if near := narrowed(selection):
@@ -45,10 +62,9 @@ class SQLite:
         return await self._read(table, selection)
 
     async def refresh(self, table: Table) -> None:
-        await self._prepare(table)
+        await trio.lowlevel.checkpoint()
 
     async def drop(self, name: str) -> None:
-        self._prepared.pop(name, None)
         self._indexed.pop(name, None)
         await self._transact(_drop, name)
 
@@ -64,11 +80,6 @@ class SQLite:
                 return [dict(zip(selection.terms, row, strict=True)) for row in rows]
 
         return await self._in_thread(read)
-
-    async def _prepare(self, table: Table) -> None:
-        if not (table.name in self._prepared and self._prepared[table.name].issuperset(table.fields)):
-            await self._transact(_create, table)
-            self._prepared.setdefault(table.name, set()).update(table.fields)
 
     async def _index(self, name: str, sort: Sort) -> None:
         """Made on first use, since only queries can tell which of 200 fields people sort by."""
@@ -94,15 +105,22 @@ class SQLite:
             return await trio.to_thread.run_sync(work)
         except sqlite3.Error as error:
             await trio.lowlevel.checkpoint()  # a read that ran out of time is cancelled, not failed
-            self._prepared.clear()
             raise EngineError(f"SQLite: {error}") from None
 
 
+def _exists(connection: sqlite3.Connection, name: str) -> bool:
+    return bool(connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name]).fetchone())
+
+
 def _create(connection: sqlite3.Connection, table: Table) -> None:
+    connection.execute("CREATE TABLE IF NOT EXISTS births (name TEXT PRIMARY KEY, birth TEXT)")
+    if not _exists(connection, table.name):
+        _drop(connection, table.name)
+    connection.execute("INSERT OR IGNORE INTO births VALUES (?, ?)", [table.name, secrets.token_hex(8)])
     own = "rowid INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, gone INTEGER, ranks TEXT"
     connection.execute(f"CREATE TABLE IF NOT EXISTS {table.name} ({own})")
     existing = {name for _, name, *_ in connection.execute(f"PRAGMA table_info({table.name})")}
-    for field in table.fields:
+    for field in table.columns:
         if field.column not in existing:
             affinity = "TEXT" if field.type in STRINGS else "REAL"
             connection.execute(f"ALTER TABLE {table.name} ADD COLUMN {field.column} {affinity}")
@@ -123,10 +141,12 @@ def _drop(connection: sqlite3.Connection, name: str) -> None:
     listing = "SELECT name FROM sqlite_master WHERE name = ?1 OR name GLOB ?1 || '_f*_words'"
     for (table,) in connection.execute(listing, [name]).fetchall():
         connection.execute(f"DROP TABLE {table}")
+    if _exists(connection, "births"):
+        connection.execute("DELETE FROM births WHERE name = ?", [name])
 
 
 def _merge_all(connection: sqlite3.Connection, table: Table, changes: Changes) -> dict[str, Failure]:
-    failures, columns = {}, {field.column for field in table.fields}
+    failures, columns = {}, {field.column for field in table.columns}
     for id_, cells in changes.items():
         try:
             _merge(connection, table.name, columns, id_, cells)
@@ -146,14 +166,18 @@ def _merge(connection: sqlite3.Connection, table: str, in_use: set[str], id_: st
         return
     packed = pack_ranks(ranks)
     winners = {column: cell for column, cell in winners.items() if column in in_use}
-    columns = ", ".join(["ranks", "gone", *winners])
-    values = [packed, None if "+" in packed else 1, *(cell.value for cell in winners.values())]
+    row: dict[str, Any] = {"ranks": packed, "gone": None if "+" in packed else 1}
+    for column, cell in winners.items():
+        row[column] = cell.value
+        if f"{column}_order" in in_use:
+            row[f"{column}_order"] = cell.order
+    columns, values = ", ".join(row), list(row.values())
     marks = ", ".join("?" * len(values))
     if held:
         connection.execute(f"UPDATE {table} SET ({columns}) = ({marks}) WHERE rowid = ?", [*values, rowid])
     else:
-        insert = f"INSERT INTO {table} (id, {columns}) VALUES (?, {marks})"
-        rowid = connection.execute(insert, [id_, *values]).lastrowid
+        insert = f"INSERT INTO {table} (id, id_order, {columns}) VALUES (?, ?, {marks})"
+        rowid = connection.execute(insert, [id_, sort_key_of(id_), *values]).lastrowid
     for cell in winners.values():
         if cell.words is not None:
             replace = f"REPLACE INTO {table}_{cell.column}_words (rowid, words) VALUES (?, ?)"

@@ -1,17 +1,30 @@
 """Gives a whole column one type and one spelling, or says which line is in doubt."""
 
+import re
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
 from ..model.inference import fit, infer_type
 from ..model.values import MAX_WHOLE, STRINGS, Type, to_stored
-from .spellings import CURRENCIES, is_nothing, read_boolean, read_date, read_number
+from .spellings import CURRENCIES, is_nothing, read_boolean, read_date, read_number, read_serial
 
 CLEAN_SHARE = 0.8
 """With this share of numbers, say, the rest of a column is more likely a mistake than a sign of text."""
 SAMPLE = 200
 Reader = Callable[[str], Any]
+LIKELY_YEARS = range(1990, 2045)
+"""Numbers that would all be days of these years may be dates, whatever their heading."""
+MANY_DAYS = 2
+_DATE_HEADING = re.compile(
+    r"\b(dates?|datetime|timestamp|day|dob|birth\w*|born|since|until|joined|created|updated|modified|added"
+    r"|published|released?|registered|expire[sd]|expiry|started|ended|seen|debut|at|on"
+    r"|\w*datum|fecha|дата|tarih|ngày)\b|日期|日付|날짜|[일日]$"
+)
+_AMOUNT_HEADING = re.compile(
+    r"\b(id|code|zip|postcode|number|count|total|sum|average|avg|peak|amount|price|salary|revenue|score|points"
+    r"|coins|fans|followers|subs|subscribers|viewers|views|likes|seconds|minutes|hours)\b|[数數]"
+)
 
 
 class Doubt(Exception):
@@ -37,6 +50,8 @@ class Column:
             return type_ if type_ in STRINGS or self._clean_share(type_, texts) == 1 else "text"
         if len(set(CURRENCIES) & set("".join(texts))) > 1:
             return "text"  # amounts in different currencies cannot be compared
+        if self._from_table and self._has_date_serials():
+            return "date"
         # JSON has booleans and numbers of its own.
         kinds: list[Type] = ["boolean", "number", "date"] if self._from_table else ["date"]
         for type_ in kinds:
@@ -45,6 +60,28 @@ class Column:
                 is_code = type_ == "number" and any(t.isdecimal() and t[0] == "0" and t != "0" for t in texts)
                 return "keyword" if is_long or is_code else type_
         return "text"
+
+    def first_serial(self) -> tuple[int, str] | None:
+        texts = self._texts.items() if self._from_table else ()
+        return next(((line, text) for line, text in texts if read_serial(text)), None)
+
+    def _has_date_serials(self) -> bool:
+        """A spreadsheet saves a date that has lost its format as a count of days."""
+        if not (first := self.first_serial()):
+            return False
+        days = {text: read_serial(text) for text in set(self._texts.values())}
+        if others := [text for text, day in days.items() if not day]:
+            return self._clean_share("date", others[:SAMPLE]) == 1
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", self.name).lower()
+        is_date, is_amount = _DATE_HEADING.search(words), _AMOUNT_HEADING.search(words)
+        if bool(is_date) != bool(is_amount):
+            return bool(is_date)
+        is_recent = all(int(day[:4]) in LIKELY_YEARS for day in days.values() if day)
+        if is_recent and len(days) >= MANY_DAYS:
+            line, text = first
+            choice = f"--type '{self.name}=number' or --type '{self.name}=date'"
+            raise Doubt(line, f"{text} may be a spreadsheet's date, {days[text]!s:.10}; pass {choice}")
+        return False
 
     def spellings(self, type_: Type) -> list[str]:
         """Those that fit the most cells: decimal marks, or orders of day and month."""
@@ -92,5 +129,10 @@ def _readers(type_: Type, *, expected: bool = False) -> dict[str, Reader]:
     if type_ == "number":
         return {mark: partial(read_number, decimal=mark) for mark in ".,"}
     if type_ == "date":
-        return {order: partial(read_date, day_first=order == "dmy") for order in ("mdy", "dmy")}
+        read = _read_date_or_serial if expected else read_date
+        return {order: partial(read, day_first=order == "dmy") for order in ("mdy", "dmy")}
     return {"": partial(read_boolean, expected=expected)}
+
+
+def _read_date_or_serial(text: str, day_first: bool) -> str | None:
+    return read_date(text, day_first) or read_serial(text)

@@ -1,6 +1,8 @@
 """A file's rows as updates. All of it is checked before any is sent."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -98,7 +100,8 @@ class _Reading:
     def _infer(self, column: Column, ids: dict[int, str]) -> Type:
         """Ids are numbers only if each would be written the same again."""
         if column.name != self._id:
-            return column.infer()
+            with self._naming(column):
+                return column.infer()
         is_number = all(re.fullmatch("0|[1-9][0-9]{0,14}", id_) for id_ in ids.values())
         was_quoted = any(isinstance(row[self._id], str) for row in self._records.rows.values())
         return "number" if is_number and (self._records.separator or not was_quoted) else "text"
@@ -110,13 +113,20 @@ class _Reading:
             others = {
                 each[0] for other, each in fitting.items() if len(each) == 1 and types[other] == types[name]
             }
-            try:
+            with self._naming(column):
                 spelling = self._spelling(column, types[name], fitting.get(name, [""]), others)
                 converted[name] = column.convert(types[name], spelling)
-            except Doubt as doubt:
-                problem = f"line {doubt.line}, column {column.name!r}: {doubt}"
-                raise UnreadableFile(self._path, problem) from None
+            if types[name] == "date" and (serial := column.first_serial()):
+                example = f"{serial[1]} is {converted[name][serial[0]]:.10}"
+                self._records.notes.append(f"The numbers in {column.name!r} are read as dates: {example}")
         return converted
+
+    @contextmanager
+    def _naming(self, column: Column) -> Iterator[None]:
+        try:
+            yield
+        except Doubt as doubt:
+            raise UnreadableFile(self._path, f"line {doubt.line}, column {column.name!r}: {doubt}") from None
 
     def _spelling(self, column: Column, type_: Type, fitting: list[str], in_other_columns: set[str]) -> str:
         if stated := {"number": self._options.decimal, "date": self._options.dates}.get(type_):

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 from dateutil import parser
@@ -33,6 +33,8 @@ _PLAIN_DATE = re.compile(
     re.IGNORECASE,
 )
 _EITHER_DATE = re.compile(rf"(\d\d?)[-/.](\d\d?)(?:[-/.]\d{{4}}|/\d\d){_TIME}", re.IGNORECASE)
+_SERIAL = re.compile(r"[1-7]\d{4}(?:[.,]\d+)?", re.ASCII)
+_SERIAL_ZERO = datetime(1899, 12, 30)
 
 
 def is_nothing(text: str) -> bool:
@@ -84,6 +86,13 @@ def read_date(text: str, day_first: bool) -> str | None:
         return _parse(text).isoformat() if _PLAIN_DATE.fullmatch(text) else None
     except (ValueError, OverflowError):
         return None
+
+
+def read_serial(text: str) -> str | None:
+    """A spreadsheet's count of days, as ISO 8601. It has five digits, so that no year is taken for one."""
+    if not _SERIAL.fullmatch(text):
+        return None
+    return (_SERIAL_ZERO + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))).isoformat()
 
 
 def _parse(text: str) -> datetime:

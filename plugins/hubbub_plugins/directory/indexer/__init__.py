@@ -7,14 +7,15 @@ import trio
 from ..engines import Engine
 from ..engines.opensearch import OpenSearch
 from ..engines.sqlite import SQLite
-from ..model.layout import Layout
+from ..model.layout import TABLE_FORMAT, Layout
 from ..store.registry import CHANGED, folder_id
 from ..store.shared import Shared
 from .answers import answer_questions
 from .context import Context, Job
-from .from_plugins import take_from_plugins
+from .from_plugins import mend_from_plugins, take_from_plugins
 from .gateway import GatewaySource
 from .rebuild import rebuild
+from .tables import Tables
 from .upkeep import Upkeep
 from .writer import Writer
 
@@ -27,7 +28,7 @@ async def run_indexer(shared: Shared) -> None:
     engine: Engine = (
         OpenSearch(settings) if settings.engine_url else SQLite(node.data_dir / "index-v1.sqlite")
     )
-    context = Context(shared, engine, holder)
+    context = Context(shared, Tables(shared, engine), holder)
     async with trio.open_nursery() as nursery:
         nursery.start_soon(shared.bell.listen)
         await context.repeat("layout", _Jobs(context, nursery).follow_layout)
@@ -48,6 +49,8 @@ class _Jobs:
         embedded = not self._shared.settings.engine_url
         if embedded and layout.home is None:
             await self._shared.registry.change(self._claim_home)
+            return
+        if await self._shared.registry.change(_rebuild_older_tables):
             return
         # Each node's file would get only a part of the updates, so one is the home, and the others stand by.
         wanted = {} if embedded and layout.home != self._context.holder else self._wanted(layout)
@@ -73,6 +76,8 @@ class _Jobs:
         jobs: dict[str, Job] = {
             "answers": partial(answer_questions, context),
             "plugins": partial(take_from_plugins, context),
+            "mending": partial(mend_from_plugins, context),
+            "tables": context.engine.check,
             "upkeep": Upkeep(context).run,
         }
         if self._shared.settings.gateway_index:
@@ -87,3 +92,10 @@ class _Jobs:
     async def _run(self, name: str, job: Job, scope: trio.CancelScope) -> None:
         with scope:
             await self._context.repeat(name, job)
+
+
+def _rebuild_older_tables(layout: Layout) -> bool:
+    older = [each for each in layout.indexes.values() if max(each.format, each.next_format) < TABLE_FORMAT]
+    for index in older:
+        layout.begin_rebuild(index)
+    return bool(older)

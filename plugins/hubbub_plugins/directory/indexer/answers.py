@@ -63,10 +63,13 @@ async def _answer(context: Context, question: Question) -> Any:
 
 async def _run_query(context: Context, ask: Ask) -> dict[str, Any]:
     shared, query, began = context.shared, _decode(ask.query, Query), time.monotonic()
-    pager, failure = Pager(context.engine, shared.node.secrets("cursor"), query), None
+    pager, failure = Pager(context.engine, shared.node.secrets("cursor"), query, ask.source), None
     try:
         with trio.fail_after(shared.settings.query_timeout):
-            return await pager.page(await shared.registry.current()) | {"request_id": ask.request_id}
+            page = await pager.page(await shared.registry.current()) | {"request_id": ask.request_id}
+            # Asked again, since this very query may have brought a loss to light.
+            index = (await shared.registry.current()).indexes.get(pager.index or "")
+            return page | {"incomplete": index.incomplete} if index and index.incomplete else page
     except Exception as error:
         failure = _as_refusal(error).code
         raise

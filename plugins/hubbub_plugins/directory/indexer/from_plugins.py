@@ -20,6 +20,8 @@ from .context import Context
 
 LOOK_INTERVAL = 0.5
 READ_AT_ONCE = 500
+MENDING_INTERVAL = 1
+STREAM = READER = "directory"
 
 
 class Item(msgspec.Struct):
@@ -34,12 +36,42 @@ class Item(msgspec.Struct):
 async def take_from_plugins(context: Context) -> None:
     node = context.shared.node
     if await context.holds("feed"):
-        stream = DurableStream(node.store, "directory")
-        async with stream.take("directory", Item, node.log, limit=READ_AT_ONCE) as batch:
-            await _queue(context.shared, (item for _, item in batch.items))
+        stream = DurableStream(node.store, STREAM)
+        async with stream.take(READER, Item, node.log, limit=READ_AT_ONCE, whole=True) as batch:
+            items = [item for _, item in batch.items]
+            if batch.missed:
+                await context.shared.registry.change(partial(_note_missed, batch.missed, items))
+            await _queue(context.shared, items)
         if batch.items:
             return
     await trio.sleep(LOOK_INTERVAL)
+
+
+async def mend_from_plugins(context: Context) -> None:
+    """Asks the plugins for everything again after a loss, and sees when it has been written."""
+    await trio.sleep(MENDING_INTERVAL)
+    stream = DurableStream(context.shared.node.store, STREAM)
+    for index in (await context.shared.registry.current()).indexes.values():
+        for source in index.losses.keys() & index.streamed:
+            if not index.losses[source].mending:
+                await stream.ask_again(READER)
+                await context.begin_mending(index, source)
+            elif await stream.has_all(READER, source):
+                queue = context.shared.queue(index, source)
+                await queue.wait_until_settled((await queue.status()).newest)
+                await context.engine.refresh(index.tables[0])
+                await context.end_mending(index, source)
+
+
+def _note_missed(count: int, items: list[Item], layout: Layout) -> None:
+    """What was missed may have been any plugin's, and the items after it may name a new one."""
+    for name, source in {(item.index, item.source) for item in items}:
+        with suppress(Refusal):
+            _declare(name, source, [], layout)
+    for index in layout.indexes.values():
+        index.note_loss(
+            index.streamed, f"the directory was away, and missed {count:,} of the plugins' updates"
+        )
 
 
 async def _queue(shared: Shared, taken: Iterable[Item]) -> None:
@@ -58,6 +90,8 @@ async def _queue(shared: Shared, taken: Iterable[Item]) -> None:
 
 def _declare(name: str, source: str, items: list[Item], layout: Layout) -> Index:
     layout.ensure_source(source, index := layout.ensure_index(name))
+    if source not in index.streamed:
+        index.streamed.append(source)
     unknown = defaultdict(list)
     for item in items:
         for field, value in item.fields.items():

@@ -108,7 +108,9 @@ class GatewaySource:
         flat = await self._store.call("HGETALL", memory)
         written = dict(zip(map(bytes.decode, flat[::2]), map(msgspec.json.decode, flat[1::2]), strict=True))
         closed = written.keys() - documents.keys()
-        changed = {id_: fields for id_, fields in documents.items() if fields != written.get(id_)}
+        if is_lost := SOURCE in index.losses:
+            await self._context.begin_mending(index, SOURCE)
+        changed = {id_: fields for id_, fields in documents.items() if is_lost or fields != written.get(id_)}
         updates = [
             Queued(id_, {field: value for field, value in fields.items() if field in own})
             for id_, fields in (dict.fromkeys(closed, _AT_REST) | changed).items()
@@ -120,6 +122,8 @@ class GatewaySource:
             await self._store.call("HSET", memory, *pairs)
         if closed:
             await self._store.call("HDEL", memory, *closed)
+        if is_lost:
+            await self._context.end_mending(index, SOURCE)
 
     def _declare(self, layout: Layout) -> Index:
         index = layout.ensure_index(self._shared.settings.gateway_index)

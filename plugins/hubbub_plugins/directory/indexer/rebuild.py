@@ -1,6 +1,5 @@
 """Copies an index into a new table, which writers already fill too, and then switches to it."""
 
-import time
 from functools import partial
 
 import trio
@@ -57,5 +56,5 @@ def _cells(row: Row, fields: tuple[Field, ...]) -> list[Cell]:
 def _switch(table_name: str, layout: Layout) -> None:
     for index in layout.indexes.values():
         if index.next_table_name == table_name:
-            layout.retired[index.table_name] = time.time()
-            index.table_name, index.next_table_name = table_name, None
+            layout.retire(index, index.table_name)
+            index.table_name, index.format, index.next_table_name = table_name, index.next_format, None

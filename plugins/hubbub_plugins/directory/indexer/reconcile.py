@@ -42,6 +42,8 @@ class Reconciliation:
             # What is still queued is no difference.
             await self._queue.wait_until_settled((await self._queue.status()).newest)
             await self._context.engine.refresh(table)
+            if part.repair:
+                await self._context.begin_mending(await self._index_now(), self._source)
         through = ids[-1] if part.more else None
         selection = Selection(
             terms=[ID, RANKS, *self._fields],
@@ -57,7 +59,13 @@ class Reconciliation:
             lambda: [self._compare(id_, given.get(id_), held.get(id_, {})) for id_ in sorted({*given, *held})]
         )
         ticket = await self._queue.push(self._repairs) if self._repairs else None
+        if part.repair and through is None and self._source in (index := await self._index_now()).losses:
+            await self._context.end_mending(index, self._source)
         return {"differences": list(filter(None, found)), "through": through, "ticket": ticket}
+
+    async def _index_now(self) -> Index:
+        """Using the table may have brought a loss to light."""
+        return (await self._context.shared.registry.current()).index(self._index.name)
 
     def _compare(self, id_: str, document: Update | None, row: Row) -> dict[str, Any] | None:
         ranks = self._ranks(row)

@@ -17,6 +17,7 @@ _GAUGES = {
     "lag": ("lag_seconds", "How long the oldest queued update has waited"),
     "pending": ("pending_updates", "Updates in a source's queue"),
     "dead": ("dead_letters", "Updates that could not be written"),
+    "incomplete": ("incomplete", "1 while an index lacks some of what a source has written"),
 }
 
 
@@ -44,14 +45,15 @@ class Upkeep:
 
     async def _measure(self, layout: Layout) -> None:
         statuses = {
-            (index.name, source): await self._shared.queue(index, source).status()
+            (index.name, source): (await self._shared.queue(index, source).status())._asdict()
+            | {"incomplete": source in index.incomplete}
             for index in layout.indexes.values()
             for source in index.sources
         }
         for member, gauge in _gauges(self._shared.node.metrics).items():
             gauge.clear()
             for labels, status in statuses.items():
-                gauge.labels(*labels).set(getattr(status, member))
+                gauge.labels(*labels).set(status[member])
 
     async def _report(self) -> None:
         day, query_log = today() - timedelta(days=1), self._shared.query_log

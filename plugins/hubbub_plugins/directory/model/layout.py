@@ -3,19 +3,23 @@
 import difflib
 import re
 import secrets
+import time
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
 
 from hubbub import Refusal
 
-from .values import Type
+from .values import STRINGS, Type
 
 MAX_INDEXES = 100
 MAX_SOURCES = 100
 MAX_FIELDS = 500
 MAX_FIELD_NAME = 128
 MAX_TRANSFERS = 0xFFF
+TABLE_FORMAT = 2
+"""A table of format 1 has no sort keys."""
 
 
 class Field(msgspec.Struct, frozen=True):
@@ -30,6 +34,11 @@ class Field(msgspec.Struct, frozen=True):
     def words_column(self) -> str:
         return f"{self.column}_words"
 
+    @property
+    def sort_key(self) -> "Field | None":
+        """A field of strings has another beside it, whose order is the one that people expect."""
+        return Field(self.name, "keyword", f"{self.column}_order") if self.type in STRINGS else None
+
 
 ID = Field("_id", "keyword", "id")
 RANKS = Field("_ranks", "keyword", "ranks")
@@ -43,6 +52,19 @@ class Table(NamedTuple):
     name: str
     fields: tuple[Field, ...]
 
+    @property
+    def columns(self) -> list[Field]:
+        """The fields, and their sort keys and the id's."""
+        return [*self.fields, *filter(None, (field.sort_key for field in (ID, *self.fields)))]
+
+
+class Loss(msgspec.Struct):
+    """The index lacks some of what a source has written, until the source has sent all of it again."""
+
+    at: int
+    cause: str
+    mending: bool = False
+
 
 class Index(msgspec.Struct):
     name: str
@@ -54,6 +76,21 @@ class Index(msgspec.Struct):
     """All that have had a queue here."""
     columns_made: int = 0
     rate: int = 0
+    format: int = 1
+    next_format: int = 1
+    births: dict[str, str] = {}
+    """For each table, what tells it from another that the engine makes under that name."""
+    streamed: list[str] = []
+    """The sources whose updates come by the plugins' stream."""
+    losses: dict[str, Loss] = {}
+
+    @property
+    def incomplete(self) -> list[str]:
+        """The sources whose fields lack some values."""
+        return [source for source in self.losses if self.owned_by(source)]
+
+    def note_loss(self, sources: Iterable[str], cause: str) -> None:
+        self.losses |= {source: Loss(time.time_ns() // 1_000_000, cause) for source in sources}
 
     @property
     def tables(self) -> list[Table]:
@@ -91,6 +128,8 @@ class Source(msgspec.Struct):
     key_digest: str = ""
     rate: int = 0
     workers: int = 2
+    reads: list[str] = []
+    """The indexes that its key reads, besides those in which it owns a field."""
 
 
 class Layout(msgspec.Struct):
@@ -108,6 +147,24 @@ class Layout(msgspec.Struct):
             raise Refusal("unknown_index", f"there is no index `{name:.64}`; {known}", status=404)
         return self.indexes[name]
 
+    def index_for(self, source: str | None, name: str) -> Index:
+        """A source's key is refused alike whether or not the index exists."""
+        index = self.indexes.get(name)
+        if source is None or (index and (index.owned_by(source) or name in self.source(source).reads)):
+            return self.index(name)
+        problem = f"{source} owns no field in `{name:.64}`, and was not given it by `hubbub directory reads`"
+        raise Refusal("forbidden", problem)
+
+    def begin_rebuild(self, index: Index) -> None:
+        """One that is under way is given up."""
+        self.retire(index, index.next_table_name)
+        index.next_table_name, index.next_format = index.new_table_name(), TABLE_FORMAT
+
+    def retire(self, index: Index, table_name: str | None) -> None:
+        if table_name:
+            self.retired[table_name] = time.time()
+            index.births.pop(table_name, None)
+
     def source(self, name: str) -> Source:
         if name not in self.sources:
             raise Refusal("not_found", f"there is no source `{name:.64}`")
@@ -116,7 +173,7 @@ class Layout(msgspec.Struct):
     def ensure_index(self, name: str) -> Index:
         if name not in self.indexes:
             _check_new("index", name, len(self.indexes), MAX_INDEXES)
-            index = self.indexes[name] = Index(name, secrets.token_hex(6), "")
+            index = self.indexes[name] = Index(name, secrets.token_hex(6), "", format=TABLE_FORMAT)
             index.table_name = index.new_table_name()
         return self.indexes[name]
 

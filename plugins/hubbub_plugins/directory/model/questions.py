@@ -32,6 +32,8 @@ class Ask(msgspec.Struct, tag="query"):
     query: msgspec.Raw
     caller: str
     request_id: str
+    source: str | None = None
+    """Set if it was asked with a source's key."""
 
 
 class Reconcile(msgspec.Struct, tag="reconcile"):

@@ -12,7 +12,7 @@ from hubbub import Refusal
 
 from .layout import MAX_FIELDS, Field, Index, not_owner
 from .values import Value, to_stored
-from .words import words_of
+from .words import sort_key_of, words_of
 
 MAX_ID_BYTES = 512  # OpenSearch's
 MAX_REPAIRS = 0xFFF
@@ -58,11 +58,13 @@ class Cell(msgspec.Struct, array_like=True, gc=False):
     value: Value
     words: str | None
     """None unless the field is text."""
+    order: str | None = None
+    """None unless the value is a string."""
 
 
 def make_cell(field: Field, rank: str, value: Value) -> Cell:
     words = " ".join(words_of(str(value or ""))) if field.type == "text" else None
-    return Cell(field.column, rank, value, words)
+    return Cell(field.column, rank, value, words, sort_key_of(value) if isinstance(value, str) else None)
 
 
 Changes = dict[str, list[Cell]]

@@ -11,7 +11,7 @@ import trio
 
 from hubbub import Refusal
 
-from ..engines import Engine
+from ..engines import Reader
 from ..model.layout import Layout
 from ..model.questions import Query
 from ..model.values import Value, to_shown
@@ -29,15 +29,19 @@ class _Place(NamedTuple):
 
 
 class Pager:
-    def __init__(self, engine: Engine, secrets: list[bytes], query: Query) -> None:
+    def __init__(self, engine: Reader, secrets: list[bytes], query: Query, source: str | None = None) -> None:
         self._engine = engine
         self._secrets = secrets
         self._query = query
+        self._source = source
+        self.index: str | None = None
+        """Known once the query is planned."""
         self.shape: str | None = None
         """Known once the query has parsed."""
 
     async def page(self, layout: Layout) -> dict[str, Any]:
         plan = await trio.to_thread.run_sync(self._plan, layout)
+        self.index = plan.index.name
         place = self._open(plan, self._query.cursor) if self._query.cursor else _Place()
         left = float("inf") if plan.limit is None else plan.limit - place.rows_given
         selection = replace(
@@ -65,7 +69,7 @@ class Pager:
         try:
             parsed = parse(self._query.sql, self._query.params)
             self.shape = parsed.shape
-            return Planner(parsed, layout).plan()
+            return Planner(parsed, layout, self._source).plan()
         except RecursionError:
             raise Refusal("too_complex", "the query nests too deeply") from None
 

@@ -31,12 +31,12 @@ class Plan:
 
 
 class Planner:
-    def __init__(self, parsed: Parsed, layout: Layout) -> None:
+    def __init__(self, parsed: Parsed, layout: Layout, source: str | None = None) -> None:
         allow_only(parsed.select, *_CLAUSES)
         self._clauses = parsed.select.args
         self._constants = Constants(parsed.values)
         table = _table_of(parsed.select)
-        self._index = layout.index(table.name)
+        self._index = layout.index_for(source, table.name)
         self._qualifier = table.alias_or_name
         self._outputs: dict[str, Term] = {}
         self._positions: list[Term] = []
@@ -134,7 +134,16 @@ class Planner:
         key, descending = node.this.unnest(), bool(node.args.get("desc"))
         if descending == bool(node.args.get("nulls_first")):
             raise unsupported("NULLS FIRST or NULLS LAST", "a null is less than any value")
+        if isinstance(key, exp.Anonymous) and key.name.upper() == "NATURAL_SORT_KEY":
+            return Sort(self._sort_key(key), descending)
         return Sort(self._output(key) or self._term(key), descending)
+
+    def _sort_key(self, call: exp.Anonymous) -> Field:
+        if len(call.expressions) != 1 or self._groups or self._clauses.get("distinct"):
+            raise unsupported("this NATURAL_SORT_KEY", "it takes one field, and orders no groups")
+        field = self._field(call.expressions[0])
+        # An older table is being rebuilt, and keeps its old order until then.
+        return (self._index.format > 1 and field.sort_key) or field
 
     def _group_key(self, node: Any) -> Field:
         node = node.unnest()

@@ -47,8 +47,8 @@ class Registry:
         revision, encoded = await self._node.store.script(_FETCH, [_KEY], [self._held.revision])
         if int(revision) > self._held.revision:
             self._held = msgspec.json.decode(encoded, type=Layout)
-        elif int(revision) < self._held.revision:
-            await self._replace(int(revision), self._held)
+        elif int(revision) < self._held.revision and await self._replace(int(revision), self._held):
+            self._node.log.warning("the store has lost the layout, and so any updates that were queued")
         return self._held
 
     async def change(self, edit: Callable[[Layout], Result]) -> Result:

@@ -41,7 +41,10 @@ def for_source(name: str, path: str, handler: Handler, registry: Registry, max_b
     @documented(name, callers="a source, with its own key as the bearer.")
     @wraps(handler)
     async def guarded(**variables: str) -> Any:
-        return await handler(source=_source_of_request(await registry.current()), **variables)
+        source = _source_of_request(layout := await registry.current())
+        if "index" in variables:
+            layout.index_for(source, variables["index"])
+        return await handler(source=source, **variables)
 
     return Route("POST", f"{BASE}/own{path}", guarded, "public", max_bytes=max_bytes)
 

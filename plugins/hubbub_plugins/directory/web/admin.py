@@ -1,6 +1,5 @@
 """Schemas, sources and their limits, dead letters, rebuilds."""
 
-import time
 from typing import Annotated, Any
 
 import msgspec
@@ -12,7 +11,7 @@ from hubbub import (
     read_body,
 )
 
-from ..model.layout import MAX_FIELDS, Index, Layout
+from ..model.layout import MAX_FIELDS, MAX_INDEXES, Index, Layout
 from ..model.values import Type
 from ..store.registry import folder_id
 from ..store.shared import Shared
@@ -38,6 +37,9 @@ class IndexChanges(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class SourceChanges(msgspec.Struct, forbid_unknown_fields=True):
+    """`reads` lists all the indexes that its key may read, besides those in which it owns a field."""
+
+    reads: Annotated[list[str], msgspec.Meta(max_length=MAX_INDEXES)] | None = None
     rate: Rate | None = None
     workers: Annotated[int, msgspec.Meta(ge=1, le=MAX_WORKERS)] | None = None
 
@@ -91,7 +93,10 @@ class AdminRoutes:
         """Drop an index, with its queues."""
 
         def edit(layout: Layout) -> Index:
-            layout.retired |= {table.name: time.time() for table in layout.index(index).tables}
+            for table in (found := layout.index(index)).tables:
+                layout.retire(found, table.name)
+            for source in layout.sources.values():
+                source.reads = [name for name in source.reads if name != index]
             return layout.indexes.pop(index)
 
         dropped = await self._change(edit)
@@ -105,8 +110,8 @@ class AdminRoutes:
         """Start a rebuild."""
 
         def edit(layout: Layout) -> Index:
-            found = layout.index(index)
-            found.next_table_name = found.next_table_name or found.new_table_name()
+            if not (found := layout.index(index)).next_table_name:
+                layout.begin_rebuild(found)
             return found
 
         changed = await self._change(edit)
@@ -125,17 +130,19 @@ class AdminRoutes:
 
     @documented("changeDirectorySource", body=SourceChanges, answer=shapes.DirectorySource)
     async def change_source(self, source: str) -> dict[str, Any]:
-        """Set a source's rate limit or workers."""
+        """Set a source's rate limit, its workers, or the indexes that it reads."""
         changes = await read_body(SourceChanges)
 
         def edit(layout: Layout) -> dict[str, Any]:
             found = layout.source(source)
             found.rate = found.rate if changes.rate is None else changes.rate
             found.workers = changes.workers or found.workers
+            if changes.reads is not None:
+                found.reads = sorted({layout.index(name).name for name in changes.reads})
             return describe_source(source, found)
 
         described = await self._change(edit)
-        await self._audit("directory.source", source=source, rate=changes.rate, workers=changes.workers)
+        await self._audit("directory.source", source=source, **msgspec.structs.asdict(changes))
         return described
 
     @documented("issueDirectoryKey", answer={"source": str, "key": str})

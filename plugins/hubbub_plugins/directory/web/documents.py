@@ -130,16 +130,16 @@ class DocumentRoutes:
 
     @documented(body=Query, answer=shapes.DirectoryPage, errors=_QUERY_ERRORS)
     async def query_as_source(self, source: str) -> quart.Response:
-        """Run a SELECT, a page at a time.
+        """Run a SELECT on an index in which the source owns a field, or which it was given to read.
 
         The header `X-Request-Id` names the query in the slow-query log.
         """
-        return await self._query(f"source:{source}")
+        return await self._query(f"source:{source}", source)
 
-    async def _query(self, caller: str) -> quart.Response:
+    async def _query(self, caller: str, source: str | None = None) -> quart.Response:
         offered = quart.request.headers.get("X-Request-Id", "")
         request_id = offered if _REQUEST_ID.fullmatch(offered) else secrets.token_hex(8)
-        return await self._ask(Ask(await read_body(msgspec.Raw), caller, request_id))
+        return await self._ask(Ask(await read_body(msgspec.Raw), caller, request_id, source))
 
     async def _ask(self, question: Question) -> quart.Response:
         return quart.Response(await self._shared.relay.ask(question), content_type="application/json")

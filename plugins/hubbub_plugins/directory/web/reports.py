@@ -24,7 +24,7 @@ from ..store.signals import rebuild_key
 from . import shapes
 from .access import BASE
 
-_PAGE = Path(__file__).parent.with_name("static") / "directory.js"
+_PAGE = Path(__file__).parent.with_name("console")
 
 
 class ReportRoutes:
@@ -101,7 +101,8 @@ async def describe_index(shared: Shared, index: Index) -> dict[str, Any]:
     for source in index.sources:
         status = (await shared.queue(index, source).status())._asdict()
         del status["newest"], status["oldest"]
-        queues.append({"source": source, **status})
+        loss = index.losses[source] if source in index.incomplete else None
+        queues.append({"source": source, **status} | ({"loss": msgspec.to_builtins(loss)} if loss else {}))
     if index.next_table_name:
         progress = rebuild_key(index.next_table_name)
         copied, problem = await shared.node.store.call("HMGET", progress, "copied", "problem")
@@ -111,7 +112,8 @@ async def describe_index(shared: Shared, index: Index) -> dict[str, Any]:
 
 
 def describe_source(name: str, source: Source) -> dict[str, Any]:
-    return {"name": name, "rate": source.rate, "workers": source.workers, "has_key": bool(source.key_digest)}
+    limits = {"rate": source.rate, "workers": source.workers}
+    return {"name": name, **limits, "has_key": bool(source.key_digest), "reads": source.reads}
 
 
 def _read_after() -> str | None:

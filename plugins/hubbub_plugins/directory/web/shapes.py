@@ -17,10 +17,21 @@ class DirectoryField(DirectoryColumn):
 
 
 class DirectoryPage(TypedDict):
+    """`incomplete` names the sources whose fields lack some values, after a loss."""
+
     columns: list[DirectoryColumn]
     rows: list[dict[str, Any]]
     cursor: Next
     request_id: str
+    incomplete: NotRequired[list[str]]
+
+
+class DirectoryLoss(TypedDict):
+    """`mending` says that the source has been asked for everything again, or has begun to send it."""
+
+    at: Time
+    cause: str
+    mending: bool
 
 
 class DirectoryQueue(TypedDict):
@@ -33,6 +44,7 @@ class DirectoryQueue(TypedDict):
     bytes: int
     lag: float
     problem: str | None
+    loss: NotRequired[DirectoryLoss]
 
 
 class DirectoryRebuild(TypedDict):
@@ -53,6 +65,7 @@ class DirectorySource(TypedDict):
     rate: int
     workers: int
     has_key: bool
+    reads: list[str]
 
 
 class DirectoryFlush(TypedDict):
