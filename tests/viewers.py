@@ -4,6 +4,7 @@ import json
 import secrets
 import socket
 import struct
+import zlib
 
 import trio
 
@@ -124,15 +125,24 @@ def masked(payload, first_byte=0x81):
     return bytes([first_byte]) + length + bytes(4) + payload
 
 
+def deflated(payload):
+    deflater = zlib.compressobj(wbits=-15)
+    return (deflater.compress(payload) + deflater.flush(zlib.Z_SYNC_FLUSH))[:-4]
+
+
 class Raw:
     """A blocking socket that says exactly what it is told to."""
 
-    def __init__(self, port, data=b"", receive_buffer=None):
+    def __init__(self, port, data=b"", receive_buffer=None, tls=None):
         self.socket = socket.socket()
         if receive_buffer:
             self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, receive_buffer)
         self.socket.settimeout(PATIENCE)
         self.socket.connect(("127.0.0.1", port))
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_hostname="127.0.0.1")
+        self.deflated_messages = 0
+        self._inflater = zlib.decompressobj(-15)
         self.reader = self.socket.makefile("rb")
         self.send(data)
 
@@ -161,7 +171,11 @@ class Raw:
         first, size = self.reader.read(2)
         if size >= 126:
             size = int.from_bytes(self.reader.read(2 if size == 126 else 8))
-        return first & 0xF, self.reader.read(size)
+        payload = self.reader.read(size)
+        if first & 0x40:
+            self.deflated_messages += 1
+            payload = self._inflater.decompress(payload + b"\0\0\xff\xff")
+        return first & 0xF, payload
 
     def frame(self):
         opcode, payload = self.message()

@@ -84,10 +84,13 @@ class Inflater:
 
     def inflate(self, data: bytes, limit: int) -> bytes | None:
         """Gives the message, cut off one byte past `limit`, or None if it is damaged. `keep` must follow."""
+        inflater = zlib.decompressobj(-zlib.MAX_WBITS, self._window)
         try:
-            return zlib.decompressobj(-zlib.MAX_WBITS, self._window).decompress(data + _END, limit + 1)
+            message = inflater.decompress(data + _END, limit + 1)
         except zlib.error:
             return None
+        # zlib stops at a final block, which only the head of an empty one may follow.
+        return message if len(inflater.unused_data) <= 1 + len(_END) else None
 
     def keep(self, message: bytes) -> None:
         self._window = (self._window + message)[-self._size :]

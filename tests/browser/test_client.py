@@ -64,6 +64,28 @@ def test_a_gift_that_is_lost_and_retried_is_shown_once(node, open_site, room):
     assert kinds(tab).count("custom") == 1
 
 
+def test_chromium_deflates_and_inflates_in_two_rooms(node, open_site, room, side):
+    tab = open_site(node.url, transport="websocket", rooms=[room, side], token=node.token(room))
+    tab.wait_joined(side)
+    tab.page.evaluate("""() => {
+        const send = WebSocket.prototype.send;
+        WebSocket.prototype.send = function (data) {
+            window.agreed = this.extensions;
+            send.call(this, data);
+        };
+    }""")
+    texts = [f"{text} {'这也太强了吧 what a finish ' * 40}!" for text in numbered(6)]
+    for count, text in enumerate(texts, 1):
+        tab.send(text)
+        tab.eventually(tab.texts, texts[:count])
+        if count % 3 == 0:
+            publish(node, side, text)
+
+    tab.eventually(lambda: tab.texts(side), texts[2::3])
+    assert tab.page.evaluate("agreed").startswith("permessage-deflate")
+    assert tab.seen("statuses") == [{"state": "open", "transport": "websocket"}]
+
+
 def test_joins_and_leaves_rooms(node, open_each, room, side):
     later = f"{room}-later"
     publish(node, later, "old")

@@ -1,8 +1,6 @@
 """What is particular to each transport on the wire, and to proxies in front of it."""
 
 import json
-import ssl
-from contextlib import suppress
 
 import h2.connection
 import h2.events
@@ -10,12 +8,10 @@ import httpx
 import msgpack
 import pytest
 import trio
-import trustme
 from wsproto.connection import Connection, ConnectionType
 from wsproto.events import TextMessage
 
 from hubbub.client import Refusal, open_link
-from hubbub_protocols.wires import SseReader
 from tests.viewers import Raw, eventually, get, line, masked, next_frame, say, texts_of, texts_until, upgrade
 
 
@@ -189,49 +185,6 @@ async def test_heartbeats_drop_only_a_socket_that_does_not_answer(start_node):
             ]
         assert set(kinds) == {"hello", "ping"}
         assert (await say(link, "show", "hi"))["status"] == "accepted"
-
-
-@pytest.fixture
-def secure(start_node, tmp_path):
-    """Starts a node with TLS, and gives it with a client's context."""
-    authority = trustme.CA()
-    certificate = authority.issue_cert("127.0.0.1")
-    certificate.cert_chain_pems[0].write_to_path(tmp_path / "cert.pem")
-    certificate.private_key_pem.write_to_path(tmp_path / "key.pem")
-    context = ssl.create_default_context()
-    authority.configure_trust(context)
-    node = start_node(server__tls_cert=tmp_path / "cert.pem", server__tls_key=tmp_path / "key.pem")
-    return node, context
-
-
-async def test_tls(secure, transport):
-    node, tls = secure
-    with Raw(node.port, get("/")) as plain, suppress(ConnectionResetError):
-        assert b"HTTP" not in plain.reader.read()
-    async with open_link(node.url, transport, rooms=["show"], tls=tls) as viewer:
-        async with open_link(node.url, transport, tls=tls) as sender:
-            await say(sender, "show", "hi")
-        assert await texts_until(viewer, "hi") == ["hi"]
-    assert node.cli("words", "list") == ""
-
-
-async def test_a_stream_polls_and_sends_share_one_http2_connection(secure):
-    node, tls = secure
-    async with (
-        httpx.AsyncClient(base_url=node.url, verify=tls, http2=True) as http,
-        http.stream("GET", "/v1/stream?room=show") as stream,
-    ):
-        assert stream.http_version == "HTTP/2"
-        hello, opening = (await http.get("/v1/poll?room=show")).json()
-        await http.post("/v1/send", params={"session": hello["session"]}, json=line("show", "hi"))
-        later = await http.get("/v1/poll", params={"session": hello["session"], "cursor": opening["cursor"]})
-        assert texts_of(*later.json()) == ["hi"]
-        reader = SseReader()
-        async for data in stream.aiter_bytes():
-            if any(b'"text":"hi"' in event for event in reader.feed(data)):
-                break
-        else:
-            pytest.fail("the stream ended")
 
 
 async def test_connections_per_address(start_node, transport):

@@ -117,7 +117,7 @@ def test_the_handshake_in_the_standard():
         "sec-websocket-version": "13",
         "sec-websocket-key": "dGhlIHNhbXBsZSBub25jZQ==",
     }
-    response, msgpack = accept(headers)
+    response, msgpack, _ = accept(headers)
     assert b"Sec-WebSocket-Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n\r\n" in response
     assert not msgpack
     assert accept(headers | {"sec-websocket-protocol": "chat, hubbub.msgpack"})[1]

@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from hubbub_protocols.codecs import JSON, Codec
 from hubbub_protocols.cursors import Cursor, CursorCodec
+from hubbub_protocols.names import PRIVATE_PREFIX
 from hubbub_protocols.wires import Place, Wire, deflate_frame
 
 from ..store.log import Entry
@@ -122,22 +123,25 @@ class Batch:
     def send(self, wire: Wire, sinks: Sequence[Sink], user: str | None = None) -> None:
         """Writes it to viewers who are not named in it, or to the one `user`.
 
-        Only what a whole bucket gets is deflated, so no secret shares a context with a stranger's text.
+        A deflated size shows how much two texts have in common. So only what a whole bucket gets is
+        deflated, and only against the same room's last batch.
         """
         if user in self.named:
             return write_to_each(sinks, self._build(wire, user))
         if (frame := self._packed.get(wire)) is None:
             frame = self._packed[wire] = self._build(wire, None)
-        if not (wire.deflation and self.lines):
+        if not (wire.deflation and self.lines) or self._place.room.startswith(PRIVATE_PREFIX):
             return write_to_each(sinks, frame)
+        label = self._place.room.encode() + b"\0"
         groups: dict[bytes, list[Sink]] = {}
         for context, neighbours in groupby(sinks, _context):
-            groups.setdefault(context, []).extend(neighbours)
+            groups.setdefault(context if context.startswith(label) else b"", []).extend(neighbours)
         for context, group in groups.items():
             many = len(group) >= WORTH_A_CONTEXT * len(sinks) and len(self._deflated) < MOST_CONTEXTS
             worthwhile = many or (wire, context) in self._deflated
             if (key := (wire, context if worthwhile else b"")) not in self._deflated:
-                self._deflated[key] = deflate_frame(frame, wire.deflation, key[1])
+                deflated, tail = deflate_frame(frame, wire.deflation, key[1].removeprefix(label))
+                self._deflated[key] = deflated, tail and label + tail
             deflated, following = self._deflated[key]
             for sink in group:
                 sink.context = following

@@ -9,7 +9,7 @@ from typing import Protocol
 class Sink(Protocol):
     on_overflow: Callable[[], None] | None
     context: bytes
-    """On a wire that deflates, the viewer's last deflated message ended with this."""
+    """On a wire that deflates, this names the room of the viewer's last deflated message, and its end."""
 
     @property
     def send_now(self) -> Callable[[bytes], int]:

@@ -4,6 +4,7 @@ import socket
 import ssl
 from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from types import MethodType
 from typing import NamedTuple
 
@@ -37,6 +38,7 @@ class Spool:
 
     __slots__ = (
         "_backlog",
+        "_ended",
         "_holding",
         "_on_broken",
         "_patience",
@@ -66,6 +68,7 @@ class Spool:
         self._patience = patience
         self._backlog: deque[bytes] | None = None
         self._size = 0
+        self._ended = False
         self._unremarkable = min(CHUNK, patience.backlog_bytes)
         self._progress: trio.Event | None = None
         self._holding: Holding | None = None
@@ -76,7 +79,7 @@ class Spool:
         self.send_now: Callable[[bytes], int] = send_nothing
 
     def write(self, data: bytes) -> None:
-        if self.broken:
+        if self.broken or self._ended:
             return
         if self._backlog is None:
             self._backlog = deque()
@@ -86,6 +89,14 @@ class Spool:
         self._size += len(data)
         if self._size > self._unremarkable:
             self._note_backlog(self._size - len(data))
+
+    def write_last(self, data: bytes) -> None:
+        """Whatever is written later is ignored."""
+        self.write(data)
+        self._stop_writing()
+
+    def _stop_writing(self) -> None:
+        self._ended, self.send_now = True, send_nothing
 
     def _note_backlog(self, before: int) -> None:
         if before > self._patience.backlog_bytes and (notify := self.on_overflow):
@@ -128,7 +139,7 @@ class Spool:
             self._backlog = self._holding = None
             if self._size:
                 self.abort()
-            else:
+            elif not self._ended:
                 self.send_now = send_now
 
     def _report_progress(self) -> None:
@@ -227,6 +238,10 @@ class Connection(Spool, trio.abc.Stream):
         """Looks at a socket that is readable. Raises BlockingIOError if it is not after all."""
         return not self.socket.recv(1, socket.MSG_PEEK)
 
+    def shut_down(self) -> None:
+        """Tells the peer that nothing more will come. Raises OSError if it has gone."""
+        self.socket.shutdown(socket.SHUT_WR)
+
     async def aclose(self) -> None:
         """Send the backlog, and wake whoever is receiving."""
         if self._closed:
@@ -283,8 +298,22 @@ class TlsConnection(Connection):
         return super().receive_nowait(max(max_bytes, TLS_RECORD))
 
     def has_hung_up(self) -> bool:
-        """A peer that is waiting for its answer sends nothing but its goodbye."""
-        return True
+        """OpenSSL's socket cannot be peeked at, so what has come is kept for the next read."""
+        try:
+            data = self.receive_nowait(TLS_RECORD)
+        except trio.BrokenResourceError:
+            return True
+        if data is None:
+            raise BlockingIOError
+        self._unread += data
+        return not data
+
+    def shut_down(self) -> None:
+        """Without `close_notify`, a strict client takes the end for a cut. Its answer is not waited for."""
+        self._stop_writing()  # from here on the socket would send in the clear
+        with suppress(OSError):
+            self.socket.unwrap()
+        super().shut_down()
 
     # Hypercorn looks for these on a TLS stream.
     @property

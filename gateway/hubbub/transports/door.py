@@ -135,7 +135,7 @@ class Door:
                     self._refuse(connection, error)
                 self._gate.occupancy.leave(connection, peer)
                 await connection.drained(down_to=0)
-                await _linger(connection.socket)
+                await _linger(connection)
         except BaseException as error:
             refusal_for(without_cancellation(error), "a connection failed")
         finally:
@@ -261,12 +261,12 @@ async def _hold_back(_: None, group: list[None]) -> list[None]:
     return group
 
 
-async def _linger(raw: socket.socket) -> None:
+async def _linger(connection: Connection) -> None:
     """Closing with input unread sends a reset, which can destroy the last words on their way out."""
     with trio.move_on_after(LINGER_SECONDS), suppress(OSError, trio.BusyResourceError):
-        raw.shutdown(socket.SHUT_WR)
+        connection.shut_down()
         while True:
-            await trio.lowlevel.wait_readable(raw)
+            await trio.lowlevel.wait_readable(connection.socket)
             with suppress(BlockingIOError):
-                if not raw.recv(SEND_BUFFER):
+                if not connection.socket.recv(SEND_BUFFER):
                     break

@@ -6,9 +6,6 @@ So it is started by the first frame that is not a plain one: a fragment, a ping,
 
 import trio
 from trio_websocket import WebSocketConnection
-from wsproto.connection import Connection as FrameReader
-from wsproto.connection import ConnectionType
-from wsproto.extensions import Extension
 
 from hubbub_protocols.deflate import Inflater
 from hubbub_protocols.plain_frames import Stop, take_message
@@ -18,7 +15,7 @@ from ..sessions.blame import report_from_library
 from ..tasks import Boundary, Tasks
 from .connection import Connection
 from .doorbell import Doorbell
-from .inflating import Inflating
+from .full_frames import FullReader
 
 READ_BYTES = 16 << 10
 
@@ -30,6 +27,7 @@ class FramesIn:
         "_doorbell",
         "_inflater",
         "_limit",
+        "_reader",
         "_reading",
         "_socket",
         "_tasks",
@@ -50,6 +48,11 @@ class FramesIn:
     def fragments(self) -> int:
         """Of the message that is coming in."""
         return len(self._socket._message_parts) if self._socket else 0
+
+    @property
+    def fault(self) -> int | None:
+        """This is the code to close with, if a frame was broken."""
+        return self._reader.fault if self._socket else None
 
     async def get_message(self) -> str | bytes:
         """Raises ConnectionClosed, or one of Trio's errors for a stream that is gone."""
@@ -78,9 +81,8 @@ class FramesIn:
         self._doorbell.forget(self._connection.socket)
         self._connection.unread(bytes(self._buffer))
         self._buffer.clear()
-        extensions: list[Extension] = [Inflating(self._inflater, self._limit)] if self._inflater else []
-        protocol = FrameReader(ConnectionType.SERVER, extensions)  # which is past the handshake
-        self._socket = WebSocketConnection(self._connection, protocol, max_message_size=self._limit)  # type: ignore[arg-type]
+        self._reader = FullReader(self._limit, self._inflater, self._connection.write_last)
+        self._socket = WebSocketConnection(self._connection, self._reader, max_message_size=self._limit)  # type: ignore[arg-type]
         self._reading = trio.CancelScope()
         self._tasks.spawn(self._read, self._socket)
         return self._socket

@@ -21,7 +21,6 @@ from .http import connection_of, state_of
 MAX_FRAGMENTS = 1024
 CLOSE_SECONDS = 5
 GOING_AWAY = 1001
-BROKEN_FRAME_CODES = (1002, 1007)
 
 
 class Socket(NamedTuple):
@@ -69,10 +68,9 @@ class Sockets:
             await connection.drained(down_to=0)
             with trio.move_on_after(CLOSE_SECONDS):
                 await frames.close(GOING_AWAY)
-        except ConnectionClosed as closed:
-            # The library hangs up on a broken frame without saying why.
-            if closed.reason and closed.reason.code in BROKEN_FRAME_CODES:
-                connection.write(websocket_close(closed.reason.code))
+        except ConnectionClosed:
+            if frames.fault:
+                connection.write_last(websocket_close(frames.fault))
         except (trio.BrokenResourceError, trio.ClosedResourceError):
             pass
         finally:
