@@ -1,9 +1,10 @@
-"""What a line and a seat cost each part of a cluster, for sizing.
+"""What a line and a viewer cost each part of a cluster, for sizing.
 
 python -m tests.bench.line_costs
 
 1,000 senders on one node speak again as soon as they are answered. Another node follows the room for one
-viewer, sampling to 50 lines a second. Then the room sheds nearly all; and then 1,000 viewers only sit.
+viewer, sampling to 50 lines a second. Then the room sheds nearly all. Then 1,000 viewers only sit; and
+last, each of 50 hangs up as soon as it has joined, and comes back as another user.
 """
 
 import itertools
@@ -25,7 +26,7 @@ from tests.bench.peers.servers import Usage
 from tests.bench.peers.trial import MARK
 from tests.harness import Node, Redis, make_token
 
-CROWD, SECONDS, RUNS = 1000, 2, 3
+CROWD, VISITORS, SECONDS, RUNS = 1000, 50, 2, 3
 
 
 class Sender(HubbubSocket):
@@ -91,14 +92,32 @@ def measure_lines(room_rate):
         return costs(lambda: sum(sender.answered for sender in senders))
 
 
-def measure_seats():
-    """With this lease, each seat is renewed once a second."""
-    with open_crowd("show", rooms__lease=3) as (_, costs):
+def measure_silence():
+    """This includes what idle processes use."""
+    with open_crowd("show") as (_, costs):
         return costs(lambda: time.monotonic() * CROWD)
+
+
+def measure_visits():
+    visits = 0
+
+    def visit(viewer):
+        nonlocal visits
+        assert viewer.joined, viewer.ended
+        visits += 1
+        viewer.disconnect()
+        viewer.joined, viewer.token, viewer.on_answer = False, make_token(f"visitor{visits}"), visit
+        viewer.open()
+
+    with open_crowd("show") as (viewers, costs):
+        for viewer in viewers[:VISITORS]:
+            visit(viewer)
+        return costs(lambda: visits)
 
 
 if __name__ == "__main__":
     raise_file_limit()
     print("A line accepted.", measure_lines(0))
     print("A line shed.", measure_lines(10))
-    print("A seat renewed.", measure_seats())
+    print("A silent viewer, for a second.", measure_silence())
+    print("A viewer who joins and hangs up.", measure_visits())

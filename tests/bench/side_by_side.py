@@ -1,12 +1,13 @@
 """Hubbub and other servers under the same loads, on loopback.
 
 python -m tests.bench.side_by_side [CASE...] [--runs 3] [--only SERVER] [--json FILE] [--plot FILE]
+python -m tests.bench.side_by_side bytes --chat FILE
 python -m tests.bench.side_by_side --redraw JSON_FILE --plot FILE
 
 Each run has a fresh server, which shares one core with its store. The generator has another. Hubbub has
 its default filters, its archive and its embedded Redis, with only its rate limits off. Of the peers,
-python-socketio alone has a store, and none has a filter. It needs cc, npm and Debian's Nchan, and installs
-the other peers under ~/.cache/hubbub-peers.
+those with `+redis` check tokens and log each line, python-socketio publishes through a store, and none has a
+filter. It needs cc, npm and Debian's Nchan, and installs the other peers under ~/.cache/hubbub-peers.
 """
 
 import json
@@ -18,6 +19,7 @@ from pathlib import Path
 import click
 
 from hubbub.bench.reactor import raise_file_limit
+from hubbub.kit.files import read_text_file
 from tests.bench.peers import report
 from tests.bench.peers.cases import CASES
 from tests.bench.peers.clients import CLIENTS
@@ -37,7 +39,7 @@ def describe_machine():
     return {"cpu": model, "kernel": platform.release(), "python": platform.python_version()}
 
 
-def measure(cases, only, runs, seconds, json_file):
+def measure(cases, only, runs, seconds, chat, json_file):
     if len(cores := sorted(os.sched_getaffinity(0))) < 2:
         raise click.ClickException("this needs two cores")
     if (needed := max(case.viewers + case.senders for case in cases.values()) + 200) > raise_file_limit():
@@ -55,7 +57,7 @@ def measure(cases, only, runs, seconds, json_file):
     for round_number in range(1, runs + 1):
         for name, case in cases.items():
             for entrant in entrants[name]:
-                run = run_trial(case, entrant, seconds, cores[0])
+                run = run_trial(case, entrant, seconds, cores[0], chat)
                 kept = record["cases"].setdefault(name, asdict(case) | {"runs": {}})
                 kept["runs"].setdefault(entrant, []).append(run)
                 report.summarise(kept)
@@ -72,16 +74,18 @@ def measure(cases, only, runs, seconds, json_file):
 @click.option("--seconds", default=5.0, type=click.FloatRange(0.5, 15), help="Of sending, in each run.")
 @click.option("--only", multiple=True, type=click.Choice(list(CLIENTS)), help="May repeat.")
 @click.option("--scale", default=1.0, type=click.FloatRange(0.001, 4), help="Multiplies the crowds.")
+@click.option("--chat", type=FILE, help="For `bytes`: send its lines, in place of ten-byte ones.")
 @click.option("--json", "json_file", type=FILE, help="Write every run, the medians and the ratios.")
 @click.option("--plot", type=FILE)
 @click.option("--redraw", type=click.File(), help="Measure nothing, and report from this JSON.")
-def main(names, runs, seconds, only, scale, json_file, plot, redraw):
+def main(names, runs, seconds, only, scale, chat, json_file, plot, redraw):
     if redraw:
         record = json.load(redraw)
         record["cases"] = {name: case for name, case in record["cases"].items() if name in names or not names}
     else:
         cases = {name: CASES[name].scaled(scale) for name in names or CASES}
-        record = measure(cases, only, runs, seconds, json_file)
+        texts = [text for text in read_text_file(chat).lines if text.strip()] if chat else ()
+        record = measure(cases, only, runs, seconds, texts, json_file)
     if not record["cases"]:
         raise click.ClickException("there is nothing to report for those cases and servers")
     report.print_tables(record)

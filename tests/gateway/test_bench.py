@@ -11,13 +11,16 @@ import subprocess
 import sys
 import threading
 import time
+from collections import Counter
 from contextlib import contextmanager, suppress
+from itertools import pairwise
 
 import pytest
 from click.testing import CliRunner
 
-from hubbub.bench import framing
+from hubbub.bench import framing, shapes
 from hubbub.bench.ledger import Ledger, Outcome, account
+from hubbub.bench.meter import Schedule
 from hubbub.cli import main
 from hubbub_protocols.wires import http_chunk, websocket_frame
 from tests.harness import API_KEY, HUBBUB, SECRET, children_of, environment, is_running
@@ -91,6 +94,27 @@ def test_every_line_is_counted_on_every_transport(node):
     assert summary["transports"]["poll"]["bytes_up"] > summary["transports"]["stream"]["bytes_up"] == 0
     assert None not in summary["all"]["latency_ms"].values()
     assert summary["load"]["first_room"].startswith("bench-")
+
+
+def test_an_evening_owes_each_line_to_its_own_room(node):
+    summary = summary_of(node.url, "--evening", "--viewers", 30, "--rooms", 12, "--processes", 2)
+    shape = shapes.evening(viewers=30, rooms=12, lines=10)
+    owed = sum(map(shape.seats.count, shape.line_rooms))
+    assert Ledger(**summary["deliveries"]) == Ledger(possible=owed, received=owed)
+    assert (summary["load"]["senders"], summary["rooms"]["most_viewers"]) == (200, shape.seats.count(0))
+
+
+def test_an_evenings_rooms_and_their_lines_follow_zipfs_law():
+    shape = shapes.evening(viewers=20_000, rooms=100, lines=20_000)
+    for counts in (Counter(shape.seats), Counter(shape.line_rooms)):
+        assert [counts[rank - 1] * rank for rank in (1, 2, 5, 10)] == pytest.approx([3856] * 4, rel=0.15)
+
+
+def test_an_evenings_lines_come_at_random_and_keep_their_rate():
+    schedule = Schedule(None, 100, shapes.evening(viewers=1, rooms=1, lines=2000).beats)
+    gaps = [later - earlier for earlier, later in pairwise(map(schedule.due, range(4001)))]
+    assert (min(gaps) >= 0, sum(gaps)) == (True, pytest.approx(40))
+    assert sum(gap > 0.01 for gap in gaps) / len(gaps) == pytest.approx(0.37, abs=0.03)  # as for Poisson
 
 
 def test_a_chat_file_is_replayed_and_the_report_is_printed_and_drawn(node, room, tmp_path):

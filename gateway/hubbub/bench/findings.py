@@ -79,7 +79,7 @@ def _of_lines(summary: dict[str, Any], viewer_rate: float) -> Iterator[tuple[str
             f"{count:,} deliveries were sampled out, and others queued for up to 2 s. "
             "`hubbub degrade --rate` does the same.",
         )
-    elif 0 < viewer_rate < lines["accepted"] / load["seconds"] / load["rooms"]:
+    elif 0 < viewer_rate < summary["rooms"]["most_lines"] / load["seconds"]:
         yield "rooms.viewer_rate", f"At {viewer_rate:g} a second, as set here, lines queue for up to 2 s."
     if count := deliveries["other_buckets"]:
         yield (

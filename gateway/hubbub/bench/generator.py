@@ -79,8 +79,7 @@ class Generator:
         plan, transports = self._plan, self._plan.transports()
         for number in range(self._index, plan.viewers, plan.processes):
             transport = transports[number]
-            # In blocks, so that a mix that repeats does not give each room one transport.
-            room = plan.room(number * plan.rooms // plan.viewers)
+            room = plan.room(plan.shape.seats[number])
             viewer = VIEWERS[transport](
                 self.reactor,
                 plan.endpoint_of(number),
@@ -133,7 +132,8 @@ class Generator:
         plan = self._plan
         if sender := self._senders.get(number % plan.senders):
             text = plan.texts[number % len(plan.texts)]
-            sender.send(plan.room(number), str(number), text, data={plan.mark_key: number})
+            room = plan.room(plan.shape.room_of_line(number))
+            sender.send(room, str(number), text, data={plan.mark_key: number})
 
     def _tick(self, due: float, idle_at_start: float) -> None:
         now, strain = time.monotonic(), self._strain

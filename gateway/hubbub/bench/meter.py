@@ -4,9 +4,11 @@ import math
 import re
 import time
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from .framing import Splitter
+from .shapes import STEADY
 
 BINS_PER_SECOND = 10_000
 CACHE_BYTES = 4 << 20
@@ -21,10 +23,12 @@ class Schedule:
 
     mark: re.Pattern[bytes]
     rate: float
+    beats: Sequence[float] = STEADY
     start: float = 0.0
 
     def due(self, number: int) -> float:
-        return self.start + number / self.rate
+        place = number % len(self.beats)
+        return self.start + (number - place + self.beats[place]) / self.rate
 
 
 @dataclass

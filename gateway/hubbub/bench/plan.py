@@ -4,11 +4,13 @@ import re
 import secrets
 import time
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import jwt
 
 from ..config import as_site_claims
+from . import shapes
 from .connection import Endpoint
 from .meter import Schedule
 
@@ -41,6 +43,7 @@ class Plan:
     mix: dict[str, int]
     processes: int
     texts: tuple[str, ...] = CHAT
+    evening: bool = False
     real_room: str | None = None
     sources: tuple[str, ...] = ()
     plugin_settings: dict[str, Any] = field(default_factory=dict, repr=False)
@@ -56,8 +59,14 @@ class Plan:
         """The key of a line's number in its `data`, where no filter rewrites it and no text can mimic it."""
         return self.run_id
 
+    @cached_property
+    def shape(self) -> shapes.Shape:
+        if self.evening:
+            return shapes.evening(self.viewers, self.rooms, self.lines)
+        return shapes.even(self.viewers, self.rooms)
+
     def schedule(self) -> Schedule:
-        return Schedule(re.compile(rb'"%b":(\d+)' % self.mark_key.encode()), self.rate)
+        return Schedule(re.compile(rb'"%b":(\d+)' % self.mark_key.encode()), self.rate, self.shape.beats)
 
     def room(self, number: int) -> str:
         return self.real_room or f"bench-{self.run_id}-{number % self.rooms}"

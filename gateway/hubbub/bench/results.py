@@ -59,9 +59,15 @@ class Results:
         plan, receipts, everything = self.plan, self.receipts, Traffic()
         for traffic in self.traffic.values():
             everything.add(traffic)
-        asked = ("viewers", "rooms", "rate", "senders", "seconds", "mix", "processes")
+        asked = ("viewers", "rooms", "rate", "senders", "seconds", "mix", "processes", "evening")
+        sizes = Counter(plan.shape.seats)
         return {
             "load": {name: getattr(plan, name) for name in asked} | {"first_room": plan.room(0)},
+            "rooms": {
+                "occupied": len(sizes),
+                "most_viewers": max(sizes.values()),
+                "most_lines": max(receipts.accepted.values(), default=0),
+            },
             "joins": {
                 "viewers": self.viewers.total(),
                 "seconds": round(self.join_seconds, 2),

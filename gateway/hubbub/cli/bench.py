@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 MAX_CHAT_BYTES = 64 << 20
 LINES_PER_SENDER = 2
+EVENING_SENDERS = 200
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
@@ -38,6 +39,7 @@ class _Number(click.FloatRange):
 @click.command(context_settings={"show_default": True})
 @click.option("--viewers", default=500, type=click.IntRange(1, 1_000_000), help="In all.")
 @click.option("--rooms", default=1, type=click.IntRange(1, 100_000), help="They share viewers and lines.")
+@click.option("--evening", is_flag=True, help="Rooms by Zipf's law, random moments, 200 senders or more.")
 @click.option("--rate", default=20.0, type=_Number(0.1, 100_000), help="Lines a second, in all.")
 @click.option("--senders", type=click.IntRange(1, 100_000), help="Default: half of --rate, at most 400.")
 @click.option("--duration", "seconds", default=10.0, type=_Number(0.5, 3600), help="Seconds of sending.")
@@ -73,7 +75,8 @@ def bench(
     config = load_config(options["config_file"], {"server.data_dir": options["data_dir"]})
     if (secret := find_secret(config, "secret", generate=False)) is None:
         raise ConfigError("auth.secret: not known here; set HUBBUB_AUTH__SECRET")
-    senders = senders or min(math.ceil(load["rate"] / LINES_PER_SENDER), 400)
+    fewest = EVENING_SENDERS if load["evening"] else 1
+    senders = senders or min(max(fewest, math.ceil(load["rate"] / LINES_PER_SENDER)), 400)
     backend.request("GET", "/healthz")
     try:
         load |= {"senders": senders, "plugin_settings": config.plugins.settings}
@@ -147,6 +150,12 @@ def _run_with_progress(plan: "Plan", backend: Backend) -> dict[str, Any]:
 def _echo_report(summary: dict[str, Any]) -> None:
     load, joins, node = summary["load"], summary["joins"], summary["node"]
     click.echo(f"Joins       {joins['viewers']:,} of {load['viewers']:,} viewers in {joins['seconds']:.1f} s")
+    if load["evening"]:
+        click.echo(
+            "Rooms       {occupied:,} with viewers, {most_viewers:,} in the largest".format(
+                **summary["rooms"]
+            )
+        )
     click.echo(printable(f"Lines       {_counts(summary['lines'], 'accepted')}"))
     click.echo(f"Deliveries  {_counts(summary['deliveries'], 'lost')}")
     if node:

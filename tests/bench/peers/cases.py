@@ -6,6 +6,7 @@ HOT = ("hubbub", "bun", "nchan", "socket.io")
 WITH_REDIS = ("hubbub", "python-socketio")
 SPEED = ("delivered", "cpu_us_per_delivery", "p50_ms", "p99_ms")
 JOINING = ("kib_per_viewer", "cpu_us_per_join")
+EVENING = ("delivered", "cores", "p50_ms", "p99_ms", "idle_cores", *JOINING)
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,10 @@ class Case:
     grace: float = 1.5
     """Seconds after the last line in which a delivery still counts."""
     ten_bytes: bool = False
+    evening: bool = False
+    """Rooms follow Zipf's law, and lines come at random moments."""
+    reads_in_c: bool = True
+    """The reader in C is quicker, but can neither decrypt nor inflate."""
 
     def scaled(self, factor):
         def scale(count):
@@ -33,6 +38,11 @@ class Case:
         return replace(self, viewers=viewers, rooms=rooms, senders=scale(self.senders), rate=rate)
 
 
+def _evening(viewers, rooms, rate):
+    entrants = ("hubbub", "bun+redis", "socket.io+redis")
+    return Case(viewers, rate, entrants, EVENING, rooms, senders=200, evening=True)
+
+
 CASES = {
     "2000x2": Case(2000, 2, figures=SPEED + JOINING),
     "2000x50": Case(2000, 50),
@@ -40,6 +50,13 @@ CASES = {
     "10000x50": Case(10_000, 50, figures=SPEED + JOINING),
     "200x50": Case(200, 50, ("hubbub",), SPEED + JOINING),
     "18000x50": Case(18_000, 50, ("hubbub",), SPEED + JOINING),
+    "evening": _evening(5000, 500, 100),
+    "evening-peak": _evening(5000, 500, 1000),
+    "evening-tail": _evening(10_000, 5000, 400),
+    # So few lines that each has a write of its own. A node that had to batch would hide the difference.
+    "tls": Case(
+        1000, 10, ("hubbub/tls", "hubbub"), ("delivered", "cpu_us_per_delivery", *JOINING), reads_in_c=False
+    ),
     "stream": Case(2000, 50, ("hubbub/stream", "hubbub"), SPEED + JOINING),
     "poll": Case(500, 50, ("hubbub/poll", "socket.io/poll"), grace=3),
     "socket.io": Case(2000, 50, ("hubbub/socket.io", "hubbub"), SPEED + JOINING),
@@ -53,8 +70,12 @@ CASES = {
     "bytes": Case(
         10,
         50,
-        ("hubbub", "hubbub/stream", "hubbub/poll", "hubbub/socket.io", "socket.io", "socket.io/poll"),
+        (
+            *("hubbub/deflate", "hubbub", "hubbub/stream", "hubbub/poll"),
+            *("hubbub/socket.io+deflate", "hubbub/socket.io", "socket.io", "socket.io/poll"),
+        ),
         ("delivered", "bytes_down_per_viewer_second", "bytes_up_per_viewer_second"),
         ten_bytes=True,
+        reads_in_c=False,
     ),
 }

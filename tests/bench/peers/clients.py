@@ -2,6 +2,11 @@
 
 import json
 
+from wsproto.connection import Connection, ConnectionType
+from wsproto.events import Message, Ping
+from wsproto.extensions import PerMessageDeflate
+
+from hubbub.bench.framing import split_nothing
 from hubbub.bench.viewers import PollViewer, StreamViewer, WebSocketViewer
 
 ENGINE = "/socket.io/?EIO=4&transport="
@@ -42,6 +47,11 @@ class BunSocket(_Speaking):
         return True
 
 
+class BunWithToken(BunSocket):
+    def target(self):
+        return f"/?{self.query()}"
+
+
 class NchanSocket(BunSocket):
     def target(self):
         """A publisher is bound to one channel, so Nchan takes part only where there is one room."""
@@ -56,8 +66,16 @@ class SocketIoSocket(_Speaking):
 
     def is_welcome(self, reading):
         if reading.payload.startswith(b"0{"):
-            self.say(_connect_packet(self.room))
+            self.say(self.connect_packet())
         return reading.payload.startswith(b"40{")
+
+    def connect_packet(self):
+        return _connect_packet(self.room)
+
+
+class SocketIoWithToken(SocketIoSocket):
+    def connect_packet(self):
+        return _connect_packet(self.room, token=self.token)
 
 
 class HubbubOverSocketIo(SocketIoSocket):
@@ -66,6 +84,37 @@ class HubbubOverSocketIo(SocketIoSocket):
             self.say(b"40" + json.dumps({"token": self.token}).encode())
             self.say(b"42" + json.dumps(["join", {"room": self.room}]).encode())
         return reading.cursor
+
+
+class _Inflating(WebSocketViewer):
+    """It makes Chromium's offer. Its bytes are counted before wsproto inflates them."""
+
+    def opening_request(self):
+        extension = PerMessageDeflate()
+        extension.finalize(extension.name)
+        self._frames, self._parts = Connection(ConnectionType.CLIENT, [extension]), []
+        offer = b"Sec-WebSocket-Extensions: permessage-deflate; client_max_window_bits\r\n\r\n"
+        return super().opening_request().removesuffix(b"\r\n") + offer
+
+    def take(self, data, split):
+        self._unread = b""
+        self._frames.receive_data(data)
+        for event in self._frames.events():
+            if isinstance(event, Ping):
+                self.write(self._frames.send(event.response()))
+            elif isinstance(event, Message):
+                self._parts.append(event.data)
+                if event.message_finished:
+                    super().take("".join(self._parts).encode(), split_nothing)
+                    self._parts = []
+
+
+class HubbubDeflated(_Inflating, HubbubSocket):
+    pass
+
+
+class HubbubDeflatedOverSocketIo(_Inflating, HubbubOverSocketIo):
+    pass
 
 
 class SocketIoPoll(PollViewer):
@@ -89,8 +138,8 @@ def room_name(number):
     return f"room-{number}"
 
 
-def _connect_packet(room):
-    return b"40" + json.dumps({"room": room}).encode()
+def _connect_packet(room, **auth):
+    return b"40" + json.dumps({"room": room, **auth}).encode()
 
 
 CLIENTS = {
@@ -99,7 +148,12 @@ CLIENTS = {
         "stream": StreamViewer,
         "poll": PollViewer,
         "socket.io": HubbubOverSocketIo,
+        "tls": HubbubSocket,
+        "deflate": HubbubDeflated,
+        "socket.io+deflate": HubbubDeflatedOverSocketIo,
     },
+    "bun+redis": {"websocket": BunWithToken},
+    "socket.io+redis": {"websocket": SocketIoWithToken},
     "bun": {"websocket": BunSocket},
     "nchan": {"websocket": NchanSocket},
     "socket.io": {"websocket": SocketIoSocket, "poll": SocketIoPoll},

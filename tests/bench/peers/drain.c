@@ -17,7 +17,8 @@
 
 struct timing {
     double start, rate, stop, bins_per_second;
-    int64_t bin_count, *bins;
+    int64_t bin_count, *bins, beat_count;
+    const double *beats;
 };
 
 /* A number may be cut in two by the end of a read. */
@@ -48,7 +49,9 @@ static int64_t count_lines(struct reader *reader, const char *at, const char *en
         } else {
             reader->number = reader->number * 10 + (*at++ - '0');
             if (--reader->digits_due == 0) {
-                int64_t bin = (elapsed - reader->number / timing->rate) * timing->bins_per_second;
+                int64_t place = reader->number % timing->beat_count;
+                double due = (reader->number - place + timing->beats[place]) / timing->rate;
+                int64_t bin = (elapsed - due) * timing->bins_per_second;
                 timing->bins[bin < 0 ? 0 : bin < timing->bin_count ? bin : timing->bin_count - 1]++;
                 lines++;
             }

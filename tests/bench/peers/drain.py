@@ -15,6 +15,8 @@ class _Timing(ctypes.Structure):
         *((name, c_double) for name in ("start", "rate", "stop", "bins_per_second")),
         ("bin_count", c_int64),
         ("bins", POINTER(c_int64)),
+        ("beat_count", c_int64),
+        ("beats", POINTER(c_double)),
     )
 
 
@@ -33,7 +35,8 @@ def drain(viewers, schedule, stop):
     sockets = (c_int * len(viewers))(*(viewer.socket.fileno() for viewer in viewers))
     received = (c_int64 * len(viewers))()
     bins = (c_int64 * int((stop - schedule.start + 1) * BINS_PER_SECOND))()
-    timing = _Timing(schedule.start, schedule.rate, stop, BINS_PER_SECOND, len(bins), bins)
+    beats = (c_double * len(schedule.beats))(*schedule.beats)
+    timing = _Timing(schedule.start, schedule.rate, stop, BINS_PER_SECOND, len(bins), bins, len(beats), beats)
     traffic = Traffic(bytes_down=load_drain()(sockets, len(viewers), received, ctypes.byref(timing)))
     if traffic.bytes_down < 0:
         raise OSError("the drain could not watch its sockets")

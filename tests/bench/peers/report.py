@@ -9,6 +9,8 @@ HEADINGS = {
     "delivered": "delivered",
     "accepted": "accepted",
     "cpu_us_per_delivery": "CPU µs a delivery",
+    "cores": "cores",
+    "idle_cores": "idle cores",
     "p50_ms": "p50 ms",
     "p99_ms": "p99 ms",
     "kib_per_viewer": "KiB a viewer",

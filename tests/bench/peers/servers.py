@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import ssl
 import subprocess
 import sys
 import tempfile
@@ -11,8 +12,11 @@ from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
+import trustme
+
+from hubbub.bench.connection import Endpoint
 from hubbub.bench.reactor import raise_file_limit
-from tests.harness import Node, Redis, children_of, free_port, is_listening, wait_until
+from tests.harness import SECRET, Node, Redis, children_of, free_port, is_listening, wait_until
 
 HERE = Path(__file__).parent
 HOME = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "hubbub-peers")
@@ -20,6 +24,7 @@ MODULES = HOME / "node_modules"
 PYTHON = HOME / "python/bin/python"
 NCHAN = Path("/usr/lib/nginx/modules/ngx_nchan_module.so")
 NGINX = shutil.which("nginx") or "/usr/sbin/nginx"
+PACKAGES = ("bun", "socket.io", "bufferutil", "@socket.io/redis-streams-adapter", "ioredis")
 
 
 def install(server):
@@ -36,9 +41,9 @@ def install(server):
             _output(sys.executable, "-m", "venv", HOME / "python")
             _output(PYTHON, "-m", "pip", "install", "python-socketio", "uvicorn[standard]", "redis[hiredis]")
         return _output(PYTHON, "-c", f"import importlib.metadata as m; print(m.version({server!r}))")
-    if not (MODULES / server).exists():
-        _output("npm", "install", "--prefix", HOME, "bun", "socket.io", "bufferutil")
-    return json.loads((MODULES / server / "package.json").read_text())["version"]
+    if not all((MODULES / package).exists() for package in PACKAGES):
+        _output("npm", "install", "--prefix", HOME, *PACKAGES)
+    return json.loads((MODULES / server.removesuffix("+redis") / "package.json").read_text())["version"]
 
 
 def _output(*command):
@@ -66,31 +71,43 @@ def resident_kib(pid):
 
 
 @contextmanager
-def open_server(server, core):
-    """Yields the port and the `Usage` of a fresh server, which shares `core` with its store."""
+def open_server(server, core, tls=False):
+    """Yields the `Endpoint` and the `Usage` of a fresh server, which shares `core` with its store."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, ExitStack() as cleanup:
+        trust, settings = _certify(Path(folder, "node.pem")) if tls else (None, {})
         own_cores = os.sched_getaffinity(0)
         os.sched_setaffinity(0, {core})  # for the children to inherit
         try:
-            port, pids = _start(server, Path(folder), cleanup)
+            port, pids = _start(server, Path(folder), cleanup, settings)
         finally:
             os.sched_setaffinity(0, own_cores)
-        yield port, Usage(pids)
+        yield (
+            Endpoint(("127.0.0.1", port), f"127.0.0.1:{port}", tls=trust, server_name="127.0.0.1"),
+            Usage(pids),
+        )
 
 
-def _start(server, folder, cleanup):
+def _certify(pem):
+    """Gives a client's context, and a node's settings."""
+    authority = trustme.CA()
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    trust = ssl.create_default_context(cadata=authority.cert_pem.bytes().decode())
+    return trust, {"server__tls_cert": pem, "server__tls_key": pem}
+
+
+def _start(server, folder, cleanup, settings):
     if server == "hubbub":
         # As by default, but with one bucket and the rate limits off.
-        node = Node(folder, rooms__archive=True, rooms__bucket_size=100_000)
+        node = Node(folder, rooms__archive=True, rooms__bucket_size=100_000, **settings)
         cleanup.callback(node.kill)
         return node.start().port, [node.process.pid]
     port, pids = free_port(), []
     env = os.environ | {"PORT": str(port), "NODE_PATH": str(MODULES), "NODE_ENV": "production"}
-    if server == "python-socketio":
+    if server == "python-socketio" or server.endswith("+redis"):
         store = Redis(folder)
         cleanup.callback(store.kill)
         pids.append(store.start().process.pid)
-        env["REDIS_URL"] = store.url
+        env |= {"REDIS_URL": store.url, "TOKEN_SECRET": SECRET}
     if server == "nchan":
         text = (HERE / "nginx.conf").read_text()
         for word, value in {"MODULE": NCHAN, "PORT": port, "FILES": min(raise_file_limit(), 19_000)}.items():
@@ -98,6 +115,8 @@ def _start(server, folder, cleanup):
         (folder / "nginx.conf").write_text(text)
     command = {
         "bun": [MODULES / ".bin/bun", HERE / "bun_server.js"],
+        "bun+redis": [MODULES / ".bin/bun", HERE / "bun_redis_server.js"],
+        "socket.io+redis": ["node", HERE / "socketio_redis_server.cjs"],
         "nchan": [NGINX, "-p", folder, "-c", folder / "nginx.conf"],
         "socket.io": ["node", HERE / "socketio_server.cjs"],
         "python-socketio": [PYTHON, "-P", HERE / "socketio_server.py"],

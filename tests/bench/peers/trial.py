@@ -4,13 +4,15 @@ import gc
 import itertools
 import re
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 
 import msgspec
 
+from hubbub.bench import shapes
 from hubbub.bench.arrivals import Arrivals
-from hubbub.bench.connection import Endpoint
 from hubbub.bench.meter import Meter, Schedule, Traffic
 from hubbub.bench.plan import CHAT
 from hubbub.bench.reactor import Reactor
@@ -24,37 +26,53 @@ from .servers import open_server
 MARK = re.compile(rb"~(\d{9})")
 SETTLE_SECONDS = 0.5
 JOIN_SECONDS = 300
+CHAT_SENDERS = 200
 
 
-def run_trial(case, entrant, seconds, core):
+def run_trial(case, entrant, seconds, core, chat=()):
+    """Lines of real `chat` take the place of ten-byte ones. They come from many users, and carry no mark."""
     server, _, transport = entrant.partition("/")
-    with ExitStack() as sockets, open_server(server, core) as (port, usage):
-        return _Trial(case, CLIENTS[server], transport or "websocket", port, sockets).measure(usage, seconds)
+    if chat := chat if case.ten_bytes else ():
+        case = replace(case, senders=CHAT_SENDERS)
+    with ExitStack() as sockets, open_server(server, core, transport == "tls") as (endpoint, usage):
+        trial = _Trial(case, seconds, chat, CLIENTS[server], transport or "websocket", endpoint)
+        for client in trial.senders + trial.viewers:
+            sockets.callback(client.disconnect)
+        return trial.measure(usage, seconds)
+
+
+class _Unmarked:
+    """It stands in for `MARK`, and lets lines be counted though not timed."""
+
+    @staticmethod
+    def findall(payload):
+        return [0] * payload.count(b'"text":')
 
 
 class _Trial:
-    def __init__(self, case, clients, transport, port, sockets):
-        self.case = case
+    def __init__(self, case, seconds, chat, clients, transport, endpoint):
+        self.case, self.chat = case, chat
+        self.lines = max(1, round(case.rate * seconds))
+        if case.evening:
+            self.shape = shapes.evening(case.viewers, case.rooms, self.lines)
+        else:  # the first viewers, who may have to speak, are one in each room
+            seats = [number % case.rooms for number in range(case.viewers)]
+            self.shape = shapes.Shape(seats, range(case.rooms), shapes.STEADY)
         self.reactor = Reactor()
-        self.schedule = Schedule(MARK, case.rate or 1)
+        self.schedule = Schedule(_Unmarked if chat else MARK, case.rate or 1, self.shape.beats)
         self.meter, senders_meter = Meter(self.schedule), Meter(self.schedule)
         self.reactor.after_turn += [self.meter.settle, senders_meter.settle]
         self.arrivals = Arrivals(self.reactor)
-        self.only_listens = transport != "poll" and case.senders > 0
-        endpoint = Endpoint(("127.0.0.1", port), f"127.0.0.1:{port}")
+        self.only_listens = case.reads_in_c and transport != "poll" and case.senders > 0
         self.senders = [
             clients["websocket"](self.reactor, endpoint, senders_meter, "", make_token(f"s{number}"))
             for number in range(case.senders)
         ]
         self.viewers = [
-            clients[transport](
-                self.reactor, endpoint, self.meter, room_name(n % case.rooms), make_token(f"v{n}")
-            )
-            for n in range(case.viewers)
+            clients[transport](self.reactor, endpoint, self.meter, room_name(room), make_token(f"v{number}"))
+            for number, room in enumerate(self.shape.seats)
         ]
         self.speakers = self.senders or self.viewers[: case.rooms]
-        for client in self.senders + self.viewers:
-            sockets.callback(client.disconnect)
 
     def join(self, clients):
         self.arrivals.add(clients)
@@ -65,9 +83,11 @@ class _Trial:
 
     def speak(self, number, speaker=None):
         case, mark = self.case, f"~{number:09}"
-        line = {"op": "send", "room": room_name(number % case.rooms), "ref": str(number)}
+        line = {"op": "send", "room": room_name(self.shape.room_of_line(number)), "ref": str(number)}
         words = CHAT[number % len(CHAT)]
-        if case.senders:
+        if self.chat:
+            line["text"] = self.chat[number % len(self.chat)]
+        elif case.senders:
             line["text"] = mark if case.ten_bytes else f"{words} {mark}"
         else:  # a receipt repeats the text, and the speaker would count that as a delivery
             line |= {"text": words, "data": {"n": mark}}
@@ -99,14 +119,20 @@ class _Trial:
             "generator_cores": (time.process_time() - own_cpu) / seconds,
         }
 
+    def rest(self, usage, seconds):
+        cpu = usage.cpu_seconds()
+        self.reactor.run(seconds)
+        return (usage.cpu_seconds() - cpu) / seconds
+
     def measure(self, usage, seconds):
-        case, lines = self.case, max(1, round(self.case.rate * seconds))
+        case, lines = self.case, self.lines
         self.join(self.senders)
         empty_cpu, empty_kib = usage.cpu_seconds(), usage.memory_kib()
         self.join(self.viewers)
         joining_cpu, full_kib = usage.cpu_seconds() - empty_cpu, usage.memory_kib()
         if not case.rate:
             return self.flood(usage, seconds)
+        idle_cores = self.rest(usage, seconds) if "idle_cores" in case.figures else None
         gc.collect()
         gc.disable()  # a collection here would pass for the server's latency
         try:
@@ -115,13 +141,16 @@ class _Trial:
             cpu, own_cpu = usage.cpu_seconds() - cpu, time.process_time() - own_cpu
         finally:
             gc.enable()
-        owed = [len(range(number % case.rooms, lines, case.rooms)) for number in range(case.viewers)]
+        said = Counter(map(self.shape.room_of_line, range(lines)))
+        owed = [said[room] for room in self.shape.seats]
         accepted = sum(speaker.accepted for speaker in self.speakers)
-        p50, p99 = traffic.latency_ms(50, 99)
+        p50, p99 = (None, None) if self.chat else traffic.latency_ms(50, 99)
         return {
             "delivered": traffic.received / sum(owed),
             "exact": [viewer.received for viewer in self.viewers] == owed,
             "cpu_us_per_delivery": cpu / traffic.received * 1e6 if traffic.received else None,
+            "cores": cpu / seconds,  # with what was left for the grace
+            "idle_cores": idle_cores,
             "p50_ms": p50,
             "p99_ms": p99,
             "kib_per_viewer": (full_kib - empty_kib) / case.viewers,
