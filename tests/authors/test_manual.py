@@ -107,6 +107,12 @@ def test_background(examples):
     wait_until(lambda: '"event": "census"' in examples.log)
 
 
+def test_checks(folder, start_node, start_redis):
+    (store := start_redis()).client.set("hb1:{edition}:format", 2)
+    with pytest.raises(AssertionError, match="the plugin 'edition' cannot start: a newer release"):
+        start_node(store__url=store.url, plugins__folder=folder / "my-plugins", plugins__enable=["edition"])
+
+
 def test_commands(examples, room):
     assert examples.cli("viewers", room) == "0\n"
 

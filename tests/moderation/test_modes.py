@@ -1,4 +1,7 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
+
+import redis
 
 from hubbub.client import open_link
 from tests.harness import wait_until
@@ -23,6 +26,13 @@ def test_one_user_with_three_tabs_on_three_nodes_gets_one_line_through_slow_mode
     assert fate(nodes[0], user, f"{room}-other") == "accepted"
     set_modes(nodes, room, slow=0.05)
     everywhere(nodes[:1], "accepted", user, room, ref=receipts[1]["ref"])
+
+
+def test_a_plugin_changes_modes_by_announcing_it(nodes, room):
+    request = json.dumps({"id": "once", "room": room, "modes": {"slow": 7}})
+    with redis.Redis.from_url(nodes[0].settings["store__url"]) as store:
+        store.spublish("hb1:{topic:modes.change}:messages", request)
+    wait_until(lambda: get(nodes[2], f"/v1/rooms/{room}/modes")["slow"] == 7)
 
 
 async def test_a_banned_spammer_cannot_return_as_a_guest_or_with_a_new_account(nodes, user, room):

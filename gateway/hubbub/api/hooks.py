@@ -46,6 +46,10 @@ class Hooks(Protocol):
         """Services that run in a process of the plugin's own, where they cannot hold up a viewer."""
 
     @_hookspec(firstresult=True)
+    def checks(self, settings: Mapping[str, Any], node: BackgroundNode) -> Iterable[Service]:
+        """Async functions that run once, before the node serves. A `Refusal` stops its start."""
+
+    @_hookspec(firstresult=True)
     def routes(self, settings: Mapping[str, Any], node: Node) -> Iterable[Route]:
         """HTTP routes to add."""
 

@@ -11,6 +11,7 @@ import msgspec
 from hubbub_protocols.errors import Refusal
 
 from ..config import Scope
+from .identity import Identity
 from .rules import Compile, Edition, RulesSummary, RulesType
 
 if TYPE_CHECKING:
@@ -217,6 +218,9 @@ class Node(BackgroundNode, Protocol):
 
     async def admits_guests(self, room: str) -> bool: ...
 
+    def grant(self, identity: Identity, room: str, until: float) -> str:
+        """Make what stands in for a token on this plugin's routes that take grants, in this room alone."""
+
     async def last_addresses(self, users: Iterable[str]) -> dict[str, str]:
         """Find where each user last sent a line from, if their lines are still traced."""
 
@@ -269,6 +273,10 @@ class Route:
     """Whether it serves a module for the demo page to import."""
     max_bytes: int | None = None
     """The largest body. By default `limits.upload_bytes` for staff's routes, and 64 KiB for viewers'."""
+    takes_grants: bool = False
+    """Whether a `viewer` may show `grant=` in place of a token."""
+    media: bool = False
+    """Whether players call it all the time, and so pay from their address's budget for media."""
     scope: Scope | tuple[Scope, ...] | None = None
     """What a key needs, or several of which it needs one. Without it, a key needs `admin`."""
 

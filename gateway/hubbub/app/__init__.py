@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 
 import trio
 
+from ..background.checks import run_checks
 from ..background.process import open_background
 from ..config import Config, ConfigError
 from ..datafolder import DiskFull, Secrets, address_file, shield_plugin_files, write_record
@@ -39,6 +40,8 @@ async def serve_node(config: Config, keys: Secrets) -> None:
         listener = stack.enter_context(bind(server))
         if embedded:
             await stack.enter_async_context(embedded.open())
+        if checking := gateway.parts.plugins.checking:
+            await run_checks(checking, config, keys.secret, gateway.store_url)
         certificate = server.tls_cert and str(server.tls_cert.resolve())
         addresses = {"url": url_of(server, listener), "store": embedded and embedded.url}
         try:

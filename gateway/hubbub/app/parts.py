@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import trio
 
@@ -32,6 +33,7 @@ from ..rooms.open_rooms import OpenRooms, Rooms
 from ..rooms.overview import Overview
 from ..rooms.sweeper import Sweeper
 from ..sessions.billing import JoinCharges
+from ..sessions.grants import write_grant
 from ..sessions.identities import Identities
 from ..sessions.open_sessions import Sessions
 from ..sessions.revocations import LEDGER, Revocations
@@ -92,6 +94,7 @@ class Parts:
             room_watchers=open_rooms.watchers,
             count_viewers=self.seats.count,
             admits_guests=lambda room: self.identities.admits_guests(room),
+            grant=partial(write_grant, keys.secret),
             last_addresses=self.traces.last_addresses,
             untrusted_proxies=lambda: self.health.untrusted_proxies(),
             judge=lambda message, bypass: self.ingress.judge(message, bypass),

@@ -5,8 +5,8 @@ from typing import Literal
 from ..config import LimitsConfig
 from .accounts import Allowance, Rate, Resource
 
-Kind = Literal["user", "staff", "arrivals", "guests", "signed_in"]
-"""An address has the last three apart, so that its guests cannot spend what its signed-in users need."""
+Kind = Literal["user", "staff", "arrivals", "guests", "signed_in", "guests_media", "signed_in_media"]
+"""An address has all but the first two, so that its guests cannot spend what its signed-in users need."""
 
 # Seconds of work, mostly the store's.
 REQUEST = 0.0002
@@ -59,5 +59,7 @@ def allowances(limits: LimitsConfig) -> dict[Kind, Allowance]:
             stored=(talk or crowd, 256 * KIB, 8 * MIB),
             rooms=(crowd * joins, 10 * JOINS_PER_SECOND, 5 * USUAL_CONNECTIONS),
         ),
+        "guests_media": allow(128 * crowd, True, work=(crowd, 0.6, 2)),
+        "signed_in_media": allow(128 * crowd, True, work=(crowd, 0.6, 2)),
     }
     return {kind: allowance for kind, allowance in table.items() if allowance.rates}

@@ -17,6 +17,7 @@ from hubbub_protocols.names import check_user_id
 from ..api.classes import SettingsFor, room_settings
 from ..api.database import Database
 from ..api.filters import Message
+from ..api.identity import Identity
 from ..api.node import Action
 from ..api.outcomes import Outcome, Ruling
 from ..api.rules import Compile
@@ -41,6 +42,10 @@ async def only_when_serving(*_: object) -> NoReturn:
     raise RuntimeError("this needs a process that serves viewers")
 
 
+def _no_grants(*_: object) -> NoReturn:
+    raise RuntimeError("only a process that serves viewers makes grants")
+
+
 @dataclass
 class Facilities:
     """What all plugins share."""
@@ -63,6 +68,7 @@ class Facilities:
     room_watchers: list[Callable[[str, bool], None]] = field(default_factory=list)
     count_viewers: Callable[[str], Awaitable[int]] = only_when_serving
     admits_guests: Callable[[str], Awaitable[bool]] = only_when_serving
+    grant: Callable[[str, str, Identity, float], str] = _no_grants
     last_addresses: Callable[[Iterable[str]], Awaitable[dict[str, str]]] = only_when_serving
     untrusted_proxies: Callable[[], Awaitable[set[str]]] = only_when_serving
     judge: Callable[[Message, Iterable[str]], Awaitable[Ruling]] = only_when_serving
@@ -173,6 +179,9 @@ class PluginNode:
 
     async def admits_guests(self, room: str) -> bool:
         return await self._facilities.admits_guests(room)
+
+    def grant(self, identity: Identity, room: str, until: float) -> str:
+        return self._facilities.grant(self._plugin, room, identity, until)
 
     async def last_addresses(self, users: Iterable[str]) -> dict[str, str]:
         return await self._facilities.last_addresses(users)

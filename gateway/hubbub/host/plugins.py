@@ -116,6 +116,7 @@ class Factories:
             "routes",
             "services",
             "background",
+            "checks",
             "commands",
         }:
             raise self.plugin(name).fault(
@@ -127,6 +128,9 @@ class Factories:
 
     def background(self, name: str) -> list[Service]:
         return self._make_all(name, "background", Callable) if "background" in self.hooks(name) else []
+
+    def checks(self, name: str) -> list[Service]:
+        return self._make_all(name, "checks", Callable) if "checks" in self.hooks(name) else []
 
     def _make_all(self, name: str, hook: str, expected: Any) -> list[Any]:
         own = next((listing.settings for listing in self._config.filters if listing.use == name), {})
@@ -174,6 +178,8 @@ class Plugins:
             self._services += ((name, service) for service in services)
         self.background = list(filter(factories.background, self.names))
         """The plugins that need a process of their own."""
+        self.checking = list(filter(factories.checks, self.names))
+        """The plugins that may refuse the start once the store is open."""
 
     @property
     def listed_rulebooks(self) -> list[str]:

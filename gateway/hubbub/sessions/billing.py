@@ -28,6 +28,13 @@ def payers_for(identity: Identity | None, address: str) -> tuple[Payer, ...]:
     return Payer("staff" if staff else "user", identity.user), Payer("signed_in", subscriber)
 
 
+def media_payers_for(identity: Identity | None, address: str) -> tuple[Payer, ...]:
+    """An audience needs far more for its video than for its chat, and neither may use up the other's."""
+    if identity is None or identity.guest:
+        return (Payer("guests_media", subscriber_of(address)),)
+    return Payer("user", identity.user), Payer("signed_in_media", subscriber_of(address))
+
+
 class JoinCharges:
     """A join may open a room and its keys. Raises Refusal for those that cannot be afforded."""
 

@@ -18,6 +18,7 @@ from ..cluster.proxies import UntrustedProxies
 from ..config import Config
 from ..host.guard import Guard
 from ..host.policies import authenticate
+from .grants import read_grant
 from .revocations import Revocations
 
 FORMAT = 1
@@ -56,6 +57,7 @@ class Identities:
         self._proxies = proxies
         self._config = config
         self._signer = Signer(secret, "session", mac_bytes=16, extra=config.auth.extra_secret_values)
+        self._secret = secret
         self.is_outgoing = self._signer.is_outgoing
         self._authenticators = authenticators
         self._node_id = node_id
@@ -63,6 +65,14 @@ class Identities:
     async def from_token(self, arrival: Arrival) -> Identity:
         """Returns the token's identity, or a new guest if there is no token."""
         identity = await self._authenticate(arrival)
+        await self._revocations.check(identity)
+        return identity
+
+    async def from_grant(self, grant: str, plugin: str, room: str) -> Identity:
+        """A grant has an end of its own, but is revoked with the token that it was made for."""
+        identity = read_grant(self._secret, plugin, room, grant, self._config.auth.extra_secret_values)
+        if not self._is_alive(identity):
+            raise Refusal("grant_expired", "the grant has expired; ask for another with a token", status=401)
         await self._revocations.check(identity)
         return identity
 

@@ -27,7 +27,7 @@ from ..cluster.proxies import UntrustedProxies, forwarded_for, is_local_origin, 
 from ..config import Config, split_address
 from ..kit.rates import RateLimit
 from ..rooms.access import check_access
-from ..sessions.billing import JoinCharges, arrivals_at, payers_for
+from ..sessions.billing import JoinCharges, arrivals_at, media_payers_for, payers_for
 from ..sessions.identities import Arrival, Identities
 from ..sessions.keyring import Keyring
 from ..sessions.open_sessions import Sessions
@@ -183,11 +183,18 @@ class Gate:
             meter.bill(arrivals_at(peer), identified=False)
 
     async def charge_to(
-        self, identity: Identity | None, address: str, *, patient: bool = False, poll: bool = False
+        self,
+        identity: Identity | None,
+        address: str,
+        *,
+        patient: bool = False,
+        poll: bool = False,
+        media: bool = False,
     ) -> None:
         """Waits for the turn of whoever has turned out to be asking. Raises Refusal."""
         if self._budgets.allowances:
-            await current_meter().identify(*payers_for(identity, address), patient=patient, poll=poll)
+            payers = (media_payers_for if media else payers_for)(identity, address)
+            await current_meter().identify(*payers, patient=patient, poll=poll)
 
     async def pace_stranger(self, asking: Asking) -> None:
         """Before the answer to one who has shown no identity, or a bad one."""

@@ -59,7 +59,7 @@ class Access:
         self._changes = RateLimit(CHANGES_A_SECOND, burst=CHANGES_AT_ONCE)
         app.url_map.converters["user"] = _UserConverter
 
-    def add(self, route: Route) -> None:
+    def add(self, route: Route, plugin: str = "") -> None:
         """Raises ValueError if the route is malformed or taken."""
         method = route.method.upper()
         if any(
@@ -72,16 +72,15 @@ class Access:
         async def view(**variables: Any) -> Any:
             actor = None
             if route.access != "public":
-                quart.g.caller = who = await self._authorise(route, variables)
+                quart.g.caller = who = await self._authorise(route, plugin, variables)
                 actor = who.actor
                 if route.access == "user":
                     variables["identity"] = who.identity
                 elif route.access in ("staff", "viewer", "self"):
                     variables["caller"] = who
             elif route.path not in PROBES and not current_meter().identified:
-                await self._gate.charge_to(
-                    None, self._gate.address_of(asking_of(quart.request)), patient=True
-                )
+                address = self._gate.address_of(asking_of(quart.request))
+                await self._gate.charge_to(None, address, patient=True, media=route.media)
             with Boundary() as boundary, trio.fail_after(HANDLER_DEADLINE), acting_as(actor):
                 return await route.handler(**variables)
             if isinstance(error := boundary.error, Exception) and _is_the_nodes_to_answer(error):
@@ -92,22 +91,25 @@ class Access:
         self._app.add_url_rule(route.path, endpoint := f"{method} {route.path}", view, methods=[method])
         self._body_limits.allow_route(endpoint, route)
 
-    async def _identify(self, access: str) -> Caller:
+    async def _identify(self, route: Route, plugin: str, room: str) -> Caller:
         asking = asking_of(quart.request)
         arrival = self._gate.arrival_of(asking)
-        if access != "user" and (key := self._gate.key_of(asking)):
+        if route.access != "user" and (key := self._gate.key_of(asking)):
             return Caller(None, arrival.address, key)
-        if access == "viewer":
+        if route.takes_grants and (grant := asking.query.get("grant")):
+            identity = await self._identities.from_grant(grant, plugin, room)
+        elif route.access == "viewer":
             identity, *_ = await self._identities.identify(arrival)
         elif asking.token is None:
             raise Refusal("token_required", "this needs `Authorization: Bearer`, with the API key or a token")
         else:
             identity = await self._identities.from_token(arrival)
-        await self._gate.charge_to(identity, arrival.address, patient=quart.request.method == "GET")
+        patient = quart.request.method == "GET"
+        await self._gate.charge_to(identity, arrival.address, patient=patient, media=route.media)
         return Caller(identity, arrival.address)
 
-    async def _authorise(self, route: Route, variables: dict[str, Any]) -> Caller:
-        who = await self._identify(route.access)
+    async def _authorise(self, route: Route, plugin: str, variables: dict[str, Any]) -> Caller:
+        who = await self._identify(route, plugin, variables.get("room", ""))
         if not (identity := who.identity):
             _check_key(who, route, variables)
         if route.access in ("room", "backend"):
@@ -141,6 +143,8 @@ def _check_route(route: Route) -> None:
         raise ValueError(f"{route.access!r} is no kind of access")
     if not route.scopes or any(scope not in SCOPES for scope in route.scopes):
         raise ValueError(f"{route.scope!r} is no scope; there are {', '.join(SCOPES)}")
+    if route.takes_grants and route.access != "viewer":
+        raise ValueError(f"{route.path} takes grants, so its access must be `viewer`")
     needed = {"room": "room", "viewer": "room", "self": "user"}.get(route.access)
     if needed and f"{needed}>" not in route.path:
         raise ValueError(f"{route.path} needs a <{needed}> for its access")

@@ -98,7 +98,7 @@ def build_app(
         description.add(route)
     for plugin, route in plugins.routes:
         try:
-            access.add(route)
+            access.add(route, plugin.name)
             description.add(route, plugin.name)
             if route.console_page:
                 console.add_page(plugin.name, Path(route.console_page), route.access)

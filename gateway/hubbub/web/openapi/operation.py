@@ -88,6 +88,8 @@ class Operation:
             self._parameters.append((name, "query", required, as_type(shape, name)))
         for name, shape in given.get("headers", {}).items():
             self._parameters.append((name, "header", False, as_type(shape, name)))
+        if route.takes_grants:
+            self._parameters.append(("grant", "query", False, str))
 
     @property
     def shapes(self) -> list[Any]:

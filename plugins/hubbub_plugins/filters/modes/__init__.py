@@ -12,7 +12,7 @@ from hubbub import Filter, Node, Route, Service, Traits, hookimpl
 from .commands import modes
 from .filter import ModeFilter
 from .regulars import Regulars
-from .requests import follow_requests
+from .requests import follow_requests, take_requests
 from .routes import ModeRoutes
 from .state import RoomModes
 
@@ -36,7 +36,8 @@ def filter_traits() -> Traits:
 def services(settings: Mapping[str, Any], node: Node) -> list[Service]:
     regulars = Regulars(node, Settings(**settings).memory)
     node.observe(regulars.observe)
-    return [regulars.record, partial(follow_requests, node, ModeRoutes(node, RoomModes(node)))]
+    changer = ModeRoutes(node, RoomModes(node))
+    return [regulars.record, *(partial(serve, node, changer) for serve in (take_requests, follow_requests))]
 
 
 @hookimpl
