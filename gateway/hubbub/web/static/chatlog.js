@@ -27,12 +27,35 @@ export class ChatLog {
   }
 
   /** @param {{id?: string, user: string, name?: string, text: string}} line @param {boolean} mine */
-  addLine({ id, user, name, text }, mine) {
+  addLine(line, mine) {
+    return this.#add(this.#rowFor(line, mine), line.id);
+  }
+
+  /**
+   * Makes the pane hold just these. Rows that stay are not touched, so a reader keeps their place.
+   * @param {{id: string, user: string, name?: string, text: string, mine: boolean}[]} lines @param {string} [note]
+   */
+  showOnly(lines, note) {
+    const shown = new Map([...this.#list.children].map((row) => [row.getAttribute("data-id"), row]));
+    const rows = lines.slice(-MAX_ROWS).map((line) => {
+      const row = shown.get(line.id) ?? this.#rowFor(line, line.mine);
+      shown.delete(line.id);
+      row.setAttribute("data-id", line.id);
+      return row;
+    });
+    if (note) rows.push(element("p", "marker gap", note));
+    for (const row of shown.values()) row.remove();
+    rows.forEach((row, index) => this.#list.children[index] === row || this.#list.insertBefore(row, this.#list.children[index]));
+    while (this.#list.childElementCount > rows.length) this.#list.lastElementChild?.remove();
+  }
+
+  /** @param {{user: string, name?: string, text: string}} line @param {boolean} mine */
+  #rowFor({ user, name, text }, mine) {
     const row = element("p", mine ? "line mine" : "line");
     row.dataset.user = user;
     row.style.setProperty("--hue", String(hueOf(user)));
     row.append(element("bdi", "name", name || user), " ", element("bdi", "text", text));
-    return this.#add(row, id);
+    return row;
   }
 
   /** @param {{id: string, text: string}} notice */

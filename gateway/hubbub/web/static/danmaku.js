@@ -34,7 +34,7 @@ export class Danmaku {
   }
 
   /**
-   * Drops the line if the stage is full or unseen: a queue would only show it late.
+   * Drops the line if the stage is full or unseen: a queue would only show it late. Otherwise returns how to take it off.
    * @param {{id: string, user: string, text: string, color: unknown, mode?: unknown, mine: boolean}} line
    */
   launch({ id, user, text, color, mode, mine }) {
@@ -55,6 +55,7 @@ export class Danmaku {
     const { animation, busyMs } = stands ? this.#stand(bullet) : this.#fly(bullet);
     animation.onfinish = () => bullet.remove();
     this.#freeAt[lane] = performance.now() + busyMs;
+    return () => bullet.remove();
   }
 
   /** A viewer's own line always gets a lane. @param {boolean} mine @param {boolean} fromBelow */

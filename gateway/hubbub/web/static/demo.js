@@ -42,6 +42,9 @@ const log = new ChatLog(byId("lines"), byId("scroller"), byId("latest"));
 const danmaku = new Danmaku(byId("bullets"));
 /** Set once a plugin times the bullets: what it adds to the data of a line that is sent. @type {(() => object) | null} */
 let timing = null;
+/** While a plugin shows some other chat than the room's live one, what the header says of it. */
+let otherChat = "";
+let joined = false;
 
 document.title = `${room} · Hubbub`;
 byId("room").textContent = room;
@@ -57,12 +60,12 @@ client.on("presence", ({ room: of, viewers }) => {
 client.on("error", (error) => {
   if (error.room === room || client.state === "closed") stop(error.message, ENDINGS.get(error.code));
 });
-try {
-  client.join(room);
-} catch (error) {
-  stop(/** @type {Error} */ (error).message);
+// Not even for a moment may today's chat pass for a replay's, so the plugins have their say first.
+if (query.get("replay")) mountPlugins().finally(join);
+else {
+  join();
+  mountPlugins();
 }
-mountPlugins();
 
 byId("transports").addEventListener("change", () => {
   const transport = chosenTransport();
@@ -86,6 +89,16 @@ byId("composer").addEventListener("submit", (event) => {
   if (text) say(text);
 });
 
+function join() {
+  joined = true;
+  showStatus();
+  try {
+    client.join(room);
+  } catch (error) {
+    stop(/** @type {Error} */ (error).message);
+  }
+}
+
 /** Each is a module whose default export adds to the page. */
 async function mountPlugins() {
   const addPanel = (/** @type {HTMLElement} */ panel) => byId("panels").append(panel);
@@ -93,16 +106,24 @@ async function mountPlugins() {
     timing = moreData;
     return danmaku.launch.bind(danmaku);
   };
-  const page = { client, room, token, stage: byId("stage"), addPanel, takeBullets };
-  for (const path of await (await fetch("static/plugins.json")).json()) {
-    import(`..${path}`).then((plugin) => plugin.default(page));
-  }
+  const takeChat = (/** @type {string} */ status) => {
+    otherChat = status;
+    byId("composer").hidden = byId("audience").hidden = true;
+    showStatus();
+    log.showOnly([]);
+    return log.showOnly.bind(log);
+  };
+  const page = { client, room, token, stage: byId("stage"), addPanel, takeBullets, takeChat };
+  /** @type {string[]} */
+  const paths = await (await fetch("static/plugins.json")).json();
+  await Promise.all(paths.map((path) => import(`..${path}`).then((plugin) => void plugin.default(page)).catch(reportError)));
 }
 
 function showStatus() {
+  if (!joined) return;
   const { state, transport, user } = client;
   Object.assign(byId("status").dataset, { state, transport: transport ?? "" });
-  byId("status").textContent = STATE_NAMES[state] + (transport ? ` · ${TRANSPORT_NAMES[transport]}` : "");
+  byId("status").textContent = otherChat || STATE_NAMES[state] + (transport ? ` · ${TRANSPORT_NAMES[transport]}` : "");
   byId("viewer").hidden = !user;
   byId("viewer").lastElementChild?.replaceChildren(user?.name || user?.id || "");
 }
@@ -117,7 +138,7 @@ function stop(why, sentence = `Cannot join this room: ${why}.`) {
 
 /** @param {Batch} batch */
 function showBatch({ room: from, events, history, gap, skipped }) {
-  if (from !== room) return;
+  if (from !== room || otherChat) return;
   if (gap) log.addGap();
   for (const event of events) showEvent(event, !history && client.now() - event.at < FRESH_MS);
   if (skipped) log.addSkipped(skipped);

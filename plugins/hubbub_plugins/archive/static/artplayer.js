@@ -26,6 +26,7 @@ export function attachArtPlayer(player, options) {
 
   const comments = followComments({
     clock: () => videoTime(player.video, player.hls),
+    position: () => player.video.currentTime,
     ...options,
     show({ id, text, color, mode, mine }) {
       forgetStale();

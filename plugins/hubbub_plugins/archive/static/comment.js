@@ -12,6 +12,7 @@
  * @property {string} color Always `#rrggbb`.
  * @property {Mode} mode
  * @property {number} time Seconds on the video's timeline. For a line that names none, when it was sent.
+ * @property {number} at When it was sent, in Unix milliseconds.
  * @property {boolean} timed Whether the line named its time.
  * @property {boolean} mine
  */
@@ -67,6 +68,7 @@ export function commentOf({ kind, id, at, text, user = "", name, data }, me) {
     color: readColor(data?.color),
     mode: STANDING.get(mode) ?? "scroll",
     time: timed ? Number(data?.time) : at / 1000,
+    at,
     timed,
     mine: user === me,
   };

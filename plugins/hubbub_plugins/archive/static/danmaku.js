@@ -20,6 +20,7 @@ export function attachDanmaku(layer, { hls, style, ...options }) {
 
   const comments = followComments({
     clock: () => (video ? videoTime(video, hls) : null),
+    position: () => video?.currentTime,
     ...options,
     show({ text, color, mode }) {
       if (!layer.container) return close();

@@ -18,6 +18,7 @@ export function attachDPlayer(player, options) {
 
   const comments = followComments({
     clock: () => videoTime(player.video, player.plugins.hls),
+    position: () => player.video.currentTime,
     ...options,
     show({ text, color, mode, mine }) {
       const before = layer.container.lastElementChild;

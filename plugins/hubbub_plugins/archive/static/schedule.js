@@ -9,7 +9,7 @@ const MAX_KEPT = 20_000;
 const MAX_AT_ONCE = 50;
 const MAX_REMOVABLE = 1000;
 // A longer step is a seek, or a tab that was hidden: the rest of what it passed over is stale.
-const LONGEST_STEP = 2;
+export const LONGEST_STEP = 2;
 // A stream's dates can step back a little where two segments meet.
 const JITTER = 0.5;
 // A comment's time is sent in milliseconds.
@@ -28,6 +28,8 @@ export class Schedule {
   #reached = null;
   /** The viewer's own, shown at a picture that has yet to pass them. @type {Comment[]} */
   #early = [];
+  /** The dates that the last break in the picture left out. Their comments may still be on their way. */
+  #break = { from: 0, to: 0 };
   #show;
   #late;
 
@@ -37,13 +39,18 @@ export class Schedule {
     this.#late = late;
   }
 
-  /** Shows what the picture has just reached. @param {number | null} now Null if there is no timeline. */
-  advance(now) {
+  /**
+   * Shows what the picture has just reached.
+   * @param {number | null} now Null if there is no timeline.
+   * @param {boolean} playedOn Whether it is known that the viewer did not seek, so that a long step is a break.
+   */
+  advance(now, playedOn) {
     const reached = this.#reached;
     if (now !== null && reached !== null && now <= reached && now > reached - JITTER) return;
     this.#reached = now;
     if (now === null || reached === null) return;
-    const from = Math.max(reached, now - LONGEST_STEP);
+    if (Math.abs(now - reached) > LONGEST_STEP) this.#break = { from: playedOn ? reached : now, to: now };
+    const from = playedOn ? reached : Math.max(reached, now - LONGEST_STEP);
     const passed = this.#comments.slice(this.#firstFrom(from), this.#firstFrom(now));
     this.#draw(passed.filter((comment) => !this.#early.includes(comment)));
     this.#early = this.#early.filter((comment) => this.#isAtPicture(comment));
@@ -61,7 +68,7 @@ export class Schedule {
       // A paused picture would never pass the moment at which its viewer wrote.
       const early = fresh && comment.mine && this.#isAtPicture(comment);
       if (early) this.#early.push(comment);
-      if (early || (fresh && this.#isOverdue(comment))) overdue.push(comment);
+      if (early || (fresh ? this.#isOverdue(comment) : this.#wasInBreak(comment))) overdue.push(comment);
     }
     this.#draw(overdue);
     this.#trim();
@@ -73,6 +80,18 @@ export class Schedule {
     this.#drawn = this.#drawn.filter(({ comment }) => !covers(comment));
     // They stay known, or a page of the archive that was already on its way would bring them back.
     this.#comments = this.#comments.filter((comment) => !covers(comment));
+  }
+
+  /** The last comments that the picture has reached, oldest first. @param {number} count */
+  latest(count) {
+    const end = this.#firstFrom((this.#reached ?? -Infinity) + ROUNDING);
+    return this.#comments.slice(Math.max(0, end - count), end);
+  }
+
+  /** @param {Comment} comment */
+  #wasInBreak({ time }) {
+    const { from, to } = this.#break;
+    return time >= from && time < to && (this.#reached ?? Infinity) - to <= this.#late;
   }
 
   /** @param {Comment} comment */

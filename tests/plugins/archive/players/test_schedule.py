@@ -12,19 +12,21 @@ pytestmark = pytest.mark.xdist_group("archive-players")
 NOW = 1_790_000_000
 PLAY = """async ([node, steps, options]) => {
   const { followComments } = await import(`${node}/danmaku/comments.js`);
-  let [now, shown, listener] = [null, [], null];
+  let [now, position, shown, listener] = [null, NaN, [], null];
   const chat = {
     on: (_, given) => void (listener = given), join() {}, now: () => 1790000000000, user: { id: "me" },
     send: async (_room, _text, data) => shown.push(data),
   };
   const show = (comment) => void shown.push(comment);
-  const comments = followComments({ room: "show", chat, clock: () => now, show, ...options });
+  const picture = { clock: () => now, position: () => position };
+  const comments = followComments({ room: "show", chat, ...picture, show, ...options });
   let hidden = false;
   Object.defineProperty(document, "hidden", { get: () => hidden, configurable: true });
   for (const step of steps) {
     if (step === "send") await comments.send("hi");
     else if (step === "hide" || step === "return") hidden = step === "hide";
     else if (typeof step === "number") (now = step), comments.add([]);
+    else if ("position" in step) ({ now, position } = step), comments.add([]);
     else listener({ room: "show", ...(Array.isArray(step) ? { events: step } : step) });
   }
   comments.close();
@@ -43,6 +45,14 @@ def play(browser, node):
 
 def fresh(text, user="ana", **data):
     return line(text, NOW * 1000, user, **data)
+
+
+def old(*events):
+    return {"events": events, "history": True}
+
+
+def at(now, position):
+    return {"now": now, "position": position}
 
 
 twice, doomed = fresh("twice", time=11), fresh("doomed", time=11)
@@ -84,6 +94,19 @@ CASES = {
     ),
     "a purge spares what follows": (
         [10, [fresh("before"), {"kind": "delete", "user": "ana"}, fresh("a")]],
+        "a",
+    ),
+    "all that a break left out, even if it is read late": (
+        [at(10, 0), [fresh("a", time=15)], at(11, 1), at(40, 1.1), old(fresh("b", time=20))],
+        "a b",
+    ),
+    "none of that after a seek": (
+        [at(10, 0), [fresh("a", time=15)], at(11, 1), at(11, 9), at(40, 9.1), old(fresh("b", time=20))],
+        "",
+    ),
+    "deleted before it is read": ([10, [{"kind": "delete", "target": doomed["id"]}], old(doomed), 12], ""),
+    "an earlier purge spares it": (
+        [10, old(fresh("a", time=11)), old({"kind": "delete", "user": "ana", "at": 1}), 12],
         "a",
     ),
     "another room": ([10, {"room": "other", "events": [fresh("a")]}], ""),
