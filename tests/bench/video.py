@@ -2,10 +2,12 @@
 
 python -m tests.bench.video cpu [SOURCE]    # by default, a generated 720p30 clip with sound
 python -m tests.bench.video delay [--segment-seconds N]
+python -m tests.bench.video crowd [--viewers N]
 """
 
 import os
 import random
+import re
 import statistics
 import subprocess
 import tempfile
@@ -21,12 +23,14 @@ import trio
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
+from hubbub import open_helpers
 from hubbub_plugins.video.settings import Plan
 from hubbub_plugins.video.worker.classifier import make_scorer
 from hubbub_plugins.video.worker.ladder import Ladder
 from hubbub_plugins.video.worker.source import Source, open_source
+from tests.abuse.flooder import PRODUCT_LIMITS
 from tests.harness import Node, children_of, require, wait_until
-from tests.plugins.video.tools import Channel, Program, Publisher, Studio, Worker, ffmpeg
+from tests.plugins.video.tools import Channel, Feeder, Program, Publisher, Studio, Worker, ffmpeg, make_upload
 
 WARM_UP = 6
 BITS, STRIPE, HEIGHT, FPS = 20, 16, 180, 30
@@ -149,6 +153,69 @@ def cpu(source, seconds):
     for _ in range(20):
         score(frame)
     print(f"Open NSFW: {(time.process_time() - began) * 50:.0f} ms of CPU a frame")
+
+
+@main.command()
+@click.option("--viewers", "crowds", multiple=True, type=int, default=[40, 100, 200], show_default=True)
+@click.option(
+    "--seconds", default=16, show_default=True, help="Of each crowd. The first half is not counted."
+)
+@click.option("--kib", default=640, show_default=True, help="Of a 2 s segment. This is 720p's.")
+def crowd(crowds, seconds, kib):
+    """Guests at one address fetch each playlist and segment, under the default limits."""
+    with Rig() as rig:
+        settings = {"plugins__enable": ["video"], **PRODUCT_LIMITS}
+        channel = Channel(rig.start(Node, **settings), "show")
+        for viewers in crowds:
+            before = cpu_seconds(channel.node.process.pid)
+            waits = trio.run(watch_together, channel, viewers, seconds, kib)
+            used = (cpu_seconds(channel.node.process.pid) - before) / seconds
+            late = sum(wait > 2 for wait in waits) / len(waits)
+            print(f"{viewers} viewers: {spread(waits)}, {late:.0%} late or refused, {used:.2f} cores")
+
+
+async def watch_together(channel, viewers, seconds, kib):
+    """Returns how long after it was due each segment had come. A refusal counts as 10 s."""
+    feeder, waits, began = Feeder(channel, sizes=(720,), seconds=2), [], trio.current_time()
+
+    def feed():
+        upload = make_upload(feeder.worker, feeder.take, feeder.index, claim=True)
+        upload.files, feeder.index = [bytes(kib << 10)], feeder.index + 1
+        feeder.post("segment", upload).raise_for_status()
+
+    async def get(stream, path):
+        await stream.send_all(f"GET {channel.path}/{path} HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n".encode())
+        head, _, body = (await stream.receive_some(65_536)).partition(b"\r\n\r\n")
+        left = int(re.search(rb"(?i)content-length: (\d+)", head)[1]) - len(body)
+        while left:
+            left -= len(more := await stream.receive_some(1 << 20))
+            body = body or more
+        return body if b" 200 " in head[:16] else None
+
+    async def view(due):
+        await trio.sleep_until(due)
+        async with await trio.open_tcp_stream("127.0.0.1", channel.node.port) as stream:
+            while due < began + seconds:
+                await trio.sleep_until(due)
+                playlist = await get(stream, "720p.m3u8")
+                segment = playlist and await get(stream, playlist.split()[-1].decode())
+                if due > began + seconds / 2:
+                    waits.append(trio.current_time() - due if segment else 10)
+                due += 2
+
+    feed()
+    async with open_helpers() as helpers:
+
+        async def keep_feeding():
+            while True:
+                await trio.sleep(2)
+                await trio.to_thread.run_sync(feed)
+
+        helpers.start_soon(keep_feeding)
+        async with trio.open_nursery() as nursery:
+            for number in range(viewers):
+                nursery.start_soon(view, began + 2 * number / viewers)
+    return waits
 
 
 class Camera(threading.Thread):

@@ -6,10 +6,11 @@ from typing import Any
 
 import click
 
-from hubbub import Node, Route, Service, file_route, hookimpl
+from hubbub import BackgroundNode, Node, Route, Service, file_route, hookimpl
 
 from .cli import video
-from .origin.origin import Origin
+from .origin.origin import Origin, open_storage
+from .origin.sharing import Sharing
 from .settings import Settings
 from .web.collector import Collector
 from .web.control import Control
@@ -17,7 +18,7 @@ from .web.intake import Intake
 from .web.playback import Playback
 
 _STATIC = Path(__file__).with_name("static")
-_PLAYER_FILES = ("demo.js", "demo.css", "player.js", "beacons.js")
+_PLAYER_FILES = ("demo.js", "demo.css", "player.js", "beacons.js", "access.js", "chat.js")
 _made: dict[Node, tuple[Origin, Collector]] = {}
 
 
@@ -45,6 +46,11 @@ def routes(settings: Mapping[str, Any], node: Node) -> list[Route]:
 def services(settings: Mapping[str, Any], node: Node) -> list[Service]:
     origin, collector = _shared(settings, node)
     return [*origin.services(), collector.tallies.flush]
+
+
+@hookimpl
+def checks(settings: Mapping[str, Any], node: BackgroundNode) -> list[Service]:
+    return [Sharing(node, open_storage(node, Settings(**settings))).check_start]
 
 
 @hookimpl

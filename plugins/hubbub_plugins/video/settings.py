@@ -34,17 +34,20 @@ class Moderation(_Table):
     settings: dict[str, Any] = {}
     """The scorer's own."""
     warn: Score = 0.7
-    stop: Score = 0.97
+    stop: Score | None = None
+    """No threshold suits every model, so until it is set a frame only warns."""
     hold: bool = False
     every: Annotated[int, Field(ge=1, le=1000)] = 1
     """A frame is scored from one segment in so many."""
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        if self.warn > self.stop:
+        if self.stop is not None and self.warn > self.stop:
             raise ValueError("`warn` must not be above `stop`")
         if self.hold and self.every > 1:
             raise ValueError("`hold` needs a frame of each segment, so `every` must be 1")
+        if self.hold and self.stop is None:
+            raise ValueError("`hold` keeps back only what scores past `stop`, so set that too")
         if self.scorer == "onnx" and not self.settings.get("model"):
             raise ValueError("the onnx scorer needs `settings.model`: a folder, a file or a hub name")
         return self
@@ -100,6 +103,7 @@ class Quality(_Table):
 class Settings(Plan):
     window: Annotated[int, Field(ge=3, le=1800)] = 6
     linger_seconds: Seconds = 600
+    grant_seconds: Seconds = 300
     replays: bool = False
     max_streams: Annotated[int, Field(ge=1, le=10_000)] = 1000
     folder: Path | None = None

@@ -6,6 +6,7 @@ import pytest
 from .tools import Channel, Site, make_clip, node_settings, start_shared
 
 WEBHOOK_SECRET = "a-secret-for-the-webhook"
+GRANT_SECONDS = 3
 
 
 @pytest.fixture(scope="package")
@@ -37,6 +38,7 @@ def origin(tmp_path_factory, webhook):
         webhook={"url": webhook.url, "secret": WEBHOOK_SECRET},
         quality={"headers": {"cdn": "X-Cdn"}, "networks": str(folder / "networks.csv")},
         verify_seconds=3,
+        grant_seconds=GRANT_SECONDS,
     )
     others = {
         "auth__guest_rooms": ["room-*"],

@@ -11,10 +11,12 @@ from playwright.sync_api import expect, sync_playwright
 
 from hubbub_plugins.video.wire import Flagged
 from tests.browser.console import ConsoleTab
-from tests.browser.pages import PATIENCE, DemoTab
-from tests.harness import API_KEY, ROOT, require, wait_until
+from tests.browser.pages import PATIENCE, DemoTab, publish
+from tests.harness import API_KEY, ROOT, make_token, require, wait_until
+from tests.plugins.archive.archived import line
 
-from .tools import Channel, Feeder, Publisher, Studio
+from .conftest import GRANT_SECONDS
+from .tools import Channel, Feeder, Publisher, Studio, Worker, node_settings, record_show
 
 pytestmark = pytest.mark.xdist_group("video-rtmp")
 
@@ -39,19 +41,38 @@ BULLETS_BETWEEN = """async (video, [from, to]) => {
 }"""
 
 
+SEEK = """async (video, time) => {
+  video.pause();
+  video.currentTime = time;
+  await new Promise((resolve) => video.addEventListener("seeked", resolve, { once: true }));
+}"""
+RECORD = """window.seen = { bullets: [], lines: [], statuses: [] };
+new MutationObserver((changes) => {
+  for (const node of changes.flatMap((change) => [...change.addedNodes])) {
+    if (node.matches?.(".bullet")) seen.bullets.push(node.textContent);
+    if (node.matches?.(".line")) seen.lines.push(node.lastChild.textContent);
+    if (node.parentNode?.id === "status") seen.statuses.push(node.textContent);
+  }
+}).observe(document, { childList: true, subtree: true });"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    program, flags = require("chromium"), ["--disable-gpu", "--no-proxy-server", loopback_only]
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program, args=flags) as browser,
+    ):
+        yield browser
+
+
 @pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        flags = [
-            "--disable-gpu",
-            "--no-proxy-server",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-        ]
-        browser = playwright.chromium.launch(executable_path=require("chromium"), args=flags)
-        page, uncaught = browser.new_page(viewport={"width": 800, "height": 400}), []
+def page(browser):
+    with browser.new_context(viewport={"width": 800, "height": 400}) as context:
+        page, uncaught = context.new_page(), []
         page.on("pageerror", lambda error: uncaught.append(error))
         yield page
-        browser.close()
     assert uncaught == []
 
 
@@ -84,7 +105,7 @@ def test_rtmp_plays_switches_rendition_survives_a_reconnect_and_replays_with_its
     tab.input.fill("look at that")
     page.wait_for_function(SEND_WHILE_LIVE)
     expect(tab.bullets).to_have_text(["look at that"])
-    (line,) = [event for event in origin.history(channel.room) if event["kind"] == "chat"]
+    (said,) = [event for event in origin.history(channel.room) if event["kind"] == "chat"]
 
     source = video("video.src")
     publisher.kill()
@@ -101,8 +122,8 @@ def test_rtmp_plays_switches_rendition_survives_a_reconnect_and_replays_with_its
     page.get_by_label("Replays").select_option(index=1)
     expect(page.locator("#video-state")).to_have_text("Replay")
     (replay,) = channel.call("GET", "replays")["replays"]
-    moment = line["data"]["time"] - replay["started_at"] / 1000
-    assert 0 < moment < line["at"] / 1000 - replay["started_at"] / 1000
+    moment = said["data"]["time"] - replay["started_at"] / 1000
+    assert 0 < moment < said["at"] / 1000 - replay["started_at"] / 1000
     tab.eventually(lambda: video("video.readyState") > 1)
     around = [moment - 0.4, moment + 0.4]
     tab.eventually(lambda: page.locator("video").evaluate(BULLETS_BETWEEN, around), ["look at that"])
@@ -110,6 +131,86 @@ def test_rtmp_plays_switches_rendition_survives_a_reconnect_and_replays_with_its
     total = wait_until(lambda: (total := channel.call("GET", "quality")["total"])["stalled_share"] and total)
     assert (total["startup_ms"] > 0, total["load_ms"] is not None, total["minutes_played"] > 0) == (True,) * 3
     assert {"96p", "48p"} <= {row["value"] for row in channel.call("GET", "quality")["rows"]}
+
+
+def test_a_private_rooms_player_renews_its_grant_until_it_is_revoked(start, origin, clip, page, room):
+    channel, token, asked = Channel(origin, f"private-{room}"), make_token(room), []
+    start(Worker, origin, "ingest", channel.room, clip, "--loop")
+    page.on("request", lambda request: asked.append(request.url))
+    page.goto(f"{origin.url}/?room={channel.room}#token={token}")
+    page.wait_for_function("() => document.querySelector('video')?.currentTime")
+    source, began = page.locator("video").evaluate("video => [video.src, video.currentTime]")
+    page.wait_for_function(
+        "to => document.querySelector('video').currentTime > to", arg=began + GRANT_SECONDS + 1
+    )
+    assert page.locator("video").evaluate("video => video.src") == source
+    assert len({url.partition("grant=")[2] for url in asked if ".ts?" in url}) > 1
+    assert not [url for url in asked if "/v1/video/" in url and token in url]
+    origin.api.post(f"/v1/users/{room}/disconnect", json={"revoke": True}).raise_for_status()
+    expect(page.locator("#video-state")).to_have_text("Sign in again to watch")
+
+
+def test_a_replay_has_its_own_chat_whole_and_in_step(origin, channel, page, tmp_path):
+    def seek(position):
+        page.locator("video").evaluate(SEEK, position)
+
+    def seen(kind):
+        return page.evaluate("kind => seen[kind]", kind)
+
+    replay = record_show(channel, tmp_path, (4, 600), (4, 400))
+    first, second = (part["at"] / 1000 for part in replay["parts"])
+    crowd = [(f"crowd {number}", second + 1 + number / 2000) for number in range(1500)]
+    timed = [
+        ("before", first - 1),
+        ("opening", first + 0.5),
+        ("rude", first + 1),
+        ("back", second + 0.2),
+        *crowd,
+    ]
+    lines = [line(text, round(time * 1000) + 4000, time=time) for text, time in timed]
+    untimed = [("stuck?", first + 10), ("still stuck", first + 150), ("bye", second + 30)]
+    lines += [line(text, round(time * 1000)) for text, time in untimed]
+    lines.append(line("written long after", replay["closed_at"] + 200_000, time=first + 0.7))
+    origin.api.post(f"/v1/archive/{channel.room}", json={"events": lines}).raise_for_status()
+    publish(origin, channel.room, "deleted later", data={"time": first + 0.8})
+    publish(origin, channel.room, "today")
+    doomed = next(each["id"] for each in origin.history(channel.room) if each.get("text") == "deleted later")
+
+    page.add_init_script(RECORD)
+    page.goto(f"{origin.url}/?room={channel.room}&replay={replay['id']}")
+    tab = DemoTab(page)
+    page.wait_for_function("() => document.querySelector('video')?.readyState")
+    seek(2)
+    tab.eventually(tab.texts, ["opening", "deleted later", "rude"])
+    origin.api.delete(f"/v1/rooms/{channel.room}/events/{doomed}").raise_for_status()
+    tab.eventually(tab.texts, ["opening", "rude"])
+
+    seek(7)
+    tab.eventually(tab.texts, [text for text, _ in crowd[-200:]])
+    seek(4.5)
+    tab.eventually(tab.texts, ["opening", "rude", "stuck?", "still stuck", "back"])
+    seek(0.7)
+    tab.eventually(tab.texts, ["opening"])
+
+    page.reload()
+    page.set_viewport_size({"width": 1000, "height": 700})  # for the lanes
+    page.wait_for_function("() => document.querySelector('video')?.readyState")
+    seek(3)
+    page.locator("video").evaluate("video => video.play()")
+    tab.eventually(lambda: {"stuck?", "still stuck", "back"} <= set(seen("bullets")))
+    seek(7.7)
+    page.locator("video").evaluate("video => video.play()")
+    tab.eventually(lambda: tab.texts()[-2:], ["crowd 1499", "bye"])
+    assert not {"before", "today", "written long after", "deleted later"} & {*seen("lines"), *seen("bullets")}
+    assert set(seen("statuses")) <= {"Connecting…", "Replay"}
+    expect(tab.input).to_be_hidden()
+
+    channel.call("DELETE", f"replays/{replay['id']}")
+    page.reload()
+    expect(page.locator("#video-state")).to_have_text("No such replay")
+    page.get_by_role("link", name="Back to live").click()
+    tab.eventually(tab.texts, ["today"])
+    expect(tab.status).to_contain_text("Live")
 
 
 def test_the_console_shows_health_thumbnails_and_charts(holding, page, room):
@@ -126,9 +227,9 @@ def test_the_console_shows_health_thumbnails_and_charts(holding, page, room):
     card = page.get_by_role("region", name=room)
     expect(card).to_contain_text(re.compile("<img src=x>.*picture: it is black"))
     expect(card.get_by_label("A frame that scored 0.8")).to_have_js_property("width", 32)
-    page.on("dialog", lambda dialog: dialog.accept())
-    card.get_by_role("button", name="Stop").click()
-    card.get_by_role("button", name="Allow again").click()
+    for label in ("Stop", "Allow again"):
+        card.get_by_role("button", name=label).click()
+        tab.press(label, tab.dialog)
     expect(card).to_contain_text("ended")
 
     wait_until(lambda: channel.node.api.get("/v1/video/quality").json()["rows"])
@@ -137,6 +238,21 @@ def test_the_console_shows_health_thumbnails_and_charts(holding, page, room):
     expect(page.get_by_role("row").last).to_contain_text("<b>Telecom</b>")
     expect(page.get_by_role("img", name="Start-up by the minute, at most 640 ms")).to_be_visible()
     assert tab.complaints() == []
+
+
+def test_the_console_pages_through_streams_and_gets_over_a_restart(start_node, start_redis, page):
+    node = start_node(**node_settings(), store__url=start_redis().url)
+    for number in range(21):
+        Feeder(Channel(node, f"show-{number:02}")).feed().finish()
+    tab = ConsoleTab(page, node.url, "video")
+    tab.sign_in(API_KEY)
+    tab.press("Next")
+    expect(page.locator("main .card h2")).to_have_text(["show-20"])
+    node.kill()
+    tab.hurry()
+    expect(page.locator("main").get_by_role("alert")).to_contain_text("The node does not answer")
+    node.start()
+    expect(page.locator("main").get_by_role("alert")).to_have_count(0)
 
 
 def test_hls_js_is_the_locked_packages_own(origin):

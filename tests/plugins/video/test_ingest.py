@@ -7,6 +7,7 @@ import subprocess
 import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
+from itertools import pairwise
 
 import pytest
 import trio
@@ -73,6 +74,47 @@ def test_a_silent_portrait_video_from_a_phone_over_http(start, origin, channel, 
     ]
     (picture,) = inspect(channel.get(channel.playlist("96p").segments[0].uri).content)["streams"]
     assert (picture["width"], picture["height"]) == (96, 160)
+
+
+@pytest.mark.parametrize(
+    ("name", "frames", "sound"),
+    [
+        ("middle.mp4", "lt(t,0.5)+gt(t,3.95)", True),
+        ("silent.mkv", "eq(n,0)+eq(n,44)", False),
+        ("end.mp4", "lt(t,0.5)", True),
+    ],
+)
+async def test_a_file_with_long_gaps_between_frames_gives_segments_steadily(tmp_path, name, frames, sound):
+    source = make_clip(
+        tmp_path / name, 4.5, f"{MOVING}:d=4.5,select='{frames}'", "-fps_mode", "vfr", sound=sound
+    )
+    async with open_source(Source.named(str(source)), 0) as opened:
+        # No packet may be far from the last, or at real time ffmpeg would wait for it.
+        assert opened.arguments == ["-re", "-f", "nut", "-i", "pipe:0"]
+        filled = await trio.to_thread.run_sync(opened.stdin.read)
+    packets = inspect(filled)["packets"]
+    times = [float(each["pts_time"]) for each in packets]
+    assert max(abs(later - earlier) for earlier, later in pairwise(times)) < 0.3
+    assert sum(each["codec_type"] == "video" for each in packets) == pytest.approx(4.5 * 30, abs=4)
+
+
+def test_a_screen_recording_does_not_stall(start, origin, channel, tmp_path):
+    picture = f"{MOVING}:d=5,select='lt(t,1.5)+gt(t,4.85)'"
+    source = make_clip(tmp_path / "screen.mp4", 5, picture, "-fps_mode", "vfr", sound=True)
+    assert start(Worker, origin, "ingest", channel.room, source, "--keep").wait() == 0
+    (replay,) = channel.call("GET", "replays")["replays"]
+    playlist = channel.playlist(f"replays/{replay['id']}/48p")
+    assert (replay["seconds"], len(channel.call("GET", f"replays/{replay['id']}")["parts"])) == (
+        pytest.approx(5, abs=0.2),
+        1,
+    )
+    for segment in playlist.segments[:5]:
+        content = channel.get(segment.uri.removeprefix("../../")).content
+        kinds = [each["codec_type"] for each in inspect(content)["packets"]]
+        assert (kinds.count("video"), kinds.count("audio")) == (
+            pytest.approx(30, abs=3),
+            pytest.approx(47, abs=20),
+        )
 
 
 def test_a_live_source_that_starts_with_a_burst_is_dated_truly_and_its_picture_judged(

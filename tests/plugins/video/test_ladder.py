@@ -98,6 +98,7 @@ def test_urls_lose_their_secrets():
         ({"moderation": {}}, "settings.model"),
         ({"moderation": {"scorer": "x", "warn": 0.9, "stop": 0.5}}, "above `stop`"),
         ({"moderation": {"scorer": "x", "hold": True, "every": 2}}, "must be 1"),
+        ({"moderation": {"scorer": "x", "hold": True}}, "set that too"),
         ({"folder": "a", "s3": {"bucket": "b"}}, "not both"),
     ],
 )

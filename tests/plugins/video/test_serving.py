@@ -34,7 +34,7 @@ def test_headers_suit_a_cdn(channel):
     uri = channel.playlist("96p").segments[0].uri
     whole = channel.get(uri)
     assert (whole.headers["Content-Type"], whole.headers["Accept-Ranges"]) == ("video/mp2t", "bytes")
-    assert whole.headers["Cache-Control"] == "public, max-age=86400, immutable"
+    assert whole.headers["Cache-Control"] == "public, max-age=4"  # the live window
     assert channel.get(uri, headers={"If-None-Match": whole.headers["ETag"]}).status_code == 304
     head = channel.as_user(None, "HEAD", uri)
     assert (head.content, int(head.headers["Content-Length"])) == (b"", len(whole.content))
@@ -64,23 +64,6 @@ def test_ranges(channel):
         {"Range": "bytes=0-1", "If-Range": '"old"'},
     ):
         assert channel.get(uri, headers=ignored).content == whole
-
-
-def test_only_those_who_may_enter_may_watch(origin, room):
-    channel = Channel(origin, f"会员-{room}")
-    Feeder(channel).feed()
-    member, outsider = make_token("ana"), make_token("bob", rooms=["other"])
-    path = "master.m3u8?token=" + member
-    for _ in range(2):  # a native player follows the addresses, and adds no header
-        answer = channel.as_user(None, "GET", path)
-        assert answer.headers["Cache-Control"].startswith("private")
-        path = answer.text.split()[-1]
-    assert channel.as_user(None, "GET", path).headers["Cache-Control"].startswith("private, max-age=8")
-    for each in ("master.m3u8", "48p.m3u8", path.partition("?")[0], "health", "replays"):
-        statuses = [channel.as_user(token, "GET", each).status_code for token in (member, outsider, None)]
-        assert statuses[:2] == [200, 403]
-        assert statuses[2] in (401, 403)
-    assert "stages" not in channel.as_user(member, "GET", "health").json()
 
 
 def test_no_path_leads_out_of_a_room(origin, channel):
@@ -134,7 +117,8 @@ def test_a_kept_show_becomes_a_replay(origin, channel):
     assert playlist.segments[0].program_date_time.timestamp() * 1000 == pytest.approx(
         replay["started_at"], abs=1
     )
-    assert b" 0 48 " in channel.get(f"replays/{replay['id']}/{playlist.segments[0].uri}").content
+    first = channel.get(f"replays/{replay['id']}/{playlist.segments[0].uri}")
+    assert (b" 0 48 " in first.content, first.headers["Cache-Control"]) == (True, "public, max-age=4")
     channel.call("DELETE", f"replays/{replay['id']}")
     assert (stored(origin, feeder.take), channel.get(f"replays/{replay['id']}").status_code) == ([], 404)
 

@@ -1,86 +1,54 @@
-"""Several nodes, a bucket, a full disk and a lost store."""
+"""Deletions, a full disk and a lost store."""
 
-import json
 import os
 import time
 
-import boto3
 import pytest
-from botocore.exceptions import BotoCoreError, ClientError
 
-from tests.harness import free_port, require, wait_until
+from hubbub_plugins.video.origin.bucket import S3
+from hubbub_plugins.video.settings import Bucket
+from tests.harness import wait_until
 
-from .tools import Channel, Feeder, Program, Worker, node_settings
-
-
-class SeaweedFs(Program):
-    def __init__(self, folder):
-        names = [
-            f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
-        ]
-        ports = {name: free_port() for name in names}
-        flags = [f"-{name}={port}" for name, port in ports.items()]
-        flags += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.port.iceberg=0", "-master.telemetry=false"]
-        flags += ["-dir=.", "-master.volumeSizeLimitMB=8", "-volume.max=20", "-master.raftHashicorp"]
-        keys = {"AWS_ACCESS_KEY_ID": "tests", "AWS_SECRET_ACCESS_KEY": "a-secret-for-tests"}
-        super().__init__(folder, [require("weed"), "server", "-s3", *flags], keys | {"HOME": str(folder)})
-        self.settings = {
-            "bucket": "video",
-            "prefix": "/shows/",
-            "endpoint": f"http://127.0.0.1:{ports['s3.port']}",
-        }
-        self.settings |= {"region": "us-east-1", "access_key": "tests", "secret_key": "a-secret-for-tests"}
-        keys = {name.lower(): value for name, value in keys.items()}
-        self.client = boto3.client("s3", "us-east-1", endpoint_url=self.settings["endpoint"], **keys)
-
-    def is_ready(self):
-        try:
-            if not self.client.list_buckets()["Buckets"]:
-                self.client.create_bucket(Bucket="video")
-            return self.client.put_object(Bucket="video", Key="ready", Body=b"1")
-        except (BotoCoreError, ClientError):
-            return False
-
-    def keys(self):
-        return [
-            each["Key"]
-            for each in self.client.list_objects_v2(Bucket="video", Prefix="shows/").get("Contents", ())
-        ]
+from .buckets import FussyBucket
+from .tools import Channel, Feeder, Worker, node_settings
 
 
-def test_any_node_serves_from_a_bucket_and_tells_other_plugins(start, start_node, start_redis, room):
-    bucket, store = start(SeaweedFs), start_redis()
-    settings = node_settings(s3=bucket.settings) | {"store__url": store.url}
-    here, there = (Channel(start_node(**settings), room) for _ in "12")
-    wait_until(bucket.is_ready, 90)
-    topic = store.client.pubsub()
-    topic.ssubscribe("hb1:{topic:video.state}:messages")
+def test_a_bucket_deletes_in_whichever_way_its_server_needs_or_says_why_not():
+    with FussyBucket() as server:
+        bucket, keys = S3(Bucket(**server.settings)), [f"v1/{number}.ts" for number in range(1001)]
+        bucket.remove(keys)
+        server.answer = 501, "<Error><Code>NotImplemented</Code></Error>"
+        bucket.remove(["alone.ts"])
+        assert server.deleted == [*keys, "alone.ts"]
+        denied = "<Error><Code>AccessDenied</Code></Error>"
+        for server.answer in [(403, denied), (200, f"<DeleteResult>{denied}</DeleteResult>")]:
+            with pytest.raises(OSError, match="the bucket answered AccessDenied"):
+                bucket.remove(["stays.ts"])
 
-    feeder = Feeder(here).feed(12)
-    assert b" 11 96 " in there.get(there.playlist("96p").segments[-1].uri).content
-    assert len(bucket.keys()) == 2 * 9
-    Feeder(there, keep=True).feed(3).finish()
-    assert feeder.offer().json()["error"] == "superseded"
-    (replay,) = here.call("GET", "replays")["replays"]
-    here.call("DELETE", f"replays/{replay['id']}")
-    feed = [json.loads(fields[b"j"]) for _, fields in store.client.xrange("hb1:{feed:replays}:items")]
-    assert (feed[0], feed[-1]) == (replay, replay | {"deleted": True})
-    assert [key for key in bucket.keys() if "/live/" not in key] == []  # noqa: SIM118
 
-    messages = iter(lambda: topic.get_sharded_message(timeout=0.5), None)
-    news = [json.loads(message["data"]) for message in messages if message["type"] == "smessage"]
-    assert (news[0] | {"at": 0}, news[-1]["state"]) == (
-        {"room": room, "state": "live", "at": 0, "changed": True, "user": None},
-        "ended",
-    )
-    here.call("PUT", "stop")
-    wait_until(lambda: there.node.api.get(f"/v1/rooms/{room}/modes").json()["closed"])
-    wait_until(lambda: [event["text"] for event in here.node.history(room)].count("Chat is closed.") == 1)
+def test_a_failed_deletion_is_reported_and_made_good(own_node, room, tmp_path):
+    def jam(feeder, index):
+        """A folder is not unlinked as a file is."""
+        (path,) = (tmp_path / "disk").rglob(f"*{feeder.take.id}-{index}-96p.ts")
+        path.unlink()
+        path.mkdir()
+        return path
 
-    bucket.kill()
-    refused = Feeder(Channel(here.node, "another")).offer()
-    assert (refused.status_code, refused.json()["error"]) == (503, "storage_failed")
-    assert here.node.publish("another", "chat goes on")
+    channel = Channel(own_node[0], room)
+    jam(feeder := Feeder(channel, seconds=6).feed(9), 0)
+    feeder.feed()
+    assert "video storage failed" in channel.fault("deletion")
+    feeder.feed()
+    assert channel.fault("deletion") is None
+
+    withdrawn = jam(Feeder(channel, seconds=6, keep=True).feed(2), 1)
+    channel.call("PUT", "stop")
+    assert list(withdrawn.parent.iterdir()) == [withdrawn]
+    wait_until(lambda: channel.node.metric("hubbub_video_failed_deletions_total") > 2)  # by the sweep too
+    assert "segments could not be deleted" in channel.node.log
+    withdrawn.rmdir()
+    withdrawn.touch()
+    wait_until(lambda: not withdrawn.exists())
 
 
 def test_a_full_disk_is_named_and_chat_goes_on(start, start_node, clip, room):

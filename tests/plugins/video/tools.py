@@ -200,6 +200,21 @@ class Feeder:
         self.channel.call("POST", "worker/finish", {"worker": self.worker})
 
 
+def record_show(channel, folder, *takes):
+    """Makes a replay with real segments, at once. A take is its seconds, and how long ago it began."""
+    worker = secrets.token_hex(8)
+    for seconds, age in takes:
+        take = make_take((96,), keep=True)
+        cutting = ["-c:v", "libx264", "-f", "segment", "-segment_time", 1]
+        make_clip(folder / f"{take.id}-%d.ts", seconds, MOVING, *cutting, "-individual_header_trailer", 0)
+        for index in range(seconds):
+            upload = make_upload(worker, take, index, claim=True)
+            upload.files, upload.age = [(folder / f"{take.id}-{index}.ts").read_bytes()], age - index
+            Feeder(channel).post("segment", upload).raise_for_status()
+    channel.call("POST", "end")
+    return channel.call("GET", f"replays/{channel.health()['show']['id']}")
+
+
 class Site(ThreadingHTTPServer):
     """A web server on loopback, for the length of a `with`."""
 

@@ -1,6 +1,8 @@
 """S3-compatible storage."""
 
+import base64
 import errno
+import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -28,6 +30,14 @@ def _as_os_error() -> Iterator[None]:
         raise OSError(errno.EIO, f"the bucket cannot be used: {type(error).__name__}") from None
 
 
+def _use_md5(request: Any, **_: object) -> None:
+    """A deletion must have a checksum. Every server takes this one, and some take no other."""
+    for name in [name for name in request.headers if "checksum" in name.lower()] + ["Content-MD5"]:
+        del request.headers[name]
+    digest = hashlib.md5(request.body, usedforsecurity=False).digest()
+    request.headers["Content-MD5"] = base64.b64encode(digest).decode()
+
+
 class S3:
     def __init__(self, settings: Bucket) -> None:
         self._settings = settings
@@ -37,7 +47,7 @@ class S3:
     @cached_property
     def _client(self) -> Any:
         settings = self._settings
-        return boto3.Session().client(
+        client = boto3.Session().client(
             "s3",
             endpoint_url=settings.endpoint and str(settings.endpoint),
             region_name=settings.region,
@@ -53,6 +63,8 @@ class S3:
                 response_checksum_validation="when_required",
             ),
         )
+        client.meta.events.register("before-sign.s3.DeleteObjects", _use_md5)
+        return client
 
     @_as_os_error()
     def write(self, files: Mapping[str, bytes]) -> None:
@@ -68,13 +80,23 @@ class S3:
 
     @_as_os_error()
     def remove(self, keys: Iterable[str]) -> None:
-        objects = ({"Key": self._prefix + key} for key in keys)
+        objects, errors = ({"Key": self._prefix + key} for key in keys), []
         while batch := list(islice(objects, MAX_DELETIONS)):
-            answer = self._client.delete_objects(
-                Bucket=self._bucket, Delete={"Objects": batch, "Quiet": True}
-            )
-            if errors := answer.get("Errors"):
-                raise OSError(errno.EIO, f"the bucket answered {errors[0].get('Code')}")
+            errors += self._delete(batch)
+        if codes := [error.get("Code") for error in errors if error.get("Code") != "NoSuchKey"]:
+            raise OSError(errno.EIO, f"the bucket answered {codes[0]}")
+
+    def _delete(self, batch: list[dict[str, str]]) -> list[dict[str, str]]:
+        """Returns the errors of single objects."""
+        try:
+            deletion = {"Objects": batch, "Quiet": True}
+            return list(self._client.delete_objects(Bucket=self._bucket, Delete=deletion).get("Errors", ()))
+        except ClientError as error:
+            if error.response["ResponseMetadata"]["HTTPStatusCode"] not in (405, 501):
+                raise
+        for each in batch:  # this server deletes only one at a time
+            self._client.delete_object(Bucket=self._bucket, **each)
+        return []
 
     def walk(self, prefix: str) -> Iterator[tuple[str, float]]:
         with _as_os_error():

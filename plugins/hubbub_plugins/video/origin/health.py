@@ -22,6 +22,8 @@ def faults_of(stream: Stream, now: float) -> dict[str, str | None]:
             faults["picture"] = None if report.picture == "live" else f"it is {report.picture}"
         stalled = f"no new segment for {now - stream.appended_at:.0f} s"
         faults["playlist"] = stalled if stream.has_stalled(now) else None
+        if stream.deletion_fault:
+            faults["deletion"] = stream.deletion_fault
     if finding := stream.finding:
         states = [] if finding.state in ("live", "ended") else [finding.state]
         faults["probe"] = "; ".join([*states, *finding.problems]) or None

@@ -10,6 +10,7 @@ import msgspec
 import trio
 
 from hubbub import Node, StoreError
+from hubbub.kit import DurableStream
 
 from ..settings import Webhook
 from .meters import Meters
@@ -50,8 +51,7 @@ class Herald:
                 await self._node.publish(room, notice)
 
     async def set_chat_closed(self, room: str, closed: bool) -> None:
-        request = {"id": secrets.token_hex(8), "room": room, "modes": {"closed": closed}}
-        await self._node.announce("modes.change", msgspec.json.encode(request))
+        await DurableStream(self._node.store, "modes").add({"room": room, "modes": {"closed": closed}})
 
     def post(self, kind: str, fields: dict[str, Any]) -> None:
         if self._webhook:

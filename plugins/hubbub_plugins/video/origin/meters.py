@@ -18,6 +18,7 @@ class Meters:
         self.changes = counter("state_changes", "Changes of a stream's state, by the new one.", "state")
         self.segments = counter("segments", "Segments taken from workers.")
         self.missing = counter("missing_segments", "Requests for a listed segment that storage did not have.")
+        self.failed_deletions = counter("failed_deletions", "Attempts to delete segments that failed.")
         self.flagged = counter("flagged_frames", "Frames past a threshold.", "action")
         self.webhooks = counter("webhook_events", "Events for the webhook.", "result")
         self._counts = {
@@ -43,5 +44,5 @@ class Meters:
         failing = Tally(stage for each in streams for stage, fault in faults_of(each, now).items() if fault)
         for state in get_args(State):
             self._streams.labels(state).set(states[state])
-        for stage in ("worker", "playlist", "picture", "probe", *get_args(Stage)):
+        for stage in ("worker", "playlist", "picture", "probe", "deletion", *get_args(Stage)):
             self._failing.labels(stage).set(failing[stage])

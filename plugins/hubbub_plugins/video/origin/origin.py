@@ -2,11 +2,13 @@
 
 import time
 from contextlib import suppress
+from functools import partial
 from typing import NoReturn
 
 import trio
 
-from hubbub import Node, Refusal, Service, StoreError
+from hubbub import BackgroundNode, Node, Refusal, Service, StoreError
+from hubbub.kit import repeat
 
 from ..extras import needing_extra
 from ..settings import Settings
@@ -17,13 +19,13 @@ from .cache import SegmentCache
 from .herald import Herald
 from .meters import Meters
 from .replays import Replays
+from .sharing import Sharing
 from .show import Show
-from .storage import Folder, Medium, Storage, segment_key
-from .stream import stored_segments
+from .storage import Folder, Storage, segment_key
+from .sweeper import Sweeper
 
 LOOK_SECONDS = 1
 SURVEY_SECONDS = 5
-SWEEP_SECONDS = 60
 
 
 class Origin:
@@ -35,12 +37,16 @@ class Origin:
         self.streams = Streams(node, settings, self.herald.tell_state)
         self.rooms = Rooms(node)
         self.flags = Flags(node)
-        self.storage = Storage(_medium(node, settings))
+        self.storage = open_storage(node, settings)
+        self.sharing = Sharing(node, self.storage)
+        self._sweeper = Sweeper(node, settings, self.storage, self.meters)
         self.cache = SegmentCache(self.storage)
         self.replays = Replays(node, settings, self.storage)
 
     def services(self) -> list[Service]:
-        return [self._watch, self._survey, self._sweep, self.herald.deliver]
+        chores = self.sharing.renew, self.sharing.keep_mark, self._survey, self._sweeper.sweep
+        in_turn = partial(repeat, self.node.log, "video", outages=(StoreError, Refusal))
+        return [self._watch, self.herald.deliver, *(partial(in_turn, chore) for chore in chores)]
 
     async def stop(self, room: str, reason: str) -> None:
         """Takes the stream off the air and closes the room, until a moderator allows it again."""
@@ -51,14 +57,12 @@ class Origin:
         await self.discard(room, withdrawn)
         await self.attend(room)
 
-    async def discard(self, room: str, names: list[str]) -> None:
+    async def discard(self, room: str, names: list[str]) -> str | None:
+        """Returns why the segments could not be deleted yet."""
         keys = [segment_key(room, name) for name in names]
         for key in keys:
             self.cache.forget(key)
-        try:
-            await self.storage.remove(keys)
-        except Refusal as refusal:
-            self.node.log.warning("segments could not be deleted", room=room, cause=refusal.message)
+        return await self._sweeper.remove(keys)
 
     async def attend(self, room: str) -> None:
         """Stores what time has done to the stream, and turns its finished shows into replays."""
@@ -92,30 +96,15 @@ class Origin:
                     nursery.start_soon(attend, room)
                 await trio.sleep(min(max(wait, 0.02), LOOK_SECONDS))
 
-    async def _survey(self) -> NoReturn:
-        while True:
-            with suppress(StoreError):
-                self.meters.survey(await self.streams.recent(), time.time())
-            self.cache.trim()
-            await trio.sleep(SURVEY_SECONDS)
-
-    async def _sweep(self) -> NoReturn:
-        """Deletes what shows have left behind. While one is on air, each segment displaces an old one."""
-        settings = self.settings
-        in_use = (
-            stored_segments(settings.window) + 3
-        ) * settings.segment_seconds + settings.reconnect_seconds
-        while True:
-            await trio.sleep(min(SWEEP_SECONDS, settings.linger_seconds))
-            with suppress(Refusal):
-                written = await self.storage.walk("v1/live/")
-                expired = time.time() - in_use - settings.linger_seconds
-                await self.storage.remove(key for key, at in written.items() if at < expired)
+    async def _survey(self) -> float:
+        self.cache.trim()
+        self.meters.survey(await self.streams.recent(), time.time())
+        return SURVEY_SECONDS
 
 
-def _medium(node: Node, settings: Settings) -> Medium:
+def open_storage(node: BackgroundNode, settings: Settings) -> Storage:
     if settings.s3 is None:
-        return Folder(settings.folder or node.data_dir, settings.min_free_mb)
+        return Storage(Folder(settings.folder or node.data_dir, settings.min_free_mb))
     with needing_extra():
         from .bucket import S3
-    return S3(settings.s3)
+    return Storage(S3(settings.s3))

@@ -1,6 +1,7 @@
 """Shows that are kept. Each is a record beside its segments, so a replay needs neither store nor database."""
 
 import re
+from itertools import accumulate
 from typing import Any
 from urllib.parse import urlencode
 
@@ -45,6 +46,16 @@ class Replays:
         )
         await self.announce(room, show, deleted=True)  # first, so that a failure can be tried again
         await self._storage.remove([_key(room, show.id)])
+
+    def describe_with_dates(self, room: str, show: Show) -> dict[str, Any]:
+        """Adds what a page needs to keep the chat in step, which not every player can tell it."""
+        positions = accumulate((run.seconds for run in show.runs), initial=0.0)
+        parts = [
+            {"position": round(position, 3), "at": int(run.at * 1000)}
+            for run, position in zip(show.runs, positions, strict=False)
+        ]
+        closed_at = int(max(show.ends_at, show.closed_at) * 1000)
+        return self.describe(room, show) | {"parts": parts, "closed_at": closed_at}
 
     def describe(self, room: str, show: Show) -> dict[str, Any]:
         return {

@@ -67,6 +67,8 @@ class Show(Struct):
     sizes: list[int] = []
     """Of every rendition that a master playlist has offered."""
     ended: bool = False
+    closed_at: float = 0
+    """When it was found to be over, which is after any wait for its host."""
     format: int = 1
 
     @property

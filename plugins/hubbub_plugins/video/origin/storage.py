@@ -59,11 +59,17 @@ class Folder:
 
     def remove(self, keys: Iterable[str]) -> None:
         paths = [self._root / key for key in keys]
+        failure = None
         for path in paths:
-            path.unlink(missing_ok=True)
+            try:
+                path.unlink(missing_ok=True)
+            except OSError as error:  # one such file must not keep all the others
+                failure = error
         for folder in {path.parent for path in paths}:
             with suppress(OSError):  # it is not empty
                 folder.rmdir()
+        if failure:
+            raise failure
 
     def walk(self, prefix: str) -> Iterator[tuple[str, float]]:
         for folder, _, names in os.walk(self._root / prefix):

@@ -43,6 +43,7 @@ class Stream(Struct):
     finding: Finding | None = None
     found_at: float = 0
     flagged_at: float | None = None
+    deletion_fault: str | None = None
     stopped: bool = False
     state: State = "ended"
     since: float = 0
@@ -79,6 +80,9 @@ class Stream(Struct):
     def learn(self, finding: Finding, now: float) -> None:
         self.finding, self.found_at = finding, now
 
+    def note_deletion(self, fault: str | None) -> None:
+        self.deletion_fault = fault
+
     def append(self, upload: Upload, now: float, *, title: str, user: str | None, window: int) -> None:
         self.admit(upload.report.worker, upload.claim)
         self.worker = upload.report.worker
@@ -109,7 +113,7 @@ class Stream(Struct):
     def finish(self) -> None:
         if show := self.airing:
             show.ended = True
-            self.finding = None
+            self.finding = self.deletion_fault = None
             if show.take.keep:
                 self.finished.append(show)
 
@@ -141,6 +145,8 @@ class Stream(Struct):
         """Applies what the passing of time does."""
         if self.airing and now >= self._gives_up_at(settings):
             self.finish()
+        for show in self.finished:
+            show.closed_at = show.closed_at or now
         if not self.airing and now >= self.appended_at + settings.linger_seconds:
             self.show = None
         if now >= self.found_at + FINDING_SECONDS:

@@ -14,9 +14,9 @@ export const renditionName = ({ width, height }) => `${Math.min(width, height)}p
 /**
  * @param {HTMLVideoElement} video
  * @param {Hls | null} hls Without it, the browser plays HLS itself, and load times are not known.
- * @param {{url: string | URL, advise: (maxRendition: string | null) => void, signal: AbortSignal}} options
+ * @param {{address: () => Promise<string>, advise: (maxRendition: string | null) => void, signal: AbortSignal}} options
  */
-export function reportPlayback(video, hls, { url, advise, signal }) {
+export function reportPlayback(video, hls, { address, advise, signal }) {
   const session = Math.random().toString(36).slice(2);
   const openedAt = performance.now();
   const empty = () => ({ played_ms: 0, stalls: 0, stalled_ms: 0, loads_ms: /** @type {number[]} */ ([]) });
@@ -36,7 +36,7 @@ export function reportPlayback(video, hls, { url, advise, signal }) {
     const body = JSON.stringify({ ...sums, ...more, session, rendition: rendition || null });
     sums = empty();
     try {
-      const response = await fetch(url, { method: "POST", body, keepalive: true });
+      const response = await fetch(await address(), { method: "POST", body, keepalive: true });
       if (response.ok && !signal.aborted) advise((await response.json()).max_rendition);
     } catch {
       // A report that is lost is not worth the viewer's attention.

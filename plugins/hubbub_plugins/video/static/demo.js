@@ -1,8 +1,8 @@
 // Puts a room's video, or one of its replays, on the demo page's stage.
 
+import { Access } from "./access.js";
+import { followLive, followReplay } from "./chat.js";
 import { play } from "./player.js";
-
-/** @import { Client } from "../../../../gateway/hubbub/web/static/hubbub.js" */
 
 const LOOK_MS = 15_000;
 const RETRY_MS = 2000;
@@ -16,7 +16,11 @@ const STATES = {
   stopped: "Stopped by moderation",
   replay: "Replay",
   missing: "No such replay",
+  unknown: "Sign in again to watch",
+  forbidden: "You may not watch this",
 };
+/** @type {Record<number, string>} */
+const REFUSALS = { 401: "unknown", 403: "forbidden", 404: "missing", 410: "stopped" };
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -25,18 +29,24 @@ const STATES = {
  */
 const make = (tag, fields) => Object.assign(document.createElement(tag), fields);
 
-/** @param {{client: Client, room: string, token?: string, stage: HTMLElement, takeBullets: (data: () => object) => (line: any) => void}} page */
-export default async function ({ client, room, token, stage, takeBullets }) {
+/** @param {import("./chat.js").Page} page */
+export default function (page) {
+  const { client, room, stage } = page;
   const replay = new URLSearchParams(location.search).get("replay");
-  /** @param {string} path @param {Record<string, string>} query */
-  function address(path, query = {}) {
-    const url = new URL(`../v1/video/${encodeURIComponent(room)}/${path}`, import.meta.url);
-    url.search = `${new URLSearchParams({ ...query, ...(token && { token }) })}`;
-    return url;
+  const fillPane = replay ? page.takeChat("Replay") : null;
+  const access = new Access(new URL(`../v1/video/${encodeURIComponent(room)}/`, import.meta.url), () => page.token);
+  /** The answer, or the state that stands for its refusal, or undefined if the node does not say. @param {string} path */
+  const read = async (path) =>
+    fetch(await access.address(path), { signal: AbortSignal.timeout(LOOK_MS) })
+      .then((answer) => (answer.ok ? answer.json() : REFUSALS[answer.status] && { refused: REFUSALS[answer.status] }))
+      .catch(() => undefined);
+  /** @param {string} id Empty for the live show. */
+  function pageOf(id) {
+    const url = new URL(location.href);
+    if (id) url.searchParams.set("replay", id);
+    else url.searchParams.delete("replay");
+    return url.href;
   }
-  /** Null if there is none, and undefined if the node does not say. @param {URL} url */
-  const read = (url) =>
-    fetch(url).then((answer) => (answer.ok ? answer.json() : answer.status < 500 ? null : undefined)).catch(() => undefined);
 
   const video = make("video", { muted: true, autoplay: true, playsInline: true, controls: true, hidden: true });
   video.setAttribute("controlslist", "nofullscreen nodownload"); // the bullets would be left behind
@@ -44,15 +54,18 @@ export default async function ({ client, room, token, stage, takeBullets }) {
   const renditions = make("select", { ariaLabel: "Quality", hidden: true });
   const replays = make("select", { ariaLabel: "Replays", hidden: true });
   const enlarge = make("button", { textContent: "Full screen", hidden: !stage.requestFullscreen });
-  const bar = make("div", { id: "video-bar", hidden: true });
-  bar.append(badge, replays, renditions, enlarge);
+  const bar = make("div", { id: "video-bar", hidden: !replay });
+  const back = make("a", { textContent: "Back to live", href: pageOf(""), hidden: !replay });
+  bar.append(badge, back, replays, renditions, enlarge);
   document.head.append(make("link", { rel: "stylesheet", href: new URL("demo.css", import.meta.url).href }));
   stage.prepend(video);
   stage.append(bar);
 
   /** @type {Awaited<ReturnType<typeof play>> | null} */
   let player = null;
-  let [playing, session, state] = ["", new AbortController(), ""];
+  let [playing, session, state, position, timer] = ["", new AbortController(), "", 0, 0];
+  /** @type {AbortController | null} */
+  let transcript = null;
 
   function close() {
     session.abort();
@@ -66,14 +79,17 @@ export default async function ({ client, room, token, stage, takeBullets }) {
     close();
     const { signal } = session;
     const onFailure = () => {
+      if (replay) position = video.currentTime || position;
       close();
-      setTimeout(look, RETRY_MS);
+      lookIn(RETRY_MS);
     };
     [playing, video.hidden] = [what, false];
     try {
       player = await play(video, {
-        playlist: address(`${folder}master.m3u8`),
-        beacons: address("quality", replay ? { replay } : {}),
+        access,
+        playlist: `${folder}master.m3u8`,
+        beacons: replay ? `quality?${new URLSearchParams({ replay })}` : "quality",
+        position,
         onRenditions(names) {
           renditions.replaceChildren(...["Auto", ...names].map((name) => new Option(name)));
           renditions.hidden = names.length < 2;
@@ -95,24 +111,37 @@ export default async function ({ client, room, token, stage, takeBullets }) {
   }
 
   async function listReplays() {
-    const shows = (await read(address("replays", { limit: "20" })))?.replays ?? [];
+    const shows = (await read("replays?limit=20"))?.replays ?? [];
     const when = (/** @type {number} */ at) => new Date(at).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-    replays.replaceChildren(new Option(replay ? "Back to live" : "Replays", ""));
+    replays.replaceChildren(make("option", { text: "Replays", selected: true, disabled: true }));
     for (const { id, started_at } of shows) replays.append(new Option(when(started_at), id, false, id === replay));
-    replays.hidden = !(shows.length || replay);
+    replays.hidden = !shows.length;
     bar.hidden &&= replays.hidden;
+  }
+
+  /** @param {number} ms */
+  function lookIn(ms) {
+    clearTimeout(timer);
+    timer = setTimeout(() => (document.hidden && ms === LOOK_MS ? lookIn(ms) : look()), ms);
   }
 
   async function look() {
     const folder = replay ? `replays/${encodeURIComponent(replay)}` : "";
-    const found = await read(address(folder || "health"));
-    if (found === undefined) return;
-    if (replay) {
-      showState(found ? "replay" : "missing", found?.title);
-      return found ? open(replay, `${folder}/`) : close();
+    const found = await read(folder || "health");
+    lookIn(found || playing ? LOOK_MS : RETRY_MS);
+    if (!found) return;
+    if (found.refused) {
+      // A room that has had no video is only a chat, and one that cannot be entered says so itself.
+      showState(replay || (state && found.refused !== "missing") ? found.refused : "");
+      transcript?.abort();
+      transcript = null;
+      return close();
     }
-    showState(found?.state ?? "", found?.show?.title);
-    if (!found?.show || (found.state === "ended" && video.ended)) close();
+    showState(replay ? "replay" : found.state, (found.show ?? found).title);
+    if (replay && fillPane) {
+      if (!transcript) followReplay(page, video, found, fillPane, (transcript = new AbortController()).signal);
+      open(replay, `${folder}/`);
+    } else if (!found.show || (found.state === "ended" && video.ended)) close();
     // A player cannot take on another ladder, or gain or lose sound, without starting again.
     else if (found.state !== "ended") open(JSON.stringify([found.show.id, found.show.renditions]), "");
   }
@@ -120,24 +149,11 @@ export default async function ({ client, room, token, stage, takeBullets }) {
   renditions.onchange = () => player?.choose(renditions.value);
   enlarge.onclick = () => (document.fullscreenElement ? document.exitFullscreen() : stage.requestFullscreen());
   video.onended = () => replay || close();
-  replays.onchange = () => {
-    const page = new URL(location.href);
-    if (replays.value) page.searchParams.set("replay", replays.value);
-    else page.searchParams.delete("replay");
-    location.assign(page);
-  };
+  replays.onchange = () => location.assign(pageOf(replays.value));
   client.on("batch", ({ room: from, events, history }) => {
     if (from === room && !history && events.some((event) => event.kind === "notice" && event.data?.video)) look();
   });
-  setInterval(() => document.hidden || look(), LOOK_MS);
   listReplays();
   look();
-
-  const { followComments, videoTime } = await import(new URL("../danmaku/comments.js", import.meta.url).href);
-  /** @returns {number | null} The picture's date, which is the same for viewers at any delay. */
-  const clock = () => (player && video.readyState > video.HAVE_NOTHING && video.currentTime ? videoTime(video, player.hls) : null);
-  // A picture that has stopped must not hold up the chat about that.
-  const running = () => (replay || state !== "stalled" ? clock() : null);
-  const launch = takeBullets(() => ({ time: running() ?? undefined }));
-  followComments({ room, chat: client, clock: running, show: launch, archive: Boolean(replay) && { token } });
+  if (!replay) followLive(page, video, () => (state === "stalled" ? null : player));
 }

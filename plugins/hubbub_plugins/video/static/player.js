@@ -7,32 +7,37 @@ import { renditionName, reportPlayback } from "./beacons.js";
 /**
  * @param {HTMLVideoElement} video
  * @param {object} options
- * @param {URL} options.playlist
- * @param {URL} options.beacons
+ * @param {import("./access.js").Access} options.access
+ * @param {string} options.playlist This and `beacons` are within the room's folder.
+ * @param {string} options.beacons
+ * @param {number} options.position Where to go on, or 0 for the usual place.
  * @param {(names: string[]) => void} options.onRenditions Largest first.
  * @param {() => void} options.onFailure It has given up.
  * @param {AbortSignal} options.signal Ends it.
  */
-export async function play(video, { playlist, beacons, onRenditions, onFailure, signal }) {
+export async function play(video, { access, playlist, beacons, position, onRenditions, onFailure, signal }) {
   /** @type {typeof Hls} */
   const Engine = (await import(new URL("hls.light.min.mjs", import.meta.url).href)).default;
+  const master = await access.address(playlist);
   signal.throwIfAborted();
+  /** A playlist's addresses have the grant with which it was asked for. @type {(xhr: XMLHttpRequest, url: string) => Promise<void>} */
+  const xhrSetup = async (xhr, url) => xhr.open("GET", await access.address(url));
   // Two segments behind the edge, where three are usual; after a stall it gains on it by playing a little fast.
-  const hls = Engine.isSupported()
-    ? new Engine({ liveSyncDurationCount: 2, liveMaxLatencyDurationCount: 6, maxLiveSyncPlaybackRate: 1.1, backBufferLength: 60 })
-    : null;
+  const delay = { liveSyncDurationCount: 2, liveMaxLatencyDurationCount: 6, maxLiveSyncPlaybackRate: 1.1 };
+  const hls = Engine.isSupported() ? new Engine({ ...delay, backBufferLength: 60, startPosition: position || -1, xhrSetup }) : null;
   const levelOf = (/** @type {string | null} */ name) => hls?.levels.findIndex((level) => renditionName(level) === name) ?? -1;
   const advise = (/** @type {string | null} */ name) => hls && (hls.autoLevelCapping = levelOf(name));
-  reportPlayback(video, hls, { url: beacons, advise, signal });
+  reportPlayback(video, hls, { address: () => access.address(beacons), advise, signal });
 
   if (hls) {
     hls.on(Engine.Events.MANIFEST_PARSED, () => onRenditions(hls.levels.map(renditionName).reverse()));
     hls.on(Engine.Events.ERROR, (_, { fatal }) => fatal && onFailure());
-    hls.loadSource(playlist.href);
+    hls.loadSource(master);
     hls.attachMedia(video);
   } else {
     video.addEventListener("error", onFailure, { signal });
-    video.src = playlist.href;
+    video.src = access.withToken(playlist);
+    if (position) video.currentTime = position;
   }
   signal.addEventListener("abort", () => {
     hls?.destroy();

@@ -4,7 +4,6 @@ import hashlib
 import time
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
@@ -32,7 +31,6 @@ MAX_CMCD_LINES = 30
 REPORTS_A_SECOND = 200
 """From one address, behind which may be a whole campus."""
 SETTLING_SECONDS = 20
-CONSOLE_PAGE = Path(__file__).parent.with_name("static") / "quality.js"
 _CMCD_HEADERS = ("CMCD-Object", "CMCD-Request", "CMCD-Session", "CMCD-Status")
 
 
@@ -51,17 +49,11 @@ class Collector:
         self._loads = Histogram("segment_load_seconds", "Players' times to load a segment.", **where)
 
     def routes(self) -> list[Route]:
+        path = "/v1/video/<room:room>/quality"
         of_all = documented("getAllPlayback", summary="Get the playback quality of all rooms")
         return [
-            Route("POST", "/v1/video/<room:room>/quality", self.report, "viewer", max_bytes=MAX_BODY),
-            Route(
-                "GET",
-                "/v1/video/<room:room>/quality",
-                self.summary,
-                "room",
-                console_page=CONSOLE_PAGE,
-                scope="read",
-            ),
+            Route("POST", path, self.report, "viewer", max_bytes=MAX_BODY, takes_grants=True, media=True),
+            Route("GET", path, self.summary, "room", scope="read"),
             Route("GET", "/v1/video/quality", of_all(partial(self.summary))),
         ]
 

@@ -24,7 +24,7 @@ from ..store.rooms import Key, Options, Stop
 from ..wire import RTMP_APP, Text, check_relay, rtmp_name, without_secrets
 from . import shapes
 
-CONSOLE_PAGE = Path(__file__).parent.with_name("static") / "streams.js"
+CONSOLE_PAGE = Path(__file__).parent.with_name("console")
 MAX_BODY = 16 << 10
 _MODERATORS = "the API key, or a moderator of the room."
 

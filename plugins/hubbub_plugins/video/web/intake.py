@@ -60,7 +60,7 @@ class Intake:
         ]
 
     async def plan(self) -> dict[str, Any]:
-        return self._settings.model_dump(mode="json", include=set(Plan.model_fields))
+        return self._settings.model_dump(mode="json", include=set(Plan.model_fields), exclude_none=True)
 
     async def order(self, room: str) -> Any:
         """Whether a source may broadcast in the room, and how."""
@@ -76,6 +76,7 @@ class Intake:
         if len(upload.files) != len(upload.take.renditions):
             raise Refusal("bad_request", "a segment has one file for each rendition")
         received_at = time.time()
+        origin.sharing.require()
         await origin.rooms.require_open(room)
         key = await (
             origin.rooms.get(room, Key) if upload.key is None else origin.rooms.check_key(room, upload.key)
@@ -112,7 +113,9 @@ class Intake:
         if not show.take.keep:
             displaced = stored_segments(self._settings.window) + 1
             if (oldest := next(show.segments(displaced))).sequence == stream.sequence - displaced:
-                await self._origin.discard(stream.room, oldest.names())
+                fault = await self._origin.discard(stream.room, oldest.names())
+                if fault != stream.deletion_fault:
+                    await self._streams.change(stream.room, lambda latest, _: latest.note_deletion(fault))
         elif (
             past_window := show.count - self._settings.window
         ) > 0 and past_window % CHECKPOINT_SEGMENTS == 1:
@@ -129,7 +132,8 @@ class Intake:
         flagged, origin, moderation = await _read_packed(Flagged), self._origin, self._settings.moderation
         if not moderation or flagged.score < moderation.warn:
             return {"action": None}
-        action: Literal["warn", "stop"] = "stop" if flagged.score >= moderation.stop else "warn"
+        stops = moderation.stop is not None and flagged.score >= moderation.stop
+        action: Literal["warn", "stop"] = "stop" if stops else "warn"
         flag = Flag(int(time.time() * 1000), round(flagged.score, 4), action, flagged.thumbnail)
         await origin.flags.add(room, flag)
         await self._streams.change(room, lambda stream, now: setattr(stream, "flagged_at", now))

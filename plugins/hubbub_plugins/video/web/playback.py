@@ -12,6 +12,7 @@ from msgspec import Meta
 from hubbub import (
     PAGED,
     Caller,
+    Identity,
     Next,
     Refusal,
     Route,
@@ -30,8 +31,7 @@ from . import shapes
 
 PLAYLIST = "application/vnd.apple.mpegurl"
 CHUNK_BYTES = 256 << 10
-REPLAY_MAX_AGE = 60
-SEGMENT_MAX_AGE = 86_400
+HALF_A_DAY = 43_200
 _GONE = {404: "`not_found`.", 410: "`stream_stopped`."}
 _SEGMENT = re.compile(r"(?:live|kept)-[0-9a-f]{16}-[0-9]{1,13}-([0-9]{1,5}p)\.ts")
 
@@ -40,6 +40,8 @@ class Playback:
     def __init__(self, origin: Origin, note_request: Callable[[str, Caller, str], None]) -> None:
         self._origin = origin
         self._note_request = note_request
+        # A stop or a deletion purges no cache, so none may keep anything for longer than the live window.
+        self._max_age = origin.settings.window * origin.settings.segment_seconds
 
     def routes(self) -> list[Route]:
         views: dict[str, Any] = {
@@ -56,10 +58,24 @@ class Playback:
                 self.recorded, "getReplayRendition", "a replay's media playlist"
             ),
         }
+        room = "/v1/video/<room:room>"
         return [
-            Route("GET", f"/v1/video/<room:room>/{path}", view, "viewer", scope="read")
-            for path, view in views.items()
+            Route("POST", f"{room}/grant", self.grant, "viewer", media=True),
+            *(
+                Route("GET", f"{room}/{path}", view, "viewer", scope="read", takes_grants=True, media=True)
+                for path, view in views.items()
+            ),
         ]
+
+    @documented("grantVideo")
+    async def grant(self, room: str, caller: Caller) -> shapes.VideoGrant:
+        """Get a grant, which stands in for a token on the routes that play this room's video.
+
+        Ask again before it expires. That needs a token: a grant does not renew itself.
+        """
+        seconds = self._origin.settings.grant_seconds
+        identity = caller.identity if await self._audience(room) == "private" else None
+        return {"grant": self._grant_for(identity, room, time.time() + seconds), "expires_in": seconds}
 
     @documented(
         "getVideoHealth", answer=shapes.VideoHealth, errors={404: "`not_found`: the room has had no video."}
@@ -79,16 +95,15 @@ class Playback:
         stream = await self._origin.streams.get(room)
         if not (stream and (show := stream.show)):
             raise Refusal("not_found", "the room has no video now")
-        # Half a segment's length at most, so that a cache adds little delay.
-        return await self._playlist(room, show, size, self._origin.settings.window, show.take.seconds // 2)
+        return await self._playlist(room, caller, show, size, self._origin.settings.window)
 
     async def recorded(self, room: str, caller: Caller, id: str, size: int | None = None) -> Any:
-        return await self._playlist(room, await self._finished(room, id), size, None, REPLAY_MAX_AGE)
+        return await self._playlist(room, caller, await self._finished(room, id), size, None)
 
-    @documented("getReplay", answer=shapes.VideoReplay, errors=_GONE)
+    @documented("getReplay", answer=shapes.DatedVideoReplay, errors=_GONE)
     async def replay(self, room: str, caller: Caller, id: str) -> dict[str, Any]:
         """Get a replay."""
-        return self._origin.replays.describe(room, await self._finished(room, id))
+        return self._origin.replays.describe_with_dates(room, await self._finished(room, id))
 
     @documented("listReplays", query=PAGED, answer={"replays": list[shapes.VideoReplay], "next": Next})
     async def replays(self, room: str, caller: Caller) -> dict[str, Any]:
@@ -121,12 +136,13 @@ class Playback:
         if not (named := _SEGMENT.fullmatch(name)):
             raise Refusal("not_found", "there is no such segment")
         if (content := await self._origin.cache.read(segment_key(room, name))) is None:
+            self._origin.sharing.require()
             await self._note_if_listed(room, name)
             raise Refusal("not_found", "there is no such segment")
         self._note_request(room, caller, named[1])
         headers = {
             "Content-Type": "video/mp2t",
-            "Cache-Control": f"{await self._audience(room)}, max-age={SEGMENT_MAX_AGE}, immutable",
+            "Cache-Control": f"{await self._audience(room)}, max-age={self._max_age}",
             "ETag": f'"{name}"',
             "Accept-Ranges": "bytes",
             "Access-Control-Expose-Headers": "Accept-Ranges, Content-Range, Date, ETag",
@@ -147,14 +163,14 @@ class Playback:
         return _in_chunks(part), status, headers | {"Content-Length": str(len(part))}
 
     async def _playlist(
-        self, room: str, show: Show, size: int | None, window: int | None, max_age: int
+        self, room: str, caller: Caller, show: Show, size: int | None, window: int | None
     ) -> Any:
-        import quart
-
-        audience, given = await self._audience(room), quart.request.args
-        # A native player cannot add a header, so a credential in the query is handed on.
-        handed_on = {name: given[name] for name in ("token", "session") if name in given}
-        query = f"?{urlencode(handed_on)}" if handed_on and audience == "private" else ""
+        self._origin.sharing.require()
+        audience = await self._audience(room)
+        grant = audience == "private" and self._hand_on(room, caller.identity)
+        query = f"?{urlencode({'grant': grant})}" if grant else ""
+        # For a live one, half a segment's length at most, so that a cache adds little delay.
+        max_age = show.take.seconds // 2 if window else self._max_age
         if size is None:
             text = master_playlist(show, query, replay=window is None)
         elif size in show.sizes:
@@ -162,6 +178,22 @@ class Playback:
         else:
             raise Refusal("not_found", "there is no such rendition")
         return text, 200, {"Content-Type": PLAYLIST, "Cache-Control": f"{audience}, max-age={max_age}"}
+
+    def _hand_on(self, room: str, identity: Identity | None) -> str | None:
+        """A native player adds no header, so a credential in the query is handed on, but only as a grant."""
+        import quart
+
+        given = quart.request.args
+        if not (identity and (given.get("token") or given.get("session"))) or given.get("grant"):
+            return given.get("grant")
+        # Nor can it renew a grant, so this one lasts as the token does. It is the same at each reload.
+        latest = (time.time() // HALF_A_DAY + 2) * HALF_A_DAY
+        until = min(identity.expires_at + self._origin.settings.grant_seconds, latest)
+        return self._grant_for(identity, room, until)
+
+    def _grant_for(self, identity: Identity | None, room: str, until: float) -> str | None:
+        """A guest needs none, and must not be able to lend its place on the node's machine."""
+        return self._origin.node.grant(identity, room, until) if identity and not identity.guest else None
 
     async def _audience(self, room: str) -> str:
         """A shared cache knows nothing of tokens, so it may keep only what anyone may have."""

@@ -65,6 +65,27 @@ class VideoReplay(TypedDict):
     playlist: str
 
 
+class VideoPart(TypedDict):
+    """From `position`, in seconds, until the next break, the picture's date counts on from `at`."""
+
+    position: float
+    at: Time
+
+
+class DatedVideoReplay(VideoReplay):
+    """The show's chat lasts until `closed_at`, which is after any wait for its host to come back."""
+
+    parts: list[VideoPart]
+    closed_at: Time
+
+
+class VideoGrant(TypedDict):
+    """`grant` is null where none is needed. `expires_in` is in seconds."""
+
+    grant: str | None
+    expires_in: float
+
+
 class PlaybackFigures(TypedDict):
     """`startup_ms` and `load_ms` are means."""
 

@@ -15,6 +15,7 @@ import trio
 from hubbub import open_helpers
 
 from ..programs import Failure, complaint_in, ending_of, ffmpeg, lines_of, open_program
+from .gaps import find_gaps, open_filled
 
 OPEN_SECONDS = 30
 SILENCE_SECONDS = 15
@@ -87,14 +88,22 @@ def open_source(source: Source, position: float) -> AbstractAsyncContextManager[
 
 @asynccontextmanager
 async def _open_stored(source: Source, position: float) -> AsyncIterator[Opened]:
-    """It is read once for its shape, and then again from `position` on."""
+    """It is read for its shape and its gaps, and then again from `position` on."""
     command = ffmpeg(*source.arguments(), "-frames:v", 1, *_LIST_FRAMES, log_level="info")
     async with open_program(command, stderr=subprocess.PIPE) as process:
         shape, *_ = await _read_shape(process, lines_of(process.stderr))
     start = ["-ss", f"{position:.3f}"] if position and shape.seconds and not source.loop else []
-    loop = ["-stream_loop", "-1"] if source.loop else []
+    gaps = await find_gaps([*start, *source.arguments()])
+    inputs = [*(["-stream_loop", "-1"] if source.loop else []), *start, *source.arguments()]
     now = trio.current_time()
-    yield Opened(shape, ["-re", *loop, *start, *source.arguments()], subprocess.DEVNULL, lambda: now)
+    if not gaps:
+        yield Opened(shape, ["-re", *inputs], subprocess.DEVNULL, lambda: now)
+        return
+    # The rate that such a file states may be an average, or its clock's.
+    fps = shape.fps if shape.fps and 23 < shape.fps <= 60 else 30
+    async with open_filled(inputs, gaps, fps) as packets:
+        shape = shape._replace(fps=fps)
+        yield Opened(shape, ["-re", "-f", "nut", "-i", "pipe:0"], packets, lambda: now)
 
 
 @asynccontextmanager
