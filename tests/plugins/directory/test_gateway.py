@@ -127,13 +127,17 @@ def test_a_table_of_the_last_release_is_given_its_sort_keys(gateway, store):
     driver = Driver(gateway, "older")
     driver.declare(name="keyword")
     driver.write(update("1", name="ZeratoR"), update("2", name="aceu"))
+    gateway.stop()
     layout = json.loads(store.client.hget("hb1:{directory}:layout", "json"))
     index = layout["indexes"]["older"]
     with closing(sqlite3.connect(next(gateway.folder.rglob("index-v1.sqlite")))) as database, database:
-        database.execute(f"UPDATE {index['table_name']} SET id_order = NULL, f1_order = NULL")
+        database.execute("DELETE FROM births WHERE name = ?", [index["table_name"]])
+        for added in ("id_order", "f1_order"):
+            database.execute(f"ALTER TABLE {index['table_name']} DROP COLUMN {added}")
     for added in ("format", "next_format", "births", "streamed", "losses"):
         del index[added]
     put_layout(store, layout)
+    gateway.start()
     sql = "SELECT name FROM $t ORDER BY NATURAL_SORT_KEY(name)"
     wait_until(lambda: driver.rows(sql) == [("aceu",), ("ZeratoR",)])
     assert "loss" not in driver.queue()
