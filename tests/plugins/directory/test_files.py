@@ -74,6 +74,11 @@ def test_a_columns_type(read, cells, options, expected):
         (table("13/02/2030", "02/13/2030"), "can be read in two ways"),
         (table(*"12345", "12k"), "line 7, column 'x': '12k' is not a number"),
         (table("47514", "47515"), "line 2, column 'x': 47514 may be a spreadsheet's date, 2030-01-31; pass"),
+        (table("5", "#DIV/0!", "#REF!"), "line 3, column 'x': '#DIV/0!' is not a number"),
+        (
+            table(*range(47514, 47519), 0).replace(";x", ";Joined"),
+            "line 7, column 'Joined': '0' is not a date",
+        ),
         ("name,x\n,1\n", "line 2 needs an id"),
         ("name,x\na,1,2\n", "line 2 has 3 cells"),
         ("name,x,X\n", "2 columns are called 'x'"),
@@ -127,7 +132,14 @@ def test_a_spreadsheets_date_serials_are_dates(read, heading, cells, options):
 
 @pytest.mark.parametrize(
     ("heading", "cells"),
-    [("Followers", ["47514", "47515"]), ("Since", ["2015", "2016"]), ("x", ["47514", "7"]), ("x", ["47514"])],
+    [
+        ("Followers", ["47514", "47515"]),
+        ("Gifts per day", ["17514", "27515"]),
+        ("Time on air", ["17514", "27515"]),
+        ("Since", ["2015", "2016"]),
+        ("x", ["47514", "7"]),
+        ("x", ["47514"]),
+    ],
 )
 def test_other_numbers_are_not_taken_for_date_serials(read, heading, cells):
     assert column(read(table(*cells).replace(";x", f";{heading}")), heading) == ("number", [*map(int, cells)])

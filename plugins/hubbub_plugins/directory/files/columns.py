@@ -16,14 +16,16 @@ Reader = Callable[[str], Any]
 LIKELY_YEARS = range(1990, 2045)
 """Numbers that would all be days of these years may be dates, whatever their heading."""
 MANY_DAYS = 2
+_FAILED_FORMULA = re.compile(r"#(DIV/0!|[A-Z]{3,8}!|NAME\?|#{2,})")
+"""However many of these a column has, they say nothing of its type."""
 _DATE_HEADING = re.compile(
     r"\b(dates?|datetime|timestamp|day|dob|birth\w*|born|since|until|joined|created|updated|modified|added"
-    r"|published|released?|registered|expire[sd]|expiry|started|ended|seen|debut|at|on"
-    r"|\w*datum|fecha|дата|tarih|ngày)\b|日期|日付|날짜|[일日]$"
+    r"|published|released?|registered|expire[sd]|expiry|started|ended|seen|debut"
+    r"|\w*datum|fecha|дата|tarih|ngày)\b|\b(at|on)$|日期|日付|날짜|[일日]$"
 )
 _AMOUNT_HEADING = re.compile(
     r"\b(id|code|zip|postcode|number|count|total|sum|average|avg|peak|amount|price|salary|revenue|score|points"
-    r"|coins|fans|followers|subs|subscribers|viewers|views|likes|seconds|minutes|hours)\b|[数數]"
+    r"|coins|fans|followers|subs|subscribers|viewers|views|likes|seconds|minutes|hours|per)\b|[数數]"
 )
 
 
@@ -44,7 +46,7 @@ class Column:
 
     def infer(self) -> Type:
         typed = [cell for cell in self._cells.values() if not (cell is None or isinstance(cell, str))]
-        texts = list(self._texts.values())
+        texts = [text for text in self._texts.values() if not _FAILED_FORMULA.fullmatch(text)]
         if typed:
             type_ = infer_type(typed)
             return type_ if type_ in STRINGS or self._clean_share(type_, texts) == 1 else "text"
@@ -70,10 +72,11 @@ class Column:
         if not (first := self.first_serial()):
             return False
         days = {text: read_serial(text) for text in set(self._texts.values())}
-        if others := [text for text, day in days.items() if not day]:
-            return self._clean_share("date", others[:SAMPLE]) == 1
         words = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", self.name).lower()
         is_date, is_amount = _DATE_HEADING.search(words), _AMOUNT_HEADING.search(words)
+        if others := [text for text, day in days.items() if not day]:
+            has_mistakes = bool(is_date and not is_amount) and 1 - len(others) / len(days) >= CLEAN_SHARE
+            return has_mistakes or self._clean_share("date", others[:SAMPLE]) == 1
         if bool(is_date) != bool(is_amount):
             return bool(is_date)
         is_recent = all(int(day[:4]) in LIKELY_YEARS for day in days.values() if day)
