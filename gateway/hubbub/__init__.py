@@ -1,5 +1,6 @@
 """All that a plugin imports. `docs/plugin-api.md` describes each name."""
 
+from hubbub_protocols.commands import RoomCommand
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.names import GUEST_PREFIX, check_room_name, check_user_id
 
@@ -49,6 +50,7 @@ from .api.node import (
 )
 from .api.outcomes import Outcome, Ruling, Step
 from .api.rules import Edition, RulesSummary
+from .api.viewers import CommandHandler, Greeter
 from .background.command import node_command
 from .budget.meter import charge_work
 from .kit.backend import Backend, backend_command
@@ -80,6 +82,7 @@ __all__ = [
     "Buckets",
     "Caller",
     "Cause",
+    "CommandHandler",
     "Credentials",
     "Database",
     "DatabaseError",
@@ -89,6 +92,7 @@ __all__ = [
     "Filter",
     "Flag",
     "Folding",
+    "Greeter",
     "Hold",
     "Identity",
     "Key",
@@ -106,6 +110,7 @@ __all__ = [
     "Reject",
     "Replicated",
     "Rewrite",
+    "RoomCommand",
     "RoomLogs",
     "RoomName",
     "RoomSettings",

@@ -1,6 +1,9 @@
 """What a viewer can ask for."""
 
+from collections.abc import Iterable
 from contextlib import suppress
+from functools import reduce
+from operator import or_
 from typing import Annotated, Any
 
 import msgspec
@@ -9,12 +12,13 @@ from .codecs import JSON, Codec, Undecodable
 from .errors import Refusal
 
 MAX_REF = 128
+Ref = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_REF)]
 
 
 class Send(msgspec.Struct, tag_field="op", tag="send", frozen=True):
     room: str
     text: str
-    ref: Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_REF)] | None = None
+    ref: Ref | None = None
     data: dict[str, Any] | None = None
 
 
@@ -31,30 +35,47 @@ class Refresh(msgspec.Struct, tag_field="op", tag="refresh", frozen=True):
     token: str
 
 
-Command = Send | Join | Leave | Refresh
+class RoomCommand(msgspec.Struct, tag_field="op", frozen=True, kw_only=True):
+    """The base of a plugin's command. A subclass's `tag` is its `op`."""
+
+    room: str
+    ref: Ref | None = None
 
 
-_decode_json = msgspec.json.Decoder(Command).decode
+Command = Send | Join | Leave | Refresh | RoomCommand
+BUILT_IN_OPS = ("send", "join", "leave", "refresh")
 
 
-def parse_command(raw: bytes | str, codec: Codec) -> Command:
-    if codec is JSON:
-        with suppress(msgspec.DecodeError, UnicodeError, RecursionError):  # the longer way says what is wrong
-            command: Command = _decode_json(raw)
-            return command
-    try:
-        return convert_command(codec.decode(raw))
-    except Undecodable as error:
-        raise Refusal("bad_command", str(error)) from None
+def op_of(shape: type[msgspec.Struct]) -> str:
+    return str(shape.__struct_config__.tag)
 
 
-def convert_command(value: object) -> Command:
-    try:
-        command: Command = msgspec.convert(value, Command)
-    except msgspec.ValidationError as error:
-        # With its ref, the sender knows which line will get no receipt.
-        ref = value.get("ref") if isinstance(value, dict) else None
-        raise Refusal(
-            "bad_command", str(error)[:200], ref=ref[:MAX_REF] if isinstance(ref, str) else None
-        ) from None
-    return command
+class CommandParser:
+    """Reads the built-in commands, and those of the `added` shapes."""
+
+    def __init__(self, added: Iterable[type[RoomCommand]] = ()) -> None:
+        shapes: list[Any] = [Send, Join, Leave, Refresh, *added]
+        self._type = reduce(or_, shapes)
+        self._decode_json = msgspec.json.Decoder(self._type).decode
+
+    def parse(self, raw: bytes | str, codec: Codec) -> Command:
+        if codec is JSON:
+            # The longer way says what is wrong.
+            with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+                command: Command = self._decode_json(raw)
+                return command
+        try:
+            return self.convert(codec.decode(raw))
+        except Undecodable as error:
+            raise Refusal("bad_command", str(error)) from None
+
+    def convert(self, value: object) -> Command:
+        try:
+            command: Command = msgspec.convert(value, self._type)
+        except msgspec.ValidationError as error:
+            # With its ref, the sender knows which command will get no receipt.
+            ref = value.get("ref") if isinstance(value, dict) else None
+            raise Refusal(
+                "bad_command", str(error)[:200], ref=ref[:MAX_REF] if isinstance(ref, str) else None
+            ) from None
+        return command

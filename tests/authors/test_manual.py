@@ -73,6 +73,12 @@ async def test_make_delivery(examples, room):
         assert await texts_until(link, "for all") == ["/w bo for bo", "for all"]
 
 
+def test_viewer_commands(examples, room):
+    assert examples.command("enter", room, number=100)["reason"] == "bad_number"
+    assert examples.command("enter", room, number=7)["status"] == "accepted"
+    assert examples.join(room)[1:] == [{"type": "ticket", "number": 7, "room": room}]
+
+
 def test_routes(examples, room):
     path = f"/v1/rooms/{room}/motto"
     viewer = {"Authorization": f"Bearer {examples.token('bo')}"}

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from wsproto.connection import Connection, ConnectionType
 
 from hubbub_protocols.codecs import JSON, MSGPACK
-from hubbub_protocols.commands import Send, parse_command
+from hubbub_protocols.commands import CommandParser, Send
 from hubbub_protocols.cursors import Cursor, CursorCodec, Position
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.events import check_data
@@ -41,15 +41,15 @@ def test_not_room_names(name):
 @given(st.binary() | st.text(), st.sampled_from([JSON, MSGPACK]))
 def test_noise_is_refused_with_a_frame_that_can_be_sent(raw, codec):
     with pytest.raises(Refusal) as refusal:
-        parse_command(raw, codec)
+        CommandParser().parse(raw, codec)
     assert codec.decode(codec.encode(refusal.value.frame()))["error"] == "bad_command"
 
 
 @given(texts, texts)
 def test_both_codecs_read_a_command_alike(room, text):
     command = {"op": "send", "room": room, "text": text, "ref": "r", "unknown": 1}
-    assert parse_command(json.dumps(command), JSON) == Send(room, text, "r")
-    assert parse_command(msgpack.packb(command), MSGPACK) == Send(room, text, "r")
+    assert CommandParser().parse(json.dumps(command), JSON) == Send(room, text, "r")
+    assert CommandParser().parse(msgpack.packb(command), MSGPACK) == Send(room, text, "r")
 
 
 @given(st.dictionaries(st.text(max_size=4), values, max_size=3))

@@ -10,6 +10,7 @@ from .audience import Bucketer, Delivery
 from .filters import Filter, Traits
 from .identity import Authenticator
 from .node import BackgroundNode, Node, Route, Service
+from .viewers import CommandHandler
 
 PROJECT = "hubbub"
 hookimpl = pluggy.HookimplMarker(PROJECT)
@@ -36,6 +37,10 @@ class Hooks(Protocol):
     @_hookspec(firstresult=True)
     def make_authenticator(self, settings: Mapping[str, Any], node: Node) -> Authenticator:
         """Called if `auth.providers` names the plugin."""
+
+    @_hookspec(firstresult=True)
+    def viewer_commands(self, settings: Mapping[str, Any], node: Node) -> Iterable[CommandHandler]:
+        """Commands that viewers may send on any transport."""
 
     @_hookspec(firstresult=True)
     def services(self, settings: Mapping[str, Any], node: Node) -> Iterable[Service]:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .filters import Message
     from .logs import RoomLogs
     from .outcomes import Outcome, Ruling
+    from .viewers import Frame, Greeter
 
 Argument = bytes | str | int | float
 Service = Callable[[], Awaitable[object]]
@@ -127,6 +128,9 @@ class Ledger(Protocol):
 
     async def remove(self, key: str) -> None: ...
 
+    def watch(self, changed: Callable[[list[str]], None]) -> None:
+        """Have `changed` told the keys that this node's copy has taken in. It must be quick."""
+
     def page(self, prefix: str, after: str = "", limit: int = 100) -> list[LedgerEntry]:
         """This node's entries whose keys start with `prefix`, in order, from the one behind `after`."""
 
@@ -199,6 +203,9 @@ class BackgroundNode(WorkerNode, Protocol):
     async def audit(self, action: str, *, room: str | None = None, **details: Any) -> None:
         """Add what is already done to the audit log, under the route's caller, or else the plugin."""
 
+    async def tell(self, user: str, frame: "Frame") -> None:
+        """Send a frame to a user's connections on every node: those in the frame's `room`, if it has one."""
+
     async def announce(self, topic: str, message: bytes) -> None:
         """Tell the listeners on every node, at most once."""
 
@@ -239,6 +246,12 @@ class Node(BackgroundNode, Protocol):
 
     def observe(self, observer: "Callable[[Outcome], None]") -> None:
         """Have `observer` told what became of each line sent to this node. It must be quick."""
+
+    def greet(self, greeter: "Greeter") -> None:
+        """Have `greeter` asked for a frame for each viewer who joins a room. Call this from a hook."""
+
+    async def greet_again(self, user: str, room: str | None = None, *, everywhere: bool = True) -> None:
+        """Have this plugin's greeters asked again for a user: on every node, or only in this process."""
 
     async def purge(self, user: str, room: str | None = None) -> list[str]:
         """Delete a user's lines in one room, or wherever they have lately spoken, and return the rooms."""

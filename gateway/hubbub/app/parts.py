@@ -23,6 +23,7 @@ from ..database import database_url
 from ..datafolder import Secrets
 from ..host.context import Facilities
 from ..host.plugins import Plugins
+from ..intake.dispatch import Dispatch
 from ..intake.ingress import Ingress
 from ..intake.moderation import Moderation
 from ..intake.publisher import Publisher
@@ -34,6 +35,7 @@ from ..rooms.overview import Overview
 from ..rooms.sweeper import Sweeper
 from ..sessions.billing import JoinCharges
 from ..sessions.grants import write_grant
+from ..sessions.greetings import Greetings
 from ..sessions.identities import Identities
 from ..sessions.open_sessions import Sessions
 from ..sessions.revocations import LEDGER, Revocations
@@ -122,13 +124,16 @@ class Parts:
             self.tasks,
             config.limits.rooms_per_node,
         )
-        self.sessions = Sessions(self.rooms, shared, config.server.heartbeat)
-        self.revocations.ledger.on_change = lambda keys: self.tasks.spawn(
-            self.sessions.end_revoked, self.revocations, keys
+        self._notes = facilities.notes
+        greetings = Greetings(facilities.notes, self.tasks, self.revocations.now)
+        self.sessions = Sessions(self.rooms, shared, greetings, config.server.heartbeat)
+        self.revocations.ledger.watch(
+            lambda keys: self.tasks.spawn(self.sessions.end_revoked, self.revocations, keys)
         )
         self.ingress: Ingress = Ingress(
             config, self.logs, self.rooms, self.plugins, self.switches, self.metrics, facilities.observers
         )
+        self.dispatch = Dispatch(self.ingress, self.plugins, self.metrics)
         self.moderation: Moderation = Moderation(
             self.publisher, self.ingress, self.hold_queues, self.traces, self.audit_log, self.tasks
         )
@@ -169,6 +174,7 @@ class Parts:
             nursery.start_soon(self.rooms.run_upkeep)
             nursery.start_soon(self.logs.run_upkeep)
             nursery.start_soon(self.sessions.run_heartbeats)
+            nursery.start_soon(self._notes.follow)
             nursery.start_soon(self.traces.run)
             nursery.start_soon(self.budgets.run)
             nursery.start_soon(self.overview.report)

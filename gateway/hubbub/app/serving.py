@@ -46,7 +46,9 @@ def build_transports(parts: Parts) -> Transports:
     heartbeat, frame_bytes = parts.config.server.heartbeat, parts.config.limits.frame_bytes
     gate, doorbell = build_gate(parts), Doorbell(parts.lag.pressure)
     sockets = Sockets(doorbell, tasks, parts.patience, frame_bytes, parts.config.server.compression)
-    commands = Commands(tasks, gate, parts.ingress, sessions, identities, cursors, parts.join_charges)
+    commands = Commands(
+        tasks, parts.dispatch, gate, parts.ingress, sessions, identities, cursors, parts.join_charges
+    )
     chat = Chat(gate, sessions, identities, cursors, commands, parts.metrics, frame_bytes)
 
     sids = Signer(parts.keys.secret, "engine.io", mac_bytes=8, extra=parts.config.auth.extra_secret_values)
@@ -61,7 +63,7 @@ def build_transports(parts: Parts) -> Transports:
         WebSockets(gate, sockets, sessions, identities, commands, heartbeat),
         Streams(gate, sessions, identities, cursors, tasks, parts.patience),
         Polls(gate, sessions, identities, cursors, parts.patience),
-        Sends(gate, identities, parts.ingress),
+        Sends(gate, identities, parts.ingress, parts.dispatch),
         list(map(serve, list_engines(chat, heartbeat))),
         parts.metrics,
     )

@@ -39,7 +39,7 @@ class Chain:
         self.stages = stages
         self._metrics = metrics
         self._checked_again = [stage for stage in stages if stage.traits.checked_again]
-        self._barring = [stage._replace(on_error=None) for stage in stages if stage.traits.bars_users]
+        self._barring = [stage.guard for stage in stages if stage.traits.bars_users]
         self.essential = [stage.guard.name for stage in stages if stage.traits.essential]
         self.bypassable = {stage.guard.name for stage in stages}.difference(self.essential)
         self.chat_only = {stage.guard.name for stage in stages if stage.traits.chat_only}
@@ -78,8 +78,20 @@ class Chain:
 
     async def reason_to_bar(self, user: str) -> str | None:
         """Says why a filter bars the user in all rooms, if one does. A filter that fails bars no one."""
-        stop = (await Chain(self._barring, self._metrics).judge(Message("", "", user))).stop
-        return stop.reason if isinstance(stop, Reject) else None
+        stop = await self.bar(Message("", "", user))
+        return stop.reason if stop else None
+
+    async def bar(self, sender: Message) -> Reject | None:
+        """Shows a message with no text to the filters that bar users."""
+        caller = sender.subscriber if sender.guest else sender.user
+        for guard in self._barring:
+            try:
+                verdict = await guard.call(caller, check_verdict, sender)
+            except PluginFailed:
+                continue
+            if isinstance(verdict, Reject):
+                return verdict
+        return None
 
 
 def check_verdict(verdict: object) -> Verdict:

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import trio
 
 from hubbub_protocols.events import Delete, parse_events
+from hubbub_protocols.frames import check_frame
 from hubbub_protocols.names import check_user_id
 
 from ..api.classes import SettingsFor, room_settings
@@ -21,6 +22,7 @@ from ..api.identity import Identity
 from ..api.node import Action
 from ..api.outcomes import Outcome, Ruling
 from ..api.rules import Compile
+from ..api.viewers import Frame, Greeter
 from ..config import Config
 from ..database import PluginDatabase
 from ..logger import logger
@@ -34,6 +36,7 @@ from ..store.replicated import Collection
 from ..store.topics import Topics
 from .audit_keeper import AuditKeeper
 from .guard import Guard, PluginFailed
+from .notes import GREETER_DEADLINE, Note, Notes
 from .rulebook import KeptRulebook
 from .screening import screen_chat
 
@@ -79,6 +82,7 @@ class Facilities:
 
     def __post_init__(self) -> None:
         self.topics = Topics(self.store)
+        self.notes = Notes(self.topics)
         self.audit_log = AuditLog(self.store, self.data_dir)
         self.audit_keeper = AuditKeeper(self.audit_log, self.database_url, self.data_dir)
         self._started = False
@@ -173,6 +177,20 @@ class PluginNode:
                 guard.call_sync(room, bool, room, is_open)
 
         self._facilities.room_watchers.append(tell)
+
+    def greet(self, greeter: Greeter) -> None:
+        facilities = self._facilities
+        facilities.notes.greeters.append(Guard(self._plugin, greeter, facilities.metrics, GREETER_DEADLINE))
+
+    async def greet_again(self, user: str, room: str | None = None, *, everywhere: bool = True) -> None:
+        note, notes = Note(user, room, self._plugin), self._facilities.notes
+        if everywhere:
+            await notes.send(note)
+        else:
+            notes.deliver(note)
+
+    async def tell(self, user: str, frame: Frame) -> None:
+        await self._facilities.notes.send(Note(user, frame.get("room"), self._plugin, check_frame(frame)))
 
     async def count_viewers(self, room: str) -> int:
         return await self._facilities.count_viewers(room)

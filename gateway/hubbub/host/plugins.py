@@ -9,6 +9,7 @@ import trio
 
 from ..api.audience import Bucketer
 from ..api.node import Node, Route, Service
+from ..api.viewers import CommandHandler
 from ..config import Config, ConfigError, FilterConfig
 from ..metrics import Metrics
 from ..tasks import Backoff, Boundary
@@ -17,6 +18,7 @@ from .chain import ON_ERROR, Chain, Stage
 from .context import Facilities, PluginNode
 from .defaults import builtin_chain, given_settings, switched_plugins
 from .guard import Guard
+from .handlers import Handlers
 from .loader import Plugin, find_plugins
 from .policies import BucketPolicy, answering
 from .worker_pool import WorkerPool
@@ -118,6 +120,7 @@ class Factories:
             "background",
             "checks",
             "commands",
+            "viewer_commands",
         }:
             raise self.plugin(name).fault(
                 "adds no routes, services or commands; a filter is listed under [[filters]]"
@@ -125,6 +128,10 @@ class Factories:
         if not hooks & {"routes", "services"}:
             return [], []
         return self._make_all(name, "routes", Route), self._make_all(name, "services", Callable)
+
+    def handlers(self, name: str) -> list[CommandHandler]:
+        hook = "viewer_commands"
+        return self._make_all(name, hook, CommandHandler) if hook in self.hooks(name) else []
 
     def background(self, name: str) -> list[Service]:
         return self._make_all(name, "background", Callable) if "background" in self.hooks(name) else []
@@ -172,7 +179,10 @@ class Plugins:
 
         self.routes: list[tuple[Plugin, Route]] = []
         self._services: list[tuple[str, Service]] = []
+        self.handlers = Handlers(facilities.metrics)
         for name in self.names:
+            for handler in factories.handlers(name):
+                self.handlers.add(factories.plugin(name), handler)
             routes, services = factories.extras(name)
             self.routes += ((factories.plugin(name), route) for route in routes)
             self._services += ((name, service) for service in services)

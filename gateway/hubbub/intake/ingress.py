@@ -94,15 +94,18 @@ class Ingress:
     async def send(self, identity: Identity, address: str, commands: Sequence[Send]) -> list[Receipt]:
         """Returns receipts for the first of one sender's lines to one room: at least one, usually all."""
         try:
-            check_access(identity, commands[0].room)
-            if identity.guest and not self._settings_for(commands[0].room).guests_may_send:
-                raise Refusal("forbidden", "guests may not send")
+            self.check_sender(identity, commands[0].room)
         except Refusal as refusal:
             return [self._refuse(identity, command, refusal) for command in commands]
         commands = _until_a_repeat(commands)
         keys = [command.ref and ref_key(command.room, identity.user, command.ref) for command in commands]
         shed = self._reason_to_shed(identity, commands[0].room)
         return await self._take_turn(identity, address, commands, keys, shed)
+
+    def check_sender(self, identity: Identity, room: str) -> None:
+        check_access(identity, room)
+        if identity.guest and not self._settings_for(room).guests_may_send:
+            raise Refusal("forbidden", "guests may not send")
 
     async def judge(self, message: Message, bypass: Iterable[str]) -> Ruling:
         """Returns what the filters make of a line that is not from a viewer. Nothing is published."""

@@ -20,6 +20,7 @@ from ..rooms.feed import FanOut
 from ..rooms.open_rooms import Rooms
 from ..tally import Tally
 from .blame import is_fault, refusal_for
+from .greetings import Greetings
 from .revocations import Revocations
 from .session import Channel, Session
 
@@ -30,7 +31,9 @@ LATE_JOIN_SECONDS = 3
 
 
 class Sessions:
-    def __init__(self, rooms: Rooms, shared: FanOut, heartbeat: float) -> None:
+    def __init__(self, rooms: Rooms, shared: FanOut, greetings: Greetings, heartbeat: float) -> None:
+        self.greetings = greetings
+        self._greet = greetings.on_join
         self._rooms = rooms
         self._shared = shared
         self._heartbeat = heartbeat
@@ -50,7 +53,8 @@ class Sessions:
 
     def open(self, identity: Identity, address: str, channel: Channel, opened_at: float) -> "_Lifetime":
         """The session ends with the block, whose work belongs inside `session.scope`."""
-        return _Lifetime(self, Session(identity, address, channel, opened_at, self._rooms, self._shared))
+        session = Session(identity, address, channel, opened_at, self._rooms, self._shared, self._greet)
+        return _Lifetime(self, session)
 
     def _add(self, session: Session) -> set[Session]:
         """Returns the slot that it is in."""
@@ -63,10 +67,12 @@ class Sessions:
                 lambda: self._by_transport[transport]
             )
         self._count(session.identity, session.address, Tally.up)
+        self.greetings.add(session)
         return slot
 
     def _remove(self, session: Session, slot: set[Session]) -> None:
         slot.remove(session)
+        self.greetings.remove(session)
         self._by_transport.down(session.channel.transport)
         self._count(session.identity, session.address, Tally.down)
 

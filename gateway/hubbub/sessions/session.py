@@ -1,6 +1,6 @@
 """One viewer: an identity, its rooms, and somewhere to write."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple
 
 import trio
@@ -33,6 +33,7 @@ class Channel(NamedTuple):
 
 class Session:
     __slots__ = (
+        "_greet",
         "_joined",
         "_rooms",
         "_shared",
@@ -55,6 +56,7 @@ class Session:
         opened_at: float,
         rooms: Rooms,
         shared: FanOut,
+        greet: "Callable[[Session, str], Awaitable[None]] | None" = None,
     ) -> None:
         self.identity = identity
         self.address = address
@@ -71,6 +73,7 @@ class Session:
         """The transport does this at each heartbeat."""
         self._rooms = rooms
         self._shared = shared
+        self._greet = greet
         self._joined: dict[str, tuple[Room, Member]] = {}
 
     @property
@@ -139,6 +142,8 @@ class Session:
         except BaseException:
             self.leave(name, linger=True)
             raise
+        if answer and self._greet:
+            await self._greet(self, name)
         await channel.sink.drained()
 
     async def _catch_up(self, room: Room, member: Member, cursor: Cursor | None, answer: bool) -> None:

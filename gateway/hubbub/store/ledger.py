@@ -12,7 +12,7 @@ import trio
 
 from ..api.node import LedgerEntry, StoreError
 from ..logger import logger
-from ..tasks import Nudge
+from ..tasks import Boundary, Nudge
 from .client import StoreClient
 from .clock import Clock
 from .deeds import act, current_deed
@@ -46,7 +46,10 @@ class KeptLedger:
         self._has_pulled = False
         self._syncing = trio.Lock()
         self._nudge = Nudge()
-        self.on_change: Callable[[list[str]], None] = lambda keys: None
+        self._watchers: list[Callable[[list[str]], None]] = []
+
+    def watch(self, changed: Callable[[list[str]], None]) -> None:
+        self._watchers.append(changed)
 
     def may_hold(self, *keys: str) -> bool:
         return self._behind or (self._mirror.size > 0 and any(map(self._mirror.bloom.contains_str, keys)))
@@ -186,7 +189,11 @@ class KeptLedger:
         if changes or abs(mine.at - self.clock.now()) > 3600:
             self._mirror.apply(rows, int(epoch), int(float(changes[-1])) if changes else mine.change)
         if rows:
-            self.on_change([row.key for row in rows])
+            for changed in self._watchers:
+                with Boundary() as boundary:
+                    changed([row.key for row in rows])
+                if boundary.error:
+                    logger.error("a ledger's watcher failed", ledger=self._name, exc_info=boundary.error)
         return len(stored) == BATCH or bool(mending)
 
 

@@ -69,9 +69,19 @@ class RunningNode:
         self, room: str, text: str, *, token: str | None = None, data: Mapping[str, Any] | None = None
     ) -> dict[str, Any]:
         """The line's receipt, whatever its verdict. Without a `token` it is from the user `viewer`."""
-        command = {"op": "send", "room": room, "text": text, "ref": secrets.token_hex(8), "data": data}
+        return self.command("send", room, token=token, text=text, data=data)
+
+    def command(self, op: str, room: str, *, token: str | None = None, **fields: Any) -> dict[str, Any]:
+        """The receipt of any viewer's command, whatever its verdict."""
+        command = {"op": op, "room": room, "ref": secrets.token_hex(8), **fields}
         headers = {"Authorization": f"Bearer {token or self.token('viewer')}"}
         return dict(self.api.post("/v1/send", json=command, headers=headers).raise_for_status().json())
+
+    def join(self, room: str, *, token: str | None = None) -> list[dict[str, Any]]:
+        """The frames that a newcomer gets after `hello`: the first batch, and then those of plugins."""
+        headers = {"Authorization": f"Bearer {token or self.token('viewer')}"}
+        response = self.api.get("/v1/poll", params={"room": room}, headers=headers)
+        return list(response.raise_for_status().json()[1:])
 
     def history(self, room: str) -> list[dict[str, Any]]:
         """The room's last 1,000 events, oldest first."""

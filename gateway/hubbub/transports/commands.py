@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import trio
 
-from hubbub_protocols.commands import Command, Join, Leave, Refresh, Send
+from hubbub_protocols.commands import Command, Join, Leave, Refresh, RoomCommand, Send
 from hubbub_protocols.cursors import CursorCodec
 from hubbub_protocols.errors import Refusal
 
 from ..api.node import StoreError
 from ..budget.accounts import STRAIN_TO_CLOSE
 from ..budget.meter import Charging, Holding, current_meter
+from ..intake.dispatch import Dispatch
 from ..intake.ingress import Ingress, rejection
 from ..rooms.access import check_access
 from ..sessions.billing import JoinCharges
@@ -34,7 +35,7 @@ Reply = Callable[[object], None]
 
 
 class _Refused(NamedTuple):
-    command: Send | Join | Refresh
+    command: Send | Join | Refresh | RoomCommand
     refusal: Refusal
 
 
@@ -51,6 +52,7 @@ class Commands:
     """Carries out one command, or some lines to one room, for any session."""
 
     tasks: Tasks
+    dispatch: Dispatch
     _gate: Gate
     _ingress: Ingress
     _sessions: Sessions
@@ -73,14 +75,12 @@ class Commands:
             match command:
                 case Refusal():
                     return session.refused(command)
-                case _Refused(Send() as line, refusal):
-                    return rejection(line, refusal)
-                case _Refused(Join(room), refusal):
-                    return session.refused(refusal, op="join", room=room)
-                case _Refused(_, refusal):
-                    return session.refused(refusal, op="refresh")
+                case _Refused():
+                    return self._answer_refused(session, *command)
                 case Join():
                     await self._join(session, command)
+                case RoomCommand():
+                    return await self.pass_to_plugin(session, command)
                 case Leave():
                     session.leave(command.room)
                 case Refresh():
@@ -89,6 +89,20 @@ class Commands:
             refusal = error.refusal() if isinstance(error, StoreError) else error
             return session.refused(refusal, op="join" if isinstance(command, Join) else "refresh")
         return None
+
+    def _answer_refused(self, session: Session, command: Command, refusal: Refusal) -> object:
+        match command:
+            case Send():
+                return rejection(command, refusal)
+            case Join(room):
+                return session.refused(refusal, op="join", room=room)
+            case RoomCommand():
+                return self.dispatch.answer_on_socket(command, refusal)
+        return session.refused(refusal, op="refresh")
+
+    async def pass_to_plugin(self, session: Session, command: RoomCommand) -> object:
+        refusal = await self.dispatch.run(session.identity, session.address, command)
+        return self.dispatch.answer_on_socket(command, refusal)
 
     async def _join(self, session: Session, command: Join) -> None:
         room = command.room
@@ -150,9 +164,13 @@ class CommandQueue:
 
     async def put(self, command: Queued, size: int, reply: Reply | None = None) -> None:
         """Waits while the queue is full, which stops the socket from being read."""
-        if isinstance(command, Send | Join | Refresh) and (refusal := self._meter.refusal()):
+        if isinstance(command, Send | Join | Refresh | RoomCommand) and (refusal := self._meter.refusal()):
             command = _Refused(command, refusal)
         if self._waiting is None:
+            # A whole crowd may send these at once, and waking a worker would cost more than they do.
+            if isinstance(command, RoomCommand) and self._commands.dispatch.is_quiet(command):
+                (reply or self._tell)(await self._commands.pass_to_plugin(self._session, command))
+                return
             self._waiting = []
             self._commands.tasks.spawn(self._work)
         self._waiting.append((command, reply or self._tell))

@@ -100,6 +100,8 @@ class Polls:
                 if not ticket.returning:
                     session.tell(self._identities.hello(ticket.identity))
                 await self._join_while_there_is_room(session, ticket, answer)
+                if ticket.returning:
+                    await self._sessions.greetings.on_return(session)
                 if waits and not (answer.frames or session.behind):
                     with trio.move_on_at(deadline):
                         await answer.ready.wait()

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import quart
 
-from hubbub_protocols.commands import Refresh, Send, parse_command
+from hubbub_protocols.commands import Refresh, RoomCommand, Send
 from hubbub_protocols.errors import Refusal
 
+from ..intake.dispatch import Dispatch
 from ..intake.ingress import Ingress
 from ..sessions.identities import Identities
 from .gate import Gate
@@ -18,6 +19,7 @@ class Sends:
     _gate: Gate
     _identities: Identities
     _ingress: Ingress
+    _dispatch: Dispatch
 
     async def view(self) -> quart.Response:
         asking, identities = asking_of(quart.request), self._identities
@@ -27,9 +29,11 @@ class Sends:
         identity, *_ = await identities.identify(arrival)
         await self._gate.charge_to(identity, address)
         frame: object
-        match command := parse_command(await quart.request.get_data(), body_codec()):
+        match command := self._dispatch.parser.parse(await quart.request.get_data(), body_codec()):
             case Send():
                 [frame] = await self._ingress.send(identity, address, [command])
+            case RoomCommand():
+                frame = self._dispatch.receipt(command, await self._dispatch.run(identity, address, command))
             case Refresh(token):
                 frame = identities.hello(await identities.refresh(identity, token, address))
             case _:

@@ -7,7 +7,7 @@ import quart
 import trio
 
 from hubbub_protocols.codecs import JSON, MSGPACK, MSGPACK_SUBPROTOCOL
-from hubbub_protocols.commands import Command, parse_command
+from hubbub_protocols.commands import Command, CommandParser
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.frames import Ping
 from hubbub_protocols.wires import WEBSOCKET, Wire, deflating
@@ -77,11 +77,12 @@ class _Conversation:
             socket.connection.heard_at = trio.current_time()
             self._session.beat = self._beat
             commands = CommandQueue(self._transport._commands, self._session)
+            parser = self._transport._commands.dispatch.parser
             while True:
                 message = await socket.receive()
                 await current_meter().pace(tariff.COMMAND)  # before decoding, which can cost the most
                 # In no variable, or an idle socket would keep its last command, which can take megabytes.
-                await commands.put(_command_of(message), len(message))
+                await commands.put(_command_of(parser, message), len(message))
 
     def _open(self) -> AbstractContextManager[Session, bool]:
         (ticket, wire, response), sink = self._opening, self._socket.sink
@@ -105,8 +106,8 @@ class _Conversation:
         return None
 
 
-def _command_of(message: str | bytes) -> Command | Refusal:
+def _command_of(parser: CommandParser, message: str | bytes) -> Command | Refusal:
     try:
-        return parse_command(message, JSON if isinstance(message, str) else MSGPACK)
+        return parser.parse(message, JSON if isinstance(message, str) else MSGPACK)
     except Refusal as refusal:
         return refusal

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from hubbub_protocols.commands import Command, Send, convert_command
+from hubbub_protocols.commands import Command, CommandParser, RoomCommand, Send
 from hubbub_protocols.cursors import CursorCodec
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.frames import Receipt
@@ -156,7 +156,7 @@ class Chat:
             if packet.kind is Kind.DISCONNECT:
                 return
             if packet.kind is Kind.EVENT:
-                command = _command_of(packet.data)
+                command = _command_of(self._commands.dispatch.parser, packet.data)
                 reply = partial(_reply, peer, sink, session, command, packet.ack)
                 if packet.flaw:
                     if isinstance(command, Send):
@@ -175,14 +175,14 @@ def _auth_of(connect: Packet) -> _Auth | str:
         return f"in `auth`: {error}"[:200]
 
 
-def _command_of(arguments: list[Any]) -> Command | Refusal:
+def _command_of(parser: CommandParser, arguments: list[Any]) -> Command | Refusal:
     try:
         match arguments:
             case [op, dict(fields), *_]:
-                return convert_command(fields | {"op": op})
+                return parser.convert(fields | {"op": op})
     except Refusal as refusal:
         return refusal
-    return Refusal("bad_command", "emit `join`, `leave`, `send` or `refresh`, with an object of its fields")
+    return Refusal("bad_command", "emit a command, such as `join` or `send`, with an object of its fields")
 
 
 def _reject(reply: Reply, line: Send, flaw: str, _error: object) -> None:
@@ -202,7 +202,7 @@ def _reply(
 ) -> None:
     if session.ended:
         return
-    if not isinstance(command, Send):
+    if not isinstance(command, Send | RoomCommand):
         sink.keep_only(session.rooms)
     if ack is not None:
         peer.send(Packet(Kind.ACK, [frame or {"type": "done"}], ack=ack))

@@ -1,0 +1,31 @@
+"""What a plugin takes from viewers, and says to them, apart from lines."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from hubbub_protocols.commands import RoomCommand
+
+from .filters import Message
+
+
+@dataclass(frozen=True, slots=True)
+class CommandHandler:
+    """Carries out the commands of one `shape`.
+
+    `handle`, sync or async, is given the command and its sender, and raises `Refusal` to refuse it.
+    """
+
+    shape: type[RoomCommand]
+    handle: Callable[[Any, Message], Awaitable[None] | None]
+    _: KW_ONLY
+    per_second: float = 1
+    burst: float = 10
+    """With `per_second`, this is each user's allowance on one node, over all rooms."""
+    receipt: bool = True
+    """Without it, a socket hears only of refusals, as `error` frames."""
+
+
+Frame = Mapping[str, Any]
+Greeter = Callable[[Message, bool], Frame | Awaitable[Frame | None] | None]
+"""Is given a viewer in a room, and whether `greet_again` has asked for this."""
