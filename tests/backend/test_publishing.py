@@ -57,11 +57,15 @@ def test_another_body_conflicts(node, room):
 
 
 def test_each_caller_has_keys_of_its_own(node, room):
-    host = make_token("hal", roles=["host"], rooms=[room])
-    post(node, room, {"kind": "notice", "text": "mine"}, "order", host).raise_for_status()
-    for bearer in (API_KEY, key_of("publish key")):
-        post(node, room, GIFT, "order", bearer).raise_for_status()
+    host, notice = make_token("hal", roles=["host"], rooms=[room]), {"kind": "notice", "text": "mine"}
+    for bearer, event in ((host, notice), (API_KEY, notice), (key_of("publish key"), GIFT)):
+        post(node, room, event, "order", bearer).raise_for_status()
     assert len(set(ids_in(node, room))) == 3
+
+
+def test_a_service_that_moves_to_another_key_is_still_repeating(node, room):
+    answers = [post(node, room, GIFT, "order", bearer).json() for bearer in (API_KEY, key_of("publish key"))]
+    assert answers == [{"ids": ids_in(node, room)}] * 2
 
 
 def test_a_repeated_deletion_is_audited_once(node, room):

@@ -4,7 +4,8 @@ import pytest
 
 from hubbub.client import open_client, publish
 from hubbub.store.keys import room_key
-from tests.harness import API_KEY, Node, Redis
+from tests.backend.calls import at_once
+from tests.harness import API_KEY, Node, Redis, wait_until
 
 LINE = {"kind": "chat", "user": "ana", "text": "happy birthday"}
 GIFT = {"kind": "custom", "name": "gift"}
@@ -13,7 +14,8 @@ GIFT = {"kind": "custom", "name": "gift"}
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     store = Redis(tmp_path_factory.mktemp("store")).start()
-    nodes = [Node(tmp_path_factory.mktemp("node"), store__url=store.url) for _ in range(2)]
+    settings = {"store__url": store.url, "filters": [{"use": "moody", "deadline": 10}]}
+    nodes = [Node(tmp_path_factory.mktemp("node"), **settings) for _ in range(2)]
     try:
         yield store.client, *(node.start() for node in nodes)
     finally:
@@ -21,19 +23,29 @@ def cluster(tmp_path_factory):
             each.kill()
 
 
-def give(node, room, event=GIFT, key="order-1042"):
-    return node.api.post(f"/v1/rooms/{room}/events", json=event, headers={"Idempotency-Key": key})
+def give(node, room, event=GIFT, key="order-1042", **query):
+    return node.api.post(
+        f"/v1/rooms/{room}/events", json=event, headers={"Idempotency-Key": key}, params=query
+    )
 
 
 def test_another_node_knows_the_key_by_digests_alone(cluster, room):
     store, one, other = cluster
     assert give(one, room, LINE).json() == give(other, room, LINE).json()
     assert len(one.history(room)) == 1
-    assert [len(bytes.fromhex(each.decode())) for each in store.zrange(room_key(room, "claims"), 0, -1)] == [
-        12,
-        24,
-    ]
+    claims = store.zrange(room_key(room, "claims"), 0, -1)
+    assert [len(bytes.fromhex(each.decode())) for each in claims] == [12, 12]
     assert 86_000 < store.ttl(room_key(room, "claims")) <= 86_400
+
+
+def test_slow_mode_does_not_refuse_the_repeat_of_a_line_that_a_filter_is_still_judging(cluster, room):
+    _, one, other = cluster
+    one.api.patch(f"/v1/rooms/{room}/modes", json={"slow": 60}).raise_for_status()
+    wait_until(lambda: other.api.get(f"/v1/rooms/{room}/modes").json()["slow"])
+    answers = at_once(
+        lambda node: give(node, room, LINE | {"text": "dawdle"}, screen=True).json(), [one, other] * 2
+    )
+    assert answers == [{"ids": [event["id"] for event in one.history(room) if event["kind"] == "chat"]}] * 4
 
 
 def test_evicted_keys_are_found_again_in_the_log(cluster, room):

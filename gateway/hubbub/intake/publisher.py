@@ -62,6 +62,17 @@ class Publisher:
             if claim:
                 await claim.is_met()  # which refuses a key that has been used
             return []
+        async with claim.turn() if claim and screen else nullcontext():
+            return await self._append(room, events, claim, screen, audit)
+
+    async def _append(
+        self,
+        room: str,
+        events: list[Event],
+        claim: Claim | None,
+        screen: Screen | None,
+        audit: AbstractAsyncContextManager[object] | None,
+    ) -> list[str]:
         for line in (lines := [event for event in events if isinstance(event, Chat)]):
             line.name = line.name[:MAX_NAME] or line.user
         if screen and await _screen_unless_met(screen, room, events, claim):

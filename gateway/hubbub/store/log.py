@@ -15,6 +15,7 @@ from ..api.audience import Audience
 from ..api.filters import Cause
 from ..api.node import Argument, StoreError, StoreRefused
 from ..config import RoomsConfig
+from ..kit.leases import Lease
 from ..tasks import Coalescer, Tasks
 from .client import StoreClient
 from .deeds import Deed, current_deed
@@ -122,6 +123,9 @@ class Logs:
         self.terms = SharedTerms(config, store)
         self.silent_retention = min(config.retention, max(SILENT_RETENTION, int(config.lease)))
         self._appends = Coalescer(tasks, self._append, PAGE)
+
+    def lease(self, room: str, name: str, seconds: float) -> Lease:
+        return Lease(self._store, room_key(room, name), seconds)
 
     async def receipts(self, ref_keys: Sequence[str]) -> list[bytes | None]:
         """The remembered receipts of refs in one room."""

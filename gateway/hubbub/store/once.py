@@ -1,18 +1,22 @@
 """Appends that happen once, however often they are asked for. `lua/once.lua` keeps the claims."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from hashlib import blake2b
 
 import msgspec
+import trio
 
 from hubbub_protocols.errors import Refusal
 
-from ..api.node import Argument
+from ..api.node import Argument, StoreError
 from .keys import room_key
 from .log import MAX_URGENT, Logs, Record, Write, is_deletion
 
 LIFETIME = 86_400
 MAX_CLAIMS = 1_000_000
+TURN_SECONDS = 10
+_TURN_POLL = 0.1
 _DIGEST_BYTES = 12
 
 
@@ -22,14 +26,28 @@ class Claim:
     def __init__(self, logs: Logs, room: str, sender: str, key: str, body: object) -> None:
         self._logs = logs
         self._room = room
+        # A service may move to a key of another name between two attempts, and is still repeating itself.
+        party = "backend" if sender.startswith("key:") else sender
         # The key is never stored, so it also salts the body's digest against a guess at a short text.
-        parts = (room, sender, key), (room, sender, key, body)
+        parts = (room, sender, key), (room, party, key, body)
         encoded = (msgspec.json.encode(part, order="sorted") for part in parts)
-        self._digests = "".join(blake2b(each, digest_size=_DIGEST_BYTES).hexdigest() for each in encoded)
+        self._key, self._body = (blake2b(each, digest_size=_DIGEST_BYTES).hexdigest() for each in encoded)
 
     def seed(self, index: int) -> bytes:
         """An id follows from the claim, so a repeat gets the first answer even if the store has lost it."""
-        return blake2b(f"{self._digests}{index}".encode(), digest_size=8).digest()
+        return blake2b(f"{self._body}{index}".encode(), digest_size=8).digest()
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """Waits for another attempt, on any node, or slow mode would hold one against the other."""
+        lease = self._logs.lease(self._room, f"screening:{self._body}", TURN_SECONDS)
+        while not await lease.take():
+            await trio.sleep(_TURN_POLL)
+        try:
+            yield
+        finally:
+            with suppress(StoreError):
+                await lease.release()
 
     async def is_met(self) -> bool:
         """Says whether the events have been published, and raises Refusal if they cannot be."""
@@ -61,4 +79,4 @@ class Claim:
 
     @property
     def _arguments(self) -> list[Argument]:
-        return [self._digests, LIFETIME, MAX_CLAIMS]
+        return [self._key + self._body, LIFETIME, MAX_CLAIMS]

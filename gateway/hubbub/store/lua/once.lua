@@ -1,6 +1,6 @@
 -- Appends records under an idempotency key, unless the key has been used.
 -- KEYS, after the room's: its claims. That sorted set has two members for each use, scored by its time in
--- milliseconds: the key's digest, and the claim, which is that digest followed by the body's.
+-- milliseconds: the digest of the key, and that of the key with its body. A claim is one after the other.
 -- ARGV: the claim, its lifetime in seconds, how many a room may have, then the records.
 -- With records, returns the log's last stamp, or false if it has not added them. With none, it says why.
 local claims, claim, lifetime, most = KEYS[4], ARGV[1], ARGV[2], tonumber(ARGV[3])
@@ -20,8 +20,12 @@ local function key_of(whole)
   return string.sub(whole, 1, #whole / 2)
 end
 
+local function body_of(whole)
+  return string.sub(whole, #whole / 2 + 1)
+end
+
 local function remember(whole, at)
-  redis.call('ZADD', claims, 'GT', digits(at), key_of(whole), digits(at), whole)
+  redis.call('ZADD', claims, 'GT', digits(at), key_of(whole), digits(at), body_of(whole))
 end
 
 local function is_live(member)
@@ -48,8 +52,10 @@ if redis.call('EXISTS', claims) == 0 and redis.call('EXISTS', log) == 1 then
 end
 
 local obstacle
-if is_live(key_of(claim)) then
-  obstacle = is_live(claim) and 'repeat' or 'conflict'
+if is_live(body_of(claim)) then
+  obstacle = 'repeat'
+elseif is_live(key_of(claim)) then
+  obstacle = 'conflict'
 elseif redis.call('ZCOUNT', claims, '(' .. digits(horizon), '+inf') >= 2 * most then
   obstacle = 'full'
 end
