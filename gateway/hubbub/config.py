@@ -285,7 +285,7 @@ def describe(error: ValidationError) -> str:
     for fault in error.errors():
         key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])
         problem = "no such key" if fault["type"] == "extra_forbidden" else fault["msg"]
-        faults.append(f"{key.lstrip('.')}: {problem.removeprefix('Value error, ')}")
+        faults.append(f"{key.lstrip('.')}: {problem.removeprefix('Value error, ')}".removeprefix(": "))
     return "; ".join(faults)
 
 

@@ -169,6 +169,11 @@ async def test_claims_are_read_where_the_settings_say(signing_in):
     assert (found.profile, found.rooms) == ({"level": 3}, None)
 
 
+async def test_a_provider_may_give_a_single_role_as_text(signing_in):
+    async with signing_in(claims={"roles": "role"}) as ask:
+        assert (await ask(issued(role="subscriber"))).roles == ("subscriber",)
+
+
 async def test_a_mapped_claims_usual_name_counts_only_in_the_backends_own_tokens(signing_in):
     async with signing_in(claims=MAPPED) as ask:
         assert (await ask(issued(roles=["moderator"]))).roles == ()
@@ -180,7 +185,7 @@ async def test_without_a_provider_the_settings_bind_the_backends_tokens():
     settings = {"claims": MAPPED | {"user": "uid"}, "audience": AUDIENCE}
     ask = asker(Verifier(Settings(secret=SECRET, **settings), None))
     usual = {"sub": "ana", "exp": time.time() + 60, "roles": ["vip"]}
-    assert (await ask(jwt.encode(as_site_claims(usual, settings), SECRET))).roles == ("vip",)
+    assert (await ask(jwt.encode(as_site_claims(usual, {"jwt": settings}), SECRET))).roles == ("vip",)
     assert (await ask(jwt.encode(usual | {"uid": 7, "aud": AUDIENCE}, SECRET))).roles == ()
     assert "`uid`" in (await ask(jwt.encode(usual | {"aud": AUDIENCE}, SECRET))).message
     assert "jwks_url" in (await ask(issued())).message

@@ -81,7 +81,8 @@ class ClaimReader:
             if (value := find(payload, path)) is not None or not (
                 self._usual_too and path and usual in payload
             ):
-                fields[field] = value
+                # Some providers give a list only to a user who has several.
+                fields[field] = [value] if field == "roles" and isinstance(value, str) else value
         if fields["user"] is None:
             raise Refusal("bad_token", f"the token has no `{self._paths['user']}`")
         if type(fields["user"]) is int:
