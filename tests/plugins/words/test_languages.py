@@ -288,10 +288,12 @@ def test_every_hit_lies_in_the_line(words, text, anywhere):
 @pytest.mark.parametrize(
     "piece", ["sık ", "an al ", "시발점", "个性，交", "กูเกิล", "f*k ", "scammer ", "s&m "]
 )
-def test_the_work_on_near_matches_has_a_ceiling(piece, count_steps):
+@pytest.mark.parametrize("gap", ["", " {:07b} "], ids=["repeated", "numbered"])
+def test_the_work_on_near_matches_has_a_ceiling(piece, gap, count_steps):
     matcher = Matcher.of(["sik", "anal", "시발", "性交", "กู", "fak", "scam*", "s&m"])
-    matcher.find(Line(piece * 600))  # fills the caches
-    long, longer = (count_steps(lambda n=n: matcher.find(Line(piece * n))) for n in (600, 1200))
+    texts = ["".join(piece * 10 + gap.format(n) for n in range(tens)) for tens in (60, 120)]
+    matcher.find(Line(texts[0]))  # fills the caches
+    long, longer = (count_steps(lambda text=text: matcher.find(Line(text))) for text in texts)
     assert longer < 1.3 * long
 
 

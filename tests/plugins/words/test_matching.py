@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hubbub import PLAIN, mask
+from hubbub_plugins.filters.words.lists import MAX_WORD
 from hubbub_plugins.filters.words.matcher import Matcher, outside, spans
+from hubbub_plugins.filters.words.repeats import without_repeats
 from hubbub_plugins.filters.words.skeleton import Line
 from tests.harness import run_cli
 
@@ -217,10 +219,12 @@ def test_a_word_inside_a_longer_one_is_left_alone(letters, first):
 
 
 @pytest.mark.parametrize("piece", ["x ", "a.", "s@", "赌", "赌博", "a\u200b", "ѕ!", "㍿"])
-def test_the_work_on_a_line_grows_only_with_its_length(piece, count_steps):
+@pytest.mark.parametrize("gap", ["", " {:07b} "], ids=["repeated", "numbered"])
+def test_the_work_on_a_line_grows_only_with_its_length(piece, gap, count_steps):
     matcher = Matcher.of(["xxx", "ass", "a.a", "赌赌赌赌博", "赌博", "saas"], homophones=True)
-    count_steps(lambda: matcher.find(Line(piece * 50)))  # fills the caches
-    short, long = (count_steps(lambda n=n: matcher.find(Line(piece * n))) for n in (200, 800))
+    first, *texts = ("".join(piece * 10 + gap.format(n) for n in range(tens)) for tens in (5, 20, 80))
+    count_steps(lambda: matcher.find(Line(first)))  # fills the caches
+    short, long = (count_steps(lambda text=text: matcher.find(Line(text))) for text in texts)
     assert long < 4.5 * short
 
 
@@ -234,6 +238,42 @@ def test_repeated_outer_letters_do_not_multiply_the_work(count_steps):
 
 def test_a_line_of_hundreds_of_matches_is_masked_whole():
     assert masked("so " + "ass " * 300, ["ass"]).strip("* ") == ""
+
+
+@pytest.mark.parametrize(
+    ("listed", "phrase"),
+    [
+        ("đĩ", "đi "),
+        ("sik", "sık "),
+        ("カス", "サーカス"),
+        ("性交", "个性，交了"),
+        ("whore", "who re-subbed "),
+    ],
+)
+def test_an_ordinary_phrase_is_clean_however_often_it_is_repeated(listed, phrase):
+    text = f"hey {phrase * (1990 // len(phrase))}!"
+    assert masked(text, [listed]) == text
+
+
+def test_repeats_are_clean_wherever_they_are_in_a_line():
+    text = "sık " * 200 + " ".join(map(str, range(100, 160))) + " bu sık" * 100
+    assert masked(text, ["sik"]) == text
+
+
+@pytest.mark.parametrize(("before", "after"), [(0, 400), (5, 395), (200, 200), (205, 195), (400, 0)])
+def test_repeats_hide_no_listed_word(before, after):
+    assert "s1k" not in masked(f"{'sık ' * before}s1k {'sık ' * after}", ["sik"])
+
+
+@given(
+    st.text("ab ", max_size=9), st.text("ab ", min_size=1, max_size=40), st.integers(0, 99), st.text("ab ")
+)
+def test_shortening_keeps_every_stretch_as_long_as_a_listed_word(head, unit, count, tail):
+    def stretches(text):
+        return {text[start : start + MAX_WORD] for start in range(len(text))}
+
+    text = head + unit * count + tail
+    assert stretches(without_repeats(text)) == stretches(text)
 
 
 def test_hundreds_of_allowed_phrases_do_not_allow_the_rest():

@@ -78,11 +78,11 @@ def preview_verdict(lists: Lists, text: str) -> Verdict:
 def _match(lists: Lists, line: Line, efforts: Efforts) -> list[tuple[Edition[WordList], list[Hit]]]:
     matched = []
     for edition in lists:
-        rules = edition.rules
-        if rules.action != "allow" and (
-            hits := rules.matcher.find(line, efforts["trial" if edition.trial else "deny"])
-        ):
-            matched.append((edition, hits))
+        if edition.rules.action != "allow":
+            effort = efforts["trial" if edition.trial else "deny"]
+            effort.turn_to(edition.name)
+            if hits := edition.rules.matcher.find(line, effort):
+                matched.append((edition, hits))
     return matched
 
 

@@ -15,6 +15,7 @@ from .index import Index, Job, Match
 from .lexicon import uses_of
 from .likeness import find_disguises
 from .ordinary import is_ordinary
+from .repeats import KEPT, without_repeats
 from .scripts import BARE, CHINESE, SPACED, spelled
 from .skeleton import CLASSES, PLAINLY, SYMBOLS, TWINS, Line, Places, Proposal, View, key_of, letters_of
 from .stars import Stars
@@ -104,12 +105,23 @@ class Matcher:
         effort = effort or Effort()
         hits: dict[Hit, None] = {}
         try:
-            self._find(line, effort, hits)
+            if len(line.original) <= KEPT or not self._only_repeats_innocently(line, effort):
+                self._find(line, effort, hits)
         except Overspent:
             if not self._allowing:
                 word = min(hits).word if hits else re.split("[\t\n]", effort.word)[0]
                 return [Hit(0, len(line.original), word)]
         return [*hits]
+
+    def _only_repeats_innocently(self, line: Line, effort: Effort) -> bool:
+        if not line.shortened:
+            text = without_repeats(line.original)
+            if len(text) == len(line.original):
+                return False
+            line.shortened = Line(text)
+        hits: dict[Hit, None] = {}
+        self._find(line.shortened, effort, hits)
+        return not hits
 
     def _find(self, line: Line, effort: Effort, hits: dict[Hit, None]) -> None:
         text = line.original

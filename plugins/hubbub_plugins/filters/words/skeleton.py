@@ -275,12 +275,13 @@ def _as_noise(run: re.Match[str]) -> str:
 class Line:
     """A text and the ways of reading it, which all lists share."""
 
-    __slots__ = ("aloud", "original", "views")
+    __slots__ = ("aloud", "original", "shortened", "views")
 
     def __init__(self, original: str) -> None:
         self.original = latin = mended = original
         self.views = views = [View(original, PLAINLY)]
         self.aloud: View | None = None
+        self.shortened: Line | None = None
         if original.isascii():
             glued = _GLUED_TO_AN_ID.search(original)
         elif not _READ_ANOTHER_WAY.search(original):
