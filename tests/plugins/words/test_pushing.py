@@ -1,9 +1,11 @@
 import re
+import signal
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
+from hubbub_plugins.filters.words import lexicon
 from tests.harness import run_cli, wait_until
 from tests.viewers import line, post
 
@@ -25,8 +27,16 @@ def outcome(node, text, room="show", ref=None):
 def test_a_push_reaches_every_node_and_replaces_the_old_version(start_node, start_redis, push):
     url = start_redis().url
     first, second = start_node(store__url=url), start_node(store__url=url)
-    assert "bad version 1: 1 word, mask in every room" in push(first, "bad", "scam")
-    assert outcome(first, "a scam") == "a ****"
+    wait_until(lambda: len(first.api.get("/v1/words").json()["nodes"]) == 2)
+    with ThreadPoolExecutor() as pool:
+        pushing = pool.submit(push, first, "bad", "scam")
+        second.signal(signal.SIGSTOP)  # as slow as one that has its table of languages to build
+        wait_until(lambda: outcome(first, "a scam") == "a ****")
+        wait([pushing], 0.5)
+        is_waiting = not pushing.done() or len(first.api.get("/v1/words").json()["nodes"]) == 1
+        second.signal(signal.SIGCONT)
+    assert is_waiting
+    assert "bad version 1: 1 word, mask in every room" in pushing.result()
     wait_until(lambda: outcome(second, "a scam") == "a ****")
     assert "version 2" in push(second, "bad", "赌博")
     wait_until(lambda: outcome(first, "scam 赌博") == "scam **")
@@ -266,3 +276,19 @@ def test_a_list_on_trial_cannot_use_up_the_work_of_the_others(node, room):
     node.api.put(f"/v1/words/a{room}", json={"words": ["ok"], "room": room, "trial": True}).raise_for_status()
     node.api.put(f"/v1/words/b{room}", json={"words": ["sik"], "room": room}).raise_for_status()
     assert outcome(node, "ok " * 600 + "sık", room).endswith("ok sık")
+
+
+def test_lists_that_overlap_leave_a_long_ordinary_line_alone(node, room):
+    for name in "abc":
+        node.api.put(f"/v1/words/{room}-{name}", json={"words": ["sik"], "room": room}).raise_for_status()
+    text = " ".join(f"sık {number}" for number in range(200, 300))
+    assert outcome(node, text, room) == text
+
+
+def test_a_node_takes_no_line_while_it_builds_the_table_for_a_stored_list(start_node, tmp_path, monkeypatch):
+    node = start_node()
+    node.api.put("/v1/words/bad", json={"words": ["scam"]}).raise_for_status()
+    node.stop()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "empty"))
+    assert outcome(node.start(), "a scam") == "a ****"
+    assert lexicon.cache_path().exists()

@@ -1,6 +1,7 @@
 """`hubbub words`."""
 
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
@@ -8,7 +9,7 @@ from typing import Any, get_args
 import click
 
 from hubbub import describe_rules, mask, rulebook_group, rules_path
-from hubbub.kit import Backend, backend_command, encoding_option, read_stdin, read_text_file
+from hubbub.kit import Backend, backend_command, encoding_option, open_progress, read_stdin, read_text_file
 
 from .lists import COLLECTION, Action
 from .matcher import Matcher, outside, spans
@@ -16,6 +17,8 @@ from .reader import read_list
 from .skeleton import Line
 
 SHOWN_CHARACTERS = 100
+PATIENCE_SECONDS = 90
+POLL_SECONDS = 0.1
 _FILE = click.Path(path_type=Path)
 _plain_option = click.option("--plain", is_flag=True, help="Take each line of FILE as one word.")
 _MATCHING = {
@@ -69,7 +72,25 @@ def push(
         click.echo("Nothing was stored.")
     else:
         stored = backend.request("PATCH" if current else "PUT", rules_path(COLLECTION, name), json=fields)
+        _wait_for_nodes(backend, name, stored["version"])
         click.echo(describe_rules(stored))
+
+
+def _wait_for_nodes(backend: Backend, name: str, version: int) -> None:
+    """A node needs seconds for its first list, or for a very long one, and lets its words by until then."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    with open_progress("Waiting for the other nodes"):
+        while True:
+            nodes = backend.request("GET", f"/v1/{COLLECTION}")["nodes"]
+            if not (behind := [node for node in nodes if node["versions"].get(name, 0) < version]):
+                return
+            refusals = (node["refused"].get(name, "") for node in behind)
+            if time.monotonic() > deadline or all(why.startswith(f"version {version}:") for why in refusals):
+                names = ", ".join(node["node"] for node in behind)
+                raise click.ClickException(
+                    f"version {version} is stored, but not in force on {names}; see `hubbub words list`"
+                )
+            time.sleep(POLL_SECONDS)
 
 
 def _show_reach(reach: dict[str, Any]) -> None:
