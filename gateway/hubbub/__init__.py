@@ -50,6 +50,7 @@ from .api.node import (
 )
 from .api.outcomes import Outcome, Ruling, Step
 from .api.rules import Edition, RulesSummary
+from .api.users import Erasure, UserData
 from .api.viewers import CommandHandler, Greeter
 from .background.command import node_command
 from .budget.meter import charge_work
@@ -88,6 +89,7 @@ __all__ = [
     "DatabaseError",
     "Delivery",
     "Edition",
+    "Erasure",
     "EventId",
     "Filter",
     "Flag",
@@ -131,6 +133,7 @@ __all__ = [
     "Time",
     "Traits",
     "UnreadableFile",
+    "UserData",
     "UserId",
     "Verdict",
     "WorkerNode",

@@ -119,6 +119,14 @@ def test_checks(folder, start_node, start_redis):
         start_node(store__url=store.url, plugins__folder=folder / "my-plugins", plugins__enable=["edition"])
 
 
+def test_user_data(examples):
+    examples.api.put("/v1/bios/cy", json="keeps bees").raise_for_status()
+    assert examples.export("cy")[-1] == {"source": "bios", "kind": "bio", "text": "keeps bees"}
+    assert "hb1:{bios}:all" in examples.find("keeps bees")
+    assert examples.erase("cy") == {"bios": {"bio": 1}}
+    assert examples.find("keeps bees") == []
+
+
 def test_commands(examples, room):
     assert examples.cli("viewers", room) == "0\n"
 

@@ -77,6 +77,8 @@ class Call:
             self._run(node, "PUT /v1/spam/*/thresholds" if "spam" in parts else f"PUT /v1/{parts[2]}/*")
         elif "word-preview" in parts:
             self._run(node, "PUT /v1/words/*")
+        elif "erasure" in parts:
+            self._run(node, "DELETE /v1/users/*")
         elif "floods" in parts:
             found = {"id": flood(node, self.room)}
         return replace(self, path={name: found.get(name, value) for name, value in self.path.items()})

@@ -18,6 +18,14 @@ def key_of(name):
     return f"the-secret-of-the-{name}".replace(" ", "-")
 
 
+def _read_chunks(reader):
+    content = b""
+    while size := int(reader.readline(), 16):
+        content += reader.read(size + 2)[:-2]
+    reader.readline()
+    return content
+
+
 class BusyNode(Node):
     def __init__(self, folder):
         keys = [{"name": name, "key": key_of(name), **terms} for name, terms in KEYS.items()]
@@ -35,7 +43,8 @@ class BusyNode(Node):
             head.append(f"Authorization: Bearer {credential}")
         connection.send("\r\n".join([*head, "", ""]).encode() + body)
         status, headers = connection.head()
-        content = connection.reader.read(int(headers["content-length"]))
+        reader, length = connection.reader, headers.get("content-length")
+        content = reader.read(int(length)) if length else _read_chunks(reader)
         if headers.get("connection") == "close":
             connection.__exit__()
         else:

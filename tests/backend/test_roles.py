@@ -29,6 +29,12 @@ ROOM = GLOBAL | {
 STAFF = ROOM | {"host elsewhere", "moderator elsewhere", "elsewhere by room_roles", "room_roles beyond rooms"}
 STAFF |= {"key elsewhere", "key of private rooms"}
 ANYONE = STAFF | {"user", "vip", "moderator of no room", *UNIDENTIFIED}
+PRIVACY = (
+    "GET /v1/users/*/export",
+    "DELETE /v1/users/*",
+    "POST /v1/users/*/erasure",
+    "GET /v1/users/*/erasure",
+)
 
 # Who is let in. A pair is for a call that names the room in its query or body, and for one that does not.
 ADMITTED = {
@@ -56,6 +62,7 @@ ADMITTED = {
     "POST /v1/users/*/purge": (ROOM, GLOBAL),
     "POST /v1/users/*/disconnect": GLOBAL,
     "DELETE /v1/users/*/revocation": GLOBAL,
+    **dict.fromkeys(PRIVACY, KEY),
     "GET /v1/trace": (ROOM, STAFF),
     "GET /v1/audit": (ROOM, GLOBAL),
     "POST /v1/word-preview": (ROOM, GLOBAL),
@@ -90,6 +97,7 @@ ADMITTED = {
 SCOPES_OF = {
     "GET /metrics": {"metrics"},
     "GET /v1/nodes": {"admin"},
+    **{route: {"admin"} for route in PRIVACY},
     "GET /v1/switches": {"admin"},
     "PATCH /v1/switches": {"admin"},
     "GET /v1/me": {"publish", "read", "moderate", "activity", "metrics", "admin"},
@@ -187,6 +195,7 @@ def test_the_description_says_who_is_admitted():
         "room": [ROOM],
         "scope": [(ROOM, GLOBAL)],
         "global": [GLOBAL],
+        "key": [KEY],
     }
     for operation in OPERATIONS:
         assert ADMITTED[operation.route] in meanings[operation.spec["x-callers"]], operation.route

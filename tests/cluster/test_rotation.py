@@ -11,13 +11,16 @@ from hubbub.client import open_client
 from hubbub.host.context import PluginNode
 from hubbub.host.detached import open_detached
 from tests.endpoints import Endpoint
-from tests.harness import SECRET
+from tests.harness import SECRET, wait_until
+from tests.moderation.helpers import call
+from tests.moderation.test_guest_bans import Guest
 from tests.socket_io.clients import QUERY
 from tests.viewers import PATIENCE, line, read_until
 
 OLD, NEW = SECRET, "the-next-secret-of-more-than-32-bytes"
 STEPS = [(OLD, [NEW]), (NEW, [OLD]), (NEW, [])]
 TRANSPORTS = ("websocket", "stream", "poll")
+BEHIND_A_PROXY = {"server__trusted_proxies": ["127.0.0.1"]}
 
 
 def token(secret):
@@ -34,13 +37,22 @@ def check_that_it_takes_what_is_signed(node, signer):
     assert httpx.post(f"{node.url}{QUERY}polling&sid={sid}", content="40").text == "ok"
 
 
+def check_that_a_guests_ban_follows_it(node, other):
+    troll = Guest(node, "198.51.100.1")
+    assert troll.fate("yard") == "accepted"
+    call(node, "PUT", f"/v1/bans/{troll.user}", room="yard")
+    wait_until(lambda: Guest(other, troll.address).fate("yard") == "banned")
+
+
 async def test_a_rotation_drops_no_viewer_and_gives_no_gap(start_node, start_redis):
     store = start_redis()
     nodes = [
-        start_node(store__url=store.url, auth__secret=one, auth__extra_secrets=more) for one, more in STEPS
+        start_node(store__url=store.url, auth__secret=one, auth__extra_secrets=more, **BEHIND_A_PROXY)
+        for one, more in STEPS
     ]
     for node, signer in ((0, 1), (1, 0), (1, 2), (2, 1)):
         check_that_it_takes_what_is_signed(nodes[node], nodes[signer])
+    check_that_a_guests_ban_follows_it(nodes[0], nodes[1])
     assert nodes[2].api.get("/v1/poll", headers={"Authorization": f"Bearer {token(OLD)}"}).status_code == 401
 
     balancer = Endpoint(nodes[0].port)

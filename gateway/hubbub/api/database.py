@@ -22,3 +22,6 @@ class Database(Protocol):
 
     async def write(self, work: "Callable[[Connection, *Args], Result]", *args: *Args) -> Result:
         """Commits unless `work` raises. On SQLite, writers take turns; on PostgreSQL they overlap."""
+
+    async def scrub(self) -> None:
+        """Clears what was deleted out of SQLite's files. It does nothing on PostgreSQL."""

@@ -10,6 +10,7 @@ from .audience import Bucketer, Delivery
 from .filters import Filter, Traits
 from .identity import Authenticator
 from .node import BackgroundNode, Node, Route, Service
+from .users import UserData
 from .viewers import CommandHandler
 
 PROJECT = "hubbub"
@@ -57,6 +58,10 @@ class Hooks(Protocol):
     @_hookspec(firstresult=True)
     def routes(self, settings: Mapping[str, Any], node: Node) -> Iterable[Route]:
         """HTTP routes to add."""
+
+    @_hookspec(firstresult=True)
+    def user_data(self, settings: Mapping[str, Any], node: Node) -> UserData:
+        """Exports and erases what the plugin holds about a user."""
 
     @_hookspec(firstresult=True)
     def commands(self) -> Iterable[click.Command]:

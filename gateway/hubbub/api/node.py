@@ -1,6 +1,6 @@
 """What a plugin can reach of the node that runs it."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,6 +57,9 @@ class Store(Protocol):
 
     async def script(self, source: str, keys: Sequence[str], arguments: Sequence[Argument]) -> Any:
         """Run Lua. All of the keys must share one `{hash tag}`."""
+
+    def scan(self, pattern: str) -> AsyncIterator[bytes]:
+        """Yield the keys that match a glob, some perhaps twice. This walks the whole store."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,6 +136,9 @@ class Ledger(Protocol):
 
     def page(self, prefix: str, after: str = "", limit: int = 100) -> list[LedgerEntry]:
         """This node's entries whose keys start with `prefix`, in order, from the one behind `after`."""
+
+    def search(self, ending: str) -> AsyncIterator[LedgerEntry]:
+        """Walk all entries for the keys that end so, with those that have expired but are still stored."""
 
 
 class Action(Protocol):
@@ -254,7 +260,7 @@ class Node(BackgroundNode, Protocol):
         """Have this plugin's greeters asked again for a user: on every node, or only in this process."""
 
     async def purge(self, user: str, room: str | None = None) -> list[str]:
-        """Delete a user's lines in one room, or wherever they have lately spoken, and return the rooms."""
+        """Delete a user's lines in one room, or in all, and return the rooms."""
 
 
 @dataclass(frozen=True, slots=True)

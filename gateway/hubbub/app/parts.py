@@ -12,6 +12,7 @@ from hubbub_protocols.cursors import CursorCodec
 from ..api.classes import room_settings, widest_limits
 from ..api.node import StoreError
 from ..api.outcomes import Outcome
+from ..api.users import UserData
 from ..budget.budgets import Budgets
 from ..budget.meter import STOPWATCH
 from ..cluster.health import Health
@@ -29,6 +30,15 @@ from ..intake.moderation import Moderation
 from ..intake.publisher import Publisher
 from ..logger import logger
 from ..metrics import Metrics
+from ..privacy.audit import AuditData
+from ..privacy.eraser import Eraser
+from ..privacy.erasures import Erasures
+from ..privacy.export import export_lines
+from ..privacy.jobs import ERASURES, Jobs
+from ..privacy.local import LocalData
+from ..privacy.rooms import RoomData
+from ..privacy.rounds import Rounds
+from ..privacy.traces import TraceData
 from ..rooms.feed import FanOut
 from ..rooms.open_rooms import OpenRooms, Rooms
 from ..rooms.overview import Overview
@@ -42,6 +52,7 @@ from ..sessions.revocations import LEDGER, Revocations
 from ..store.client import StoreClient
 from ..store.held import HoldQueues
 from ..store.log_reader import LogReader
+from ..store.old_lines import OldLines
 from ..store.registry import Reports
 from ..store.restoring import RestoringLogs
 from ..store.seats import Seats
@@ -135,7 +146,13 @@ class Parts:
         )
         self.dispatch = Dispatch(self.ingress, self.plugins, self.metrics)
         self.moderation: Moderation = Moderation(
-            self.publisher, self.ingress, self.hold_queues, self.traces, self.audit_log, self.tasks
+            self.publisher,
+            self.ingress,
+            self.hold_queues,
+            self.traces,
+            OldLines(self.store, log_reader),
+            self.audit_log,
+            self.tasks,
         )
         room_reports = Reports(self.store, "cluster", "rooms", self.node_id)
         self.overview = Overview(self.rooms, self.seats, self.hold_queues, room_reports)
@@ -154,6 +171,38 @@ class Parts:
             },
             self.ingress.room_rate.share_among,
         )
+        self._add_privacy(facilities, open_rooms, None if config.store.url else store_url)
+
+    def _add_privacy(self, facilities: Facilities, open_rooms: OpenRooms, embedded_url: str | None) -> None:
+        store, plugins, keeper = self.store, self.plugins.user_data, self.audit_keeper
+        audit, traces = AuditData(store, self.audit_log, keeper), TraceData(self.traces)
+        rooms = RoomData(store, self.hold_queues, self.moderation, self.publisher, audit)
+        # Dropping a held line leaves a trace, and each step may leave an audit entry.
+        own = {
+            "rooms": UserData(rooms.export, rooms.erase),
+            "traces": UserData(traces.export, traces.erase),
+            "audit": UserData(audit.export, audit.erase),
+        }
+        self.export_user = partial(export_lines, own, plugins)
+        self.erasure_jobs = jobs = Jobs(facilities.ledger(ERASURES), store)
+        self.audit_log.censor = jobs.censor
+        rounds = Rounds(store, self.health.registry)
+        eraser = Eraser(
+            jobs,
+            rounds,
+            plugins,
+            own,
+            self.revocations,
+            self.traces,
+            facilities.logs,
+            self.audit_log,
+            keeper.database,
+            embedded_url,
+        )
+        local = LocalData(
+            plugins, open_rooms.by_name, self.traces, self.budgets, self.health, keeper, facilities.ledgers
+        )
+        self.erasures = Erasures(store, jobs, rounds, eraser, local, self.audit_log)
 
     def _note_held(self, outcome: Outcome) -> None:
         if outcome.status == "held":
@@ -181,6 +230,7 @@ class Parts:
             nursery.start_soon(self.moderation.run)
             await nursery.start(self.plugins.run)
             await nursery.start(self.health.run)
+            nursery.start_soon(self.erasures.run)
             yield
 
     async def leave_cluster(self) -> None:

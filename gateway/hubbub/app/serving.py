@@ -24,6 +24,7 @@ from ..web.application import build_app
 from ..web.moderation import ModerationRoutes
 from ..web.operations import OperationRoutes
 from ..web.rooms import RoomRoutes
+from ..web.users import UserRoutes
 from .parts import Parts
 
 
@@ -97,5 +98,6 @@ def build_web(parts: Parts, transports: Transports, exposition: Callable[[], byt
     operations = OperationRoutes(
         parts.node_id, parts.health, parts.switches, parts.plugins, audit_log, transports.gate, exposition
     )
-    routes = [*rooms.routes(), *moderation.routes(), *operations.routes()]
+    users = UserRoutes(parts.export_user, parts.erasures, parts.erasure_jobs, audit_log, parts.store)
+    routes = [*rooms.routes(), *moderation.routes(), *users.routes(), *operations.routes()]
     return build_app(config, transports, routes, parts.plugins, parts.identities, parts.metrics)

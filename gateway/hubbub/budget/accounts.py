@@ -95,6 +95,9 @@ class Account:
             self.held -= holders.pop(oldest)
         return dropped
 
+    def forget_share(self) -> None:
+        self.share = self._work = 0
+
     def review(self, now: float, elapsed: float) -> bool:
         """Brings `share` up to date, and says whether the account is still worth keeping."""
         kept = math.exp(-elapsed / SHARE_SECONDS)

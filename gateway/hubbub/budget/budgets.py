@@ -1,7 +1,7 @@
 """The accounts of one node, and the queue of those who wait for each."""
 
 import heapq
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple, NoReturn
 
 import trio
@@ -89,6 +89,14 @@ class Budgets:
     def note(self, payer: Payer, step: Step) -> None:
         self.account(payer).steps[step] += 1
         self._steps.labels(payer.kind, step).inc()
+
+    def forget(self, names: Collection[str]) -> None:
+        """Takes these users and addresses off the list of the costliest. What they owe stays."""
+        self.costliest = [row for row in self.costliest if row["name"] not in names]
+        for kind in self.allowances:
+            for name in names:
+                if account := self._accounts.get(Payer(kind, name)):
+                    account.forget_share()
 
     async def run(self) -> NoReturn:
         reviewed_at = trio.current_time()

@@ -19,6 +19,7 @@ from .filters import filters
 from .node import check, serve
 from .plugin import plugin
 from .token import token
+from .user import user_commands
 
 
 class _Commands(click.Group):
@@ -77,7 +78,19 @@ def _commands_of(loaded: Plugin) -> dict[str, click.Command]:
 
 @click.group(
     cls=_Commands,
-    commands=[serve, check, token, status, degrade, doctor, bench, filters, plugin, *moderation.COMMANDS],
+    commands=[
+        serve,
+        check,
+        token,
+        status,
+        degrade,
+        doctor,
+        bench,
+        filters,
+        plugin,
+        user_commands,
+        *moderation.COMMANDS,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(version("hubbub"))

@@ -34,12 +34,12 @@ def delete(backend: Backend, room: str, line_id: str) -> None:
 
 @click.command()
 @click.argument("user")
-@click.option("--room", help="Default: wherever the user has lately spoken.")
+@click.option("--room", help="Default: all rooms.")
 @backend_command
 def purge(backend: Backend, user: str, room: str | None) -> None:
     """Delete a user's lines."""
     rooms = backend.request("POST", _path("users", user, "purge"), json={"room": room})["rooms"]
-    click.echo(f"Purged in {', '.join(rooms)}." if rooms else "The user has not spoken lately.")
+    click.echo(f"Purged in {', '.join(rooms)}." if rooms else "No room's log has a line of the user's.")
 
 
 @click.command()
@@ -99,7 +99,7 @@ def refuse(backend: Backend, room: str, line_id: str, label: str) -> None:
 def export(backend: Backend, room: str | None) -> None:
     """Print the decisions as label<TAB>text, for `hubbub spam train`."""
     for entry in _audit_entries(backend, room):
-        if entry["action"] in ("held.approve", "held.refuse"):
+        if entry["action"] in ("held.approve", "held.refuse") and "text" in entry["details"]:
             text = one_line(entry["details"]["text"])
             # A spreadsheet would take these for the start of a formula or a quotation.
             guard = " " * text.startswith(("=", "+", "-", "@", '"'))

@@ -64,3 +64,7 @@ class PluginDatabase:
     async def write(self, work: "Callable[[Connection, *Args], Result]", *args: *Args) -> Result:
         engine = await self.open()
         return await self._in_thread(lambda: engine.write(work, *args), self._writers)
+
+    async def scrub(self) -> None:
+        engine = await self.open()
+        await self._in_thread(engine.scrub, self._writers)

@@ -3,6 +3,7 @@
 SQLAlchemy is imported inside the functions, which run in a thread.
 """
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,6 +20,10 @@ VALUES (:added_at, :number, :room, :entry) ON CONFLICT DO NOTHING"""
 _HAS = "SELECT 1 FROM hubbub_audit WHERE added_at = :added_at AND number = :number"
 _BEFORE = """SELECT added_at, number, entry FROM hubbub_audit
 WHERE {room} (added_at, number) < (:added_at, :number) ORDER BY added_at DESC, number DESC LIMIT :limit"""
+_CONTAINING = """SELECT added_at, number, entry FROM hubbub_audit
+WHERE (added_at, number) > (:added_at, :number) AND entry LIKE :pattern ESCAPE '!'
+ORDER BY added_at, number LIMIT 200"""
+_REPLACE = "UPDATE hubbub_audit SET entry = :entry WHERE added_at = :added_at AND number = :number"
 
 
 def insert(connection: "Connection", entries: Sequence[tuple[str, bytes]]) -> None:
@@ -49,6 +54,21 @@ def before(
         query, {**_numbers(id_ or f"{2**62}-0"), "room": _indexed(room), "limit": limit}
     )
     return [(f"{added_at}-{number}", entry.encode()) for added_at, number, entry in rows]
+
+
+def containing(connection: "Connection", needle: str, after: str) -> list[tuple[str, bytes]]:
+    """Gives the next page of the entries that have this text, oldest first."""
+    from sqlalchemy import text
+
+    pattern = f"%{re.sub('(?=[!%_])', '!', needle)}%"
+    rows = connection.execute(text(_CONTAINING), {**_numbers(after), "pattern": pattern})
+    return [(f"{added_at}-{number}", entry.encode()) for added_at, number, entry in rows]
+
+
+def replace(connection: "Connection", id_: str, entry: bytes) -> None:
+    from sqlalchemy import text
+
+    connection.execute(text(_REPLACE), {**_numbers(id_), "entry": entry.decode()})
 
 
 def _numbers(id_: str) -> dict[str, int]:

@@ -13,6 +13,7 @@ import sqlalchemy
 from sqlalchemy import Connection, exc
 
 from ..api.database import DatabaseError, Result
+from ..kit.scrubbing import scrub_sqlite
 
 LOCK_SECONDS = 30
 CONNECT_SECONDS = 5
@@ -51,6 +52,12 @@ class SqlEngine:
                 # A transaction that began by reading would fail, rather than wait, behind another writer.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             return work(connection, *args)
+
+    def scrub(self) -> None:
+        if self._sqlite:
+            with _as_database_errors(), self._engine.connect() as connection:
+                driver: Any = connection.connection.driver_connection
+                scrub_sqlite(driver, LOCK_SECONDS)
 
     def migrate(self, plugin: str, folder: Path) -> None:
         with _migrating:
@@ -104,6 +111,7 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
             time.sleep(0.02)
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute("PRAGMA secure_delete = ON")  # or deleted text stays in the file
 
 
 @contextmanager
@@ -115,5 +123,5 @@ def _as_database_errors() -> Iterator[None]:
         raise
     except exc.DBAPIError as error:
         raise DatabaseError(" ".join(str(error.orig).split())) from None
-    except (exc.TimeoutError, OSError) as error:
+    except (exc.TimeoutError, OSError, sqlite3.Error) as error:
         raise DatabaseError(str(error)) from None

@@ -34,7 +34,7 @@ class _Copier:
 
     def __init__(self, entries: AuditLog, url: str, data_dir: Path) -> None:
         self._entries = entries
-        self._database = PluginDatabase(url, "hubbub", audit.MIGRATIONS, abandon=True)
+        self.database = PluginDatabase(url, "hubbub", audit.MIGRATIONS, abandon=True)
         self._unkept = Spool(data_dir / "audit" / "unkept")
         self._copying = trio.Lock()
         self._nudge = Nudge()
@@ -56,14 +56,19 @@ class _Copier:
             # The writer has the first turn, so that the other nodes need not load SQLAlchemy.
             neglected = top not in ("", kept) and (not kept or earlier_top != earlier_kept == kept)
             try:
-                await self._copy(streams=neglected)
+                await self.copy(streams=neglected)
             except Exception as error:  # also a user who may not create tables; chat must go on
                 if not self._failing:
                     logger.warning("the audit log waits for the database", problem=str(error))
                 self._failing = True
                 await trio.sleep(RETRY_SECONDS)
 
-    async def _copy(self, *, streams: bool) -> None:
+    async def censor(self) -> None:
+        """The lock also waits for any copying that began before the erasure was known."""
+        async with self._copying:
+            await self._unkept.rewrite(self._entries.censored)
+
+    async def copy(self, *, streams: bool) -> None:
         async with self._copying:
             while own := await self._unkept.oldest(BATCH):
                 await self._insert([Stored(id_, entry) for _, id_, entry in own if _is_whole(id_, entry)])
@@ -75,7 +80,7 @@ class _Copier:
                     await self._copy_streams(await self._entries.kept())
 
     async def _copy_streams(self, kept: str) -> None:
-        if not (kept and await self._entries.has(kept) and await self._database.read(audit.has, kept)):
+        if not (kept and await self._entries.has(kept) and await self.database.read(audit.has, kept)):
             # A room's stream may reach further back than the one for everything.
             for key in await self._entries.keys_of_rooms():
                 after = ""
@@ -90,7 +95,8 @@ class _Copier:
 
     async def _insert(self, batch: list[Stored]) -> None:
         if batch:
-            await self._database.write(audit.insert, batch)
+            batch = [Stored(each.id, await self._entries.censored(*each)) for each in batch]
+            await self.database.write(audit.insert, batch)
             self._failing = False
 
     async def before(
@@ -99,9 +105,9 @@ class _Copier:
         """None if the database does not answer. With `streams`, what only the store has is copied first."""
         with trio.move_on_after(FAILING_READ_SECONDS if self._failing else READ_SECONDS):
             with suppress(Exception):  # `run` meets the same failure, and reports it
-                await self._copy(streams=streams)
+                await self.copy(streams=streams)
             with suppress(Exception):
-                return list(map(Stored._make, await self._database.read(audit.before, room, id_, limit)))
+                return list(map(Stored._make, await self.database.read(audit.before, room, id_, limit)))
         self._failing = True
         return None
 
@@ -135,6 +141,11 @@ class _Watcher:
         if self._latest_own == own:
             self._latest_own = ""
 
+    async def censor(self) -> None:
+        for stored in list(self._own):
+            if (entry := await self._entries.censored(*stored)) != stored.entry and stored in self._own:
+                self._own[self._own.index(stored)] = Stored(stored.id, entry)
+
     async def _is_lost(self, id_: str) -> bool:
         """An entry that is missing from the start of a full stream has only been trimmed."""
         if await self._entries.has(id_):
@@ -148,6 +159,17 @@ class AuditKeeper:
         self._copier = _Copier(entries, database_url, data_dir) if database_url else None
         self._follower = self._copier or _Watcher(entries)
         self._tending = trio.Lock()
+        self.database = self._copier.database if self._copier else None
+
+    async def catch_up(self) -> None:
+        """Returns once the database has all that the store has."""
+        if self._copier:
+            await self._copier.copy(streams=True)
+
+    async def censor_waiting(self) -> None:
+        """Takes what has been erased out of the entries that this node holds."""
+        await self._entries.censor_unsent()
+        await self._follower.censor()
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
         self._entries.on_added = self._follower.added

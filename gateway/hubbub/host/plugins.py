@@ -9,6 +9,7 @@ import trio
 
 from ..api.audience import Bucketer
 from ..api.node import Node, Route, Service
+from ..api.users import UserData
 from ..api.viewers import CommandHandler
 from ..config import Config, ConfigError, FilterConfig
 from ..metrics import Metrics
@@ -120,6 +121,7 @@ class Factories:
             "background",
             "checks",
             "commands",
+            "user_data",
             "viewer_commands",
         }:
             raise self.plugin(name).fault(
@@ -139,9 +141,17 @@ class Factories:
     def checks(self, name: str) -> list[Service]:
         return self._make_all(name, "checks", Callable) if "checks" in self.hooks(name) else []
 
+    def user_data(self, name: str) -> UserData:
+        data: UserData = self._make(name, "user_data", UserData, self._filter_settings(name))
+        return data
+
+    def _filter_settings(self, name: str) -> dict[str, Any]:
+        return next((listing.settings for listing in self._config.filters if listing.use == name), {})
+
     def _make_all(self, name: str, hook: str, expected: Any) -> list[Any]:
-        own = next((listing.settings for listing in self._config.filters if listing.use == name), {})
-        return self.plugin(name).make_all(hook, expected, **self._arguments(name, own))
+        return self.plugin(name).make_all(
+            hook, expected, **self._arguments(name, self._filter_settings(name))
+        )
 
     def _settings(self, name: str) -> dict[str, Any]:
         settings = self._config.plugins.settings.get(name, {})
@@ -190,6 +200,8 @@ class Plugins:
         """The plugins that need a process of their own."""
         self.checking = list(filter(factories.checks, self.names))
         """The plugins that may refuse the start once the store is open."""
+        holding = (name for name in self.names if "user_data" in factories.hooks(name))
+        self.user_data = {name: factories.user_data(name) for name in holding}
 
     @property
     def listed_rulebooks(self) -> list[str]:

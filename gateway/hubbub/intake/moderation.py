@@ -21,7 +21,8 @@ from ..store.audit import AuditLog
 from ..store.deeds import ACTOR
 from ..store.held import LAPSE_BATCH, HoldQueues
 from ..store.log import Held, Record
-from ..store.traces import Traces
+from ..store.old_lines import OldLines
+from ..store.traces import MAX_ROOMS_OF_A_USER, Traces
 from ..tasks import Coalescer, Tasks
 from .ingress import Ingress
 from .publisher import Publisher, finish_event
@@ -37,6 +38,7 @@ class Moderation:
         ingress: Ingress,
         queues: HoldQueues,
         traces: Traces,
+        old_lines: OldLines,
         audit_log: AuditLog,
         tasks: Tasks,
     ) -> None:
@@ -44,6 +46,7 @@ class Moderation:
         self._ingress = ingress
         self._queues = queues
         self._traces = traces
+        self._old_lines = old_lines
         self._audit_log = audit_log
         self._grown = Coalescer[str, None, None](tasks, self._tend_queue, 1 << 20)
 
@@ -56,23 +59,28 @@ class Moderation:
         return event_id
 
     async def purge(self, user: str, room: str | None = None) -> list[str]:
-        """Delete the user's lines, held ones too, in one room or wherever they have spoken lately."""
-        if room is None:
-            async with self._audit_log.audited("user.purge_all", None, {"user": user}):
-                await self._traces.note_purge(user)
-            rooms = [
-                each for each in await self._traces.rooms_of(user) if not each.startswith(PRIVATE_PREFIX)
-            ]
-        else:
-            rooms = [room]
-        for each in rooms:
-            async with self._audit_log.audited("user.purge", each, {"user": user}):
-                await self._publisher.publish(each, [Delete(user=user)])
-            waiting = await self._queues.of_user(each, user)
-            for first in range(0, len(waiting), LAPSE_BATCH):
-                batch = waiting[first : first + LAPSE_BATCH]
-                await self._settle(each, [_outcome(each, held, "deleted") for held in batch])
+        """Delete the user's lines, held ones too, in one room or in all but the private ones."""
+        if room is not None:
+            return await self._purge_in(user, [room])
+        async with self._audit_log.audited("user.purge_all", None, {"user": user}):
+            await self._traces.note_purge(user)
+        noted = await self._traces.rooms_of(user)
+        # The search of all logs comes second, since someone is waiting for the latest lines to go.
+        rooms = await self._purge_in(user, _public(noted))
+        older = await self._old_lines.rooms_of(user, set(noted), any_age=len(noted) >= MAX_ROOMS_OF_A_USER)
+        return rooms + await self._purge_in(user, _public(older))
+
+    async def _purge_in(self, user: str, rooms: list[str]) -> list[str]:
+        for room in rooms:
+            async with self._audit_log.audited("user.purge", room, {"user": user}):
+                await self._publisher.publish(room, [Delete(user=user)])
+            await self.drop_held(room, await self._queues.of_user(room, user))
         return rooms
+
+    async def drop_held(self, room: str, lines: Sequence[Held]) -> None:
+        for first in range(0, len(lines), LAPSE_BATCH):
+            batch = lines[first : first + LAPSE_BATCH]
+            await self._settle(room, [_outcome(room, held, "deleted") for held in batch])
 
     async def decide(self, room: str, line_id: str, *, approve: bool, label: str) -> dict[str, Any]:
         if held := await self._queues.get(room, line_id):
@@ -129,6 +137,10 @@ class Moderation:
                 for room in await self._queues.survey(interval):
                     await self._lapse(room)
             await trio.sleep(min(CLAIM_SECONDS, interval))
+
+
+def _public(rooms: list[str]) -> list[str]:
+    return [room for room in rooms if not room.startswith(PRIVATE_PREFIX)]
 
 
 def _outcome(room: str, held: Held, refusal: str | None) -> Outcome:

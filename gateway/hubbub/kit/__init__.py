@@ -8,10 +8,12 @@ from .files import TextFile, UnreadableFile, encoding_option, is_json, read_file
 from .headers import Header, find_headers, plain_heading, without_total
 from .json_lines import json_line, read_json_lines
 from .json_lists import read_json_list
-from .keys import store_key
+from .keys import aliases, store_key
 from .leases import Lease, while_held
 from .progress import open_progress, open_stages, tracked
 from .repeats import repeat
+from .rewriting import rewrite_stream, search_stream
+from .scrubbing import scrub_sqlite
 from .streams import DurableStream, StreamBatch, StreamItem
 from .tables import Table, TableRow, parse_table, read_id, read_table
 from .terminal import counted, echo_json, echo_table, one_line, printable
@@ -28,6 +30,7 @@ __all__ = [
     "TableRow",
     "TextFile",
     "UnreadableFile",
+    "aliases",
     "backend_command",
     "counted",
     "echo_json",
@@ -52,6 +55,9 @@ __all__ = [
     "read_table",
     "read_text_file",
     "repeat",
+    "rewrite_stream",
+    "scrub_sqlite",
+    "search_stream",
     "start_child",
     "start_python",
     "store_key",

@@ -2,15 +2,19 @@
 
 import functools
 import ssl
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from ..config import ConfigError, load_config
 from ..datafolder import address_file, find_secret, read_record
+
+if TYPE_CHECKING:
+    import httpx
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -39,16 +43,30 @@ class Backend:
 
         That line is `absent` if the node has no such route or thing, as when a plugin is not enabled.
         """
+        with self._open(method, path, timeout=60, **options) as response:
+            return self._decode(response, absent)
+
+    def lines(self, path: str) -> Iterator[str]:
+        """Yields the lines of an answer of any length, as they come."""
+        with self._open("GET", path, timeout=(60, None, 60, 60)) as response:
+            if not response.is_success:
+                self._decode(response, None)
+            yield from response.iter_lines()
+
+    @contextmanager
+    def _open(self, method: str, path: str, **options: Any) -> "Iterator[httpx.Response]":
         import httpx  # a node loads its plugins' commands too, and has no use for it
 
         headers = {b"Authorization": f"Bearer {self.api_key}".encode()}
         url = self.url.rstrip("/") + path
         try:
-            response = httpx.request(
-                method, url, headers=headers, verify=self.tls_context(), timeout=60, **options
-            )
+            with httpx.stream(method, url, headers=headers, verify=self.tls_context(), **options) as response:
+                yield response
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise click.ClickException(f"cannot reach a node at {self.url}: {error}") from None
+
+    def _decode(self, response: "httpx.Response", absent: str | None) -> Any:
+        response.read()
         try:
             answer = response.json()
             if response.is_success:

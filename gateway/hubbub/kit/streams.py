@@ -11,6 +11,7 @@ from structlog.stdlib import BoundLogger
 
 from ..api.node import Argument, Store
 from .keys import store_key
+from .rewriting import rewrite_stream, search_stream
 
 Value = TypeVar("Value")
 KEPT = 100_000
@@ -48,6 +49,14 @@ class DurableStream:
     async def add(self, value: object, *, kept: int = KEPT) -> None:
         """Adds an item, and trims the stream to about the last `kept`."""
         await self._store.call("XADD", self._key, "MAXLEN", "~", kept, "*", "j", msgspec.json.encode(value))
+
+    def search(self, needle: bytes) -> AsyncIterator[tuple[str, bytes]]:
+        """Yields the id and JSON of each item that has these bytes."""
+        return search_stream(self._store, self._key, needle)
+
+    async def rewrite(self, needle: bytes, change: Callable[[str, bytes], bytes]) -> int:
+        """Replaces the JSON of those items, leaving nothing of the old, and counts the changes."""
+        return await rewrite_stream(self._store, self._key, needle, change)
 
     async def now(self) -> int:
         """Returns Unix microseconds, by the clock that dates the items."""

@@ -15,6 +15,7 @@ from ..logger import logger
 from .client import StoreClient
 from .deeds import ACTOR, PENDING, Deed, Entry, Pending, current_deed, note_acted, settle
 from .keys import lua, tagged, urgent
+from .redaction import without_anyone
 from .spool import Spool
 
 SIZE = 100_000
@@ -47,6 +48,10 @@ class Stored(NamedTuple):
     id: str
     entry: bytes
 
+    @property
+    def at(self) -> int:
+        return int(self.id.partition("-")[0])
+
 
 def key_of(room: str | None) -> str:
     return ALL if room is None else tagged("audit", "all", f"room:{room}")
@@ -58,6 +63,8 @@ class AuditLog:
         self._unsent = Spool(data_dir / "audit" / "unsent")
         self._first_seen: dict[str, float] = {}
         self.on_added: Callable[[Stored], Awaitable[None]] | None = None
+        self.censor: Callable[[Entry, int], Awaitable[Entry]] | None = None
+        """It takes out of an entry of that time what has since been erased."""
 
     @asynccontextmanager
     async def audited(
@@ -123,12 +130,24 @@ class AuditLog:
         """False if an entry with that token has been added already."""
         keys = [PENDING, _TOKENS, ALL] + [key_of(entry.room)] * (entry.room is not None)
         encoded = msgspec.json.encode(entry)
+        if entry.at:
+            encoded = await self.censored(f"{entry.at}-0", encoded)
         arguments = token, encoded, SIZE, ROOM_SIZE, ROOM_SECONDS
         id_ = await self._store.script(urgent(lua("audit")), keys, arguments)
         if id_ and self.on_added:
             with trio.CancelScope(shield=True):
                 await self.on_added(Stored(id_.decode(), encoded))
         return bool(id_)
+
+    async def censored(self, id_: str, encoded: bytes) -> bytes:
+        with suppress(ValueError):  # whoever reads a damaged entry reports it
+            entry = msgspec.json.decode(encoded, type=Entry)
+            if self.censor and (kept := await self.censor(entry, entry.at or Stored(id_, b"").at)) != entry:
+                return msgspec.json.encode(kept)
+        return encoded
+
+    async def censor_unsent(self) -> None:
+        await self._unsent.rewrite(self.censored)
 
     async def tend(self) -> tuple[str, str]:
         """Finishes what any node has left unfinished. Returns the last id, and the last in the database."""
@@ -176,7 +195,7 @@ class AuditLog:
 
 
 def _log(entry: Entry) -> None:
-    logger.info("audit", **msgspec.to_builtins(entry))
+    logger.info("audit", **without_anyone(entry))
 
 
 def _parse(rows: list[Any]) -> list[Stored]:

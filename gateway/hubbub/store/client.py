@@ -131,6 +131,9 @@ class StoreClient:
         slot, until = self._moving
         return trio.current_time() < until and key_slot(key.encode()) == slot
 
+    def key_on_each_shard(self, name: str) -> list[str]:
+        return [f"{self._topology.mark_key_of(address)}:{name}" for address in self._topology.masters]
+
     async def scan(self, pattern: str) -> AsyncIterator[bytes]:
         """The matching keys of every master."""
         if not self._topology.masters:

@@ -11,9 +11,9 @@ from .subscriptions import Subscriber
 
 COMMANDS = """
     del exists expire get hdel hexists hget hgetall hincrby hkeys hlen hmget hscan hset hsetnx incr lindex
-    lpush lrange lrem ltrim mget persist pexpire pexpireat pttl rpop set spublish time unlink xadd xdel xlen
-    xrange xrevrange xtrim zadd zcard zcount zpopmin zrange zrangebylex zrangebyscore zrem zremrangebyrank
-    zremrangebyscore zrevrange zscore
+    lpush lrange lrem ltrim mget persist pexpire pexpireat pttl rename rpop set spublish time unlink xadd xdel
+    xlen xrange xrevrange xsetid xtrim zadd zcard zcount zpopmin zrange zrangebylex zrangebyscore zrem
+    zremrangebyrank zremrangebyscore zrevrange zscore
 """
 """Those that a node uses with the default plugins, and that a script can try."""
 _KEY = tagged("cluster", "all", "check")

@@ -3,13 +3,12 @@
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from urllib.parse import unquote
 
 import msgspec
 
 from ..api.node import StoreError
 from .client import StoreClient
-from .keys import tagged, urgent
+from .keys import room_of, tagged, urgent
 from .log import Held, Logs, Record, held_keys, script_fields
 from .traces import shard_of
 
@@ -80,9 +79,7 @@ class HoldQueues:
         """Every room with a queue, for one node in each `interval`. It scans, since a list could be lost."""
         if not await self._store.script(_CLAIM, [_SURVEY], [int(interval * 1000)]):
             return []
-        pattern = held_keys("*")[1]
-        before, after = map(len, pattern.split("*"))
-        return [unquote(key.decode()[before:-after]) async for key in self._store.scan(pattern)]
+        return [room_of(key.decode()) async for key in self._store.scan(held_keys("*")[1])]
 
     async def note_room(self, room: str) -> None:
         with suppress(StoreError):

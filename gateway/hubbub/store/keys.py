@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from importlib.resources import files
+from urllib.parse import unquote
 
 from ..kit.keys import store_key
 
@@ -28,6 +29,10 @@ def room_key(room: str, part: str) -> str:
 def room_keys(room: str, parts: Iterable[str]) -> list[str]:
     start = room_key(room, "")
     return [start + part for part in parts]
+
+
+def room_of(key: str) -> str:
+    return unquote(key[key.index("{room:") + len("{room:") : key.index("}")])
 
 
 def lua_file(name: str) -> str:

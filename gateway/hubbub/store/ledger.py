@@ -3,7 +3,7 @@
 import math
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -18,7 +18,7 @@ from .clock import Clock
 from .deeds import act, current_deed
 from .keys import lua, tagged, urgent
 from .lane import LINEAGE, Command
-from .mirror import BATCH, Mirror, Row, open_mirror
+from .mirror import BATCH, Mirror, Row, open_mirror, remove_unused
 from .subscriptions import Subscriber
 
 COMPARE_INTERVAL = 2
@@ -79,6 +79,23 @@ class KeptLedger:
             first = f"{rows[-1].key}\0"
         return entries
 
+    async def search(self, ending: str) -> AsyncIterator[LedgerEntry]:
+        await self._sync()
+        after: str | None = ""
+        while after is not None:
+            rows, after = self._mirror.ending_with(ending, after)
+            for row in rows:
+                if not _is_removal(row):
+                    yield self._entry(row)
+            await trio.lowlevel.checkpoint()
+
+    async def scrub(self) -> None:
+        """Leaves no replaced value in this node's files."""
+        await self._sync()
+        async with self._syncing:
+            self._mirror.scrub()
+        remove_unused(self._folder, self._name)
+
     def _entry(self, row: Row) -> LedgerEntry:
         """Its end is by the node's own clock, with which the caller will compare it."""
         until = None if row.until == math.inf else row.until - self.clock.correction()
@@ -90,11 +107,14 @@ class KeptLedger:
     async def remove(self, key: str) -> None:
         await self.put({key: None})
 
-    async def put_each(self, items: Iterable[tuple[str, bytes | None, float | None]]) -> None:
+    async def put_each(
+        self, items: Iterable[tuple[str, bytes | None, float | None]], *, even_if_full: bool = False
+    ) -> None:
         """Each key with its value and seconds. An audited action is one step, so it is never half done."""
         if self.clock.skew is None:
             async with self._syncing:
                 await self._pull()
+        source = urgent(lua("ledger")) if even_if_full else lua("ledger")
         now, remaining = self.clock.now(), iter(items)
         while batch := list(islice(remaining, MAX_AT_ONCE if current_deed() else BATCH)):
             rows = []
@@ -105,7 +125,7 @@ class KeptLedger:
                 rows.append(Row(key, stamp, until, _REMOVED if value is None else value, _UNORDERED))
                 if len(rows) % BATCH == 0:
                     await trio.lowlevel.checkpoint()
-            epoch, stamps = await act(self._store, lua("ledger"), self._keys, _writing(rows, new=True))
+            epoch, stamps = await act(self._store, source, self._keys, _writing(rows, new=True))
             await self._keep(
                 int(epoch), [row._replace(stamp=stamp) for row, stamp in zip(rows, stamps, strict=True)]
             )

@@ -3,7 +3,6 @@
 import secrets
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
-from urllib.parse import unquote
 
 import msgspec
 import trio
@@ -13,7 +12,7 @@ from hubbub_protocols.cursors import Position
 from ..api.logs import LoggedEvent, LogPage
 from ..api.node import StoreError
 from .client import StoreClient
-from .keys import room_key, tagged, urgent
+from .keys import room_key, room_of, tagged, urgent
 from .lineage import may_have_lost
 from .log import Entry, Record, parse_entries
 
@@ -37,10 +36,8 @@ class LogReader:
             written(room)
 
     async def rooms(self) -> AsyncIterator[str]:
-        pattern = room_key("*", "log")
-        before, after = pattern.split("*")
-        async for key in self._store.scan(pattern):
-            yield unquote(key.decode()[len(before) : -len(after)])
+        async for key in self._store.scan(room_key("*", "log")):
+            yield room_of(key.decode())
 
     async def history_mark(self, earlier: str | None = None) -> tuple[str, bool]:
         birth = (await self._store.script(_BIRTH, [_BIRTH_KEY], [secrets.token_hex(8)])).decode()

@@ -15,14 +15,18 @@ from typing import NamedTuple
 import trio
 from fastbloom_rs import CountingBloomFilter
 
+from ..kit.scrubbing import scrub_sqlite
 from ..logger import logger
 
 BATCH = 250
+SEARCHED_AT_ONCE = 2000
+MAX_REBUILT_BYTES = 2 << 20
 MIN_CAPACITY = 1 << 14
 FALSE_POSITIVES = 0.005
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = OFF;
+PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS entries (
     key TEXT PRIMARY KEY, stamp INTEGER, until REAL, value BLOB, change INTEGER, counted INTEGER
 ) WITHOUT ROWID;
@@ -56,6 +60,7 @@ class Mirror:
         self.progress = Progress(*database.execute("SELECT * FROM progress").fetchone() or ())
         self.size: int = database.execute("SELECT count(*) FROM entries WHERE counted").fetchone()[0]
         self._capacity = 0
+        self._scrubbed_at = -1
         self.bloom = CountingBloomFilter(MIN_CAPACITY, FALSE_POSITIVES)
 
     def get(self, key: str) -> Row | None:
@@ -69,6 +74,20 @@ class Mirror:
         while rows := self._select("key > ? LIMIT ?", after, BATCH):
             after = rows[-1].key
             yield [row for row in rows if row.change > change]
+
+    def ending_with(self, ending: str, after: str) -> tuple[list[Row], str | None]:
+        """Searches the next stretch of keys, and gives its last one unless it is the end."""
+        stretch = "SELECT key FROM entries WHERE key > ? ORDER BY key LIMIT 1 OFFSET ?"
+        [last] = self._database.execute(stretch, (after, SEARCHED_AT_ONCE)).fetchone() or [None]
+        condition = "key > ? AND key <= ? AND instr(key, ?)"
+        rows = self._select(condition, after, last or "\U0010ffff", ending)
+        return [row for row in rows if row.key.endswith(ending)], last
+
+    def scrub(self) -> None:
+        """Empties the journal, which has old copies of pages. A small file is also built anew."""
+        if self._scrubbed_at != self._database.total_changes:
+            scrub_sqlite(self._database, most_bytes=MAX_REBUILT_BYTES)
+            self._scrubbed_at = self._database.total_changes
 
     def _select(self, condition: str, *arguments: object) -> list[Row]:
         condition = condition.replace(" LIMIT", " ORDER BY key LIMIT")
@@ -156,6 +175,15 @@ def open_mirror(folder: Path, name: str) -> Iterator[Mirror]:
             mirror = Mirror(database)
         stack.callback(database.close)
         yield mirror
+
+
+def remove_unused(folder: Path, name: str) -> None:
+    """Removes the copies that no process holds, as when there used to be more workers."""
+    for path in folder.glob(f"{name}.*.v1"):
+        with suppress(BlockingIOError), Path(f"{path}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            for suffix in ("-wal", "-shm", ""):
+                Path(f"{path}{suffix}").unlink(missing_ok=True)
 
 
 def _reopen(path: Path, error: sqlite3.DatabaseError) -> sqlite3.Connection:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -46,6 +47,11 @@ class Spool:
                 return await trio.to_thread.run_sync(self._read, limit)
         self._waiting = 0
         return []
+
+    async def rewrite(self, change: Callable[[str, bytes], Awaitable[bytes]]) -> None:
+        for path, name, item in await self.oldest(2 * MAX_ITEMS):
+            if (changed := await change(name, item)) != item:
+                await trio.to_thread.run_sync(write_private, path, changed)
 
     def _read(self, limit: int) -> list[tuple[Path, str, bytes]]:
         paths, items = sorted(self._folder.glob("*-*.v1")), []

@@ -21,7 +21,7 @@ from ..kit.streams import stream_key
 from ..tasks import Nudge
 from .client import StoreClient
 from .deeds import act
-from .keys import tagged
+from .keys import tagged, urgent
 
 SHARD_LINES = 500
 MAX_TEXT = 200
@@ -70,7 +70,7 @@ class Traces:
         self._refusals = RateLimit(1, burst=50)
         self._guests_refusals = RateLimit(5, burst=500)
         """By address, since a guest can take a new id at will."""
-        self._noted = RateLimit(1 / min(RENOTE_SECONDS, retention / 2), burst=1)
+        self.note_afresh()
 
     def add(self, outcome: Outcome) -> None:
         """The work is left to the flush, where it runs warm and holds up no line."""
@@ -95,13 +95,30 @@ class Traces:
     async def note_purge(self, user: str) -> None:
         """For the archive, which has rooms that the store has forgotten."""
         item = msgspec.json.encode({"user": user})
-        await act(self._store, _NOTE_PURGE, [PURGES], [MAX_PURGES, item])
+        await act(self._store, urgent(_NOTE_PURGE), [PURGES], [MAX_PURGES, item])
 
     async def rooms_of(self, user: str) -> list[str]:
         """The traces have any room that was noted just before the store lost it."""
         traced = [line["room"] for line in await self.find(user=user) if line["status"] != "rejected"]
-        noted = await self._store.call("ZRANGE", _rooms_key(user), 0, -1)
-        return list(dict.fromkeys([*(room.decode() for room in noted), *traced]))
+        return list(dict.fromkeys([*await self.noted_rooms(user), *traced]))
+
+    async def noted_rooms(self, user: str) -> list[str]:
+        return [room.decode() for room in await self._store.call("ZRANGE", _rooms_key(user), 0, -1)]
+
+    def note_afresh(self) -> None:
+        """An erasure takes away a user's rooms, so their next line must note its own again."""
+        self._noted = RateLimit(1 / min(RENOTE_SECONDS, self._retention / 2), burst=1)
+
+    async def erase(self, user: str, until: int | None) -> int:
+        """Removes the user's records and rooms, or those up to that millisecond, and counts the records."""
+        await self.flush()
+        key, count = _key(shard_of(user)), 0
+        for stored in await self._store.call("LRANGE", key, 0, -1):
+            record = msgspec.json.decode(stored)
+            if record["user"] == user and record["at"] <= (until or record["at"]):
+                count += await self._store.call("LREM", key, 0, stored)
+        await self._store.call("ZREMRANGEBYSCORE", _rooms_key(user), 0, until / 1000 if until else "+inf")
+        return count
 
     async def last_addresses(self, users: Iterable[str]) -> dict[str, str]:
         found: dict[str, str] = {}

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,12 @@ from urllib.parse import quote
 
 import httpx
 import jwt
+import trio
 
 from ..config import Config, as_site_claims
 from ..datafolder import read_record
+from ..kit.json_lines import json_line
+from .remains import keys_containing
 
 PATIENCE = 90
 _HUBBUB = (sys.executable, "-P", "-m", "hubbub")
@@ -87,6 +91,35 @@ class RunningNode:
         """The room's last 1,000 events, oldest first."""
         response = self.api.get(f"/v1/rooms/{quote(room, safe='')}/history", params={"limit": 1000})
         return list(response.raise_for_status().json()["events"])
+
+    def export(self, user: str) -> list[dict[str, Any]]:
+        """The records that are held about the user. Raises RuntimeError if any source fails."""
+        answer = self.api.get(f"/v1/users/{quote(user, safe='')}/export").raise_for_status()
+        *records, end = map(json.loads, answer.iter_lines())
+        if not end["complete"]:
+            raise RuntimeError(f"the export is incomplete: {end['problems']}")
+        return records
+
+    def erase(self, user: str) -> dict[str, dict[str, int]]:
+        """Erases the user, and counts what went by source and kind. Raises RuntimeError if a step fails."""
+        while (answer := self.api.delete(f"/v1/users/{quote(user, safe='')}")).status_code == 202:
+            pass
+        if not answer.is_success:
+            raise RuntimeError(answer.json()["message"])
+        return dict(answer.json()["erased"])
+
+    def find(self, text: str) -> list[str]:
+        """Names the keys of the embedded store, and the node's files, in which the text is."""
+        needles = {text.encode(), json.dumps(text)[1:-1].encode(), json_line(text)[1:-1].encode()}
+        places = []
+        if url := (read_record(self._folder / "data" / "node.json") or {}).get("store"):
+            with ThreadPoolExecutor() as thread:  # the test may have a Trio of its own
+                places += thread.submit(trio.run, keys_containing, url, needles).result()
+        for path in sorted(self._folder.rglob("*")):
+            with suppress(OSError):
+                if path.is_file() and any(map(path.read_bytes().__contains__, needles)):
+                    places.append(str(path.relative_to(self._folder)))
+        return places
 
     def cli(self, *arguments: str | Path) -> str:
         """What `hubbub` prints when run with this node's settings. Raises RuntimeError if it fails."""

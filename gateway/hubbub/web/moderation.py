@@ -140,7 +140,7 @@ class ModerationRoutes:
     async def purge(self, user: str, caller: Caller) -> dict[str, Any]:
         """Delete a user's lines, held ones too.
 
-        Without a `room`, they go wherever the user has lately spoken.
+        Without a `room`, they go in all rooms.
         """
         room = (await read_body(Purging)).room
         room = (quart.request.args.get("room") or None) if room is None else room

@@ -7,10 +7,11 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from hubbub import BackgroundNode, Database, Node, Route, Service, hookimpl
+from hubbub import BackgroundNode, Database, Node, Route, Service, UserData, hookimpl
 from hubbub.kit import repeat
 
 from .consumer import Consumer
+from .erasing import Eraser
 from .store.due import DueRooms
 from .upkeep import apply_purges, expire
 from .web.routes import ArchiveRoutes
@@ -55,3 +56,9 @@ def background(settings: Mapping[str, Any], node: BackgroundNode) -> list[Servic
 @hookimpl
 def routes(node: Node) -> list[Route]:
     return ArchiveRoutes(node, _database(node)).routes()
+
+
+@hookimpl
+def user_data(node: Node) -> UserData:
+    eraser = Eraser(node, _database(node))
+    return UserData(eraser.export_user, eraser.erase_user)

@@ -1,10 +1,8 @@
 """What the background process removes apart from any room's log: purges of all rooms, and old lines."""
 
 import time
-from collections.abc import Mapping
 
 import msgspec
-import trio
 
 from hubbub import BackgroundNode, Database
 from hubbub.kit import DurableStream
@@ -24,17 +22,14 @@ async def apply_purges(node: BackgroundNode, database: Database) -> float:
     stream = DurableStream(node.store, "purges")
     async with stream.take("archive", _Purge, node.log, remove=True) as purges:
         for at, purge in purges.items:
-            await _delete_all(database, changes.purge_of(purge.user, (at + 1) * 1000, await stream.now()))
+            await changes.delete_all(
+                database, changes.purge_of(purge.user, (at + 1) * 1000, await stream.now())
+            )
     return changes.WRITERS_TURN if purges.items else PURGE_SECONDS
 
 
 async def expire(database: Database, retention: float) -> float:
     before = int((time.time() - retention) * 1_000_000)
-    await _delete_all(database, {"before": before})
+    await changes.delete_all(database, {"before": before})
     await database.write(changes.forget_gaps, None, before // 1000)
     return max(1, min(EXPIRE_SECONDS, retention / 10))
-
-
-async def _delete_all(database: Database, which: Mapping[str, object]) -> None:
-    while await database.write(changes.delete_some, which) == changes.DELETED_AT_ONCE:
-        await trio.sleep(changes.WRITERS_TURN)

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from hubbub import BackgroundNode, Node, Route, Service, hookimpl
+from hubbub import BackgroundNode, Node, Route, Service, UserData, hookimpl
 
 from .extensions import Action, Change, Page, catalog_hook
 from .records import Record
@@ -35,6 +35,15 @@ def background(settings: Mapping[str, Any], node: BackgroundNode) -> list[Servic
         await run_worker(Catalog(node, checked))
 
     return [work] if checked.worker else []
+
+
+@hookimpl
+def user_data(settings: Mapping[str, Any], node: Node) -> UserData:
+    from .context import Catalog
+    from .privacy import CatalogData
+
+    data = CatalogData(Catalog(node, Settings(**settings)))
+    return UserData(data.export, data.erase)
 
 
 @hookimpl

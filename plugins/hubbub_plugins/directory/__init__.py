@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hubbub import BackgroundNode, Node, Route, Service, hookimpl
+from hubbub import BackgroundNode, Node, Route, Service, UserData, hookimpl
 
 from .settings import Settings
 
@@ -44,6 +44,14 @@ def background(settings: Mapping[str, Any], node: BackgroundNode) -> list[Servic
         await run_indexer(shared)
 
     return [index]
+
+
+@hookimpl
+def user_data(settings: Mapping[str, Any], node: Node) -> UserData:
+    from .privacy import DirectoryData
+
+    data = DirectoryData(_shared(node, settings))
+    return UserData(data.export, data.erase)
 
 
 @hookimpl

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hubbub import BackgroundNode, Node, Route, Service, hookimpl
+from hubbub import BackgroundNode, Node, Route, Service, UserData, hookimpl
 
 from .cli.commands import timeline
 from .settings import Settings
@@ -45,6 +45,14 @@ def background(settings: Mapping[str, Any], node: BackgroundNode) -> list[Servic
 
     options = Settings(**settings)
     return [Worker(node, open_database(node), options).run] if options.fan_out else []
+
+
+@hookimpl
+def user_data(settings: Mapping[str, Any], node: Node) -> UserData:
+    from .privacy import TimelineData
+
+    data = TimelineData(_timelines(settings, node))
+    return UserData(data.export, data.erase)
 
 
 @hookimpl

@@ -6,11 +6,12 @@ from typing import Any
 
 import click
 
-from hubbub import BackgroundNode, Node, Route, Service, file_route, hookimpl
+from hubbub import BackgroundNode, Node, Route, Service, UserData, file_route, hookimpl
 
 from .cli import video
 from .origin.origin import Origin, open_storage
 from .origin.sharing import Sharing
+from .privacy import VideoData
 from .settings import Settings
 from .web.collector import Collector
 from .web.control import Control
@@ -51,6 +52,12 @@ def services(settings: Mapping[str, Any], node: Node) -> list[Service]:
 @hookimpl
 def checks(settings: Mapping[str, Any], node: BackgroundNode) -> list[Service]:
     return [Sharing(node, open_storage(node, Settings(**settings))).check_start]
+
+
+@hookimpl
+def user_data(settings: Mapping[str, Any], node: Node) -> UserData:
+    data = VideoData(_shared(settings, node)[0])
+    return UserData(data.export, data.erase)
 
 
 @hookimpl

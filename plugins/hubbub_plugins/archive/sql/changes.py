@@ -1,5 +1,6 @@
 """What changes the archive, in SQL that SQLite and PostgreSQL both take, in the database's threads."""
 
+import math
 import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,6 +8,9 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+import trio
+
+from hubbub import Database
 
 from ..lines import Gap, Line
 
@@ -156,8 +160,6 @@ def _tests(keys: Iterable[str]) -> str:
 
 def _delete(connection: "Connection", test: str, rows: Sequence[Row], *, for_good: bool = True) -> int:
     """`for_good` leaves tombstones, so that no import brings the lines back."""
-    if rows and connection.dialect.name == "sqlite":
-        connection.exec_driver_sql("PRAGMA secure_delete = ON")  # or their text stays in the file
     if for_good:
         chosen = f"SELECT room, id FROM archive_lines WHERE {test}"
         _run_each(connection, f"INSERT INTO archive_tombstones {chosen} ON CONFLICT DO NOTHING", rows)
@@ -172,10 +174,17 @@ def delete_some(connection: "Connection", which: Mapping[str, object]) -> int:
     return len(rows)
 
 
-def empty_journal(connection: "Connection") -> None:
-    """SQLite's holds old copies of pages. For `Database.read`, since no write may be open."""
-    if connection.dialect.name == "sqlite":
-        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+async def delete_all(
+    database: Database, which: Mapping[str, object], seconds: float = math.inf
+) -> tuple[int, bool]:
+    """Returns how many went, and whether time ran out first."""
+    deleted, deadline = 0, trio.current_time() + seconds
+    while trio.current_time() < deadline:
+        deleted += (count := await database.write(delete_some, which))
+        if count < DELETED_AT_ONCE:
+            return deleted, False
+        await trio.sleep(WRITERS_TURN)
+    return deleted, True
 
 
 def forget_gaps(connection: "Connection", room: str | None, before: int) -> None:

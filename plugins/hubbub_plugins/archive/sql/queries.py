@@ -71,6 +71,29 @@ def page(
     return rows, False
 
 
+def of_user(connection: "Connection", user: str, after: tuple[str, int]) -> list[Any]:
+    """Gives the next rows of `room`, `seq`, `event` and `bilibili`, which are all of one room."""
+    next_room = "SELECT min(room) FROM archive_lines WHERE user_id = :user AND room > :room"
+    lines = """
+        SELECT room, seq, event, bilibili FROM archive_lines
+        WHERE user_id = :user AND room = :room AND seq > :seq ORDER BY seq LIMIT 500"""
+    values = {"user": user, "room": after[0], "seq": after[1]}
+    if rows := _within_a_page(connection, lines, values):
+        return rows
+    room = connection.scalar(prepared(next_room), values)
+    return _within_a_page(connection, lines, values | {"room": room, "seq": 0}) if room else []
+
+
+def _within_a_page(connection: "Connection", statement: str, values: dict[str, Any]) -> list[Any]:
+    rows, size = [], 0
+    with connection.execute(prepared(statement), values, execution_options={"yield_per": 50}) as found:
+        for row in found:
+            rows.append(row)
+            if (size := size + len(row.event)) > MAX_PAGE_BYTES:
+                break
+    return rows
+
+
 def sample(connection: "Connection", room: str, span: Span, at_most: int) -> Iterator[str]:
     """The span's events, thinned evenly if there are too many."""
     column = _COLUMNS[span.by]

@@ -4,7 +4,6 @@ import html
 import re
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, TypedDict
 
 import msgspec
@@ -20,7 +19,6 @@ from hubbub import (
     Node,
     Refusal,
     Route,
-    StoreError,
     Time,
     check_room_name,
     check_user_id,
@@ -28,6 +26,7 @@ from hubbub import (
     read_limit,
 )
 
+from ..erasing import Eraser
 from ..lines import LATEST, MAX_BATCH, Gap, Line, Span, decode_line
 from ..looks import SPECIAL, WHITE, read_color, read_mode
 from ..sql import changes, queries
@@ -42,7 +41,6 @@ DPLAYER_LINES = 5000
 MAX_DPLAYER_LINES = 20_000
 MAX_VIEWERS_BYTES = 1_500_000
 DELETING_SECONDS = 20
-CATCH_UP_SECONDS = 20
 _CURSOR = re.compile(r"1\.(at|time)\.(-?[0-9]{1,17})\.([0-9]{1,18})")
 _JSON = {"Content-Type": "application/json"}
 _SPAN = {
@@ -83,6 +81,7 @@ class ArchiveRoutes:
     def __init__(self, node: Node, database: Database) -> None:
         self._node = node
         self._database = database
+        self._wait_for_logs = Eraser(node, database).wait_for_logs
         self._paced = PacedReads(database)
 
     def routes(self) -> list[Route]:
@@ -188,7 +187,7 @@ class ArchiveRoutes:
         deleted, more = await self._delete({"room": room})
         await self._database.write(changes.forget_gaps, room, -LATEST)
         await self._node.audit("archive.clear", room=room, lines=deleted)
-        await self._database.read(changes.empty_journal)
+        await self._database.scrub()
         return {"deleted": deleted, "more": more}
 
     @documented("eraseArchivedUser", callers="scope", query=SCOPED)
@@ -204,36 +203,15 @@ class ArchiveRoutes:
             await self._wait_for_logs(*await self._node.purge(user, room))
             latest, more = await self._delete(which)
             deleted += latest
-        await self._database.read(changes.empty_journal)
+        await self._database.scrub()
         return {"deleted": deleted, "more": more}
-
-    async def _wait_for_logs(self, *rooms: str) -> None:
-        """Until what has been said so far is in the database. With the store away, there is no telling."""
-        now, behind = time.time_ns() // 1000, list(filter(is_archived, rooms))
-        with trio.move_on_after(CATCH_UP_SECONDS) as patience, suppress(StoreError):
-            while behind:
-                reached = await self._database.read(changes.positions, behind)
-                pages = await self._node.logs.read_many(
-                    {room: at.position for room, at in reached.items()}, 10
-                )
-                behind = [room for room, page in pages.items() if page.events and page.events[0].stamp <= now]
-                await trio.sleep(0.1 if behind else 0)
-        if patience.cancelled_caught:
-            raise Refusal("overloaded", "the archive is behind live chat; try again", retry_after=5)
 
     async def _read(self, caller: Caller, work: Callable[..., bytes], *arguments: object) -> Any:
         reader = self._paced if caller.identity else self._database
         return await reader.read(work, *arguments), _JSON
 
     async def _delete(self, which: Mapping[str, object]) -> tuple[int, bool]:
-        """How many went, and whether time ran out first."""
-        deleted, deadline = 0, trio.current_time() + DELETING_SECONDS
-        while trio.current_time() < deadline:
-            deleted += (count := await self._database.write(changes.delete_some, which))
-            if count < changes.DELETED_AT_ONCE:
-                return deleted, False
-            await trio.sleep(changes.WRITERS_TURN)
-        return deleted, True
+        return await changes.delete_all(self._database, which, DELETING_SECONDS)
 
 
 def _most_bytes(caller: Caller) -> int:

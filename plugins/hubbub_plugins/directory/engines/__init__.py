@@ -38,4 +38,7 @@ class Engine(Reader, Protocol):
     async def refresh(self, table: Table) -> None:
         """Makes all that has been written searchable."""
 
+    async def scrub(self, table: Table) -> None:
+        """Clears replaced values out of the engine's files, if they are the node's own."""
+
     async def drop(self, name: str) -> None: ...

@@ -103,6 +103,9 @@ class OpenSearch:
         if (await self._call("POST", f"{self._path(table.name)}/_refresh"))["_shards"]["failed"]:
             raise EngineError("some shards could not be refreshed")
 
+    async def scrub(self, table: Table) -> None:
+        """OpenSearch drops them as it merges its segments."""
+
     async def drop(self, name: str) -> None:
         await self._call("DELETE", f"{self._path(name)}-data?ignore_unavailable=true")
 

@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 import trio
 
+from hubbub.kit import scrub_sqlite
+
 from ..model.layout import ID, Field, Table
 from ..model.selection import Selection, Sort
 from ..model.updates import Cell, Changes, pack_ranks, unpack_ranks
@@ -64,6 +66,15 @@ class SQLite:
     async def refresh(self, table: Table) -> None:
         await trio.lowlevel.checkpoint()
 
+    async def scrub(self, table: Table) -> None:
+        def clear() -> None:
+            with closing(sqlite3.connect(self._path)) as connection:
+                scrub_sqlite(connection)
+
+        await self._transact(_merge_words, table)
+        async with self._turn:
+            await self._in_thread(clear)
+
     async def drop(self, name: str) -> None:
         self._indexed.pop(name, None)
         await self._transact(_drop, name)
@@ -92,6 +103,7 @@ class SQLite:
             if self._writer is None:
                 writer = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
                 writer.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+                writer.execute("PRAGMA secure_delete = ON")
                 self._writer = writer
             with self._writer:
                 self._writer.execute("BEGIN IMMEDIATE")
@@ -135,6 +147,12 @@ def _create_index(connection: sqlite3.Connection, table: str, sort: Sort) -> Non
     if len(connection.execute(f"PRAGMA index_list({table})").fetchall()) <= MAX_SORT_INDEXES:
         name = f"{table}_{column}_{direction}"
         connection.execute(f"CREATE INDEX IF NOT EXISTS {name} ON {table} ({column} {direction}, id)")
+
+
+def _merge_words(connection: sqlite3.Connection, table: Table) -> None:
+    """FTS5 keeps the words of a replaced text until it merges its segments."""
+    for words in (f"{table.name}_{field.words_column}" for field in table.fields if field.type == "text"):
+        connection.execute(f"INSERT INTO {words} ({words}) VALUES ('optimize')")
 
 
 def _drop(connection: sqlite3.Connection, name: str) -> None:

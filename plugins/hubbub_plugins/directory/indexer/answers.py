@@ -10,7 +10,7 @@ import trio
 from hubbub import Refusal, StoreError, log_fault
 
 from ..engines import EngineError
-from ..model.questions import Ask, Query, Question, Reconcile, SnapshotPart
+from ..model.questions import Ask, Query, Question, Reconcile, Scrub, SnapshotPart
 from ..query.pages import Pager
 from ..store.query_log import MAX_LOGGED_SQL, Run
 from ..store.signals import LEASE_SECONDS
@@ -57,7 +57,7 @@ async def _answer(context: Context, question: Question) -> Any:
             part = _decode(question.part, SnapshotPart)
             return await Reconciliation(context, index, question.source, part).run()
         for table in index.tables:
-            await context.engine.refresh(table)
+            await (context.engine.scrub if isinstance(question, Scrub) else context.engine.refresh)(table)
         return {}
 
 

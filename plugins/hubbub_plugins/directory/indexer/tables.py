@@ -41,6 +41,11 @@ class Tables:
             await self._prepare(table)
             await self._engine.refresh(table)
 
+    async def scrub(self, table: Table) -> None:
+        with self._doubting(table):
+            await self._prepare(table)
+            await self._engine.scrub(table)
+
     async def drop(self, name: str) -> None:
         self._prepared.pop(name, None)
         await self._engine.drop(name)

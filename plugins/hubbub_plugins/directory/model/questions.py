@@ -46,4 +46,8 @@ class Refresh(msgspec.Struct, tag="refresh"):
     index: str
 
 
-Question = Ask | Reconcile | Refresh
+class Scrub(msgspec.Struct, tag="scrub"):
+    index: str
+
+
+Question = Ask | Reconcile | Refresh | Scrub

@@ -1,12 +1,13 @@
 """The slow queries, and each day's totals by the shape of a query."""
 
+from collections.abc import AsyncIterator, Callable
 from datetime import UTC, date, datetime
 from typing import Any
 
 import msgspec
 
 from hubbub import Store
-from hubbub.kit import Lease
+from hubbub.kit import Lease, rewrite_stream, search_stream
 
 from .signals import key
 
@@ -62,6 +63,21 @@ class QueryLog:
             for id_, (_, run) in entries
         ]
 
+    async def slow_by(self, caller: str) -> AsyncIterator[dict[str, Any]]:
+        async for _, run in search_stream(self._store, _SLOW, _needle(caller)):
+            yield msgspec.json.decode(run)
+
+    async def forget(self, caller: str, covers: Callable[[int], bool]) -> int:
+        """Drops the SQL of the caller's slow queries, if their time is covered, and counts them."""
+
+        def change(id_: str, run: bytes) -> bytes:
+            covered = covers(int(id_.partition("-")[0]))
+            return msgspec.json.encode(msgspec.json.decode(run) | {"sql": ""}) if covered else run
+
+        if not [run async for run in self.slow_by(caller) if run["sql"]]:
+            return 0
+        return await rewrite_stream(self._store, _SLOW, _needle(caller), change)
+
     async def report(self, day: date) -> list[dict[str, Any]]:
         """The shapes that took the most time come first."""
         flat = await self._store.call("HGETALL", key(f"shapes:{day}"))
@@ -74,6 +90,10 @@ class QueryLog:
     async def claim_report(self, day: date) -> bool:
         """True for the first to ask."""
         return await Lease(self._store, key(f"reported:{day}"), 2 * 86_400).take()
+
+
+def _needle(caller: str) -> bytes:
+    return b'"caller":' + msgspec.json.encode(caller)
 
 
 def today() -> date:

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 import click
 from pydantic import Field
 
-from hubbub import Filter, Node, Route, Service, Traits, hookimpl
+from hubbub import Filter, Node, Route, Service, Traits, UserData, hookimpl
 
 from .commands import bans
+from .privacy import BanData
 from .register import Register
 from .routes import BanRoutes
 from .strikes import StrikeRule, Strikes
@@ -38,6 +39,12 @@ def services(settings: Mapping[str, Any], node: Node) -> list[Service]:
 @hookimpl
 def routes(settings: Mapping[str, Any], node: Node) -> list[Route]:
     return BanRoutes(node, Register(node, Settings(**settings).guest_seconds)).routes()
+
+
+@hookimpl
+def user_data(settings: Mapping[str, Any], node: Node) -> UserData:
+    data = BanData(node, Register(node, Settings(**settings).guest_seconds).ledger)
+    return UserData(data.export, data.erase)
 
 
 @hookimpl

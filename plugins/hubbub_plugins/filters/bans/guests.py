@@ -1,6 +1,6 @@
 """A guest can take a new id by reloading, so for a while its ban also holds for new guests at its address.
 
-The ledger's key `ROOM\\nguests\\nSUBSCRIBER` lists the banned guests who were seen there. It bans no one by
+The ledger's key `ROOM\\nguests\\nALIAS` lists the banned guests who were seen there. It bans no one by
 itself: it leads to their own bans, so that lifting one of those is all that it takes.
 """
 
@@ -15,6 +15,7 @@ from typing import Literal
 import msgspec
 
 from hubbub import GUEST_PREFIX, Ledger, LedgerEntry, Message, Node, StoreError, guest_since, subscriber_of
+from hubbub.kit import aliases
 
 from .entries import key_of, read_details
 
@@ -26,15 +27,20 @@ class _Seen(msgspec.Struct):
     format: Literal[1] = 1
 
 
-def trail_key(subscriber: str, room: str | None) -> str:
-    return f"{room or ''}\nguests\n{subscriber}"
-
-
 class GuestTrails:
     def __init__(self, node: Node, ledger: Ledger, seconds: float) -> None:
         self._node = node
         self._ledger = ledger
         self._seconds = seconds
+        self._aliases = list(map(aliases, node.secrets("addresses")))
+
+    def keys_of(self, subscriber: str, *rooms: str | None) -> list[str]:
+        """A ledger remembers a key long after its end, so the address itself is not in it.
+
+        While the secret is being replaced, an address has several aliases. The first is the one to write.
+        """
+        names = [alias_of(subscriber) for alias_of in self._aliases]
+        return [f"{room or ''}\nguests\n{name}" for room in rooms for name in names]
 
     async def follow(self, users: Iterable[str], room: str | None) -> None:
         """Notes where the guests among these last spoke from. It is called just before they are banned."""
@@ -64,8 +70,11 @@ class GuestTrails:
         return min(ban.until or math.inf, read_details(ban).at / 1000 + self._seconds)
 
     async def _guests_at(self, subscriber: str, room: str | None) -> list[str]:
-        entry = await self._ledger.get(trail_key(subscriber, room))
-        return msgspec.json.decode(entry.value, type=_Seen).guests if entry else []
+        guests = []
+        for key in reversed(self.keys_of(subscriber, room)):
+            if entry := await self._ledger.get(key):
+                guests += msgspec.json.decode(entry.value, type=_Seen).guests
+        return list(dict.fromkeys(guests))
 
     async def _note(self, addresses: Mapping[str, str], room: str | None) -> None:
         shared, at = await self._node.untrusted_proxies(), defaultdict(list)
@@ -76,6 +85,6 @@ class GuestTrails:
         for subscriber, guests in at.items():
             earlier = [guest for guest in await self._guests_at(subscriber, room) if guest not in guests]
             seen = _Seen((earlier + guests)[-GUESTS_PER_ADDRESS:])
-            trails[trail_key(subscriber, room)] = msgspec.json.encode(seen)
+            trails[self.keys_of(subscriber, room)[0]] = msgspec.json.encode(seen)
         if trails:
             await self._ledger.put(trails, self._seconds)

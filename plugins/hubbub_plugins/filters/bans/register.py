@@ -11,7 +11,7 @@ import trio
 from hubbub import Cause, LedgerEntry, Message, Node, Reject
 
 from .entries import Details, Kind, describe, key_of
-from .guests import GuestTrails, trail_key
+from .guests import GuestTrails
 
 FOLLOW_SECONDS = 0.1
 
@@ -24,7 +24,7 @@ class Register:
     def check(self, message: Message) -> Awaitable[Reject | None] | None:
         user, address, room = f"\nuser\n{message.user}", f"\naddress\n{message.subscriber}", message.room
         keys = user, room + user, address, room + address
-        trails = [trail_key(message.subscriber, scope) for scope in (None, room)] if message.guest else ()
+        trails = self.trails.keys_of(message.subscriber, None, room) if message.guest else ()
         return self._confirm(message, keys) if self.ledger.may_hold(*keys, *trails) else None
 
     async def _confirm(self, message: Message, keys: Iterable[str]) -> Reject | None:

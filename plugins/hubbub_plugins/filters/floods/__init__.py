@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import click
 import trio
 
-from hubbub import Filter, Flag, Hold, Message, Node, Reject, Route, Service, Verdict, hookimpl
+from hubbub import Filter, Flag, Hold, Message, Node, Reject, Route, Service, UserData, Verdict, hookimpl
 
 from .candidates import Candidates
 from .commands import floods
@@ -51,6 +51,12 @@ def services(node: Node) -> list[Service]:
 @hookimpl
 def routes(node: Node) -> list[Route]:
     return Candidates(node).routes()
+
+
+@hookimpl
+def user_data(node: Node) -> UserData:
+    candidates = Candidates(node)
+    return UserData(candidates.export, candidates.erase, _reporter_of(node).forget)
 
 
 @hookimpl

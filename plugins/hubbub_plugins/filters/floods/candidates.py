@@ -2,12 +2,13 @@
 
 import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypedDict
 
 import msgspec
 
 from hubbub import (
+    Erasure,
     Limit,
     Node,
     Refusal,
@@ -85,6 +86,20 @@ class Candidates:
             pairs += name, msgspec.json.encode({"id": name, "kind": kind, "at": microseconds // 1000, **line})
         if pairs:
             await self._node.store.script(_ADD, KEYS, [MAX_CANDIDATES, microseconds, *pairs])
+
+    async def export(self, user: str) -> AsyncIterator[dict[str, Any]]:
+        for line in await self._of_user(user):
+            yield {"kind": "candidate", "candidate": line}
+
+    async def erase(self, erasure: Erasure) -> Mapping[str, int]:
+        lines = [line for line in await self._of_user(erasure.user) if erasure.covers(line["at"])]
+        for line in lines:
+            await self._node.store.script(_DISMISS, KEYS, [line["id"]])
+        return {"candidate": len(lines)}
+
+    async def _of_user(self, user: str) -> list[FloodCandidate]:
+        stored = await self._node.store.call("HGETALL", KEYS[1])
+        return [line for line in map(msgspec.json.decode, stored[1::2]) if line["user"] == user]
 
     @documented("listFloodCandidates", query={"limit": Limit}, answer={"candidates": list[FloodCandidate]})
     async def newest(self) -> dict[str, Any]:

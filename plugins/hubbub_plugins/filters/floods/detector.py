@@ -94,6 +94,20 @@ class Detector:
         if cluster := self._cluster_of(skeleton, None):
             cluster.crowded_elsewhere_until = now + self._settings.window
 
+    def forget(self, user: str) -> None:
+        """Drops the user's counts, and the clusters that no one else has lately sent a line of."""
+        for generation in (self._young, self._old):
+            generation.latest.pop(user, None)
+            if theirs := {cluster for sender, cluster in generation.sent if sender == user}:
+                for cluster in theirs:
+                    del generation.sent[user, cluster]
+                    cluster.senders.pop(user, None)
+                generation.clusters = {
+                    key: each
+                    for key, each in generation.clusters.items()
+                    if each.senders or each not in theirs
+                }
+
     def _age(self, now: float) -> None:
         young = self._young
         if now >= young.ends or len(young.clusters) >= MAX_KEYS or len(young.sent) >= MAX_SENDERS:

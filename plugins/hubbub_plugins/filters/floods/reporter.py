@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 import trio
 
-from hubbub import Node, Service, StoreError
+from hubbub import Erasure, Node, Service, StoreError
 
 from .candidates import Candidates
 from .detector import Detector, Finding
@@ -36,6 +36,16 @@ class Reporter:
         if len(self._waiting) < MAX_WAITING:
             self._waiting.append(finding)
             self._noted.set()
+
+    async def forget(self, erasure: Erasure) -> None:
+        if erasure.until is None:
+            # They keep their places, by which a report that is under way will drop them.
+            self._waiting[:] = (
+                each._replace(keep=False, share=False) if each.message.user == erasure.user else each
+                for each in self._waiting
+            )
+            for detector in self.detectors:
+                detector.forget(erasure.user)
 
     def services(self, node: Node) -> list[Service]:
         return [partial(self._report, node), partial(self._listen, node)]

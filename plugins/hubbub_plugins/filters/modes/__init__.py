@@ -7,7 +7,7 @@ from typing import Any
 import click
 from pydantic import BaseModel, PositiveInt
 
-from hubbub import Filter, Node, Route, Service, Traits, hookimpl
+from hubbub import Filter, Node, Route, Service, Traits, UserData, hookimpl
 
 from .commands import modes
 from .filter import ModeFilter
@@ -43,6 +43,12 @@ def services(settings: Mapping[str, Any], node: Node) -> list[Service]:
 @hookimpl
 def routes(node: Node) -> list[Route]:
     return ModeRoutes(node, RoomModes(node)).routes()
+
+
+@hookimpl
+def user_data(settings: Mapping[str, Any], node: Node) -> UserData:
+    regulars = Regulars(node, Settings(**settings).memory)
+    return UserData(regulars.export, regulars.erase)
 
 
 @hookimpl

@@ -6,7 +6,7 @@ from collections.abc import Awaitable
 import trio
 
 from hubbub import Message, Node, Reject, StoreError
-from hubbub.kit import store_key
+from hubbub.kit import aliases, store_key
 
 from .regulars import Regulars
 from .state import RoomModes
@@ -33,6 +33,7 @@ class ModeFilter:
         self._node = node
         self._modes = modes
         self._regulars = regulars
+        self._alias = aliases(node.secret("addresses"))
         self._last_turns: dict[str, float] = {}
 
     def check(self, message: Message) -> Awaitable[Reject | None] | None:
@@ -54,7 +55,7 @@ class ModeFilter:
             return None
         turns = {f"user:{message.user}": modes.slow}
         if message.guest:  # who could otherwise take a new id for each line
-            turns[f"address:{message.subscriber}"] = modes.slow / GUESTS_PER_ADDRESS
+            turns[f"address:{self._alias(message.subscriber)}"] = modes.slow / GUESTS_PER_ADDRESS
         turns = {store_key(f"slow:{message.room}", who): interval for who, interval in turns.items()}
         return Reject("slow_mode", retry_after=wait) if (wait := await self._take(turns)) else None
 

@@ -3,12 +3,13 @@
 import time
 import zlib
 from collections import defaultdict
+from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import trio
 
-from hubbub import Message, Node, Outcome, RateLimit, StoreError
+from hubbub import Erasure, Message, Node, Outcome, RateLimit, StoreError
 from hubbub.kit import store_key
 
 MAX_REGULARS = 1_000_000
@@ -41,6 +42,22 @@ class Regulars:
         except StoreError:
             return True
         return since is not None and (not for_seconds or float(since) + for_seconds <= time.time())
+
+    async def export(self, user: str) -> AsyncIterator[dict[str, Any]]:
+        async for key, since in self._places_of(user):
+            yield {"kind": "regular", "room": key.partition("}:since:")[2], "since": since}
+
+    async def erase(self, erasure: Erasure) -> Mapping[str, int]:
+        count = 0
+        async for key, since in self._places_of(erasure.user):
+            if erasure.covers(since):
+                count += await self._node.store.call("ZREM", key, erasure.user)
+        return {"regular": count}
+
+    async def _places_of(self, user: str) -> AsyncIterator[tuple[str, int]]:
+        async for key in self._node.store.scan(store_key("regulars:*", "since:*")):
+            if since := await self._node.store.call("ZSCORE", key.decode(), user):
+                yield key.decode(), int(float(since) * 1000)
 
     def observe(self, outcome: Outcome) -> None:
         speaker = outcome.message.room, outcome.message.user

@@ -77,6 +77,11 @@ class Inboxes:
             keys = [key_of(shard_of(user), name) for name in ("state", f"inbox:{user}")]
             await self._store.script(_KEEP, keys, [_new_epoch(now), now.seq, self._settings.lifetime, packed])
 
+    async def remove(self, user: str) -> None:
+        """Drops the user's inbox, which a read would build again, and what is on offer to them."""
+        for name in (f"inbox:{user}", f"ranked:{user}"):
+            await self._store.call("DEL", key_of(shard_of(user), name))
+
     async def survey(self) -> dict[int, Progress | None]:
         """Of each shard that the store can speak for; None for one that is new."""
         found = {}

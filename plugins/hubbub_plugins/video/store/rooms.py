@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import secrets
+from collections.abc import AsyncIterator
 from typing import TypeVar
 
 import msgspec
@@ -60,6 +61,12 @@ class Rooms:
         key = secrets.token_hex(16)
         await self.put(room, Key(_digest(key), user))
         return key
+
+    async def keyed_for(self, user: str) -> AsyncIterator[str]:
+        """Yields the rooms whose key was made for this host."""
+        async for entry in self._ledger.search(ending := _name("", Key)):
+            if msgspec.json.decode(entry.value, type=Key).user == user:
+                yield entry.key.removesuffix(ending)
 
     async def check_key(self, room: str, key: str) -> Key:
         known = await self.get(room, Key)

@@ -1,7 +1,7 @@
 """Streams in the store. Any node may change one; the node whose change is stored tells of it."""
 
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TypeVar
 
 import msgspec
@@ -57,6 +57,12 @@ class Streams:
     async def recent(self) -> list[Stream]:
         """The most recently changed first."""
         return list(map(self._settled, await self._node.store.script(_READ_RECENT, [_RECENT], [_key("")])))
+
+    async def all(self) -> AsyncIterator[Stream]:
+        """Yields each as it is stored, with a show that has ended too."""
+        async for key in self._node.store.scan(_key("*")):
+            if stored := await self._node.store.call("GET", key.decode()):
+                yield _decode(stored)
 
     async def check_capacity(self) -> None:
         if await self._node.store.call("ZCARD", _DUE) >= self._settings.max_streams:
