@@ -32,7 +32,7 @@ from .api.identity import (
     guest_since,
     new_guest_id,
 )
-from .api.logs import LoggedEvent, LogPage, RoomLogs
+from .api.logs import LoggedEvent, LogPage, RoomJournals, RoomLogs
 from .api.node import (
     Action,
     BackgroundNode,
@@ -113,6 +113,7 @@ __all__ = [
     "Replicated",
     "Rewrite",
     "RoomCommand",
+    "RoomJournals",
     "RoomLogs",
     "RoomName",
     "RoomSettings",

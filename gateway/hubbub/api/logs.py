@@ -13,6 +13,12 @@ class LoggedEvent(msgspec.Struct, frozen=True):
     buckets: tuple[int, ...] | None
     """None is the whole room, and an empty tuple only `users`."""
     users: tuple[str, ...]
+    offset: int = 0
+
+    @property
+    def position(self) -> str:
+        """What to read on `after` to stop here. It is no use in a page that is `lost`."""
+        return f"1:{self.offset}:{self.stamp}"
 
 
 class LogPage(msgspec.Struct, frozen=True):
@@ -53,3 +59,19 @@ class RoomLogs(Protocol):
 
         There, the rooms of a shard that fails are left out, unless no others remain.
         """
+
+
+class RoomJournals(RoomLogs, Protocol):
+    """Beside each room's log, what viewers are not sent. Each event's `json` is a list of items.
+
+    The room `*` has the items that are for all rooms. Private rooms have no journals.
+    """
+
+    def keep(self) -> None:
+        """Have every node write journals for as long as this one runs. Call it in each hook that reads."""
+
+    async def viewers(self, room: str) -> set[str]:
+        """List who has joined and not left, for a reader that has missed some of the journal."""
+
+    async def leases(self) -> set[int]:
+        """Name the live nodes' leases. Once one is gone, `count_viewers` makes its viewers there leave."""

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .classes import RoomSettings
     from .database import Database
     from .filters import Message
-    from .logs import RoomLogs
+    from .logs import RoomJournals, RoomLogs
     from .outcomes import Outcome, Ruling
     from .viewers import Frame, Greeter
 
@@ -180,6 +180,15 @@ class BackgroundNode(WorkerNode, Protocol):
 
     @property
     def logs(self) -> "RoomLogs": ...
+
+    @property
+    def journals(self) -> "RoomJournals": ...
+
+    async def record(self, room: str | None, *items: Mapping[str, Any]) -> None:
+        """Add items, each with a `type`, to a room's journal, if any plugin reads journals.
+
+        Before the first write of an `audited` block, they stand or fall with that write.
+        """
 
     async def count_viewers(self, room: str) -> int:
         """Count a room's viewers over all nodes."""

@@ -102,6 +102,7 @@ class Parts:
             extra_secrets=config.auth.extra_secret_values,
             settings_for=room_settings(config),
             logs=log_reader,
+            journal=self.logs.journal,
             database_url=database_url(config),
             rooms=open_rooms,
             room_watchers=open_rooms.watchers,

@@ -48,6 +48,7 @@ async def open_facilities(config: Config, secret: str, store_url: str) -> AsyncI
         database_url=database_url(config),
         settings_for=room_settings(config),
         logs=reader,
+        journal=logs.journal,
         count_viewers=Seats(store, logs, tasks, node_id).count,
         serving=False,
     )

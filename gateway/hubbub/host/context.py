@@ -29,8 +29,9 @@ from ..logger import logger
 from ..metrics import Metrics
 from ..store.audit import AuditLog
 from ..store.client import StoreClient
+from ..store.journal import JournalWriter
 from ..store.ledger import KeptLedger
-from ..store.log_reader import LogReader
+from ..store.log_reader import JournalReader, LogReader
 from ..store.registry import Reports
 from ..store.replicated import Collection
 from ..store.topics import Topics
@@ -64,6 +65,7 @@ class Facilities:
     secret: str = field(repr=False)
     extra_secrets: Sequence[str] = field(default=(), repr=False)
     logs: LogReader
+    journal: JournalWriter
     database_url: str | None = field(default=None, repr=False)
     settings_for: SettingsFor = field(default_factory=lambda: room_settings(Config()))
     serving: bool = True
@@ -83,7 +85,8 @@ class Facilities:
     def __post_init__(self) -> None:
         self.topics = Topics(self.store)
         self.notes = Notes(self.topics)
-        self.audit_log = AuditLog(self.store, self.data_dir)
+        self.audit_log = AuditLog(self.store, self.data_dir, self.journal)
+        self.journals = JournalReader(self.store, self.logs.retention, self.journal)
         self.audit_keeper = AuditKeeper(self.audit_log, self.database_url, self.data_dir)
         self._started = False
 
@@ -137,6 +140,8 @@ class PluginNode:
         self.metrics = facilities.metrics.registry if facilities.serving else facilities.metrics.of_plugins
         self.data_dir = facilities.data_dir / "plugins" / plugin
         self.logs = facilities.logs
+        self.journals = facilities.journals
+        self.record = facilities.journal.record
         self.rooms = facilities.rooms
         self.settings_for = facilities.settings_for
         self.store = facilities.store

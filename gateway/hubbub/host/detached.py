@@ -12,12 +12,15 @@ from hubbub_protocols.events import Event
 
 from ..api.node import Argument, StoreError
 from ..api.rules import Compile, Edition
+from ..config import RoomsConfig
 from ..metrics import Metrics
 from ..store.client import StoreClient
+from ..store.journal import JournalWriter
 from ..store.lane import Command
 from ..store.ledger import KeptLedger
 from ..store.log_reader import LogReader
 from ..store.mirror import open_mirror
+from ..store.terms import SharedTerms
 from .context import Facilities
 from .rulebook import KeptRulebook
 
@@ -65,6 +68,7 @@ class DetachedFacilities(Facilities):
             self._purge_nothing,
             secret="",
             logs=LogReader(store, retention=0),
+            journal=JournalWriter(store, SharedTerms(RoomsConfig(), store)),
             last_addresses=_no_store,
             untrusted_proxies=_no_store,
         )

@@ -63,6 +63,7 @@ class Moderation:
         if room is not None:
             return await self._purge_in(user, [room])
         async with self._audit_log.audited("user.purge_all", None, {"user": user}):
+            await self._queues.journal.record(None, {"type": "delete", "user": user})
             await self._traces.note_purge(user)
         noted = await self._traces.rooms_of(user)
         # The search of all logs comes second, since someone is waiting for the latest lines to go.

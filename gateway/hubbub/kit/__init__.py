@@ -3,6 +3,7 @@
 from ..datafolder import write_private
 from .backend import Backend, backend_command
 from .children import Child, read_orders, start_child, start_python, wait_for_parent
+from .due import DueRooms
 from .encodings import find_encoding, xml_encoding
 from .files import TextFile, UnreadableFile, encoding_option, is_json, read_file, read_stdin, read_text_file
 from .headers import Header, find_headers, plain_heading, without_total
@@ -21,6 +22,7 @@ from .terminal import counted, echo_json, echo_table, one_line, printable
 __all__ = [
     "Backend",
     "Child",
+    "DueRooms",
     "DurableStream",
     "Header",
     "Lease",

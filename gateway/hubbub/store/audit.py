@@ -14,6 +14,7 @@ from ..api.node import StoreError
 from ..logger import logger
 from .client import StoreClient
 from .deeds import ACTOR, PENDING, Deed, Entry, Pending, current_deed, note_acted, settle
+from .journal import JournalWriter
 from .keys import lua, tagged, urgent
 from .redaction import without_anyone
 from .spool import Spool
@@ -58,8 +59,9 @@ def key_of(room: str | None) -> str:
 
 
 class AuditLog:
-    def __init__(self, store: StoreClient, data_dir: Path) -> None:
+    def __init__(self, store: StoreClient, data_dir: Path, journal: JournalWriter | None = None) -> None:
         self._store = store
+        self._journal = journal
         self._unsent = Spool(data_dir / "audit" / "unsent")
         self._first_seen: dict[str, float] = {}
         self.on_added: Callable[[Stored], Awaitable[None]] | None = None
@@ -129,7 +131,10 @@ class AuditLog:
     async def append(self, token: str, entry: Entry) -> bool:
         """False if an entry with that token has been added already."""
         keys = [PENDING, _TOKENS, ALL] + [key_of(entry.room)] * (entry.room is not None)
-        encoded = msgspec.json.encode(entry)
+        if self._journal:
+            for room, items in entry.recorded.items():
+                await self._journal.add(room, items)
+        encoded = msgspec.json.encode(_bare(entry))
         if entry.at:
             encoded = await self.censored(f"{entry.at}-0", encoded)
         arguments = token, encoded, SIZE, ROOM_SIZE, ROOM_SECONDS
@@ -194,8 +199,12 @@ class AuditLog:
         return [key.decode() async for key in self._store.scan(key_of("*"))]
 
 
+def _bare(entry: Entry) -> Entry:
+    return msgspec.structs.replace(entry, recorded={})
+
+
 def _log(entry: Entry) -> None:
-    logger.info("audit", **without_anyone(entry))
+    logger.info("audit", **without_anyone(_bare(entry)))
 
 
 def _parse(rows: list[Any]) -> list[Stored]:

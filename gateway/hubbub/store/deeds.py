@@ -66,6 +66,8 @@ class Entry(msgspec.Struct, omit_defaults=True):
     details: dict[str, Any]
     at: int | None = None
     """Only for an entry that is added late. Otherwise its id has the time."""
+    recorded: dict[str, list[msgspec.Raw]] = {}
+    """Items for rooms' journals, which are added just before the entry, and are no part of it."""
 
 
 class Pending(msgspec.Struct):
@@ -116,6 +118,7 @@ class Deed:
         self.is_open = False
         self._done = False
         self.details = entry.details
+        self.recorded = entry.recorded
         self.tried = False
         """Whether a write has been sent for it, which then decides whether there is an entry."""
 

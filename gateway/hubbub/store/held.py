@@ -33,6 +33,7 @@ class HoldQueues:
     def __init__(self, store: StoreClient, logs: Logs, retention: int) -> None:
         self._store = store
         self._logs = logs
+        self.journal = logs.journal
         self.retention = retention
 
     async def page(self, room: str, after: int, limit: int) -> tuple[int, list[Held], int | None]:

@@ -19,6 +19,7 @@ from ..kit.leases import Lease
 from ..tasks import Coalescer, Tasks
 from .client import StoreClient
 from .deeds import Deed, current_deed
+from .journal import JournalWriter
 from .keys import lua, room_key, room_keys
 from .keys import urgent as make_urgent
 from .lane import LINEAGE
@@ -121,6 +122,7 @@ class Logs:
         self._on_written = on_written
         self._store = store
         self.terms = SharedTerms(config, store)
+        self.journal = JournalWriter(store, self.terms)
         self.silent_retention = min(config.retention, max(SILENT_RETENTION, int(config.lease)))
         self._appends = Coalescer(tasks, self._append, PAGE)
 
@@ -194,8 +196,14 @@ class Logs:
             if write.ref_key:
                 keys.append(write.ref_key)
         run = self.run_writing if any(isinstance(write.record, Record) for write in writes) else self.run
-        stamp, firsts, unlisted = await run("hold append", room, keys, arguments, urgent=urgent, split=True)
+        if self.terms.keeps_journals and any(isinstance(write.record, Held) for write in writes):
+            keys += self.journal.keys(room)
+        stamp, firsts, unlisted, noted = await run(
+            "journal hold append", room, keys, arguments, urgent=urgent, split=True
+        )
         self.note_appended(room, stamp, writes)
+        if noted:
+            await self.journal.finish(room, noted)
         if unlisted and any(is_deletion(write.record) for write in writes):
             with suppress(StoreError):  # the next reader then fills the set from the log
                 await self._store.call("ZREM", room_key(room, "deletions"), _WHOLE)

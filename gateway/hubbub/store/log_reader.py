@@ -12,7 +12,9 @@ from hubbub_protocols.cursors import Position
 from ..api.logs import LoggedEvent, LogPage
 from ..api.node import StoreError
 from .client import StoreClient
-from .keys import room_key, room_of, tagged, urgent
+from .journal import JournalWriter
+from .keys import lua, room_key, room_of, tagged, urgent
+from .lease import KEY as LEASES
 from .lineage import may_have_lost
 from .log import Entry, Record, parse_entries
 
@@ -23,6 +25,8 @@ _BIRTH = urgent("redis.call('SET', KEYS[1], ARGV[1], 'NX') return redis.call('GE
 
 
 class LogReader:
+    _part = "log"
+
     def __init__(self, store: StoreClient, retention: int) -> None:
         self.retention = retention
         self._store = store
@@ -36,7 +40,7 @@ class LogReader:
             written(room)
 
     async def rooms(self) -> AsyncIterator[str]:
-        async for key in self._store.scan(room_key("*", "log")):
+        async for key in self._store.scan(room_key("*", self._part)):
             yield room_of(key.decode())
 
     async def history_mark(self, earlier: str | None = None) -> tuple[str, bool]:
@@ -66,7 +70,7 @@ class LogReader:
         """From the offset of each id on, whatever stamp it has now."""
         firsts = {room: start.partition("-")[0] + "-0" for room, start in starts.items()}
         if len(starts) > 1 and not self._store.is_sharded:
-            keys = {room: room_key(room, "log").encode() for room in starts}
+            keys = {room: room_key(room, self._part).encode() for room in starts}
             try:
                 reply = await self._store.call(
                     "XREAD", "COUNT", count, "STREAMS", *keys.values(), *firsts.values()
@@ -83,7 +87,7 @@ class LogReader:
         async def read_one(room: str, first: str) -> None:
             try:
                 replies[room] = await self._store.call(
-                    "XRANGE", room_key(room, "log"), first, "+", "COUNT", count
+                    "XRANGE", room_key(room, self._part), first, "+", "COUNT", count
                 )
             except StoreError as error:
                 failures.append(error)
@@ -125,7 +129,7 @@ class LogReader:
 
     async def _now(self, room: str) -> int:
         seconds, microseconds = await self._store.script(
-            "return redis.call('TIME')", [room_key(room, "log")], []
+            "return redis.call('TIME')", [room_key(room, self._part)], []
         )
         return int(seconds) * 1_000_000 + int(microseconds)
 
@@ -148,7 +152,30 @@ class LogReader:
         ]
 
     async def _range(self, room: str, first: str | bytes, count: int) -> list[Any]:
-        return list(await self._store.call("XRANGE", room_key(room, "log"), first, "+", "COUNT", count))
+        return list(await self._store.call("XRANGE", room_key(room, self._part), first, "+", "COUNT", count))
+
+
+class JournalReader(LogReader):
+    _part = "journal"
+
+    def __init__(self, store: StoreClient, retention: int, writer: JournalWriter) -> None:
+        super().__init__(store, retention)
+        self.keep = writer.terms.keep_journals
+        writer.on_written = self.note_written
+
+    async def viewers(self, room: str) -> set[str]:
+        users: set[str] = set()
+        key, start = room_key(room, "viewers"), b"-"
+        while page := await self._store.call("ZRANGEBYLEX", key, start, "+", "LIMIT", 0, MAX_PAGE):
+            users.update(map(bytes.decode, page))
+            start = b"(" + page[-1]
+        return users
+
+    async def leases(self) -> set[int]:
+        return set(map(int, (await self._store.script(urgent(lua("lease")), [LEASES], []))[::2]))
+
+    async def _deletions(self, room: str, after: int, before: int) -> list[Entry]:
+        return []
 
 
 def _unbroken(after: str | None, reply: list[Any], limit: int) -> LogPage | None:
@@ -165,7 +192,8 @@ def _page(unread: list[Entry], more: bool, lost: bool = False, trimmed: int = 0)
     for position, record in unread:
         lost = lost or record.gap
         if record.event:
-            events.append(LoggedEvent(bytes(record.event), position.stamp, record.buckets, record.users))
+            audience = record.buckets, record.users
+            events.append(LoggedEvent(bytes(record.event), position.stamp, *audience, position.offset))
     return LogPage(events, _position(position), more, lost, trimmed)
 
 

@@ -120,9 +120,12 @@ class Seats:
         settings = self.node_id, self.lease.term, lease, max(LIFETIME * 1000, 2 * lease), capacity
         arguments = [*settings, *(part for change in changes for part in change)]
         # Moderators must be able to watch in a full store, and seats are no more than viewers.
-        counts, aliases, results, holders, timed, unrecorded = await self._logs.run(
-            "seats", room, room_keys(room, _PARTS), arguments, urgent=True, split=True
+        keys = room_keys(room, _PARTS) + self._logs.journal.keys(room)
+        counts, aliases, results, holders, timed, unrecorded, noted = await self._logs.run(
+            "journal seats", room, keys, arguments, urgent=True, split=True
         )
+        if noted:
+            await self._logs.journal.finish(room, noted)
         if unrecorded and changes:
             self.lease.doubt()
         fields = dict(zip(counts[::2], counts[1::2], strict=True))

@@ -41,6 +41,12 @@ class SharedTerms:
         self._nodes = Reports(store, "cluster", "all", "")
         self._ages: dict[Terms, float] = {}
         self._learned_at = -math.inf
+        self.keeps_journals = False
+        """Whether a plugin reads rooms' journals, here or on another node."""
+        self._journals_unread_for = math.inf
+
+    def keep_journals(self) -> None:
+        self.keeps_journals = self.reported["journals"] = True
 
     async def current(self) -> Terms:
         """A serving node learns them with each of its reports. Any other process has to ask."""
@@ -60,6 +66,11 @@ class SharedTerms:
         self._ages = {terms: age + passed for terms, age in self._ages.items() if age < MEMORY_SECONDS}
         self._ages |= {_terms_of(node["settings"]): 0 for node in nodes if "settings" in node}
         self._in_force = Terms._make(map(max, zip(self._own, *self._ages, strict=True)))
+        read = any(
+            "journals" in each for each in (self.reported, *(node.get("settings", ()) for node in nodes))
+        )
+        self._journals_unread_for = 0 if read else self._journals_unread_for + passed
+        self.keeps_journals = self._journals_unread_for < MEMORY_SECONDS
 
     def differences(self, nodes: Sequence[dict[str, Any]]) -> Iterator[str]:
         """How this node's settings differ from the others'."""

@@ -12,7 +12,7 @@ from hubbub.kit import repeat
 
 from .consumer import Consumer
 from .erasing import Eraser
-from .store.due import DueRooms
+from .store.due import due_rooms
 from .upkeep import apply_purges, expire
 from .web.routes import ArchiveRoutes
 
@@ -34,7 +34,7 @@ def _database(node: BackgroundNode) -> Database:
 
 @hookimpl
 def services(node: Node) -> list[Service]:
-    due = DueRooms(node)
+    due = due_rooms(node)
     node.logs.watch(due.note)
     return [due.flush_notes]
 

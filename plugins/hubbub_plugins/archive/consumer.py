@@ -19,7 +19,7 @@ from .lines import Gap, Line
 from .losses import Losses
 from .sql import changes
 from .sql.changes import Position, Step
-from .store.due import DueRooms, is_archived
+from .store.due import due_rooms, is_archived
 
 POLL_SECONDS = 0.25
 GATHER_SECONDS = 1
@@ -71,7 +71,7 @@ class Consumer:
         self._node = node
         self._database = database
         self._has_scanned = False
-        self._due = DueRooms(node)
+        self._due = due_rooms(node)
         self.losses = Losses(node, database, self._report)
         self._lines = Counter("hubbub_archive_lines", "Lines archived.", registry=node.metrics)
         self._gaps = Counter(

@@ -10,7 +10,7 @@ from hubbub import BackgroundNode, Database
 from .lines import EVERY_ROOM, Gap
 from .sql import changes
 from .sql.changes import Position, Step
-from .store.due import DueRooms, is_archived
+from .store.due import due_rooms, is_archived
 
 LOOK_SECONDS = 2
 SAVE_SECONDS = 60
@@ -47,7 +47,7 @@ class Losses:
             return LOOK_SECONDS
         before = (await self._database.read(changes.positions, [EVERY_ROOM]))[EVERY_ROOM]
         mark, lost = await logs.history_mark(before.position or None)
-        _, waited = await DueRooms(self._node).backlog()
+        _, waited = await due_rooms(self._node).backlog()
         step = Step(EVERY_ROOM, before, Position(mark, int((now - waited - MARGIN_SECONDS) * 1e6)))
         if lost:
             step.gap = Gap(EVERY_ROOM, before.stamp // 1000, int(now * 1000), None)

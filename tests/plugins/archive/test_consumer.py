@@ -44,7 +44,7 @@ class Bench:
         self.config = config
         self.node = PluginNode("archive", facilities)
         self.database = self.node.database(MIGRATIONS)
-        self.due = due.DueRooms(self.node)
+        self.due = due.due_rooms(self.node)
 
     def consumer(self, database=None):
         self.node.metrics = CollectorRegistry()

@@ -2,7 +2,7 @@
 -- ARGV: a ref's lifetime, then for each line: where it goes, its record, its buckets (or its id if it is
 -- held), and its receipt if it has a ref. Returns the log's last stamp if it was added to, and for each
 -- line the receipt that its ref already had, or nil, or 0 if the caller must keep the receipt on another shard.
--- Last comes whether the room's set of deletions was out of reach.
+-- Last come whether the room's set of deletions was out of reach, and the result of `flush_notes`.
 local ref_lifetime = ARGV[1]
 -- A user who may not publish is stopped here. Later, its lines would be refused and yet in the log.
 publish(log .. ':nobody', '')
@@ -21,6 +21,10 @@ for index = 2, #ARGV, 4 do
     records[#records + 1] = addressed(record, buckets)
   elseif not first and destination == 'held' then
     hold(buckets, record)
+    if journal then
+      local line = cjson.decode(record)
+      note({type = 'held', id = buckets, target = buckets, user = line.event.user, reason = line.reason})
+    end
   end
 end
-return {#records > 0 and append(records), earlier, absent[deletions] or false}
+return {#records > 0 and append(records), earlier, absent[deletions] or false, flush_notes(log_size, retention)}

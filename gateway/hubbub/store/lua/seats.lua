@@ -8,7 +8,8 @@
 --            thinned -> a lapsed term was cleared; told -> nodes heard of a count; seen -> release 0.1 wrote
 -- ARGV: this node, its term, the lease and the record's lifetime in ms, the capacity, then for each change:
 -- its kind, a subject and a bucket. Returns sizes, merged, for each change the subject's bucket, NONE or
--- TALKATIVE, the terms that hold seats, whether release 0.1 has lately written, and `unrecorded`.
+-- TALKATIVE, the terms that hold seats, whether release 0.1 has lately written, `unrecorded`,
+-- and the result of `flush_notes`.
 local seats, leases, viewers, talkers, sizes = unpack(KEYS, 4)
 local node, term = ARGV[1], ARGV[2]
 local lease, lifetime, capacity = tonumber(ARGV[3]), tonumber(ARGV[4]), tonumber(ARGV[5])
@@ -57,6 +58,9 @@ local function add(field, change)
 end
 
 local function count(seat, change)
+  if journal then
+    note(unrecorded and {type = 'gap'} or {type = change > 0 and 'join' or 'leave', user = seat.user})
+  end
   if unrecorded then
     return
   end
@@ -284,4 +288,4 @@ if #results > 0 then
 end
 local timed = now - number_in('seen') < 2 * lease
 aliases = (#aliases > 0 or has_merged) and redis.call('HGETALL', merged) or aliases
-return {fields, aliases, results, terms, timed, unrecorded or false}
+return {fields, aliases, results, terms, timed, unrecorded or false, flush_notes(log_size, retention)}

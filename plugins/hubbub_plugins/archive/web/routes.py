@@ -30,7 +30,7 @@ from ..erasing import Eraser
 from ..lines import LATEST, MAX_BATCH, Gap, Line, Span, decode_line
 from ..looks import SPECIAL, WHITE, read_color, read_mode
 from ..sql import changes, queries
-from ..store.due import DueRooms, is_archived
+from ..store.due import due_rooms, is_archived
 from .pacing import PacedReads
 
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ class ArchiveRoutes:
     )
     async def status(self) -> Any:
         """See whether the archive is keeping up, and its last 100 gaps."""
-        rooms, seconds = await DueRooms(self._node).backlog()
+        rooms, seconds = await due_rooms(self._node).backlog()
         gaps = await self._database.read(queries.latest_gaps)
         return {"waiting_rooms": rooms, "waiting_seconds": seconds, "gaps": msgspec.to_builtins(gaps)}
 

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Collection, Iterable
 from typing import Any
 
 import msgspec
@@ -18,6 +18,7 @@ FOLLOW_SECONDS = 0.1
 
 class Register:
     def __init__(self, node: Node, guest_seconds: float) -> None:
+        self._node = node
         self.ledger = node.ledger("bans")
         self.trails = GuestTrails(node, self.ledger, guest_seconds)
 
@@ -39,18 +40,20 @@ class Register:
         return _rejection(bans)
 
     async def ban(
-        self, kind: Kind, subjects: Iterable[str], room: str | None, seconds: float | None, reason: str
+        self, kind: Kind, subjects: Collection[str], room: str | None, seconds: float | None, reason: str
     ) -> dict[str, Any]:
         """It replaces any earlier ban of the same scope."""
         now = time.time()
         details = Details(int(now * 1000), reason)
+        until = seconds and int((now + seconds) * 1000)
+        await self._node.record(room, *({"type": "ban", kind: each, "until": until} for each in subjects))
         keys = (key_of(kind, subject, room) for subject in subjects)
         await self.ledger.put(dict.fromkeys(keys, msgspec.json.encode(details)), seconds)
         return {
             "room": room,
             "reason": reason,
             "at": details.at,
-            "until": seconds and int((now + seconds) * 1000),
+            "until": until,
         }
 
 

@@ -215,6 +215,7 @@ class BanRoutes:
         lifted = await self._register.ledger.get(key) is not None
         # Even if none is known here: another node may have taken it a moment ago.
         async with self._node.audited("unban", room=room, **{str(kind): subject}):
+            await self._node.record(room, {"type": "unban", kind: subject})
             await self._register.ledger.remove(key)
         return {kind: subject, "room": room, "lifted": lifted}
 

@@ -1,0 +1,101 @@
+"""The rooms that a plugin has yet to read: a sorted set in the store, by when each was first noted.
+
+A note is only a shortcut. One that a crash loses is made up for by a scan of all rooms.
+"""
+
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from itertools import islice
+from typing import NoReturn
+
+import trio
+
+from hubbub_protocols.names import PRIVATE_PREFIX
+
+from ..api.node import BackgroundNode, StoreError
+from .keys import store_key
+
+FLUSH_SECONDS = 0.25
+NOTED_AT_ONCE = 5000
+# Notes are taken in a full store too, or a reader would go on serving what moderators delete there.
+_PUT = """#!lua flags=allow-oom
+for index = 1, #ARGV, 2 do
+  redis.call('ZADD', KEYS[1], 'LT', ARGV[index], ARGV[index + 1])
+end"""
+_TAKE = """#!lua flags=allow-oom
+local due = redis.call('ZPOPMIN', KEYS[1], ARGV[1])
+if not due[1] then return false end
+local turn = ARGV[2] .. ' ' .. #due / 2 .. ' ' .. due[2]
+redis.call('ZADD', KEYS[2], ARGV[3], turn)
+return {turn, table.concat(due, ' ')}"""
+_BACKLOG = """
+local first = redis.call('ZRANGE', KEYS[1], 0, 0, 'WITHSCORES')[2] or false
+return {redis.call('ZCARD', KEYS[1]), first, redis.call('ZRANGE', KEYS[2], 0, -1)}"""
+
+
+class DueRooms:
+    """Serving processes note rooms, and readers with the same `tag` take them. Private rooms are left out."""
+
+    def __init__(self, node: BackgroundNode, tag: str) -> None:
+        self._node = node
+        self._key = store_key(tag, "due")
+        self._taken_key = store_key(tag, "taken")
+        """The turns under way, by when each began. A member is `CONSUMER ROOMS SINCE`."""
+        self._noted: set[str] = set()
+        self._any_noted = trio.Event()
+
+    def note(self, room: str) -> None:
+        """All that a serving process does for a reader, once for each write to a log."""
+        if room not in self._noted and not room.startswith(PRIVATE_PREFIX):
+            self._noted.add(room)
+            self._any_noted.set()
+
+    async def flush_notes(self) -> NoReturn:
+        while True:
+            if not self._noted:
+                self._any_noted = trio.Event()
+                await self._any_noted.wait()
+            rooms = dict.fromkeys(islice(self._noted, NOTED_AT_ONCE), time.time())
+            self._noted -= rooms.keys()
+            try:
+                await self.put(rooms)
+            except StoreError:
+                self._noted |= rooms.keys()
+            await trio.sleep(FLUSH_SECONDS)
+
+    async def put(self, rooms: Mapping[str, float]) -> None:
+        if rooms:
+            pairs: list[float | str] = [part for room, since in rooms.items() for part in (since, room)]
+            await self._node.store.script(_PUT, [self._key], pairs)
+
+    @asynccontextmanager
+    async def take(self, count: int) -> AsyncIterator[dict[str, float]]:
+        """Those that have waited longest, which no other consumer gets. What is left in it is put back."""
+        store = self._node.store
+        if not (
+            reply := await store.script(
+                _TAKE, [self._key, self._taken_key], [count, self._node.id, time.time()]
+            )
+        ):
+            yield {}
+            return
+        words = reply[1].decode().split(" ")
+        rooms = dict(zip(words[::2], map(float, words[1::2]), strict=True))
+        try:
+            yield rooms
+        finally:
+            await self.put(rooms)
+            await store.call("ZREM", self._taken_key, reply[0])
+
+    async def forget_turns(self, before: float) -> None:
+        """Those of consumers that were killed, once a scan has made up for them."""
+        await self._node.store.call("ZREMRANGEBYSCORE", self._taken_key, "-inf", before)
+
+    async def backlog(self) -> tuple[int, float]:
+        """Counts the rooms that wait or are being written, and the seconds for which the first has waited."""
+        count, first, turns = await self._node.store.script(_BACKLOG, [self._key, self._taken_key], [])
+        since = float(first or time.time())
+        for _, rooms, noted in map(bytes.split, turns):
+            count, since = count + int(rooms), min(since, float(noted))
+        return count, round(max(0, time.time() - since), 3)

@@ -1,0 +1,33 @@
+"""`activity`: one durable feed of what happens in all rooms, read by cursor or pushed as webhooks."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hubbub import BackgroundNode, Node, Route, Service, hookimpl
+
+from .follower import Follower, due_rooms
+from .routes import ActivityRoutes
+from .settings import Settings
+from .store.feed import Feed
+from .webhooks import pushers
+
+
+@hookimpl
+def services(node: Node) -> list[Service]:
+    due = due_rooms(node)
+    node.journals.keep()
+    node.journals.watch(due.note)
+    node.logs.watch(due.note)
+    return [due.flush_notes]
+
+
+@hookimpl
+def background(settings: Mapping[str, Any], node: BackgroundNode) -> list[Service]:
+    checked = Settings(**settings)
+    node.journals.keep()
+    return [Follower(node, checked).run, *pushers(node, checked.webhooks)]
+
+
+@hookimpl
+def routes(node: Node) -> list[Route]:
+    return ActivityRoutes(node, Feed(node.store)).routes()
