@@ -13,6 +13,7 @@ from hubbub.client import open_link
 from tests.harness import Node, Redis, make_token, wait_until
 from tests.moderation.helpers import call, get, send, texts
 from tests.moderation.test_guest_bans import Guest
+from tests.plugins.activity.receiver import read_pages
 from tests.plugins.video.tools import QUICK, Channel, Feeder
 from tests.stores import restrict
 from tests.viewers import batches_until, cursor_of, texts_of
@@ -123,7 +124,7 @@ def site(request, tmp_path_factory):
     settings = {
         "rooms__archive": True,
         "server__trusted_proxies": ["127.0.0.1"],
-        "plugins__enable": ["directory", "timeline", "video", "catalog"],
+        "plugins__enable": ["directory", "timeline", "video", "catalog", "activity"],
         "plugins__settings": plugins,
     }
     with ExitStack() as stack:
@@ -139,12 +140,16 @@ def site(request, tmp_path_factory):
             store, url = start(Redis(folder / "store")), request.getfixturevalue("postgres").create_database()
             login = restrict(store, *OPTIONAL_COMMANDS.split())
             settings |= {"store__url": store.url.replace("//", f"//{login}"), "database__url": url}
-            others = {"plugins__enable": ["timeline"], "plugins__settings": {"bans": plugins["bans"]}}
+            others = {
+                "plugins__enable": ["timeline", "activity"],
+                "plugins__settings": {"bans": plugins["bans"]},
+            }
             nodes = [start(Node(folder / "0", **settings)), start(Node(folder / "1", **settings | others))]
             site = Site(nodes, store.client, url)
         for use in (_chat, _as_guest, _post, _stream):
             use(site)
         node = site.nodes[0]
+        wait_until(lambda: f"guest {MARK}" in str(read_pages(node)))
         site.records = export(node, USER)
         site.held_before = site.places(MARK)
         site.printed = node.cli("user", "export", USER)
@@ -158,7 +163,7 @@ def test_the_search_found_the_text_before_the_erasure(site):
     kinds = (
         "room:show}:log held-lines :ref: trace: audit:all floods: ledger:bans ledgers/bans. video/v1/replays"
     )
-    kinds += " index-v1.sqlite feed:directory " + (
+    kinds += " index-v1.sqlite feed:directory activity:all " + (
         "archive_lines" if site.database_url else "hubbub.sqlite3 incr.aof"
     )
     assert [kind for kind in kinds.split() if kind not in " ".join(site.held_before)] == []
@@ -194,6 +199,8 @@ def test_the_export_had_a_record_of_every_kind(site):
         "traces": {"trace", "room"},
         "audit": {"entry"},
         "archive": {"line"},
+        "journals": {"held"},
+        "activity": {"line", "held", "ban"},
         "bans": {"ban", "strikes"},
         "modes": {"regular"},
         "floods": {"candidate"},
@@ -240,7 +247,7 @@ def test_the_erasure_is_audited_with_its_counts(site):
 
 def test_only_the_bans_and_the_audit_log_still_know_the_user(site):
     left = {(record["source"], record["kind"]) for record in export(site.nodes[0], USER)}
-    assert left == {("bans", "ban"), ("audit", "entry"), ("export", "end")}
+    assert left == {("bans", "ban"), ("activity", "ban"), ("audit", "entry"), ("export", "end")}
 
 
 def test_what_others_made_stays(site):

@@ -14,6 +14,8 @@ class Erasure:
     """When this erasure first ended, in Unix milliseconds. The user may have come back since."""
     rooms: tuple[str, ...] = ()
     """Those in which the user has lately spoken, whose logs a plugin may have yet to read."""
+    notices: frozenset[str] = frozenset()
+    """The ids of the notices that the user has published as staff, which name no one."""
 
     def covers(self, at: float) -> bool:
         """Says whether something that dates from `at`, in Unix milliseconds, is to go."""

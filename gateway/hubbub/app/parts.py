@@ -35,6 +35,7 @@ from ..privacy.eraser import Eraser
 from ..privacy.erasures import Erasures
 from ..privacy.export import export_lines
 from ..privacy.jobs import ERASURES, Jobs
+from ..privacy.journals import JournalData
 from ..privacy.local import LocalData
 from ..privacy.rooms import RoomData
 from ..privacy.rounds import Rounds
@@ -178,9 +179,11 @@ class Parts:
         store, plugins, keeper = self.store, self.plugins.user_data, self.audit_keeper
         audit, traces = AuditData(store, self.audit_log, keeper), TraceData(self.traces)
         rooms = RoomData(store, self.hold_queues, self.moderation, self.publisher, audit)
+        journals = JournalData(store, facilities.journals)
         # Dropping a held line leaves a trace, and each step may leave an audit entry.
         own = {
             "rooms": UserData(rooms.export, rooms.erase),
+            "journals": UserData(journals.export, journals.erase),
             "traces": UserData(traces.export, traces.erase),
             "audit": UserData(audit.export, audit.erase),
         }
@@ -199,6 +202,7 @@ class Parts:
             self.audit_log,
             keeper.database,
             embedded_url,
+            audit.notices_of,
         )
         local = LocalData(
             plugins, open_rooms.by_name, self.traces, self.budgets, self.health, keeper, facilities.ledgers

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 import msgspec
 import trio
@@ -43,6 +44,9 @@ class Eraser:
     _audit_log: AuditLog
     _database: Database | None
     _embedded_url: str | None
+    _notices_of: Callable[[str], Awaitable[Mapping[str | None, set[str]]]]
+    _notices: frozenset[str] | None = None
+    """They take a search of the audit log, so the steps of one attempt share them."""
 
     def can_do(self, job: Job) -> bool:
         return self._plugins.keys() >= set(job.plugins)
@@ -53,7 +57,7 @@ class Eraser:
     async def attempt(self, job: Job) -> None:
         """Does what is left of the job. A step that fails holds up no other."""
         with acting_as(job.actor):
-            job.problems = {}
+            job.problems, self._notices = {}, None
             await self._allow_for_losses(job)
             while True:
                 for name, step in self._steps().items():
@@ -107,7 +111,11 @@ class Eraser:
         job.silent_nodes = await self._rounds.silent_nodes(job.round, job.silent_nodes)
 
     async def _erase(self, source: str, data: UserData, job: Job) -> None:
-        erasure = replace(job.erasure, rooms=tuple(await self._traces.noted_rooms(job.user)))
+        if self._notices is None:
+            by_room = await self._notices_of(job.user)
+            self._notices = frozenset(filter(None, chain.from_iterable(by_room.values())))
+        rooms = tuple(await self._traces.noted_rooms(job.user))
+        erasure = replace(job.erasure, rooms=rooms, notices=self._notices)
         counts = Counter(msgspec.convert(await data.erase(erasure) or {}, dict[str, int]))
         if job.until is None and (total := counts + Counter(job.erased.get(source))):
             job.erased[source] = dict(total)

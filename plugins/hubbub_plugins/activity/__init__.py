@@ -1,10 +1,12 @@
 """`activity`: one durable feed of what happens in all rooms, read by cursor or pushed as webhooks."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
-from hubbub import BackgroundNode, Node, Route, Service, hookimpl
+from hubbub import BackgroundNode, Node, Route, Service, UserData, hookimpl
 
+from .erasing import erase_user, export_user
 from .follower import Follower, due_rooms
 from .routes import ActivityRoutes
 from .settings import Settings
@@ -31,3 +33,9 @@ def background(settings: Mapping[str, Any], node: BackgroundNode) -> list[Servic
 @hookimpl
 def routes(node: Node) -> list[Route]:
     return ActivityRoutes(node, Feed(node.store)).routes()
+
+
+@hookimpl
+def user_data(node: Node) -> UserData:
+    feed = Feed(node.store)
+    return UserData(partial(export_user, feed), partial(erase_user, feed))

@@ -1,8 +1,15 @@
 """Gives out and erases a user's items."""
 
+from collections import Counter
+from collections.abc import AsyncIterator, Mapping
+from typing import Any
+
 import msgspec
 
+from hubbub import Erasure
+
 from .items import Row
+from .store.feed import Feed
 
 _KEPT = frozenset({"delete", "ban", "unban"})
 """These hold only the id, and a site needs them to erase its own copies and keep its own bans."""
@@ -29,3 +36,28 @@ def _names(value: object, user: str) -> bool:
     if isinstance(value, dict):
         return value.get("user") == user or any(_names(each, user) for each in value.values())
     return isinstance(value, list) and any(_names(each, user) for each in value)
+
+
+async def export_user(feed: Feed, user: str) -> AsyncIterator[dict[str, Any]]:
+    order, needle = Order(user, 0), msgspec.json.encode(user)
+    async for chunk in feed.chunks():
+        for row in (Row.parse(stored) for stored in chunk.rows if needle in stored):
+            if row.type != "delete" and order.is_about(row):
+                yield {"kind": row.type, "item": msgspec.Raw(row.json)}
+
+
+async def erase_user(feed: Feed, erasure: Erasure) -> Mapping[str, int]:
+    until = (erasure.until + 1) * 1000 if erasure.until else await feed.run("now")
+    order = Order(erasure.user, until, erasure.notices)
+    await feed.run("order", order.user, msgspec.json.encode(order))
+    erased = Counter[str]()
+    needles = [msgspec.json.encode(order.user), *(notice.encode() for notice in order.notices)]
+    async for number, stamp, rows in feed.chunks():
+        before = erased.total()
+        for index, stored in enumerate(rows):
+            if any(map(stored.__contains__, needles)) and order.covers(row := Row.parse(stored)):
+                rows[index] = b""
+                erased[row.type] += 1
+        if erased.total() > before:
+            await feed.run("replace", number, stamp, b"\n".join(rows))
+    return erased

@@ -1,12 +1,14 @@
 import pytest
 import trio
 
-from hubbub import Key, StoreError
+from hubbub import Erasure, Key, StoreError
 from hubbub.config import RoomsConfig
+from hubbub.privacy.journals import JournalData
 from hubbub.store import lease
 from hubbub.store.keys import room_key
 from hubbub.store.terms import SharedTerms
 from hubbub_plugins.activity import follower, rooms
+from hubbub_plugins.activity.erasing import erase_user
 from hubbub_plugins.activity.store.feed import KEY, OLDEST, Selection
 
 from .conftest import EVERYTHING, LOG_SIZE
@@ -310,3 +312,32 @@ async def test_nothing_is_written_while_no_plugin_reads_journals(open_site, redi
         await site.seat("keep", "ana")
         await site.logs.journal.record("show", {"type": "report"})
         assert redis.client.keys("*journal") == []
+
+
+async def test_an_erasure_takes_what_the_feed_has_and_what_it_has_yet_to_read(open_site, redis):
+    async with open_site() as site:
+        await site.seat("keep", "ana")
+        await site.say("zq one")
+        [notice] = await site.node.publish("show", {"kind": "notice", "text": "zq two"})
+        await site.node.record("show", {"type": "ban", "user": "ana"}, {"type": "tip", "by": {"user": "ana"}})
+        await site.follow()
+        cursor = (await site.feed.page(OLDEST, EVERYTHING, 4)).next
+        await site.say("zq unread")
+        await site.say("another's", user="bo")
+        erased = await erase_user(site.feed, Erasure("ana", notices=frozenset([notice])))
+        await site.say("since")
+        assert erased == {"join": 1, "line": 2, "tip": 1}
+        assert await site.story(cursor) == ["ban ana", "line another's", "line since"]
+        assert b"zq" not in b"".join(redis.client.hvals(KEY))
+
+
+@pytest.mark.parametrize("user", ['a/"é"', "/"])
+async def test_an_erasure_takes_a_users_visits_out_of_journals(open_site, user):
+    async with open_site() as site:
+        for each in (user, "bo"):
+            await site.seat("keep", each)
+        await site.node.record(
+            "show", {"type": "ban", "user": user}, {"type": "report", "user": user, "why": "x"}
+        )
+        assert await JournalData(site.node.store, site.node.journals).erase(Erasure(user)) == {"item": 2}
+        assert await site.story() == ["room_open", "join bo", f"ban {user}"]
