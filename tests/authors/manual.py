@@ -5,7 +5,7 @@ import re
 from tests.harness import ROOT
 
 _BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-_FILE = re.compile(r"(?:#|//) ([\w/-]+\.\w+)\n(.*)", re.DOTALL)
+_FILE = re.compile(r"(?:#|//|<!--) ([\w/-]+\.\w+)(?: -->)?\n(.*)", re.DOTALL)
 
 
 def page(name):
@@ -13,7 +13,11 @@ def page(name):
 
 
 def blocks(name, language):
-    return [body for kind, body in _BLOCK.findall(page(name)) if kind == language]
+    return blocks_in(page(name), language)
+
+
+def blocks_in(text, language):
+    return [body for kind, body in _BLOCK.findall(text) if kind == language]
 
 
 def files_in(text):
