@@ -167,9 +167,9 @@ def crowd(crowds, seconds, kib):
         settings = {"plugins__enable": ["video"], **PRODUCT_LIMITS}
         channel = Channel(rig.start(Node, **settings), "show")
         for viewers in crowds:
-            before = cpu_seconds(channel.node.process.pid)
+            before, began = cpu_seconds(channel.node.process.pid), time.monotonic()
             waits = trio.run(watch_together, channel, viewers, seconds, kib)
-            used = (cpu_seconds(channel.node.process.pid) - before) / seconds
+            used = (cpu_seconds(channel.node.process.pid) - before) / (time.monotonic() - began)
             late = sum(wait > 2 for wait in waits) / len(waits)
             print(f"{viewers} viewers: {spread(waits)}, {late:.0%} late or refused, {used:.2f} cores")
 

@@ -106,7 +106,8 @@ export default function (page) {
   function showState(now, title = "") {
     if (now !== state) listReplays();
     state = badge.dataset.state = now;
-    badge.textContent = [STATES[now], title !== room && title].filter(Boolean).join(" · ");
+    badge.textContent = STATES[now] ?? "";
+    if (now && title && title !== room) badge.append(make("span", { textContent: ` · ${title}` }));
     bar.hidden &&= !now;
   }
 
