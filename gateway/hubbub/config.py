@@ -205,6 +205,7 @@ class LimitsConfig(_Section):
 
 class PluginsConfig(_Section):
     enable: list[str] = []
+    disable: list[str] = []
     folder: DirectoryPath | None = None
     replace: dict[str, str] = {}
     settings: dict[str, dict[str, Any]] = {}

@@ -68,6 +68,8 @@ class Call:
             node.api.delete(f"/v1/rooms/{self.room}/events/{say(node, self.room, self.user)}")
         elif {"held", "trace", "purge"} & {*parts}:
             found = {"id": hold(node, self.room, self.user)}
+        elif "reports" in parts:
+            found = {"target": report(node, self.room, self.user)}
         elif parts[-1] in ("rooms", "{room}", "viewers"):
             watch(node, self.room, self.user)
         elif {"bans", "address-bans"} & {*parts}:
@@ -103,6 +105,14 @@ def say(node, room, user, text="hello", status="accepted"):
 def hold(node, room, user):
     say(node, room, user, HELD_WORD, "held")
     return node.api.get(f"/v1/rooms/{room}/held").json()["held"][-1]["event"]["id"]
+
+
+def report(node, room, user):
+    """Each has a reporter of its own, since one's allowance is small."""
+    target = say(node, room, user)
+    token = make_token(user if room.startswith("@") else f"reporter-of-{target}")
+    assert post(node, token, {"op": "report", "room": room, "target": target})["status"] == "accepted"
+    return target
 
 
 def watch(node, room, user):

@@ -16,7 +16,7 @@ from tests.moderation.test_guest_bans import Guest
 from tests.plugins.activity.receiver import read_pages
 from tests.plugins.video.tools import QUICK, Channel, Feeder
 from tests.stores import restrict
-from tests.viewers import batches_until, cursor_of, texts_of
+from tests.viewers import batches_until, cursor_of, post, texts_of
 
 from .searching import embedded_store, export, in_files, in_postgres, in_store, path_of
 
@@ -53,9 +53,11 @@ def _chat(site):
     for word, action in (("doubt", "hold"), ("spam", "reject")):
         call(first, "PUT", f"/v1/words/{action}", words=[word], action=action)
     wait_until(lambda: send(last, FRIEND, "lobby", "spam")["status"] == "rejected")
-    send(first, FRIEND, "show", "said before")
+    before = send(first, FRIEND, "show", "said before")
     site.cursor = trio.run(cursor_of, first)
-    assert say(f"plain {MARK}")["status"] == "accepted"
+    for reporter, line in ((FRIEND, say(f"plain {MARK}")), (USER, before)):
+        report = {"op": "report", "room": "show", "target": line["id"], "reason": f"about {MARK}"}
+        assert post(last, make_token(reporter), report)["status"] == "accepted"
     first.api.delete(f"/v1/rooms/show/events/{say(f'deleted {MARK}')['id']}").raise_for_status()
     assert say(f"spam {MARK}")["status"] == "rejected"
     for number, decision in enumerate(("approve", "refuse")):
@@ -203,6 +205,7 @@ def test_the_export_had_a_record_of_every_kind(site):
         "activity": {"line", "held", "ban"},
         "bans": {"ban", "strikes"},
         "modes": {"regular"},
+        "reports": {"report", "reported"},
         "floods": {"candidate"},
         "timeline": {"post", "held", "follow", "follower", "device"},
         "video": {"key", "show", "replay"},

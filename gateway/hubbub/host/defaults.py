@@ -7,6 +7,7 @@ from ..database import database_url
 
 # Those that mask come last, or the others would judge stars.
 BUILTIN_CHAIN = ("bans", "send_limit", "modes", "danmaku", "floods", "spam", "patterns", "words")
+ON_BY_DEFAULT = ("reports",)
 
 
 class GivenSetting(NamedTuple):
@@ -32,7 +33,13 @@ def builtin_chain(config: Config) -> list[tuple[str, str | None]]:
 
 def switched_plugins(config: Config) -> dict[str, str | None]:
     """Lists the plugins that have a switch of their own, each with its key while it is on."""
-    return {"archive": "rooms.archive" if config.rooms.any_archived and database_url(config) else None}
+    off = config.plugins.disable
+    if unknown := sorted(set(off).difference(ON_BY_DEFAULT)):
+        raise ConfigError(f"plugins.disable: {unknown[0]!r} is not one of {', '.join(ON_BY_DEFAULT)}")
+    return {
+        "archive": "rooms.archive" if config.rooms.any_archived and database_url(config) else None,
+        **{name: None if name in off else "plugins.disable" for name in ON_BY_DEFAULT},
+    }
 
 
 def given_settings(config: Config, secret: str) -> dict[str, list[GivenSetting]]:

@@ -10,7 +10,7 @@ from hubbub_plugins.activity.store.feed import KEY
 from tests.harness import Node, Redis, make_token, wait_until
 from tests.moderation.helpers import call, get, send
 from tests.stores import restrict
-from tests.viewers import say
+from tests.viewers import post, say
 
 from .receiver import Receiver, once_each, read_pages, story
 
@@ -64,6 +64,20 @@ async def test_three_tabs_on_two_nodes_are_one_visit(nodes, room):
             await say(last, room, "two")
     expected = ["room_open", "join ana", "line one", "line two", "leave ana", "room_close"]
     assert told(second, room, "room_close") == expected
+
+
+def test_a_report_is_told_once(nodes, room):
+    target = send(nodes[0], "ana", room)["id"]
+    for node, user in zip(nodes * 2, ("bo", "bo", "cy"), strict=False):
+        post(node, make_token(user), {"op": "report", "room": room, "target": target, "reason": "rude"})
+
+    def reports():
+        items = once_each(read_pages(nodes[1]))
+        return [item for item in items if (item["type"], item["room"]) == ("report", room)]
+
+    first, second = wait_until(lambda: len(found := reports()) > 1 and found)
+    assert (first["target"], first["user"], first["reason"]) == (target, "ana", "rude")
+    assert (first["by"], second["by"], second["count"]) == ({"user": "bo"}, {"user": "cy"}, 2)
 
 
 def test_moderation_is_told_in_order(nodes, room):
