@@ -69,6 +69,7 @@ ADMITTED = {
     "GET /v1/trace": (ROOM, STAFF),
     "GET /v1/audit": (ROOM, GLOBAL),
     "POST /v1/word-preview": (ROOM, GLOBAL),
+    **{f"{method} /v1/rooms/*/words": ROOM for method in ("GET", "PUT", "DELETE")},
     "POST /v1/word-files": GLOBAL,
     "POST /v1/words/*/changes": GLOBAL,
     "POST /v1/word-reach": GLOBAL,

@@ -137,6 +137,9 @@ class Ledger(Protocol):
     def page(self, prefix: str, after: str = "", limit: int = 100) -> list[LedgerEntry]:
         """This node's entries whose keys start with `prefix`, in order, from the one behind `after`."""
 
+    def count(self, prefix: str) -> int:
+        """Count this node's entries whose keys start with `prefix`. It reads them all, so keep them few."""
+
     def search(self, ending: str) -> AsyncIterator[LedgerEntry]:
         """Walk all entries for the keys that end so, with those that have expired but are still stored."""
 

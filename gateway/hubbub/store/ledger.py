@@ -79,6 +79,9 @@ class KeptLedger:
             first = f"{rows[-1].key}\0"
         return entries
 
+    def count(self, prefix: str) -> int:
+        return self._mirror.count_live(prefix, f"{prefix}\U0010ffff", _REMOVED)
+
     async def search(self, ending: str) -> AsyncIterator[LedgerEntry]:
         await self._sync()
         after: str | None = ""

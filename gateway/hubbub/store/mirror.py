@@ -69,6 +69,10 @@ class Mirror:
     def live(self, first: str, before: str, limit: int) -> list[Row]:
         return self._select("key >= ? AND key < ? AND until > ? LIMIT ?", first, before, self.now(), limit)
 
+    def count_live(self, first: str, before: str, unless: bytes) -> int:
+        query = "SELECT count(*) FROM entries WHERE key >= ? AND key < ? AND until > ? AND value != ?"
+        return int(self._database.execute(query, (first, before, self.now(), unless)).fetchone()[0])
+
     def changed_since(self, change: int) -> Iterator[list[Row]]:
         after = ""
         while rows := self._select("key > ? LIMIT ?", after, BATCH):

@@ -5,15 +5,26 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
+from urllib.parse import quote
 
 import click
 
 from hubbub import describe_rules, mask, rulebook_group, rules_path
-from hubbub.kit import Backend, backend_command, encoding_option, open_progress, read_stdin, read_text_file
+from hubbub.kit import (
+    Backend,
+    backend_command,
+    counted,
+    encoding_option,
+    open_progress,
+    printable,
+    read_stdin,
+    read_text_file,
+)
 
 from .lists import COLLECTION, Action
 from .matcher import Matcher, outside, spans
 from .reader import read_list
+from .room_lists import RoomAction
 from .skeleton import Line
 
 SHOWN_CHARACTERS = 100
@@ -127,6 +138,39 @@ def show(backend: Backend, name: str, version: int | None) -> None:
     query = {} if version is None else {"version": version}
     for word in backend.request("GET", rules_path(COLLECTION, name), params=query)["words"]:
         click.echo(" ".join(word.split()))
+
+
+@words.command()
+@click.argument("name", metavar="ROOM")
+@click.argument("file", type=_FILE, required=False)
+@click.option("--action", type=click.Choice(get_args(RoomAction)), help="A new list masks by default.")
+@click.option("--remove", is_flag=True, help="Leave the room with no list.")
+@_plain_option
+@encoding_option
+@backend_command
+def room(
+    backend: Backend,
+    encoding: str | None,
+    plain: bool,
+    remove: bool,
+    name: str,
+    file: Path | None,
+    action: str | None,
+) -> None:
+    """Print the list that ROOM's own hosts keep, or replace its words with those in FILE."""
+    path = f"/v1/rooms/{quote(name, safe='')}/words"
+    if remove and (file or action):
+        raise click.ClickException("--remove takes no FILE and no --action")
+    own = backend.request("DELETE" if remove else "GET", path)
+    if file:
+        own["words"] = read_list(read_text_file(file, encoding=encoding), plain=plain).words
+    if file or action:
+        own = backend.request("PUT", path, json=own | {"action": action or own["action"]})
+    else:
+        for word in own["words"]:
+            click.echo(printable(word))
+    about = f"{counted(len(own['words']), 'word')}, {own['action']}" if own["words"] else "no list"
+    click.echo(f"{name}: {about}", err=not (file or action or remove))
 
 
 @words.command()

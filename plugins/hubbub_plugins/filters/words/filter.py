@@ -1,7 +1,7 @@
 """Applies the lists in force to a line, its sender's name, and the text in its `data`."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,8 @@ from hubbub import Edition, Flag, Hold, Message, Reject, Rewrite, Rulebook, Verd
 from .effort import Effort
 from .lists import WordList
 from .matcher import Hit, outside, spans
+from .room_lists import NAME as ROOMS_OWN
+from .room_lists import RoomLists
 from .skeleton import Line
 
 MAX_REMEMBERED = 20_000
@@ -20,20 +22,31 @@ Lists = Sequence[Edition[WordList]]
 Findings = dict[str, tuple[Edition[WordList], str]]
 """For each list that matched, the first word."""
 Efforts = defaultdict[str, Effort]
-"""One message's. Lists on trial and those that allow have their own, so that they cost the others nothing."""
+"""One message's. Lists on trial, those that allow and a room's own spend apart, and cost others nothing."""
 
 
 class WordFilter:
-    def __init__(self, rulebook: Rulebook[WordList]) -> None:
+    def __init__(self, rulebook: Rulebook[WordList], rooms: RoomLists | None = None) -> None:
+        self._rooms = rooms
         self._rulebook = rulebook
         self._clean_under: dict[str, Lists] = {}
         self._for_all: Lists = ()
 
-    def check(self, message: Message) -> Verdict:
+    def check(self, message: Message) -> Verdict | Awaitable[Verdict]:
         if (for_all := self._rulebook.for_room(None)) is not self._for_all:
             self._for_all = for_all
             self._clean_under.clear()  # or it would keep the old lists in memory
+        if self._rooms and self._rooms.may_have(message.room):
+            return self._check_with_own(self._rooms, message)
+        return self._check(self._rulebook.for_room(message.room), message)
+
+    async def _check_with_own(self, rooms: RoomLists, message: Message) -> Verdict:
+        """Every list sees the line as it was sent, so a host's mask hides nothing from the site's."""
+        own = await rooms.in_force(message.room)
         lists = self._rulebook.for_room(message.room)
+        return self._check([*lists, own] if own else lists, message)
+
+    def _check(self, lists: Lists, message: Message) -> Verdict:
         if not lists:
             return None
         text, name = message.text, message.name
@@ -61,7 +74,8 @@ class WordFilter:
             return text
         if matched := _match(lists, line := Line(text), efforts):
             return _apply(lists, findings, line, matched, efforts)
-        if len(text) <= MAX_REMEMBERED_LENGTH:
+        # Remembering would keep a room's own list in memory.
+        if len(text) <= MAX_REMEMBERED_LENGTH and lists[-1].name != ROOMS_OWN:
             if len(self._clean_under) >= MAX_REMEMBERED:
                 self._clean_under.clear()
             self._clean_under[text] = lists
@@ -79,7 +93,7 @@ def _match(lists: Lists, line: Line, efforts: Efforts) -> list[tuple[Edition[Wor
     matched = []
     for edition in lists:
         if edition.rules.action != "allow":
-            effort = efforts["trial" if edition.trial else "deny"]
+            effort = efforts["trial" if edition.trial else "own" if edition.name == ROOMS_OWN else "deny"]
             effort.turn_to(edition.name)
             if hits := edition.rules.matcher.find(line, effort):
                 matched.append((edition, hits))

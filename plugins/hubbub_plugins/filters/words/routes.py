@@ -30,6 +30,7 @@ from .filter import Lists, preview_verdict
 from .lists import Action, Document, Word, WordList, compile_list, decode_document
 from .reach import Survey, WordReach
 from .reader import read_list
+from .room_lists import RoomLists
 
 CONSOLE = Path(__file__).with_name("console")
 MAX_CHANGES = 1000
@@ -70,7 +71,7 @@ class WordListSummary(RulesSummary):
     homophones: bool
 
 
-def list_routes(node: Node, rulebook: Rulebook[WordList]) -> list[Route]:
+def list_routes(node: Node, rulebook: Rulebook[WordList], rooms: RoomLists) -> list[Route]:
     @documented(
         "changeWords",
         path={"name": RulesName},
@@ -110,6 +111,8 @@ def list_routes(node: Node, rulebook: Rulebook[WordList]) -> list[Route]:
         if asked.draft:
             caller.require(None)
             lists = await _with_draft(lists, bytes(asked.draft), asked.name, asked.room)
+        if asked.room and (own := await rooms.in_force(asked.room)):
+            lists.append(own)
         verdict = preview_verdict(lists, asked.text)
         return {
             "verdict": verdict and type(verdict).__name__.lower(),
