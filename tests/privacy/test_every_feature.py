@@ -21,6 +21,7 @@ from tests.viewers import batches_until, cursor_of, post, texts_of
 from .searching import embedded_store, export, in_files, in_postgres, in_store, path_of
 
 USER, FRIEND = 'tenant/"ana" 100%', "bo"
+NUMBERED = 4242
 MARK, ADDRESS, GUESTS_ADDRESS = "zqxjk", "203.0.113.77", "203.0.113.88"
 SECRETS = MARK, ADDRESS, GUESTS_ADDRESS
 OPTIONAL_COMMANDS = "+append +getdel +getrange +hrandfield +hvals +llen +lpop +rpush +sadd"
@@ -70,6 +71,8 @@ def _chat(site):
     first.publish(quote(f"@{USER}", safe=""), f"your order {MARK}")
     events = [{"kind": "notice", "text": f"thanks for {MARK}", "data": {"gift": {"user": USER}}}]
     first.api.post("/v1/rooms/show/events", json=events).raise_for_status()
+    gift = {"kind": "custom", "name": "gift", "data": {"user": NUMBERED, "note": f"numbered {MARK}"}}
+    first.api.post("/v1/rooms/other/events", json=gift).raise_for_status()
     staff = make_token(USER, roles=["moderator"])
     call(last, "POST", "/v1/rooms/show/events", staff, kind="notice", text=f"announced {MARK}")
     send(first, FRIEND, "show", "said after")
@@ -156,7 +159,8 @@ def site(request, tmp_path_factory):
         site.held_before = site.places(MARK)
         site.printed = node.cli("user", "export", USER)
         site.answer = json.loads(node.cli("user", "erase", "--json", USER))
-        assert node.api.delete(path_of(site.guest)).json()["done"]
+        for other in (site.guest, str(NUMBERED)):
+            assert node.api.delete(path_of(other)).json()["done"]
         yield site
         assert not [node.log for node in site.nodes if '"level": "error"' in node.log]
 

@@ -148,6 +148,24 @@ def test_a_retry_of_an_erased_gift_does_not_publish_it_again(cluster, room):
     assert in_store(store.client, "pia's words") == []
 
 
+def test_a_gift_that_names_its_user_by_a_number_is_erased(cluster, room):
+    store, node, _ = cluster
+    gifts = [{"kind": "custom", "name": "gift", "data": {"user": n, "note": f"from {n}!"}} for n in (42, 421)]
+    node.api.post(f"/v1/rooms/{room}/events", json=gifts).raise_for_status()
+    assert erase(node, "42")["erased"] == {"rooms": {"event": 1}}
+    assert in_store(store.client, "from 42!") == []
+    assert in_store(store.client, "from 421!")
+
+
+def test_a_second_erasure_finds_nothing_and_spares_the_firsts_counts(cluster, room):
+    _, node, _ = cluster
+    call(node, "PUT", "/v1/bans/quin", room=room, reason="quin's words")
+    first = erase(node, "quin")["erased"]
+    assert erase(node, "quin")["erased"] == {}
+    entries = [each for each in export(node, "quin") if each.get("action") == "user.erased"]
+    assert [each["details"]["removed"] for each in entries] == [first, {}]
+
+
 def test_a_purge_reaches_a_room_whose_note_has_expired(cluster, room):
     store, node, _ = cluster
     day_before_yesterday = int((time.time() - 2 * 86_400) * 1e6)

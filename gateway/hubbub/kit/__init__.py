@@ -11,6 +11,7 @@ from .json_lines import json_line, read_json_lines
 from .json_lists import read_json_list
 from .keys import aliases, store_key
 from .leases import Lease, while_held
+from .naming import named_users, needle_of
 from .progress import open_progress, open_stages, tracked
 from .repeats import repeat
 from .rewriting import rewrite_stream, search_stream
@@ -42,6 +43,8 @@ __all__ = [
     "find_headers",
     "is_json",
     "json_line",
+    "named_users",
+    "needle_of",
     "one_line",
     "open_progress",
     "open_stages",

@@ -11,6 +11,7 @@ import msgspec
 from ..api.users import Erasure
 from ..database import audit as table
 from ..host.audit_keeper import AuditKeeper
+from ..kit.naming import needle_of
 from ..kit.rewriting import rewrite_stream, search_stream
 from ..store.audit import ALL, AuditLog, Stored
 from ..store.client import StoreClient
@@ -45,7 +46,7 @@ class AuditData:
 
     async def erase(self, erasure: Erasure) -> Mapping[str, int]:
         await self._erase_pending(erasure.user)
-        change, needle, changed = partial(_redacted, erasure), _needle(erasure.user), set()
+        change, needle, changed = partial(_redacted, erasure), needle_of(erasure.user), set()
         for key in (ALL, *await self._log.keys_of_rooms()):
             found = search_stream(self._store, key, needle)
             if ids := {entry_id async for entry_id, entry in found if change(entry_id, entry) != entry}:
@@ -69,7 +70,7 @@ class AuditData:
     async def _in_store(self, user: str) -> AsyncIterator[Stored]:
         """A room's stream repeats the one for everything, but may reach further back."""
         for key in (*await self._log.keys_of_rooms(), ALL):
-            async for entry_id, entry in search_stream(self._store, key, _needle(user)):
+            async for entry_id, entry in search_stream(self._store, key, needle_of(user)):
                 if key == ALL or not await self._log.has(entry_id):
                     yield Stored(entry_id, entry)
 
@@ -77,15 +78,10 @@ class AuditData:
         assert self._keeper.database
         await self._keeper.catch_up()
         after = "0-0"
-        while page := await self._keeper.database.read(table.containing, _needle(user).decode(), after):
+        while page := await self._keeper.database.read(table.containing, needle_of(user).decode(), after):
             for row in page:
                 yield Stored(*row)
             after = page[-1][0]
-
-
-def _needle(user: str) -> bytes:
-    """It has no opening quote, so that it also finds the user as an actor, and their private room."""
-    return msgspec.json.encode(user)[1:]
 
 
 def _redacted(erasure: Erasure, entry_id: str, stored: bytes) -> bytes:

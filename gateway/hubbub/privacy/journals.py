@@ -9,11 +9,11 @@ from typing import Any
 import msgspec
 
 from ..api.users import Erasure
+from ..kit.naming import named_users
 from ..kit.rewriting import rewrite_stream, search_stream
 from ..store.client import StoreClient
 from ..store.keys import room_key
 from ..store.log_reader import JournalReader
-from ..store.redaction import named_users
 
 _IMPERSONAL = frozenset({"type", "id", "at", "user", "until"})
 _decode = msgspec.json.Decoder(dict[str, list[dict[str, Any]]]).decode

@@ -14,12 +14,12 @@ from hubbub_protocols.names import PRIVATE_PREFIX
 from ..api.users import Erasure
 from ..intake.moderation import Moderation
 from ..intake.publisher import Publisher
+from ..kit.naming import named_users, needle_of
 from ..kit.rewriting import rewrite_stream, search_stream
 from ..store.client import StoreClient
 from ..store.held import HoldQueues
 from ..store.keys import room_key, room_of, urgent
 from ..store.log import MAX_URGENT, Record, ref_key
-from ..store.redaction import named_users
 from .audit import AuditData
 
 RECEIPTS_AT_ONCE = 200
@@ -48,7 +48,7 @@ class _Share:
 
     @property
     def needle(self) -> bytes:
-        return b'"kind"' if self.is_private or self.notices else msgspec.json.encode(self.erasure.user)
+        return b'"kind"' if self.is_private or self.notices else needle_of(self.erasure.user)
 
     def event_in(self, stored: bytes) -> dict[str, Any] | None:
         record, user = _decode_record(stored), self.erasure.user

@@ -1,12 +1,12 @@
 """Takes people's words out of audit entries, and leaves who did what, to whom and when. No I/O."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 from hubbub_protocols.names import PRIVATE_PREFIX
 
+from ..kit.naming import named_users, user_of
 from .deeds import Entry
 
 _ACTOR_PREFIX = "user:"
@@ -24,16 +24,6 @@ def users_in(entry: Entry) -> set[str]:
     return users
 
 
-def named_users(value: object) -> Iterator[str]:
-    """Yields each field `user`, at any depth."""
-    if isinstance(value, dict):
-        if isinstance(user := value.get("user"), str):
-            yield user
-        value = list(value.values())
-    for item in value if isinstance(value, list) else ():
-        yield from named_users(item)
-
-
 def is_by(entry: Entry, user: str) -> bool:
     return entry.actor == _ACTOR_PREFIX + user
 
@@ -48,7 +38,7 @@ def without_user(entry: Entry, user: str) -> Entry:
 
 def without_others(entry: Entry, user: str) -> Entry:
     """Drops the lines of other users, on which this one has decided as a moderator."""
-    if entry.details.get("user", user) == user:
+    if user_of(entry.details) in (user, None):
         return entry
     details = {name: value for name, value in entry.details.items() if name not in _WORDS - _REMARKS}
     return msgspec.structs.replace(entry, details=details)
@@ -68,12 +58,14 @@ def _without(value: Any, user: str, by_them: bool) -> Any:
         return type(value)(_without(item, user, by_them) for item in value)
     if not isinstance(value, dict):
         return value
-    if value.get("user") == user:
+    if user_of(value) == user:
         return _bare(value)
     # Text beside another user's id is that user's.
     dropped = (_REMARKS if "user" in value else _WORDS) if by_them else ()
     return {
-        name: _without(item, user, by_them) for name, item in value.items() if not (item and name in dropped)
+        name: _without(item, user, by_them)
+        for name, item in value.items()
+        if not (name in dropped and _may_be_words(item))
     }
 
 
@@ -86,5 +78,10 @@ def _bare(value: Any) -> Any:
     return {
         name: _bare(item)
         for name, item in value.items()
-        if name in _NAMES or not (item and (isinstance(item, str) or name in _WORDS))
+        if name in _NAMES or not (_may_be_words(item) and (isinstance(item, str) or name in _WORDS))
     }
+
+
+def _may_be_words(value: object) -> bool:
+    """A number is none whatever its name, as when an erasure counts the reasons that it has removed."""
+    return bool(value) and not isinstance(value, int | float)

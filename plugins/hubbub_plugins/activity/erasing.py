@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from hubbub import Erasure
+from hubbub.kit import named_users, needle_of
 
 from .items import Row
 from .store.feed import Feed
@@ -26,20 +27,14 @@ class Order(msgspec.Struct, frozen=True):
         return row.stamp <= self.until and row.type not in _KEPT and self.is_about(row)
 
     def is_about(self, row: Row) -> bool:
-        if not self.notices and msgspec.json.encode(self.user) not in row.json:
+        if not self.notices and needle_of(self.user) not in row.json:
             return False
         item = msgspec.json.decode(row.json)
-        return _names(item, self.user) or (row.type == "line" and item["event"]["id"] in self.notices)
-
-
-def _names(value: object, user: str) -> bool:
-    if isinstance(value, dict):
-        return value.get("user") == user or any(_names(each, user) for each in value.values())
-    return isinstance(value, list) and any(_names(each, user) for each in value)
+        return self.user in named_users(item) or (row.type == "line" and item["event"]["id"] in self.notices)
 
 
 async def export_user(feed: Feed, user: str) -> AsyncIterator[dict[str, Any]]:
-    order, needle = Order(user, 0), msgspec.json.encode(user)
+    order, needle = Order(user, 0), needle_of(user)
     async for chunk in feed.chunks():
         for row in (Row.parse(stored) for stored in chunk.rows if needle in stored):
             if row.type != "delete" and order.is_about(row):
@@ -51,7 +46,7 @@ async def erase_user(feed: Feed, erasure: Erasure) -> Mapping[str, int]:
     order = Order(erasure.user, until, erasure.notices)
     await feed.run("order", order.user, msgspec.json.encode(order))
     erased = Counter[str]()
-    needles = [msgspec.json.encode(order.user), *(notice.encode() for notice in order.notices)]
+    needles = [needle_of(order.user), *(notice.encode() for notice in order.notices)]
     async for number, stamp, rows in feed.chunks():
         before = erased.total()
         for index, stored in enumerate(rows):
