@@ -10,10 +10,11 @@ from hubbub.client import open_link
 from hubbub.config import RoomsConfig
 from hubbub.store.client import StoreClient
 from hubbub.store.lease import KEY, LEAST_TERM
-from hubbub.store.log import Logs
+from hubbub.store.log import Logs, channel_of
 from hubbub.store.seats import Change, Seats
 from hubbub.tasks import Tasks
-from tests.viewers import eventually, next_frame
+from tests.stores import ClusterStore
+from tests.viewers import batches_until, eventually, next_frame
 
 SILENT_ROOMS = 400
 """With this many, a node asks about a room that gives no cause less often than any test waits."""
@@ -115,3 +116,48 @@ async def test_a_node_with_many_silent_rooms_puts_its_seats_back_in_an_emptied_s
     await fill_rooms(crowd, node)
     node.store.client.flushall()
     await eventually(lambda: len(node.store.client.keys("*:viewers")) == SILENT_ROOMS)
+
+
+async def test_a_node_with_many_silent_rooms_tells_of_its_own_viewers_leaving(start_nodes, crowd):
+    [node] = start_nodes(1, rooms__lease=3)
+    await fill_rooms(crowd, node)
+    async with open_link(node.url, rooms=["show"]) as link:
+        await next_frame(link, "batch")
+        async with open_link(node.url, rooms=["show"]):
+            assert (await next_frame(link, "presence"))["viewers"] == 2
+        assert (await next_frame(link, "presence"))["viewers"] == 1
+
+
+async def test_a_node_that_has_just_told_of_a_count_hears_once_of_anothers(start_redis):
+    async with open_seats(server := start_redis(), 1, 2) as (first, second):
+        with server.client.pubsub() as channel:
+            channel.ssubscribe(channel_of("show"))
+            channel.get_sharded_message(timeout=30)
+            for seats, user in zip((first, first, first, second, second), "abcde", strict=True):
+                await change(seats, "keep", user)
+            await first.call_roll("show")
+            heard = list(iter(lambda: channel.get_sharded_message(timeout=30)["data"], b"seats"))
+        assert heard == [b"opened node1", b"counted node1", b"counted node2"]
+
+
+async def test_a_silent_room_reads_its_log_again_after_a_refusal(start_redis, start_node, crowd):
+    server = start_redis()
+    node = start_node(store__url=server.url, rooms__lease=3)
+    await fill_rooms(crowd, node)
+    async with open_link(node.url, rooms=["show"]) as link:
+        await next_frame(link, "batch")
+        server.client.execute_command("ACL", "SETUSER", "default", "-xrange")
+        server.client.delete(channel_of("show"))
+        node.publish("show", "after")
+        await eventually(lambda: any(each["context"] == "lua" for each in server.client.acl_log()))
+        server.client.execute_command("ACL", "SETUSER", "default", "+xrange")
+        assert any(batch.get("gap") for batch in await batches_until(link, "after"))
+
+
+async def test_silent_rooms_are_put_back_on_an_emptied_shard(start_node, start, crowd):
+    store = start(ClusterStore)
+    await fill_rooms(crowd, start_node(store__url=store.url, rooms__lease=3))
+    shard = next(master.client for master in store.masters if not master.client.keys(KEY))
+    rooms = set(shard.keys("*:viewers"))
+    shard.flushall()
+    await eventually(lambda: set(shard.keys("*:viewers")) == rooms)

@@ -223,6 +223,7 @@ class Parts:
             if self.budgets.counts_work:
                 STOPWATCH.start()
             await nursery.start(self.seats.lease.run)
+            nursery.start_soon(self.seats.lease.watch_shards)
             nursery.start_soon(self._sweeper.run_sweeps)
             nursery.start_soon(self._sweeper.run_pacing)
             nursery.start_soon(self.rooms.run_upkeep)

@@ -8,6 +8,7 @@ import trio
 from hubbub_protocols.cursors import Position
 from hubbub_protocols.frames import Presence
 
+from ..api.node import StoreError
 from ..store.log import Entry, parse_message
 from ..store.restoring import RestoringLogs
 from ..store.seats import COUNTED, OPENED, ROLL_CALL
@@ -96,7 +97,11 @@ class Room:
         return Coalescer(tasks, Room._answer_requests, batch_size=1 << 30)
 
     async def _answer_requests(self, requests: list[None]) -> list[None]:
-        await self._sync()
+        try:
+            await self._sync()
+        except StoreError:
+            self.seating.doubt()  # so the next round tries again, even if the room stays silent
+            raise
         return requests
 
     async def _sync(self) -> None:

@@ -148,6 +148,7 @@ class Seating:
         if not seat.sessions:
             del self._present[user]
             self._seats.change(self._room, [Change("release", user)])
+            self.watched_at = _NEVER  # no one reads that answer, so the next round must learn the count
 
     def bucket_of(self, user: str) -> int | None:
         seat = self._present.get(user)

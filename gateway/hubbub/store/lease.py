@@ -23,6 +23,7 @@ LEAST_TERM = 2**50 + 1
 """As a time in milliseconds, a term is later than any lease that ends by itself. See `lua/seats.lua`."""
 RENEWALS_PER_LEASE = 6
 RETRY_SECONDS = 0.5
+_WITNESS = urgent("return redis.call('SET', KEYS[1], 1, 'PX', ARGV[1], 'GET')")
 
 
 class NodeLease:
@@ -58,6 +59,20 @@ class NodeLease:
         while True:
             await trio.sleep(rest)
             rest = await self._renew()
+
+    async def watch_shards(self) -> NoReturn:
+        """The lease shows only that its own shard was emptied, so the node keeps a key on each of them."""
+        name, written = f"node:{self.term}", set[str]()
+        while True:
+            seconds = (await self._terms.current()).lease
+            keys = self._store.key_on_each_shard(name)
+            for key in keys if len(keys) > 1 else ():
+                with suppress(StoreError):
+                    stood = await self._store.script(_WITNESS, [key], [int(seconds * 2000)])
+                    if key in written and not stood:
+                        self.doubt()
+                    written.add(key)
+            await trio.sleep(seconds / RENEWALS_PER_LEASE)
 
     async def _renew(self) -> float:
         """Returns the seconds until the next renewal."""

@@ -4,6 +4,7 @@ A line's record is in one of 256 capped lists, chosen by its user. A line's id b
 name, so that either finds it. Sixteen lists and their users' rooms share a hash tag, and so one write.
 """
 
+import math
 import time
 import zlib
 from collections import defaultdict
@@ -29,6 +30,7 @@ MAX_UNWRITTEN = 5000
 FLUSH_SECONDS = 0.2
 WRITTEN_SECONDS = FLUSH_SECONDS + 0.1
 """By then other nodes have written what they have just answered."""
+RETRY_SECONDS = 1
 RENOTE_SECONDS = 60
 MAX_ROOMS_OF_A_USER = 1000
 PURGES = stream_key("purges")
@@ -136,7 +138,7 @@ class Traces:
 
     async def run(self) -> NoReturn:
         while True:
-            await self._nudge.wait()
+            await self._nudge.wait(RETRY_SECONDS if self._places else math.inf)
             await trio.sleep(FLUSH_SECONDS)
             await self.flush()
 

@@ -5,7 +5,8 @@
 --   viewers  the viewers in name order, for paging
 --   talkers  user -> when last found talkative
 --   sizes    BUCKET -> viewers; tBUCKET -> talkative ones; and these times: since -> this record began;
---            thinned -> a lapsed term was cleared; told -> nodes heard of a count; seen -> release 0.1 wrote
+--            thinned -> a lapsed term was cleared; told -> nodes heard of a count; seen -> release 0.1 wrote.
+--            teller -> the term that last told, until another has told too
 -- ARGV: this node, its term, the lease and the record's lifetime in ms, the capacity, then for each change:
 -- its kind, a subject and a bucket. Returns sizes, merged, for each change the subject's bucket, NONE or
 -- TALKATIVE, the terms that hold seats, whether release 0.1 has lately written, `unrecorded`,
@@ -272,7 +273,11 @@ end
 if opened then
   publish(log, 'opened ' .. node)
 elseif recounted and now - number_in('told') > lease / 6 then
-  note_time('told')
+  redis.call('HSET', sizes, 'told', digits(now), 'teller', term)
+  publish(log, 'counted ' .. node)
+elseif recounted and numbers.teller and numbers.teller ~= tonumber(term) then
+  -- A node ignores its own notice, so the one that told must hear once from another.
+  redis.call('HDEL', sizes, 'teller')
   publish(log, 'counted ' .. node)
 end
 
