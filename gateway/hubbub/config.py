@@ -218,6 +218,18 @@ class FilterConfig(_Section):
     on_error: Literal["reject", "allow", "hold"] = "reject"
     worker: bool = False
     processes: Annotated[int, Field(ge=1, le=64)] = 2
+    when: Literal["before", "after"] | None = None
+    """Unset, it is what the filter's traits say."""
+    concurrency: Annotated[int, Field(ge=1, le=1000)] = 16
+    patience: NonNegativeFloat = 600
+
+    def as_after(self) -> Self:
+        """Gives the defaults of a filter for which no one waits, and whose failure must delete nothing."""
+        defaults = {"deadline": 10, "on_error": "hold"} | (
+            {"concurrency": self.processes} if self.worker else {}
+        )
+        unset = {key: value for key, value in defaults.items() if key not in self.model_fields_set}
+        return self.model_copy(update=unset | {"when": "after"})
 
     @model_validator(mode="after")
     def _processes_are_workers(self) -> Self:

@@ -72,10 +72,8 @@ class Call:
             found = {"target": report(node, self.room, self.user)}
         elif parts[-1] in ("rooms", "{room}", "viewers"):
             watch(node, self.room, self.user)
-        elif {"bans", "address-bans"} & {*parts}:
-            self._run(node, f"PUT /v1/{parts[2]}/*")
-        elif parts[-2:] == ["{room}", "words"]:
-            self._run(node, "PUT /v1/rooms/*/words")
+        elif {"bans", "address-bans"} & {*parts} or parts[-2:] == ["{room}", "words"]:
+            self._run(node, f"PUT /v1/{parts[2]}/*" + "/words" * ("words" in parts))
         elif {"words", "patterns", "spam"} & {*parts}:
             self._run(node, f"PUT /v1/{parts[2]}/*")
             self._run(node, "PUT /v1/spam/*/thresholds" if "spam" in parts else f"PUT /v1/{parts[2]}/*")

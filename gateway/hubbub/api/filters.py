@@ -111,3 +111,5 @@ class Traits:
     """It does not see the notices that hosts and moderators publish."""
     bars_users: bool = False
     """A user whose empty line in no room it rejects can change nothing as a host or moderator."""
+    after_publishing: bool = False
+    """It judges lines once they are published, unless its entry says `when = "before"`."""

@@ -28,6 +28,8 @@ class Outcome:
     steps: Sequence[Step] = ()
     audience: Audience | None = None
     decided_by: str | None = None
+    after: bool = False
+    """Whether it is a filter's word on a line that was already published. Only traces get those."""
 
 
 class Ruling(NamedTuple):

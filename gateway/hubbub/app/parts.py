@@ -22,12 +22,16 @@ from ..cluster.switches import COLLECTION, Switches
 from ..config import Config
 from ..database import database_url
 from ..datafolder import Secrets
-from ..host.context import Facilities
-from ..host.plugins import Plugins
+from ..host.context import Facilities, PluginNode
+from ..host.plugins import Plugins, supervise
+from ..intake.after.consequences import Consequences
+from ..intake.after.follower import Follower
+from ..intake.after.gauges import Gauges
 from ..intake.dispatch import Dispatch
 from ..intake.ingress import Ingress
 from ..intake.moderation import Moderation
 from ..intake.publisher import Publisher
+from ..kit.streams import DurableStream
 from ..logger import logger
 from ..metrics import Metrics
 from ..privacy.audit import AuditData
@@ -156,6 +160,7 @@ class Parts:
             self.audit_log,
             self.tasks,
         )
+        self.after_filters = self._follow_logs(facilities) if self.plugins.chain.after else []
         room_reports = Reports(self.store, "cluster", "rooms", self.node_id)
         self.overview = Overview(self.rooms, self.seats, self.hold_queues, room_reports)
         self.health = Health(
@@ -174,6 +179,18 @@ class Parts:
             self.ingress.room_rate.share_among,
         )
         self._add_privacy(facilities, open_rooms, None if config.store.url else store_url)
+
+    def _follow_logs(self, facilities: Facilities) -> list[Follower]:
+        reports = DurableStream(self.store, "reports")
+        shared = (
+            Consequences(self.logs, self.publisher, self.audit_log, self.traces, reports, self.metrics),
+            Gauges(self.metrics.registry),
+            lambda: self.switches.now.bypass,
+            self.lag.pressure,
+        )
+        return [
+            Follower(each, PluginNode(each.name, facilities), *shared) for each in self.plugins.chain.after
+        ]
 
     def _add_privacy(self, facilities: Facilities, open_rooms: OpenRooms, embedded_url: str | None) -> None:
         store, plugins, keeper = self.store, self.plugins.user_data, self.audit_keeper
@@ -237,6 +254,8 @@ class Parts:
             await nursery.start(self.plugins.run)
             await nursery.start(self.health.run)
             nursery.start_soon(self.erasures.run)
+            for follower in self.after_filters:
+                nursery.start_soon(supervise, follower.name, follower.run, self.metrics)
             yield
 
     async def leave_cluster(self) -> None:

@@ -85,6 +85,7 @@ def build_web(parts: Parts, transports: Transports, exposition: Callable[[], byt
         parts.ingress,
         audit_log,
         parts.plugins.chain.chat_only,
+        parts.after_filters,
     )
     moderation = ModerationRoutes(
         parts.moderation,

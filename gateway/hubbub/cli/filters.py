@@ -126,7 +126,8 @@ def _echo_findings(report: "Report") -> None:
 def _row(summary: dict[str, Any]) -> list[str]:
     counts = (sum(tally.count for tally in summary["verdicts"] if tally.verdict == kind) for kind in _COLUMNS)
     costs = (f"{cost:,.1f}" for cost in summary["microseconds"].values())
-    return [summary["name"], *(f"{count:,}" for count in (summary["lines"], *counts)), *costs]
+    name = summary["name"] + " (after)" * (summary["when"] == "after")
+    return [name, *(f"{count:,}" for count in (summary["lines"], *counts)), *costs]
 
 
 def _echo_example(example: "Example") -> None:

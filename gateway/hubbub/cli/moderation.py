@@ -167,6 +167,10 @@ def _story_of(line: dict[str, Any]) -> Iterator[str]:
             version = cause["version"] and f"version {cause['version']}"
             origin = " ".join(filter(None, (cause["source"], version, cause["category"])))
             yield f"    {cause['rule']!r}  {origin}"
+    if line.get("after"):
+        deed = "deleted" if line["steps"][0]["verdict"] == "reject" else "reported"
+        yield f"  {deed} after it was published"
+        return
     fate = [line["status"], line["reason"] and f"({line['reason']})", line["id"] and f"as {line['id']}"]
     if audience := line["audience"]:
         named = [*(f"bucket {bucket}" for bucket in audience["buckets"]), *audience["users"]]

@@ -54,6 +54,8 @@ def check(config_file: Path | None, data_dir: Path | None, store: str | None, of
         click.echo(f"memory   at most {embedded.memory_mb} MB for the store")
     click.echo(f"plugins  {', '.join(plugins.names)}")
     click.echo(f"filters  {' -> '.join(stage.guard.name for stage in plugins.chain.stages)}")
+    if after := plugins.chain.after:
+        click.echo(f"after    {', '.join(stage.name for stage in after)}")
     if not (embedded or offline):
         trio.run(examine, gateway.store_url, config.store.timeout)
     click.echo("The config is valid.")

@@ -34,14 +34,34 @@ class Stage(NamedTuple):
     traits: Traits
 
 
+class AfterStage(NamedTuple):
+    """A filter that judges published lines. Its `name` tells apart two entries of one plugin."""
+
+    guard: Guard
+    on_error: Verdict
+    traits: Traits
+    name: str
+    concurrency: int
+    patience: float
+
+
+def as_afterwards(verdict: Verdict, message: Message) -> Verdict:
+    """A published line cannot be changed, so a rewrite is a report, unless it would change nothing."""
+    if isinstance(verdict, Rewrite):
+        same = verdict.text == message.text and verdict.name in (None, message.name)
+        return None if same and verdict.data in (None, message.data) else verdict
+    return verdict
+
+
 class Chain:
-    def __init__(self, stages: Sequence[Stage], metrics: Metrics) -> None:
-        self.stages = stages
+    def __init__(self, listed: Sequence[Stage | AfterStage], metrics: Metrics) -> None:
+        self.stages = stages = [stage for stage in listed if isinstance(stage, Stage)]
+        self.after = [stage for stage in listed if isinstance(stage, AfterStage)]
         self._metrics = metrics
         self._checked_again = [stage for stage in stages if stage.traits.checked_again]
         self._barring = [stage.guard for stage in stages if stage.traits.bars_users]
-        self.essential = [stage.guard.name for stage in stages if stage.traits.essential]
-        self.bypassable = {stage.guard.name for stage in stages}.difference(self.essential)
+        self.essential = [stage.guard.name for stage in listed if stage.traits.essential]
+        self.bypassable = {stage.guard.name for stage in listed}.difference(self.essential)
         self.chat_only = {stage.guard.name for stage in stages if stage.traits.chat_only}
 
     async def judge(self, message: Message, bypass: Container[str] = ()) -> Ruling:

@@ -1,6 +1,7 @@
 """Builds, from the config, everything that plugins contribute to a node."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import trio
 
 from ..api.audience import Bucketer
+from ..api.filters import Traits
 from ..api.node import Node, Route, Service
 from ..api.users import UserData
 from ..api.viewers import CommandHandler
@@ -15,7 +17,7 @@ from ..config import Config, ConfigError, FilterConfig
 from ..metrics import Metrics
 from ..tasks import Backoff, Boundary
 from .blame import log_plugin_failure
-from .chain import ON_ERROR, Chain, Stage
+from .chain import ON_ERROR, AfterStage, Chain, Stage
 from .context import Facilities, PluginNode
 from .defaults import builtin_chain, given_settings, switched_plugins
 from .guard import Guard
@@ -59,6 +61,15 @@ def named_plugins(config: Config) -> dict[str, str]:
     return keys
 
 
+def _timed(key: str, listing: FilterConfig, traits: Traits) -> FilterConfig:
+    """Settles whether the filter runs before publishing or after it."""
+    if listing.when == "after" or (listing.when is None and traits.after_publishing):
+        return listing.as_after()
+    if misplaced := sorted(listing.model_fields_set & {"concurrency", "patience"}):
+        raise ConfigError(f'{key.removesuffix(".use")}: `{misplaced[0]}` needs when = "after"')
+    return listing
+
+
 class Factories:
     """Calls the hooks of the plugins that a config names, each with its settings and its `node`."""
 
@@ -70,6 +81,7 @@ class Factories:
         self.pools: list[WorkerPool] = []
         self._nodes: dict[str, Node] = {}
         self._imported: dict[str, Plugin] = {}
+        self._after_entries = Counter[str]()
         self._given = given_settings(config, secret)
 
     def plugin(self, name: str) -> Plugin:
@@ -85,21 +97,26 @@ class Factories:
     def guard(self, name: str, function: Callable[..., Any], deadline: float = 0) -> Guard:
         return Guard(name, function, self._facilities.metrics, deadline)
 
-    def stage(self, key: str, listing: FilterConfig) -> Stage:
+    def stage(self, key: str, listing: FilterConfig) -> Stage | AfterStage:
         name = listing.use
         if listing.worker:
             settings = self._settings(name) | listing.settings
             config, facilities = self._config, self._facilities
-            self.pools.append(WorkerPool(key, listing, settings, config, facilities))
+            self.pools.append(pool := WorkerPool(key, listing, settings, config, facilities))
             # The pool keeps the deadline itself, so that a line's time in the queue does not count.
-            guard = self.guard(name, self.pools[-1].check, math.inf)
-            traits = self.pools[-1].traits
+            guard, traits = self.guard(name, pool.check, math.inf), pool.traits
+            pool.listing = listing = _timed(key, listing, traits)
         else:
             self.plugin(name).key = key
             check = self._make(name, "make_filter", Callable, listing.settings)
+            listing = _timed(key, listing, traits := self.plugin(name).traits())
             guard = self.guard(name, check, listing.deadline)
-            traits = self.plugin(name).traits()
-        return Stage(guard, ON_ERROR[listing.on_error], traits)
+        stage = Stage(guard, ON_ERROR[listing.on_error], traits)
+        if listing.when != "after":
+            return stage
+        self._after_entries[name] += 1
+        own_name = name if (count := self._after_entries[name]) == 1 else f"{name}#{count}"
+        return AfterStage(*stage, own_name, listing.concurrency, listing.patience)
 
     def authenticator(self, name: str) -> Guard:
         authenticate = self._make(name, "make_authenticator", Callable)

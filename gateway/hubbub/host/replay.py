@@ -4,7 +4,7 @@ import secrets
 from array import array
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,10 +12,11 @@ import trio
 import trio.testing
 
 from ..api.classes import room_settings
-from ..api.filters import Cause, Hold, Message, Reject
+from ..api.filters import Cause, Message, Reject
+from ..api.outcomes import Ruling
 from ..config import Config, ConfigError
 from ..tasks import open_helpers
-from .chain import Chain
+from .chain import AfterStage, Chain, Stage, as_afterwards
 from .detached import DetachedFacilities, open_detached
 from .in_force import Copies, Loaded, copy_in_force
 from .loader import summarise
@@ -64,21 +65,22 @@ class Report:
 class _Recorder:
     """Stands in for one stage of the chain."""
 
-    def __init__(self, name: str, chain: Chain, facilities: DetachedFacilities, examples: int) -> None:
-        self._name = name
-        self._chain = chain
+    def __init__(self, stage: Stage | AfterStage, facilities: DetachedFacilities, examples: int) -> None:
+        self.is_after = isinstance(stage, AfterStage)
+        self._name = stage.name if isinstance(stage, AfterStage) else stage.guard.name
+        self._chain = Chain([Stage(stage.guard, stage.on_error, stage.traits)], facilities.metrics)
         self._hits = facilities.hits
         self._examples = examples
         self._tallies: dict[tuple[str, str], Tally] = {}
         self._seconds = array("d")
         self._error: BaseException | None = None
-        chain.stages[0].guard.observer = self._observe
+        stage.guard.observer = self._observe
 
     def _observe(self, seconds: float, error: BaseException | None) -> None:
         self._seconds.append(seconds)
         self._error = error
 
-    async def judge(self, number: int, message: Message) -> tuple[Message, Hold | Reject | None]:
+    async def judge(self, number: int, message: Message) -> Ruling:
         ruling = await self._chain.judge(message)
         example = Example(number, message.text)
         for name in dict.fromkeys(f"{book}/{edition.name}" for book, edition in self._hits if edition.trial):
@@ -90,7 +92,7 @@ class _Recorder:
             becomes = None if ruling.message.text == message.text else ruling.message.text
             kind, reason = type(step.verdict).__name__.lower(), getattr(step.verdict, "reason", "")
             self._count(kind, reason, Example(number, message.text, becomes, step.verdict.causes))
-        return ruling.message, ruling.stop
+        return ruling
 
     def _count(self, verdict: str, reason: str, example: Example) -> None:
         if (verdict, reason) not in self._tallies and len(self._tallies) >= MAX_REASONS:
@@ -109,6 +111,7 @@ class _Recorder:
         }
         return {
             "name": self._name,
+            "when": "after" if self.is_after else "before",
             "lines": len(self._seconds),
             "microseconds": {name: round(value * 1e6, 1) for name, value in cost.items()},
             "verdicts": sorted(self._tallies.values(), key=lambda tally: -tally.count),
@@ -124,12 +127,11 @@ def replay(config: Config, lines: Iterable[Line], *, skip: Collection[str], exam
         facilities.settings_for = room_settings(config)
         factories = Factories(config, secrets.token_hex(32), facilities)
         recorders = [
-            _Recorder(
-                listing.use, Chain([factories.stage(key, listing)], facilities.metrics), facilities, examples
-            )
+            _Recorder(factories.stage(key, listing), facilities, examples)
             for key, listing in listings
             if listing.use not in skip
         ]
+        recorders.sort(key=lambda recorder: recorder.is_after)
         copies = copy_in_force(config, facilities)
         # It runs while a filter does, so that deadlines hold, and jumps over the gaps between lines.
         clock = trio.testing.MockClock(rate=1)
@@ -168,9 +170,18 @@ async def _run(
 
 async def _outcome(line: Line, recorders: list[_Recorder]) -> str:
     message, held = line.message, False
-    for recorder in recorders:
-        message, stop = await recorder.judge(line.number, message)
+    for recorder in (each for each in recorders if not each.is_after):
+        message, stop, _ = await recorder.judge(line.number, message)
         if isinstance(stop, Reject):
             return "rejected"
         held = held or stop is not None
-    return "held" if held else "accepted" if message == line.message else "rewritten"
+    if held:
+        return "held"
+    # A log has no addresses.
+    published = replace(message, address="")
+    rulings = [await each.judge(line.number, published) for each in recorders if each.is_after]
+    if any(isinstance(ruling.stop, Reject) for ruling in rulings):
+        return "deleted"
+    if any(as_afterwards(step.verdict, published) for ruling in rulings for step in ruling.steps):
+        return "reported"
+    return "accepted" if message == line.message else "rewritten"

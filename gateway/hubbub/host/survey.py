@@ -48,7 +48,7 @@ def _uses(config: Config, factories: Factories) -> Iterator[tuple[str, str, Call
     for key, listing in filter_listings(config):
         yield (
             listing.use,
-            "worker filter" if listing.worker else "filter",
+            "worker " * listing.worker + "filter" + " after publishing" * (listing.when == "after"),
             partial(factories.stage, key, listing),
         )
     for name in config.auth.providers:

@@ -50,7 +50,7 @@ class WorkerPool:
         facilities: Facilities,
     ) -> None:
         self.name = listing.use
-        self._listing = listing
+        self.listing = listing
         self._orders = Orders(
             self.name,
             key,
@@ -101,12 +101,12 @@ class WorkerPool:
     def _take(self, reply: Reply) -> object:
         """The sender pays for its share of the pool, so more processes serve each sender more."""
         if not isinstance(reply, Ready):
-            charge_work(reply.seconds / self._listing.processes)
+            charge_work(reply.seconds / self.listing.processes)
         return _verdict(reply)
 
     async def run(self) -> None:
         async with trio.open_nursery() as nursery:
-            for _ in range(self._listing.processes):
+            for _ in range(self.listing.processes):
                 nursery.start_soon(self._keep_one_running)
 
     async def settled(self) -> None:
@@ -163,7 +163,7 @@ class WorkerPool:
         promise = next(iter(self._waiting))
         message, question = self._waiting.pop(promise)
         try:
-            promise.settle(await worker.ask(question, self._listing.deadline))
+            promise.settle(await worker.ask(question, self.listing.deadline))
         except WorkerLost as error:
             promise.settle(WorkerError(f"the worker {error}"))
             for suspect in _suspects(message):

@@ -4,7 +4,7 @@ A note is only a shortcut. One that a crash loses is made up for by a scan of al
 """
 
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from itertools import islice
 from typing import NoReturn
@@ -15,9 +15,15 @@ from hubbub_protocols.names import PRIVATE_PREFIX
 
 from ..api.node import BackgroundNode, StoreError
 from .keys import store_key
+from .leases import Lease
 
 FLUSH_SECONDS = 0.25
 NOTED_AT_ONCE = 5000
+SCANNED_AT_ONCE = 2000
+SCAN_REST = 100
+"""Scans are this many times as far apart as one takes, and no closer than the next rate allows."""
+SCANNED_ROOMS_A_SECOND = 100
+Visit = Callable[[dict[str, float]], Awaitable[object]]
 # Notes are taken in a full store too, or a reader would go on serving what moderators delete there.
 _PUT = """#!lua flags=allow-oom
 for index = 1, #ARGV, 2 do
@@ -37,11 +43,14 @@ return {redis.call('ZCARD', KEYS[1]), first, redis.call('ZRANGE', KEYS[2], 0, -1
 class DueRooms:
     """Serving processes note rooms, and readers with the same `tag` take them. Private rooms are left out."""
 
-    def __init__(self, node: BackgroundNode, tag: str) -> None:
+    def __init__(self, node: BackgroundNode, tag: str, scan_seconds: int = 15) -> None:
         self._node = node
         self._key = store_key(tag, "due")
         self._taken_key = store_key(tag, "taken")
         """The turns under way, by when each began. A member is `CONSUMER ROOMS SINCE`."""
+        self._scan_key = store_key(tag, "scanned")
+        self._scan_seconds = scan_seconds
+        self._has_scanned = False
         self._noted: set[str] = set()
         self._any_noted = trio.Event()
 
@@ -87,6 +96,30 @@ class DueRooms:
         finally:
             await self.put(rooms)
             await store.call("ZREM", self._taken_key, reply[0])
+
+    async def scan_in_turn(self, visit: Visit) -> float:
+        """Scans at once, since this process may succeed one that was killed, and then in turns."""
+        if await Lease(self._node.store, self._scan_key, self._scan_seconds).take() or not self._has_scanned:
+            await self.scan(visit)
+            self._has_scanned = True
+        return self._scan_seconds / 3
+
+    async def scan(self, visit: Visit) -> None:
+        """Shows `visit` every room that has a log, in batches. Those that it leaves in one are due."""
+        store, started, count, rooms = self._node.store, time.time(), 0, {}
+        async for room in self._node.logs.rooms():
+            if not room.startswith(PRIVATE_PREFIX):
+                count, rooms[room] = count + 1, time.time()
+            if len(rooms) == SCANNED_AT_ONCE:
+                await visit(rooms)
+                await self.put(rooms)
+                await store.call("EXPIRE", self._scan_key, self._scan_seconds)
+                rooms = {}
+        await visit(rooms)
+        await self.put(rooms)
+        await self.forget_turns(started)
+        rest = max(SCAN_REST * (time.time() - started), count / SCANNED_ROOMS_A_SECOND)
+        await store.call("EXPIRE", self._scan_key, int(min(rest, self._node.logs.retention / 4)), "GT")
 
     async def forget_turns(self, before: float) -> None:
         """Those of consumers that were killed, once a scan has made up for them."""

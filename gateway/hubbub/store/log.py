@@ -227,9 +227,9 @@ class Logs:
         page, more, deletions = await self.run("read", room, [], arguments, split=True)
         return Page(_without(_tombstones(deletions), parse_entries(page)), bool(more))
 
-    async def tombstones(self, room: str) -> Tombstones:
+    async def tombstones(self, room: str, after: int | Literal["-inf"] = "-inf") -> Tombstones:
         key = room_key(room, "deletions")
-        return _tombstones(await self._store.call("ZRANGE", key, 0, -1, "WITHSCORES"))
+        return _tombstones(await self._store.call("ZRANGE", key, after, "+inf", "BYSCORE", "WITHSCORES"))
 
     async def history(self, room: str, limit: int, after: int = 0) -> tuple[list[msgspec.Raw], int]:
         """The last events of every bucket, oldest first, and the stamp to read on `after`.

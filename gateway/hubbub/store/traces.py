@@ -172,8 +172,14 @@ class Traces:
         await trio.sleep(WRITTEN_SECONDS)
         await self.flush()
         shard = wanted["id"][:2] if "id" in wanted else shard_of(wanted["user"])
-        records = map(msgspec.json.decode, await self._store.call("LRANGE", _key(shard), 0, -1))
-        found = [record for record in records if wanted.items() <= record.items()]
+        records = list(map(msgspec.json.decode, await self._store.call("LRANGE", _key(shard), 0, -1)))
+        # A log has no refs, so what was said of a published line is found by the line's id.
+        ids = {record["id"] for record in records if wanted.items() <= record.items()}
+        found = [
+            each
+            for each in records
+            if wanted.items() <= each.items() or ("after" in each and each["id"] in ids)
+        ]
         return sorted(found, key=lambda record: -record["at"])
 
 
@@ -215,4 +221,4 @@ def _record(outcome: Outcome, at: int) -> dict[str, Any]:
             "users": [*audience.users][:20],
         },
         "decided_by": outcome.decided_by,
-    }
+    } | ({"after": True} if outcome.after else {})

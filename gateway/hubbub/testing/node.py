@@ -92,6 +92,14 @@ class RunningNode:
         response = self.api.get(f"/v1/rooms/{quote(room, safe='')}/history", params={"limit": 1000})
         return list(response.raise_for_status().json()["events"])
 
+    def wait_until_judged(self, room: str, seconds: float = PATIENCE) -> None:
+        """Waits for the filters that run after publishing. Raises TimeoutError if lines still wait."""
+        path, give_up = f"/v1/rooms/{quote(room, safe='')}", time.monotonic() + seconds
+        while any((waiting := self.api.get(path).raise_for_status().json().get("unjudged", {})).values()):
+            if time.monotonic() > give_up:
+                raise TimeoutError(f"lines still wait for these filters: {waiting}")
+            time.sleep(0.05)
+
     def export(self, user: str) -> list[dict[str, Any]]:
         """The records that are held about the user. Raises RuntimeError if any source fails."""
         answer = self.api.get(f"/v1/users/{quote(user, safe='')}/export").raise_for_status()

@@ -23,6 +23,7 @@ from ..api.filters import Message
 from ..api.identity import Caller, Identity
 from ..api.node import Route
 from ..host.screening import screen_chat
+from ..intake.after.follower import Follower
 from ..intake.ingress import Ingress
 from ..intake.publisher import Publisher
 from ..kit.bodies import read_limit
@@ -47,6 +48,7 @@ class RoomRoutes:
     _ingress: Ingress
     _audit_log: AuditLog
     _chat_only: Collection[str]
+    _after_filters: Collection[Follower]
 
     def routes(self) -> list[Route]:
         room = "/v1/rooms/<room:room>"
@@ -63,10 +65,11 @@ class RoomRoutes:
         """List the largest rooms, and those with held lines."""
         return {"rooms": await self._overview.listing(caller.may_moderate)}
 
-    @documented("getRoom", answer=shapes.Room)
+    @documented("getRoom", answer=shapes.RoomNow)
     async def state(self, room: str) -> dict[str, Any]:
         """Count a room's viewers, over all nodes."""
-        return await self._overview.state(room)
+        unjudged = {each.name: await each.unjudged(room) for each in self._after_filters}
+        return await self._overview.state(room) | ({"unjudged": unjudged} if unjudged else {})
 
     @documented("listViewers", query=PAGED, answer={"viewers": list[shapes.Viewer], "next": Next})
     async def viewers(self, room: str) -> dict[str, Any]:

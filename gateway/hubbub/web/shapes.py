@@ -84,6 +84,12 @@ class Room(TypedDict):
     buckets: list[Bucket]
 
 
+class RoomNow(Room):
+    """`unjudged` counts the lines, up to 500, that wait for each filter that runs after publishing."""
+
+    unjudged: NotRequired[dict[str, int]]
+
+
 class ListedRoom(Room):
     room: RoomName
     held: int
@@ -143,6 +149,7 @@ class Trace(TypedDict):
     steps: list[Step]
     audience: Audience | None
     decided_by: str | None
+    after: NotRequired[bool]
     deleted: bool
     address: str | None
 

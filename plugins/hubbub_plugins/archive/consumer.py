@@ -13,13 +13,13 @@ import trio
 from prometheus_client import Counter
 
 from hubbub import BackgroundNode, Database, DatabaseError, LogPage, StoreError
-from hubbub.kit import Lease, repeat, store_key
+from hubbub.kit import repeat
 
 from .lines import Gap, Line
 from .losses import Losses
 from .sql import changes
 from .sql.changes import Position, Step
-from .store.due import due_rooms, is_archived
+from .store.due import due_rooms
 
 POLL_SECONDS = 0.25
 GATHER_SECONDS = 1
@@ -29,11 +29,6 @@ TURN_SECONDS = 1
 ROOMS_AT_ONCE = 2000
 EVENTS_AT_ONCE = 20_000
 MAX_PAGE = 2500
-SCAN_KEY = store_key("archive:all", "scanned")
-SCAN_SECONDS = 15
-SCAN_REST = 100
-"""Scans are this many times as far apart as one takes, and no closer than the next rate allows."""
-SCANNED_ROOMS_A_SECOND = 100
 
 
 class _Delete(msgspec.Struct, tag_field="kind", tag="delete"):
@@ -70,7 +65,6 @@ class Consumer:
     def __init__(self, node: BackgroundNode, database: Database) -> None:
         self._node = node
         self._database = database
-        self._has_scanned = False
         self._due = due_rooms(node)
         self.losses = Losses(node, database, self._report)
         self._lines = Counter("hubbub_archive_lines", "Lines archived.", registry=node.metrics)
@@ -87,11 +81,7 @@ class Consumer:
                 await self._take_due()
 
     async def scan_in_turn(self) -> float:
-        """Scans at once, since this process may succeed one that was killed, and then in turns."""
-        if await Lease(self._node.store, SCAN_KEY, SCAN_SECONDS).take() or not self._has_scanned:
-            await self._scan_all()
-            self._has_scanned = True
-        return SCAN_SECONDS / 3
+        return await self._due.scan_in_turn(self._catch_up)
 
     async def _take_due(self) -> float:
         # Or a stop could drop the notes that were taken.
@@ -102,22 +92,6 @@ class Consumer:
         if rooms or count == ROOMS_AT_ONCE:
             return 0
         return GATHER_SECONDS if count >= MANY_ROOMS else POLL_SECONDS
-
-    async def _scan_all(self) -> None:
-        started, count, rooms = time.time(), 0, {}
-        async for room in self._node.logs.rooms():
-            if is_archived(room):
-                count, rooms[room] = count + 1, time.time()
-            if len(rooms) == ROOMS_AT_ONCE:
-                await self._catch_up(rooms)
-                await self._due.put(rooms)
-                await self._node.store.call("EXPIRE", SCAN_KEY, SCAN_SECONDS)
-                rooms = {}
-        await self._catch_up(rooms)
-        await self._due.put(rooms)
-        await self._due.forget_turns(started)
-        rest = max(SCAN_REST * (time.time() - started), count / SCANNED_ROOMS_A_SECOND)
-        await self._node.store.call("EXPIRE", SCAN_KEY, int(min(rest, self._node.logs.retention / 4)), "GT")
 
     async def _catch_up(self, rooms: dict[str, float], *, written: bool = False) -> None:
         """Takes rooms with when each was noted, and leaves there those that have more after their turn.

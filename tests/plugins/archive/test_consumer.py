@@ -86,6 +86,10 @@ def numbered(first, last):
     return [str(number) for number in range(first, last)]
 
 
+async def scan(consumer):
+    await consumer._due.scan(consumer._catch_up)
+
+
 async def test_every_bucket_is_kept_but_not_whispers_or_private_rooms(open_bench):
     def record(text, **audience):
         event = {"kind": "chat", "id": text, "at": 1, "user": "ana", "text": text}
@@ -99,7 +103,7 @@ async def test_every_bucket_is_kept_but_not_whispers_or_private_rooms(open_bench
         ]
         await Logs(bench.node.store, bench.config.rooms, tasks, id).write("show", writes)
         await bench.node.publish("@ana", chat("private"))
-        await bench.consumer()._scan_all()
+        await scan(bench.consumer())
         assert (await bench.texts("show"), await bench.texts("@ana")) == (["one", "two"], [])
 
 
@@ -133,7 +137,7 @@ async def test_an_emptied_store_reuses_offsets_but_loses_nothing_new(open_bench,
         redis.client.flushall()
         await bench.say("show", *numbered(3, 3 + since))
         await bench.consume()
-        await bench.consumer()._scan_all()
+        await scan(bench.consumer())
         assert (await bench.texts("show"), await bench.missed()) == (numbered(0, 3 + since), [None])
 
 
@@ -195,7 +199,7 @@ async def test_racing_and_failing_consumers_end_with_exactly_what_was_not_delete
         for turn in range(20):
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(attempt, rivals[0]._take_due)
-                nursery.start_soon(attempt, rivals[1]._scan_all)
+                nursery.start_soon(attempt, lambda: scan(rivals[1]))
                 for number in range(10):
                     kept, user = expected[room := chance.choice("abc")], chance.choice("uvwx")
                     if kept and chance.random() < 0.1:
@@ -210,7 +214,7 @@ async def test_racing_and_failing_consumers_end_with_exactly_what_was_not_delete
                             (*await bench.say(room, chat(text := f"{turn}.{number}", user)), user, text)
                         )
         await bench.consume()
-        await bench.consumer()._scan_all()
+        await scan(bench.consumer())
         for room, kept in expected.items():
             assert await bench.texts(room) == [text for *_, text in kept]
         assert await bench.missed() == []
@@ -270,7 +274,7 @@ async def test_rooms_being_written_count_as_waiting_until_a_scan_makes_up_for_th
             rooms.clear()
             count, seconds = await bench.due.backlog()
             assert (count, seconds >= 60) == (3, True)
-            await bench.consumer()._scan_all()  # as if the turn's consumer had been killed
+            await scan(bench.consumer())  # as if the turn's consumer had been killed
             assert (await bench.due.backlog())[0] == 1
 
 

@@ -11,7 +11,7 @@ from contextlib import closing
 
 import pytest
 
-from hubbub_plugins.archive.consumer import SCAN_KEY
+from hubbub.kit import store_key
 from tests.harness import Redis, run_cli, wait_until
 
 from .archived import ArchivingNode, chat
@@ -74,7 +74,7 @@ def test_a_node_that_survives_archives_what_a_killed_one_left(request, tmp_path,
         say(node, "show", turn * 50, turn * 50 + 50)
     wait_until(lambda: second.texts("show"))
     kill_in_mid_speech(first, "show", 400, 600)
-    store.client.delete(SCAN_KEY)  # rather than wait for the next scan's turn
+    store.client.delete(store_key("archive:all", "scanned"))  # rather than wait for its turn
     second.wait_for("show", *map(str, range(600)))
     assert second.api.get("/v1/archive").json()["gaps"] == []
 

@@ -85,6 +85,7 @@ export type Trace = {
   reason: string | null;
   deleted: boolean;
   decided_by: string | null;
+  after?: boolean;
   steps: { filter: string; verdict: string; reason: string | null; causes: Cause[] }[];
   audience: { everyone: boolean; buckets: number[]; users: string[] } | null;
 };

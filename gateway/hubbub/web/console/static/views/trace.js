@@ -84,7 +84,7 @@ const results = (search, signal) =>
 
 /** @param {Trace} line */
 function story(line) {
-  const { status, user, id, ref, steps, deleted, decided_by } = line;
+  const { status, user, id, ref, steps, deleted, decided_by, after } = line;
   /** @type {(tone: string, ...content: Child[]) => HTMLElement} */
   const step = (tone, ...content) => h("li", { class: tone }, box("row", content));
   const sender = h("a", { href: `#/trace${query({ user })}` }, quoted(user));
@@ -104,8 +104,8 @@ function story(line) {
           causeList(causes),
         ),
       ),
-      decided_by && step("info", status === "accepted" ? "Approved by" : "Refused by", actorOf(decided_by)),
-      step(VERDICT_TONES[status], ending(line)),
+      decided_by && !after && step("info", status === "accepted" ? "Approved by" : "Refused by", actorOf(decided_by)),
+      after ? step("info", "Judged after it was published") : step(VERDICT_TONES[status], ending(line)),
       deleted && step("bad", "Deleted since"),
     ),
     box("row muted ids", id && ["id", h("code", {}, id)], ref && ["ref", h("code", {}, quoted(ref))]),

@@ -1,0 +1,1 @@
+"""Filters that judge lines once they are published, from rooms' logs."""
