@@ -17,14 +17,18 @@ import trio
 from hubbub.client import open_client, publish
 from hubbub.tasks import open_helpers
 from hubbub_protocols.cursors import CursorCodec
+from tests.faults.activity import Activity
+from tests.faults.activity_checker import check_activity
 from tests.faults.checker import Findings, Gift, Received, Sent, check, check_gifts, check_losses, place_lines
 from tests.faults.scenes import ROOM, SCENES
 from tests.harness import API_KEY, SECRET, make_token, wait_until
+from tests.plugins.activity.receiver import Receiver
 from tests.proxies import ShippedNginx
 from tests.viewers import eventually
 
 VIEWERS, SENDERS = 24, 6
 PLANTED = 20 * VIEWERS
+PLANTED_IN_FEED = 20
 SETTINGS = {
     "rooms__bucket_size": VIEWERS // 2,
     "rooms__viewer_rate": None,
@@ -46,7 +50,8 @@ class Run:
             return process.start()
 
         self.random = random.Random(seed)
-        self.scene = SCENES[scene](folder, start, self.random, SETTINGS)
+        self.activity = Activity(start(Receiver()), random.Random(seed))
+        self.scene = SCENES[scene](folder, start, self.random, SETTINGS | self.activity.settings)
         self.nodes = self.scene.nodes
         self.proxy = start(ShippedNginx(folder / "nginx", self.nodes))
         self.sent, self.records, self.faults, self.memory = [], {}, Counter(), []
@@ -114,6 +119,7 @@ class Run:
     async def play(self, seconds):
         stop = trio.Event()
         async with open_helpers() as viewers:
+            viewers.start_soon(self.activity.read, self.proxy.url)
             for index in range(VIEWERS):
                 await viewers.start(self._watch, f"u{index}", ("websocket", "stream", "poll")[index % 3])
             async with trio.open_nursery() as senders:
@@ -121,6 +127,8 @@ class Run:
                 for index in range(0, VIEWERS, VIEWERS // SENDERS):
                     senders.start_soon(self._talk, f"u{index}", stop, random.Random(self.random.random()))
                 senders.start_soon(self._give, stop)
+                senders.start_soon(self.activity.visit, self.proxy.url, stop)
+                senders.start_soon(self.activity.disturb_receiver, stop)
                 await trio.sleep(3)
                 self._note_memory()
                 await self._break_things(seconds)
@@ -137,6 +145,13 @@ class Run:
             )
             self._note_memory()
             self._note_log()
+            await self.activity.settle(last)
+
+    def check_activity(self):
+        """Returns the findings for each way of reading the feed, and the planted errors that were caught."""
+        records = self.activity.records(self.sent, self.gifts, self.records)
+        findings = {name: check_activity(feed, records) for name, feed in self.activity.feeds.items()}
+        return findings, self.activity.planted_errors_caught(records, PLANTED_IN_FEED)
 
     def planted_losses_caught(self, attempts):
         """Each attempt takes one accepted line out of one viewer's record."""
@@ -172,9 +187,16 @@ def main(scene, seconds="600", seed="1"):
     gifts = check_gifts(run.gifts, run.records, run.logged_gifts)
     print(f"gifts: {len(run.gifts)}\n{gifts}")
     print(f"planted losses caught: {run.planted_losses_caught(PLANTED)} of {PLANTED}")
+    feeds, caught = run.check_activity()
+    print(
+        f"visits: {len(run.activity.visits)}",
+        *(f"activity by {name}: {each}" for name, each in feeds.items()),
+        sep="\n",
+    )
+    print(f"planted in the feed and caught, of {PLANTED_IN_FEED} each: {caught}")
     print(f"tracebacks in logs: {crashes}")
     print(f"MiB of (the spared node, the store), at the start and the end: {run.memory}")
-    return bool(findings.faults or gifts.faults or crashes)
+    return bool(findings.faults or gifts.faults or crashes or any(each.faults for each in feeds.values()))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 import pytest
 
+from tests.faults.activity_checker import Records, Told, Visit, check_activity
 from tests.faults.checker import Gift, Received, Sent, check, check_gifts
-from tests.faults.run import PLANTED, play
+from tests.faults.run import PLANTED, PLANTED_IN_FEED, play
 from tests.faults.scenes import SCENES
 
 SENT = [Sent(line_id, "ana", at, bucket=0) for at, line_id in enumerate("abcd")]
@@ -87,6 +88,40 @@ def test_the_checker_of_gifts(batches, log, fault):
     assert fault in faults[0] if fault else faults == []
 
 
+@pytest.mark.parametrize(
+    ("told", "fault"),
+    [
+        ("+ana +bo a b -bo c", None),
+        ("+ana +bo a b a b -bo c", None),
+        ("+ana +bo a gap +ana c", None),
+        ("+ana +bo a -bo c", "lacks b"),
+        ("+ana +bo a -bo c gap", "lacks b"),
+        ("early-gap +ana +bo a -bo c", "lacks b"),
+        ("+ana +bo b a -bo c", "order"),
+        ("+ana +bo a b -bo c c!", "two ids"),
+        ("+ana +bo +bo! a b -bo c", "join twice"),
+        ("+ana +bo -bo! +bo! a b -bo c", "came once"),
+        ("+ana +bo a b c", "never left"),
+        ("+ana a b +bo -bo c", "without joining"),
+        ("+ana +bo a -bo b c", "before speaking"),
+        ("+ana -ana +ana! +bo a b -bo c", "left the feed"),
+        ("+bo a b -bo c", "ana is here"),
+    ],
+)
+def test_the_checker_of_activity(told, fault):
+    """Each word is a line, a join or a leave. With `!`, it has an id of its own."""
+
+    def item(word):
+        if "gap" in word:
+            return Told("gap", 0 if "early" in word else 10)
+        return Told({"+": "join", "-": "leave"}.get(word[0], "line"), 10, "show", word, word.strip("+-!"), 1)
+
+    spoken = [[("a", 1), ("b", 2), ("c", 3)]]
+    records = Records(spoken, [], {"ana": [1, 2, 3, 9]}, [Visit("bo", "b", 1, 3)])
+    faults = check_activity(list(map(item, told.split())), records).faults
+    assert fault in faults[0] if fault else faults == []
+
+
 @pytest.mark.timeout(400)
 @pytest.mark.parametrize("scene", SCENES)
 def test_a_short_fault_run(tmp_path, scene):
@@ -98,4 +133,8 @@ def test_a_short_fault_run(tmp_path, scene):
     assert gifts.faults == []
     assert gifts.received > 200
     assert run.planted_losses_caught(PLANTED) >= 0.95 * PLANTED
+    feeds, caught = run.check_activity()
+    assert [each.faults for each in feeds.values()] == [[], []]
+    assert min(each.lines for each in feeds.values()) > 100
+    assert min(caught.values()) >= 0.5 * PLANTED_IN_FEED, caught
     assert not any("Traceback" in node.log for node in run.nodes)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 HOT = ("hubbub", "bun", "nchan", "socket.io")
 WITH_REDIS = ("hubbub", "python-socketio")
+WITH_ACTIVITY = ("hubbub+activity", "hubbub")
 SPEED = ("delivered", "cpu_us_per_delivery", "p50_ms", "p99_ms")
 JOINING = ("kib_per_viewer", "cpu_us_per_join")
 EVENING = ("delivered", "cores", "p50_ms", "p99_ms", "idle_cores", *JOINING)
@@ -38,8 +39,7 @@ class Case:
         return replace(self, viewers=viewers, rooms=rooms, senders=scale(self.senders), rate=rate)
 
 
-def _evening(viewers, rooms, rate):
-    entrants = ("hubbub", "bun+redis", "socket.io+redis")
+def _evening(viewers, rooms, rate, entrants=("hubbub", "bun+redis", "socket.io+redis")):
     return Case(viewers, rate, entrants, EVENING, rooms, senders=200, evening=True)
 
 
@@ -53,6 +53,9 @@ CASES = {
     "evening": _evening(5000, 500, 100),
     "evening-peak": _evening(5000, 500, 1000),
     "evening-tail": _evening(10_000, 5000, 400),
+    "activity": _evening(5000, 500, 100, WITH_ACTIVITY),
+    "activity-peak": _evening(5000, 500, 1000, WITH_ACTIVITY),
+    "activity-tail": _evening(10_000, 5000, 400, WITH_ACTIVITY),
     # So few lines that each has a write of its own. A node that had to batch would hide the difference.
     "tls": Case(
         1000, 10, ("hubbub/tls", "hubbub"), ("delivered", "cpu_us_per_delivery", *JOINING), reads_in_c=False

@@ -152,6 +152,7 @@ CLIENTS = {
         "deflate": HubbubDeflated,
         "socket.io+deflate": HubbubDeflatedOverSocketIo,
     },
+    "hubbub+activity": {"websocket": HubbubSocket},
     "bun+redis": {"websocket": BunWithToken},
     "socket.io+redis": {"websocket": SocketIoWithToken},
     "bun": {"websocket": BunSocket},

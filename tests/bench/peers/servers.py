@@ -30,7 +30,7 @@ PACKAGES = ("bun", "socket.io", "bufferutil", "@socket.io/redis-streams-adapter"
 def install(server):
     """Returns its version. To upgrade the peers, delete `HOME`."""
     HOME.mkdir(parents=True, exist_ok=True)
-    if server == "hubbub":
+    if server.startswith("hubbub"):
         return version("hubbub")
     if server == "nchan":
         if not NCHAN.exists():
@@ -71,10 +71,15 @@ def resident_kib(pid):
 
 
 @contextmanager
-def open_server(server, core, tls=False):
+def open_server(server, core, tls=False, webhook=None):
     """Yields the `Endpoint` and the `Usage` of a fresh server, which shares `core` with its store."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, ExitStack() as cleanup:
         trust, settings = _certify(Path(folder, "node.pem")) if tls else (None, {})
+        if webhook:
+            settings |= {
+                "plugins__enable": ["activity"],
+                "plugins__settings": {"activity": {"webhooks": [webhook]}},
+            }
         own_cores = os.sched_getaffinity(0)
         os.sched_setaffinity(0, {core})  # for the children to inherit
         try:
@@ -96,7 +101,7 @@ def _certify(pem):
 
 
 def _start(server, folder, cleanup, settings):
-    if server == "hubbub":
+    if server.startswith("hubbub"):
         # As by default, but with one bucket and the rate limits off.
         node = Node(folder, rooms__archive=True, rooms__bucket_size=100_000, **settings)
         cleanup.callback(node.kill)

@@ -6,7 +6,7 @@ import re
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 import msgspec
@@ -18,6 +18,7 @@ from hubbub.bench.plan import CHAT
 from hubbub.bench.reactor import Reactor
 from hubbub.bench.senders import speak_on_schedule
 from tests.harness import make_token
+from tests.plugins.activity.receiver import Receiver
 
 from .clients import CLIENTS, room_name
 from .drain import drain
@@ -34,11 +35,37 @@ def run_trial(case, entrant, seconds, core, chat=()):
     server, _, transport = entrant.partition("/")
     if chat := chat if case.ten_bytes else ():
         case = replace(case, senders=CHAT_SENDERS)
-    with ExitStack() as sockets, open_server(server, core, transport == "tls") as (endpoint, usage):
+    with (
+        _open_receiver(server) as receiver,
+        ExitStack() as sockets,
+        open_server(server, core, transport == "tls", receiver and receiver.webhook()) as (endpoint, usage),
+    ):
         trial = _Trial(case, seconds, chat, CLIENTS[server], transport or "websocket", endpoint)
         for client in trial.senders + trial.viewers:
             sockets.callback(client.disconnect)
-        return trial.measure(usage, seconds)
+        figures = trial.measure(usage, seconds)
+        if receiver:
+            _check_pushed(receiver, round(figures["accepted"] * trial.lines), case.viewers)
+        return figures
+
+
+@contextmanager
+def _open_receiver(server):
+    """It stands for the site's own backend, so it runs on the generator's core."""
+    with ExitStack() as cleanup:
+        receiver = Receiver().start() if server == "hubbub+activity" else None
+        if receiver:
+            cleanup.callback(receiver.kill)
+        yield receiver
+
+
+def _check_pushed(receiver, lines, viewers):
+    """Work that was still to do when the clock stopped would make the feed look cheaper than it is."""
+    pushed = Counter(item["type"] for item in receiver.items)
+    if pushed["line"] < 0.95 * lines or pushed["join"] < viewers:
+        raise RuntimeError(
+            f"of {lines} lines and {viewers} joins, the webhook had only {dict(pushed)} in time"
+        )
 
 
 class _Unmarked:

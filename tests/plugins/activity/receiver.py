@@ -18,11 +18,11 @@ def is_signed(headers, body, secret=SECRET):
 
 
 class Receiver:
-    """It answers with `status` and `headers`, once `awake` is set. `pages` has the bodies that it took."""
+    """It answers with `status` and `headers`, once `awake` is set. It took the `pages` at the `times`."""
 
     def __init__(self, folder=None):
         self.status, self.headers, self.awake = 204, {}, threading.Event()
-        self.requests, self.pages = [], []
+        self.requests, self.pages, self.times = [], [], []
         self.awake.set()
 
     def start(self):
@@ -37,6 +37,7 @@ class Receiver:
                 receiver.requests.append((self.path, self.headers, body))
                 if status < 300:
                     receiver.pages.append(json.loads(body))
+                    receiver.times.append(time.monotonic())
                 receiver.awake.wait()
                 self.send_response(status)
                 for header in ({"Content-Length": "0"} | receiver.headers).items():
