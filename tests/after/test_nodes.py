@@ -73,6 +73,14 @@ def test_a_rejected_line_is_deleted_audited_and_traced(cluster, room):
     assert "  webhook: reject rude\n  deleted after it was published\n" in story
 
 
+def test_what_a_filter_deleted_is_no_training_data(cluster, room):
+    _, nodes = cluster
+    [line_id] = publish(nodes[0], room, ["reject this"])
+    judged(nodes[0], room)
+    nodes[0].cli("delete", room, line_id)
+    assert nodes[0].cli("held", "export", "--room", room) == ""
+
+
 def test_other_verdicts_report_the_line_and_leave_it(cluster, room):
     _, nodes = cluster
     publish(nodes[0], room, lines := ["rewrite nothing", "hold it", "flag it", "rewrite it"])

@@ -37,6 +37,7 @@ class Site:
     held_before: list = field(default_factory=list)
     records: list = field(default_factory=list)
     printed: str = ""
+    taught: str = ""
     answer: dict = field(default_factory=dict)
 
     def places(self, *needles):
@@ -60,6 +61,9 @@ def _chat(site):
         report = {"op": "report", "room": "show", "target": line["id"], "reason": f"about {MARK}"}
         assert post(last, make_token(reporter), report)["status"] == "accepted"
     first.api.delete(f"/v1/rooms/show/events/{say(f'deleted {MARK}')['id']}").raise_for_status()
+    reported = say(f"upheld {MARK}")["id"]
+    post(last, make_token(FRIEND), {"op": "report", "room": "show", "target": reported})
+    call(first, "POST", f"/v1/rooms/show/reports/{reported}/uphold")
     assert say(f"spam {MARK}")["status"] == "rejected"
     for number, decision in enumerate(("approve", "refuse")):
         call(first, "POST", f"/v1/rooms/show/held/{say(f'{number} doubt {MARK}')['id']}/{decision}")
@@ -158,6 +162,7 @@ def site(request, tmp_path_factory):
         site.records = export(node, USER)
         site.held_before = site.places(MARK)
         site.printed = node.cli("user", "export", USER)
+        site.taught = node.cli("held", "export")
         site.answer = json.loads(node.cli("user", "erase", "--json", USER))
         for other in (site.guest, str(NUMBERED)):
             assert node.api.delete(path_of(other)).json()["done"]
@@ -270,6 +275,8 @@ def test_what_others_made_stays(site):
 
 
 def test_the_training_data_is_without_the_users_lines(site):
+    kinds = ("deleted", "upheld", "0 doubt", "1 doubt")
+    assert [kind for kind in kinds if f"\t{kind} {MARK}\n" not in site.taught] == []
     assert site.nodes[0].cli("held", "export") == ""
 
 

@@ -156,6 +156,7 @@ class Parts:
             self.ingress,
             self.hold_queues,
             self.traces,
+            log_reader,
             OldLines(self.store, log_reader),
             self.audit_log,
             self.tasks,

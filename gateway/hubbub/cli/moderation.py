@@ -11,6 +11,7 @@ import click
 from ..kit.backend import Backend, backend_command
 from ..kit.terminal import echo_json, one_line, printable
 
+_TEACHING = ("held.approve", "held.refuse", "line.delete", "report.uphold")
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -25,10 +26,11 @@ def _moment(milliseconds: int) -> str:
 @click.command()
 @click.argument("room")
 @click.argument("line_id", metavar="ID")
+@click.option("--label", default="spam", show_default=True, help="Its category for training, or ''.")
 @backend_command
-def delete(backend: Backend, room: str, line_id: str) -> None:
+def delete(backend: Backend, room: str, line_id: str, label: str) -> None:
     """Delete one line."""
-    backend.request("DELETE", _path("rooms", room, "events", line_id))
+    backend.request("DELETE", _path("rooms", room, "events", line_id), json={"label": label or None})
     click.echo("Deleted.")
 
 
@@ -97,9 +99,16 @@ def refuse(backend: Backend, room: str, line_id: str, label: str) -> None:
 @click.option("--room", help="Default: all.")
 @backend_command
 def export(backend: Backend, room: str | None) -> None:
-    """Print the decisions as label<TAB>text, for `hubbub spam train`."""
+    """Print moderators' decisions as label<TAB>text, for `hubbub spam train`.
+
+    They are those on held lines, deletions and upheld reports. A line has only its latest.
+    """
+    seen = set()
     for entry in _audit_entries(backend, room):
-        if entry["action"] in ("held.approve", "held.refuse") and "text" in entry["details"]:
+        if entry["action"] not in _TEACHING or "text" not in entry["details"]:
+            continue
+        if (line := (entry["room"], entry["details"].get("id"))) not in seen:
+            seen.add(line)
             text = one_line(entry["details"]["text"])
             # A spreadsheet would take these for the start of a formula or a quotation.
             guard = " " * text.startswith(("=", "+", "-", "@", '"'))

@@ -13,7 +13,7 @@ from hubbub_protocols.events import Decision, Delete
 from hubbub_protocols.names import PRIVATE_PREFIX
 
 from ..api.filters import Message
-from ..api.node import StoreError
+from ..api.node import StoreError, StoreRefused
 from ..api.outcomes import Outcome
 from ..host.guard import OPEN_SECONDS, PluginFailed
 from ..logger import log_fault
@@ -21,6 +21,7 @@ from ..store.audit import AuditLog
 from ..store.deeds import ACTOR
 from ..store.held import LAPSE_BATCH, HoldQueues
 from ..store.log import Held, Record
+from ..store.log_reader import LogReader
 from ..store.old_lines import OldLines
 from ..store.traces import MAX_ROOMS_OF_A_USER, Traces
 from ..tasks import Coalescer, Tasks
@@ -38,6 +39,7 @@ class Moderation:
         ingress: Ingress,
         queues: HoldQueues,
         traces: Traces,
+        log_reader: LogReader,
         old_lines: OldLines,
         audit_log: AuditLog,
         tasks: Tasks,
@@ -46,17 +48,34 @@ class Moderation:
         self._ingress = ingress
         self._queues = queues
         self._traces = traces
+        self._log_reader = log_reader
         self._old_lines = old_lines
         self._audit_log = audit_log
         self._grown = Coalescer[str, None, None](tasks, self._tend_queue, 1 << 20)
 
-    async def delete(self, room: str, line_id: str) -> str:
+    async def delete(self, room: str, line_id: str, label: str | None) -> str:
         """Returns the `delete` event's id. The line need not be in the log, as viewers may still show it."""
-        async with self._audit_log.audited("line.delete", room, {"id": line_id}):
+        details = {"id": line_id}
+        if label and not room.startswith(PRIVATE_PREFIX):
+            with suppress(StoreRefused):  # the deletion matters more
+                details |= await self._example(room, line_id, label)
+        async with self._audit_log.audited("line.delete", room, details):
             [event_id] = await self._publisher.publish(room, [Delete(target=line_id)])
         if held := await self._queues.get(room, line_id):
             await self._settle(room, [_outcome(room, held, "deleted")])
         return event_id
+
+    async def _example(self, room: str, line_id: str, label: str) -> dict[str, str]:
+        """Describes a line for training, unless it is gone already, or its own sender takes it back."""
+        if held := await self._queues.get(room, line_id):
+            event = msgspec.to_builtins(held.event)
+        else:
+            logged = await self._log_reader.find(room, line_id)
+            event = msgspec.json.decode(logged.json) if logged else {}
+        if event.get("kind") != "chat" or ACTOR.get() == f"user:{event['user']}":
+            return {}
+        # An erasure finds the text by the `user` beside it.
+        return {"user": event["user"], "text": event["text"], "label": label}
 
     async def purge(self, user: str, room: str | None = None) -> list[str]:
         """Delete the user's lines, held ones too, in one room or in all but the private ones."""

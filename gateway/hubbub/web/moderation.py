@@ -41,11 +41,18 @@ MAX_SECONDS = 100 * 365 * 86_400
 _LINE = {"id": EventId}
 _NOT_WAITING = {409: "`not_waiting`: no such line waits; another moderator may have decided."}
 _Before = Annotated[str, msgspec.Meta(pattern="^[1-9][0-9]{0,15}-[0-9]{1,15}$")]
+_Label = Annotated[str, msgspec.Meta(pattern=r"^[\w-]{1,32}\Z")]
 _Sender = Annotated[str, msgspec.Meta(examples=["ana"])]
 
 
 class Refusing(msgspec.Struct, forbid_unknown_fields=True):
-    label: Annotated[str, msgspec.Meta(pattern=r"^[\w-]{1,32}\Z")] = "spam"
+    label: _Label = "spam"
+
+
+class Deleting(msgspec.Struct, forbid_unknown_fields=True):
+    """The audit log keeps the line under its `label`, for training a model, unless that is null."""
+
+    label: _Label | None = "spam"
 
 
 class Purging(msgspec.Struct, forbid_unknown_fields=True):
@@ -95,13 +102,14 @@ class ModerationRoutes:
             Route("GET", "/v1/me", self.me, "staff", scope=SCOPES),
         ]
 
-    @documented("deleteLine", path=_LINE, answer={"id": EventId})
+    @documented("deleteLine", path=_LINE, body=Deleting, example={"label": "advert"}, answer={"id": EventId})
     async def delete(self, room: str, id: str) -> dict[str, Any]:
         """Delete a line for live viewers, and from resume and history.
 
         The answer has the id of the `delete` event.
         """
-        return {"id": await self._moderation.delete(room, _check_line_id(id))}
+        label = (await read_body(Deleting)).label
+        return {"id": await self._moderation.delete(room, _check_line_id(id), label)}
 
     @documented(
         "listHeldLines",
