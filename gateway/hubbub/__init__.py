@@ -32,7 +32,7 @@ from .api.identity import (
     guest_since,
     new_guest_id,
 )
-from .api.logs import LoggedEvent, LogPage, RoomJournals, RoomLogs
+from .api.logs import Archive, LoggedEvent, LogPage, RoomJournals, RoomLogs
 from .api.node import (
     Action,
     BackgroundNode,
@@ -46,6 +46,7 @@ from .api.node import (
     Snapshot,
     Store,
     StoreError,
+    Totals,
     WorkerNode,
 )
 from .api.outcomes import Outcome, Ruling, Step
@@ -74,6 +75,7 @@ __all__ = [
     "PROXY_ADVICE",
     "SCOPED",
     "Action",
+    "Archive",
     "Audience",
     "Authenticator",
     "Backend",
@@ -132,6 +134,7 @@ __all__ = [
     "TableRow",
     "TextFile",
     "Time",
+    "Totals",
     "Traits",
     "UnreadableFile",
     "UserData",

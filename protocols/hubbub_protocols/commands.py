@@ -20,6 +20,7 @@ class Send(msgspec.Struct, tag_field="op", tag="send", frozen=True):
     text: str
     ref: Ref | None = None
     data: dict[str, Any] | None = None
+    reply_to: Ref | None = None
 
 
 class Join(msgspec.Struct, tag_field="op", tag="join", frozen=True):

@@ -13,6 +13,8 @@ from .names import is_blank, is_text, is_user_id
 MAX_DATA_DEPTH = 8
 MAX_ROLES = 100
 MAX_PROFILE_BYTES = 1024
+MAX_VALUE_BYTES = 16 << 10
+_STATE_KEY = re.compile(r"[^\W_][\w.:-]{0,63}")
 _CUSTOM_NAME = re.compile(r"[\w.:-]{1,64}")
 
 
@@ -30,6 +32,7 @@ class Chat(_Event, tag="chat"):
     name: str = ""
     roles: tuple[str, ...] = ()
     profile: dict[str, Any] | None = None
+    reply_to: str | None = None
 
 
 class Notice(_Event, tag="notice"):
@@ -63,6 +66,18 @@ class Decision(_Event, tag="decision"):
     ref: str | None = None
 
 
+class StateChange(_Event, tag="state"):
+    """Sets a key of the room's state, or with None removes it. Only a node makes one.
+
+    A value that shows the line `target`, or the words of `user`, is deleted with them.
+    """
+
+    key: str
+    value: Any
+    target: str | None = None
+    user: str | None = None
+
+
 Event = Chat | Notice | Custom | Delete
 
 
@@ -80,7 +95,7 @@ def parse_events(value: object) -> list[Event]:
     except msgspec.ValidationError as error:
         raise Refusal("bad_event", str(error)[:200]) from None
     for event in events:
-        for field in ("user", "target"):
+        for field in ("user", "target", "reply_to"):
             if (name := getattr(event, field, None)) is not None and not is_user_id(name):
                 raise Refusal("bad_event", f"`{field}` must be 1-128 printable characters")
         if isinstance(event, Chat) and not (
@@ -107,6 +122,19 @@ def check_profile(profile: dict[str, Any] | None, code: str) -> None:
         check_data(profile, MAX_PROFILE_BYTES)
     except Refusal as refusal:
         raise Refusal(code, refusal.message.replace("`data`", "`profile`")) from None
+
+
+def check_state(key: str, value: object) -> None:
+    if not _STATE_KEY.fullmatch(key):
+        raise Refusal(
+            "bad_request", "a key is 1-64 letters, digits or -_.: and starts with a letter or digit"
+        )
+    try:
+        _check_value(value, MAX_DATA_DEPTH)
+    except Refusal as refusal:
+        raise Refusal("bad_request", refusal.message.replace("`data`", "a value")) from None
+    if len(JSON.encode(value)) > MAX_VALUE_BYTES:
+        raise Refusal("too_large", f"a value is at most {MAX_VALUE_BYTES} bytes as JSON")
 
 
 def check_data(data: dict[str, Any] | None, limit: int) -> None:

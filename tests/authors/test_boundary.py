@@ -171,6 +171,7 @@ def test_the_core_names_plugins_only_as_defaults():
     assert {each for each in named if each[0] not in ("config.py", "host/defaults.py")} == {
         ("sessions/identities.py", "guest"),  # A session of release 0.1 does not name its authenticator.
         ("cli/token.py", "jwt"),  # It warns that the token which it signs would be refused.
+        ("client/viewer.py", "reactions"),  # It is the type of a frame, which the client keeps for its user.
         # These are plain words: the label of a refused line, and a run's samples.
         ("web/moderation.py", "spam"),
         ("cli/moderation.py", "spam"),

@@ -12,6 +12,7 @@ from tests.viewers import line, post
 from .description import OPERATIONS, Operation
 
 HELD_WORD = "dubious"
+_NEEDS = {"word-preview": "PUT /v1/words/*", "erasure": "DELETE /v1/users/*"}
 _BY_ROUTE = {operation.route: operation for operation in OPERATIONS}
 
 
@@ -77,13 +78,21 @@ class Call:
         elif {"words", "patterns", "spam"} & {*parts}:
             self._run(node, f"PUT /v1/{parts[2]}/*")
             self._run(node, "PUT /v1/spam/*/thresholds" if "spam" in parts else f"PUT /v1/{parts[2]}/*")
-        elif "word-preview" in parts:
-            self._run(node, "PUT /v1/words/*")
-        elif "erasure" in parts:
-            self._run(node, "DELETE /v1/users/*")
+        elif parts[-1] in _NEEDS:
+            self._run(node, _NEEDS[parts[-1]])
         elif "floods" in parts:
             found = {"id": flood(node, self.room)}
-        return replace(self, path={name: found.get(name, value) for name, value in self.path.items()})
+        call = replace(self, path={name: found.get(name, value) for name, value in self.path.items()})
+        return call._in_a_show(node, parts) if {"polls", "pin", "earlier"} & {*parts} else call
+
+    def _in_a_show(self, node, parts):
+        if "{id}" in parts:
+            started = Call.example(_BY_ROUTE["POST /v1/rooms/*/polls"], self.room).send(node)
+            return replace(self, path=self.path | started.json())
+        *_, last = node.publish(self.room, "first", "last")
+        if "pin" in parts:
+            return replace(self, body={"target": last})
+        return replace(self, query=self.query | {"before": last}) if "earlier" in parts else self
 
     def _run(self, node, route):
         response = Call.example(_BY_ROUTE[route], self.room).send(node)

@@ -52,7 +52,9 @@ def odd_values(call, template):
 
 
 def odd_bodies(call):
-    templates = list(templates_of(call))
+    if not (templates := list(templates_of(call))):  # the body is any JSON
+        bodies = [*(body for body in BROKEN_BODIES if body != b"null"), b"NaN", b"1e999", DEEP.encode()]
+        return [(False, replace(call, body=body)) for body in bodies]
     broken = [*BROKEN_BODIES, *(templates[0].replace(f'"{_SLOT}"', each).encode() for each in ("NaN", DEEP))]
     cases = [(False, body) for body in broken]
     cases += (case for template in templates for case in odd_values(call, template))

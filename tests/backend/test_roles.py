@@ -29,6 +29,16 @@ ROOM = GLOBAL | {
 STAFF = ROOM | {"host elsewhere", "moderator elsewhere", "elsewhere by room_roles", "room_roles beyond rooms"}
 STAFF |= {"key elsewhere", "key of private rooms"}
 ANYONE = STAFF | {"user", "vip", "moderator of no room", *UNIDENTIFIED}
+VIEWER = ROOM | {"no credential", "user", "vip", "elsewhere by room_roles"}
+FOR_VIEWERS = [f"GET /v1/rooms/*/{part}" for part in ("earlier", "state", "reactions", "polls/*")]
+SHOWING = ("PUT /v1/rooms/*/state/*", "POST /v1/rooms/*/polls")
+TIDYING = (
+    "DELETE /v1/rooms/*/state/*",
+    "PUT /v1/rooms/*/pin",
+    "DELETE /v1/rooms/*/reactions",
+    "POST /v1/rooms/*/polls/*/close",
+    "DELETE /v1/rooms/*/polls/*",
+)
 PRIVACY = (
     "GET /v1/users/*/export",
     "DELETE /v1/users/*",
@@ -66,6 +76,8 @@ ADMITTED = {
     "POST /v1/users/*/disconnect": GLOBAL,
     "DELETE /v1/users/*/revocation": GLOBAL,
     **dict.fromkeys(PRIVACY, KEY),
+    **dict.fromkeys(FOR_VIEWERS, VIEWER),
+    **dict.fromkeys(SHOWING + TIDYING, ROOM),
     "GET /v1/trace": (ROOM, STAFF),
     "GET /v1/audit": (ROOM, GLOBAL),
     "POST /v1/word-preview": (ROOM, GLOBAL),
@@ -102,6 +114,9 @@ SCOPES_OF = {
     "GET /metrics": {"metrics"},
     "GET /v1/nodes": {"admin"},
     **{route: {"admin"} for route in PRIVACY},
+    **{route: {"read"} for route in FOR_VIEWERS},
+    **{route: {"publish"} for route in SHOWING},
+    **{route: {"publish", "moderate"} for route in TIDYING},
     "GET /v1/switches": {"admin"},
     "PATCH /v1/switches": {"admin"},
     "GET /v1/me": {"publish", "read", "moderate", "activity", "metrics", "admin"},
@@ -200,6 +215,7 @@ def test_the_description_says_who_is_admitted():
         "scope": [(ROOM, GLOBAL)],
         "global": [GLOBAL],
         "key": [KEY],
+        "viewer": [VIEWER],
     }
     for operation in OPERATIONS:
         assert ADMITTED[operation.route] in meanings[operation.spec["x-callers"]], operation.route

@@ -38,6 +38,30 @@ def test_a_page_on_another_origin_chats(node, open_each, room):
         assert tab.batches()[-1]["history"] is False
 
 
+def test_a_page_takes_part_in_a_show(node, open_each, room):
+    publish(node, room, "first", "second")
+    first, second = (event["id"] for event in node.history(room))
+    poll = node.api.post(f"/v1/rooms/{room}/polls", json={"question": "?", "options": ["a", "b"]}).json()[
+        "id"
+    ]
+    for count, tab in enumerate(open_each(node.url), 1):
+        tab.wait_joined()
+        assert tab.batches()[0]["state"]["poll"]["id"] == poll
+        tab.page.evaluate("() => void client.on('reactions', ({ totals }) => (seen.totals = totals))")
+        tab.call("react", room, "sneer")
+        tab.call("react", room, "heart", 2)
+        answers = tab.page.evaluate(
+            """([room, poll, id]) => Promise.all([
+                client.vote(room, poll, 1), client.send(room, "yes", undefined, id), client.earlier(room, id),
+            ])""",
+            [room, poll, second],
+        )
+        assert [answers[0]["status"], answers[1]["status"]] == ["accepted", "accepted"]
+        assert [event["id"] for event in answers[2]["events"]] == [first]
+        tab.eventually(partial(tab.seen, "totals"), {"heart": 2 * count})
+        tab.eventually(lambda tab=tab: [error["code"] for error in tab.seen("errors")], ["unknown_reaction"])
+
+
 def test_a_gift_that_is_lost_and_retried_is_shown_once(node, open_site, room):
     def give():
         gift, once = {"kind": "custom", "name": "gift"}, {"Idempotency-Key": "order"}

@@ -23,6 +23,7 @@ from hubbub.rooms.sweeper import Sweeper
 from hubbub.sessions.session import Channel, Session
 from hubbub.store.log import PAGE, Entry, Page, Record
 from hubbub.store.seats import Census, Change, Seated
+from hubbub.store.states import EMPTY
 from hubbub.tasks import Promise, Tasks, open_helpers
 from hubbub_protocols.codecs import JSON
 from hubbub_protocols.cursors import Cursor, CursorCodec, Position
@@ -111,6 +112,12 @@ class Store:
         await self.go_on()
         return Page(entries[:count], len(entries) > count)
 
+    async def kept(self, room):
+        return EMPTY
+
+    def copy_of(self, room):
+        return EMPTY
+
     def _census(self):
         return Census(Buckets(room="show", sizes={0: 1}, capacity=9, talkers={0: 0}, merged=self.merged), 1)
 
@@ -146,7 +153,7 @@ async def play(seen, missed, meanwhile, polling):
         room_settings(Config()),
     )
     policy = SimpleNamespace(assign=lambda *_: 1, merges=lambda _: [])
-    rooms = Rooms(OpenRooms(), store, store, store, policy, shared, tasks, 1)
+    rooms = Rooms(OpenRooms(), store, store, store, store, policy, shared, tasks, 1)
     sink = SimpleNamespace(send_now=send_nothing, write=frames.append, drained=store.go_on)
 
     def batches():

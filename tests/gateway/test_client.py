@@ -89,5 +89,5 @@ async def test_it_stays_away_for_as_long_as_it_is_told(autojump_clock, frame):
         yield SimpleNamespace(hello={"user": "ana", "session": "s"}, receive=receive)
 
     with trio.move_on_after(8):
-        await Client(connect, ["show"], None)._run()
+        await Client(connect, ["show"], None, get=None)._run()
     assert connected_at == [0, pytest.approx(5.5, abs=0.5)]

@@ -7,7 +7,7 @@ import trio
 from trio_websocket import open_websocket_url
 
 from hubbub.client import open_link
-from tests.viewers import PATIENCE
+from tests.viewers import PATIENCE, post
 
 WAYS = ["websocket", "websocket+msgpack", "stream", "poll", "poll+msgpack", "socketio"]
 
@@ -103,3 +103,32 @@ async def watch(node, room, user, way="websocket", cursor=None, **claims):
         viewer = Viewer(link, room)
         viewer.opening = await viewer.next("batch")
         yield viewer
+
+
+def chat(node, room, *texts, user="ana"):
+    """Publishes lines, and returns their ids."""
+    events = [{"kind": "chat", "user": user, "text": text} for text in texts]
+    return node.api.post(f"/v1/rooms/{room}/events", json=events).raise_for_status().json()["ids"]
+
+
+def put(node, room, key, value):
+    return node.api.put(f"/v1/rooms/{room}/state/{key}", json=value)
+
+
+def state_of(node, room):
+    return node.api.get(f"/v1/rooms/{room}/state").raise_for_status().json()["state"]
+
+
+def bearer(node, user, **claims):
+    return {"Authorization": f"Bearer {node.token(user, **claims)}"}
+
+
+def start_poll(node, room, seconds=600):
+    poll = {"question": "Which?", "options": ["this", "that"], "seconds": seconds}
+    return node.api.post(f"/v1/rooms/{room}/polls", json=poll).raise_for_status().json()["id"]
+
+
+def vote(node, room, user, poll, option, **fields):
+    """The reason for its rejection, if any."""
+    command = {"op": "vote", "room": room, "poll": poll, "option": option, **fields}
+    return post(node, node.token(user), command).get("reason")

@@ -34,6 +34,20 @@ class LogPage(msgspec.Struct, frozen=True):
     """Whether the room has no log at all."""
 
 
+class Archive(Protocol):
+    """A plugin's record of rooms' public lines, which goes further back than their logs."""
+
+    async def find(self, room: str, event_id: str) -> LoggedEvent | None: ...
+
+    async def before(
+        self, room: str, event_id: str | None, stamp: int | None, limit: int
+    ) -> list[LoggedEvent] | None:
+        """Up to `limit` lines from before both that line and that stamp, newest first.
+
+        It is None if there is no such line.
+        """
+
+
 class RoomLogs(Protocol):
     @property
     def retention(self) -> int:

@@ -1,6 +1,6 @@
 """What a plugin can reach of the node that runs it."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .classes import RoomSettings
     from .database import Database
     from .filters import Message
-    from .logs import RoomJournals, RoomLogs
+    from .logs import Archive, RoomJournals, RoomLogs
     from .outcomes import Outcome, Ruling
     from .viewers import Frame, Greeter
 
@@ -144,6 +144,17 @@ class Ledger(Protocol):
         """Walk all entries for the keys that end so, with those that have expired but are still stored."""
 
 
+class Totals(Protocol):
+    """Counts for each room, over all nodes. Its viewers are told them a few times a second."""
+
+    def add(self, room: str, name: str, count: int = 1) -> None:
+        """This does no I/O. The store has it within a quarter of a second."""
+
+    async def read(self, room: str) -> dict[str, int]: ...
+
+    async def reset(self, room: str) -> None: ...
+
+
 class Action(Protocol):
     """What `Node.audited` gives its block."""
 
@@ -252,8 +263,31 @@ class Node(BackgroundNode, Protocol):
     async def untrusted_proxies(self) -> set[str]:
         """List the subscribers that any node has found to be proxies, whose viewers cannot be told apart."""
 
-    async def judge(self, message: "Message", bypass: Iterable[str] = ()) -> "Ruling":
-        """Run text through the filters that chat passes, except those named."""
+    async def judge(self, message: "Message", bypass: Iterable[str] = (), *, chat: bool = True) -> "Ruling":
+        """Run text through the filters that chat passes, except those named, and any for `chat` only."""
+
+    async def find_line(self, room: str, event_id: str, user: str | None = None) -> dict[str, Any] | None:
+        """Find an event in the log or the archive, unless it is deleted, or was only for other users."""
+
+    def offer_archive(self, archive: "Archive") -> None:
+        """Have scroll-back and `find_line` go on in `archive` where a log ends."""
+
+    async def state(self, room: str, *, confirm: bool = True) -> dict[str, Any]:
+        """Read a room's state. Without `confirm`, this node's copy answers, which may be a moment behind."""
+
+    async def set_state(
+        self, room: str, key: str, value: Any, *, line: str | None = None, user: str | None = None
+    ) -> None:
+        """Set a key, or with None remove it. A value goes when the `line` or `user` it shows is deleted."""
+
+    async def update_state(self, room: str, key: str, change: Callable[[Any], Awaitable[Any]]) -> None:
+        """Set a key to what `change` makes of its value. It is called again if another node comes first."""
+
+    def reserve_state(self, key: str) -> None:
+        """Keep a key of every room's state for this plugin alone. Call this from a hook."""
+
+    def totals(self, frame_type: str, names: Collection[str]) -> Totals:
+        """Give the totals of these names, which viewers get in frames of this type."""
 
     def replicated(self, collection: str) -> Replicated: ...
 

@@ -43,10 +43,12 @@ from ..privacy.journals import JournalData
 from ..privacy.local import LocalData
 from ..privacy.rooms import RoomData
 from ..privacy.rounds import Rounds
+from ..privacy.states import StateData
 from ..privacy.traces import TraceData
 from ..rooms.feed import FanOut
 from ..rooms.open_rooms import OpenRooms, Rooms
 from ..rooms.overview import Overview
+from ..rooms.past import Past
 from ..rooms.sweeper import Sweeper
 from ..sessions.billing import JoinCharges
 from ..sessions.grants import write_grant
@@ -61,6 +63,8 @@ from ..store.old_lines import OldLines
 from ..store.registry import Reports
 from ..store.restoring import RestoringLogs
 from ..store.seats import Seats
+from ..store.states import LEDGER as STATE_LEDGER
+from ..store.states import States
 from ..store.traces import Traces
 from ..tasks import Tasks, open_helpers
 from ..transports.connection import Patience
@@ -116,11 +120,18 @@ class Parts:
             grant=partial(write_grant, keys.secret),
             last_addresses=self.traces.last_addresses,
             untrusted_proxies=lambda: self.health.untrusted_proxies(),
+            find_line=lambda room, event_id, user: self.past.find(room, event_id, user),
             judge=lambda message, bypass: self.ingress.judge(message, bypass),
         )
         self.audit_log = facilities.audit_log
         self.audit_keeper = facilities.audit_keeper
+        self._adder = facilities.adder
+        self.states = facilities.states = States(
+            self.store, self.logs, facilities.ledger(STATE_LEDGER), self.tasks, facilities.state_owners
+        )
+        self.publisher.on_deleted = self.states.drop_deleted
         self.plugins = Plugins(config, keys.secret, facilities)
+        facilities.chat_only = self.plugins.chain.chat_only
         self.revocations = Revocations(facilities.ledger(LEDGER))
         self.identities = Identities(
             config, keys.secret, self.plugins.authenticators, self.revocations, self.node_id, self.proxies
@@ -129,11 +140,18 @@ class Parts:
         self.switches = Switches(facilities.collection(COLLECTION))
         self._sweeper = Sweeper(self.lag.pressure)
         shared = FanOut(
-            config.rooms, self.cursors, self._sweeper, self.metrics, self.switches, facilities.settings_for
+            config.rooms,
+            self.cursors,
+            self._sweeper,
+            self.metrics,
+            self.switches,
+            facilities.settings_for,
+            self.revocations.now,
         )
         self.rooms = Rooms(
             open_rooms,
             self.logs,
+            self.states,
             self.seats,
             self.store.subscriptions,
             self.plugins.bucketer,
@@ -141,6 +159,8 @@ class Parts:
             self.tasks,
             config.limits.rooms_per_node,
         )
+        self.states.watch(self.rooms.compare_states)
+        self.past: Past = Past(self.logs, self.rooms, lambda: facilities.archive)
         self._notes = facilities.notes
         greetings = Greetings(facilities.notes, self.tasks, self.revocations.now)
         self.sessions = Sessions(self.rooms, shared, greetings, config.server.heartbeat)
@@ -148,7 +168,14 @@ class Parts:
             lambda keys: self.tasks.spawn(self.sessions.end_revoked, self.revocations, keys)
         )
         self.ingress: Ingress = Ingress(
-            config, self.logs, self.rooms, self.plugins, self.switches, self.metrics, facilities.observers
+            config,
+            self.logs,
+            self.rooms,
+            self.past,
+            self.plugins,
+            self.switches,
+            self.metrics,
+            facilities.observers,
         )
         self.dispatch = Dispatch(self.ingress, self.plugins, self.metrics)
         self.moderation: Moderation = Moderation(
@@ -198,8 +225,10 @@ class Parts:
         audit, traces = AuditData(store, self.audit_log, keeper), TraceData(self.traces)
         rooms = RoomData(store, self.hold_queues, self.moderation, self.publisher, audit)
         journals = JournalData(store, facilities.journals)
+        states = StateData(self.states)
         # Dropping a held line leaves a trace, and each step may leave an audit entry.
         own = {
+            "state": UserData(states.export, states.erase),
             "rooms": UserData(rooms.export, rooms.erase),
             "journals": UserData(journals.export, journals.erase),
             "traces": UserData(traces.export, traces.erase),
@@ -264,6 +293,7 @@ class Parts:
         while self.ingress.under_way:
             await trio.sleep(0.01)
         await self.traces.flush()
+        await self._adder.flush()
         await self.rooms.release_all()
         with suppress(StoreError):
             await self.health.registry.withdraw()

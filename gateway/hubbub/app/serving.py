@@ -78,6 +78,7 @@ def build_web(parts: Parts, transports: Transports, exposition: Callable[[], byt
     config, logs, audit_log = parts.config, parts.logs, parts.audit_log
     rooms = RoomRoutes(
         parts.overview,
+        parts.past,
         parts.seats,
         logs,
         config.rooms.log_size,

@@ -184,6 +184,20 @@ def read_refusal(status: int, body: bytes) -> Refusal | LinkLost:
         return LinkLost(f"HTTP {status}, and not from a node")
 
 
+async def get(url: str, tls: ssl.SSLContext | None, path: str, query: dict[str, Any]) -> Frame:
+    """Asks once, and raises Refusal or LinkLost."""
+    try:
+        async with httpx.AsyncClient(
+            verify=tls or default_tls(), timeout=OPEN_SECONDS, trust_env=False
+        ) as http:
+            response = await http.get(url.rstrip("/") + path, params=query)
+    except httpx.HTTPError as error:
+        raise LinkLost(repr(error)) from None
+    if not response.is_success:
+        raise read_refusal(response.status_code, response.content)
+    return dict(JSON.decode(response.content))
+
+
 @asynccontextmanager
 async def open_link(
     url: str,

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from typing import Any, NoReturn, Self
+from urllib.parse import quote
 
 import trio
 
@@ -15,7 +16,7 @@ from hubbub_protocols.codecs import JSON
 from hubbub_protocols.errors import Refusal
 
 from ..tasks import Nudge, Promise, open_helpers
-from .links import Frame, Link, LinkLost, Transport, open_link
+from .links import Frame, Link, LinkLost, Transport, get, open_link
 
 TokenSource = str | Callable[[], Awaitable[str]] | None
 
@@ -24,10 +25,12 @@ MAX_UNANSWERED = 256
 MAX_BACKOFF = 10
 REFRESH_AT = 0.7
 REMEMBERED_CUSTOM_EVENTS = 1000
+REACTION_REF = "reaction"
+"""It tells a reaction's refusal from that of a command which is waited for."""
 
 
 class Client:
-    """Iterate over it for `batch` frames, and for `error` frames about rooms that it had to give up."""
+    """Iterate over it for batches, plugins' frames, and errors about reactions or rooms that it gave up."""
 
     user: str
 
@@ -36,9 +39,15 @@ class Client:
         connect: Callable[..., AbstractAsyncContextManager[Link]],
         rooms: Iterable[str],
         token: TokenSource,
+        get: Callable[[str, dict[str, Any]], Awaitable[Frame]],
     ) -> None:
+        self._get = get
         self.viewers: dict[str, int] = {}
         """Each room's latest count."""
+        self.state: dict[str, dict[str, Any]] = {}
+        self.reactions: dict[str, dict[str, int]] = {}
+        """These are each room's latest too, which may be ahead of the frames that have been read."""
+        self._reacting: deque[Frame] = deque(maxlen=MAX_UNANSWERED)
         self._connect = connect
         self._token = token
         self._cursors: dict[str, str | None] = dict.fromkeys(rooms)
@@ -63,15 +72,41 @@ class Client:
         if frame["type"] == "batch" and frame["room"] in self._gaps:
             self._gaps.remove(frame["room"])
             frame["gap"] = True
+            if state := self.state.get(frame["room"]):
+                frame["state"] = dict(state)
         return frame
 
-    async def send(self, room: str, text: str, data: dict[str, Any] | None = None) -> Frame:
+    async def send(
+        self, room: str, text: str, data: dict[str, Any] | None = None, *, reply_to: str | None = None
+    ) -> Frame:
         """The line's receipt, whatever its verdict. A lost connection only delays it."""
-        return await (await self._submit(room, text, data)).result()
+        optional = {"data": data, "reply_to": reply_to}
+        return await self.command(
+            "send", room, text=text, **{name: each for name, each in optional.items() if each}
+        )
+
+    async def command(self, op: str, room: str, **fields: Any) -> Frame:
+        """The receipt of any command that has one, such as a plugin's."""
+        return await (await self._submit(op, room, fields)).result()
+
+    async def vote(self, room: str, poll: str, option: int) -> Frame:
+        return await self.command("vote", room, poll=poll, option=option)
+
+    def react(self, room: str, name: str = "heart", count: int = 1) -> None:
+        """It is sent at most once, since a repeat would be counted. A refusal comes as an `error` frame."""
+        command = {"op": "react", "room": room, "ref": REACTION_REF, "name": name, "count": count}
+        JSON.encode(command)
+        self._reacting.append(command)
+        self._writable()
+
+    async def earlier(self, room: str, before: str | None = None, limit: int = 50) -> Frame:
+        """The `events` just before the one with that id, and whether there are `more`."""
+        query = {"session": self._session, "before": before or "", "limit": limit}
+        return await self._get(f"/v1/rooms/{quote(room, safe='')}/earlier", query)
 
     async def send_many(self, room: str, texts: Iterable[str]) -> list[Frame]:
         """Sends in order, without waiting for each receipt."""
-        promises = [await self._submit(room, text, None) for text in texts]
+        promises = [await self._submit("send", room, {"text": text}) for text in texts]
         return [await promise.result() for promise in promises]
 
     def join(self, room: str, cursor: str | None = None) -> None:
@@ -80,12 +115,13 @@ class Client:
         self._connection.cancel()
 
     def leave(self, room: str) -> None:
-        self._cursors.pop(room, None)
+        for known in (self._cursors, self.state, self.reactions):
+            known.pop(room, None)
         self._connection.cancel()
 
-    async def _submit(self, room: str, text: str, data: dict[str, Any] | None) -> Promise[Frame]:
+    async def _submit(self, op: str, room: str, fields: dict[str, Any]) -> Promise[Frame]:
         ref, promise = secrets.token_hex(8), Promise[Frame]()
-        command = {"op": "send", "room": room, "ref": ref, "text": text} | ({"data": data} if data else {})
+        command = {"op": op, "room": room, **fields, "ref": ref}
         JSON.encode(command)  # so that what cannot be sent fails this caller, and not the connection
         await self._window.acquire()
         self._unanswered[ref] = command, promise
@@ -148,12 +184,12 @@ class Client:
         return 0
 
     def _take(self, frame: Frame) -> None:
-        if frame["type"] == "batch" and frame["room"] in self._cursors:
-            self._cursors[frame["room"]] = frame["cursor"]
-            if "viewers" in frame:
-                self.viewers[frame["room"]] = frame["viewers"]
-            fresh = list(filter(self._is_new, frame["events"]))
-            self._queue(frame if frame.get("history") else frame | {"events": fresh})
+        if frame["type"] not in ("bye", "error", "receipt", "hello"):
+            self._take_news(frame)
+        elif frame.get("ref") == REACTION_REF:
+            if code := frame.get("error") or frame.get("reason"):
+                said: Frame = {name: frame[name] for name in ("message", "retry_after") if name in frame}
+                self._queue({"type": "error", "op": "react", "error": code, **said})
         elif frame["type"] == "bye" and not frame["reconnect"]:
             raise Refusal(frame["reason"], "the node ended the session for good")
         elif frame["type"] in ("bye", "error") and "retry_after" in frame:
@@ -166,8 +202,28 @@ class Client:
             self._settle(frame["ref"], Refusal(frame["error"], frame["message"]) if refused else frame)
         elif frame["type"] == "hello":
             self._greet(frame)
-        elif frame["type"] == "presence":
-            self.viewers[frame["room"]] = frame["viewers"]
+
+    def _take_news(self, frame: Frame) -> None:
+        if (room := frame.get("room")) is None:
+            self._queue(frame)
+        elif room in self._cursors:
+            if frame["type"] in ("batch", "presence") and "viewers" in frame:
+                self.viewers[room] = frame["viewers"]
+            if frame["type"] == "reactions":
+                self.reactions[room] = frame["totals"]
+            if frame["type"] != "presence":
+                self._queue(self._follow(room, frame) if frame["type"] == "batch" else frame)
+
+    def _follow(self, room: str, batch: Frame) -> Frame:
+        self._cursors[room] = batch["cursor"]
+        if batch.get("history") or batch.get("gap"):
+            self.state[room] = dict(batch.get("state", {}))
+        for change in (event for event in batch["events"] if event["kind"] == "state"):
+            (state := self.state.setdefault(room, {}))[change["key"]] = change["value"]
+            if change["value"] is None:
+                del state[change["key"]]
+        fresh = list(filter(self._is_new, batch["events"]))
+        return batch if batch.get("history") else batch | {"events": fresh}
 
     def _is_new(self, event: Frame) -> bool:
         """A gift that the store has lost comes again, under its first id, when the backend retries it."""
@@ -185,8 +241,8 @@ class Client:
         self._window.release()
 
     def _queue(self, frame: Frame) -> None:
-        if len(self._unread) >= MAX_UNREAD:
-            self._gaps.add(self._unread.popleft()["room"])
+        if len(self._unread) >= MAX_UNREAD and (dropped := self._unread.popleft())["type"] == "batch":
+            self._gaps.add(dropped["room"])
         self._unread.append(frame)
         self._readable()
 
@@ -199,6 +255,8 @@ class Client:
                 if ref not in sent:
                     sent.add(ref)
                     await link.command(command)
+            while self._reacting:
+                await link.command(self._reacting.popleft())
             await self._writable.wait()
 
     async def _refresh(self, expires_in: float) -> None:
@@ -217,7 +275,9 @@ async def open_client(
     tls: ssl.SSLContext | None = None,
 ) -> AsyncIterator[Client]:
     """Enters once connected. Raises LinkLost if the first attempt fails, and Refusal when one is final."""
-    client = Client(partial(open_link, url, transport, msgpack=msgpack, tls=tls), rooms, token)
+    client = Client(
+        partial(open_link, url, transport, msgpack=msgpack, tls=tls), rooms, token, partial(get, url, tls)
+    )
     async with open_helpers() as nursery:
         nursery.start_soon(client._run)
         await client._connected.wait()

@@ -1,5 +1,6 @@
 """The `node` that plugins are given."""
 
+import copy
 import hmac
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
@@ -11,6 +12,7 @@ from typing import Any, NoReturn
 
 import trio
 
+from hubbub_protocols.errors import Refusal
 from hubbub_protocols.events import Delete, parse_events
 from hubbub_protocols.frames import check_frame
 from hubbub_protocols.names import check_user_id
@@ -19,7 +21,8 @@ from ..api.classes import SettingsFor, room_settings
 from ..api.database import Database
 from ..api.filters import Message
 from ..api.identity import Identity
-from ..api.node import Action
+from ..api.logs import Archive
+from ..api.node import Action, StoreError, Totals
 from ..api.outcomes import Outcome, Ruling
 from ..api.rules import Compile
 from ..api.viewers import Frame, Greeter
@@ -34,7 +37,9 @@ from ..store.ledger import KeptLedger
 from ..store.log_reader import JournalReader, LogReader
 from ..store.registry import Reports
 from ..store.replicated import Collection
+from ..store.states import State, States, Tie
 from ..store.topics import Topics
+from ..store.totals import Adder, KeptTotals
 from .audit_keeper import AuditKeeper
 from .guard import Guard, PluginFailed
 from .notes import GREETER_DEADLINE, Note, Notes
@@ -77,6 +82,11 @@ class Facilities:
     last_addresses: Callable[[Iterable[str]], Awaitable[dict[str, str]]] = only_when_serving
     untrusted_proxies: Callable[[], Awaitable[set[str]]] = only_when_serving
     judge: Callable[[Message, Iterable[str]], Awaitable[Ruling]] = only_when_serving
+    find_line: Callable[[str, str, str | None], Awaitable[dict[str, Any] | None]] = only_when_serving
+    chat_only: Iterable[str] = ()
+    archive: Archive | None = None
+    states: States | None = None
+    state_owners: dict[str, str] = field(default_factory=dict)
     databases: dict[str, PluginDatabase] = field(default_factory=dict)
     collections: dict[str, Collection] = field(default_factory=dict)
     rulebooks: dict[str, KeptRulebook[Any]] = field(default_factory=dict)
@@ -85,6 +95,7 @@ class Facilities:
     def __post_init__(self) -> None:
         self.topics = Topics(self.store)
         self.notes = Notes(self.topics)
+        self.adder = Adder(self.store, self.node_id, self.logs.retention)
         self.audit_log = AuditLog(self.store, self.data_dir, self.journal)
         self.journals = JournalReader(self.store, self.logs.retention, self.journal)
         self.audit_keeper = AuditKeeper(self.audit_log, self.database_url, self.data_dir)
@@ -127,6 +138,7 @@ class Facilities:
                 nursery.start_soon(rulebook.report)
             for ledger in self.ledgers.values():
                 await nursery.start(ledger.follow)
+            nursery.start_soon(self.adder.run)
             await nursery.start(self.audit_keeper.run)
             task_status.started()
 
@@ -226,8 +238,46 @@ class PluginNode:
         secrets = self._facilities.secret, *self._facilities.extra_secrets
         return [hmac.digest(secret.encode(), subject, "sha256") for secret in secrets]
 
-    async def judge(self, message: Message, bypass: Iterable[str] = ()) -> Ruling:
-        return await self._facilities.judge(message, bypass)
+    async def judge(self, message: Message, bypass: Iterable[str] = (), *, chat: bool = True) -> Ruling:
+        return await self._facilities.judge(
+            message, bypass if chat else {*bypass, *self._facilities.chat_only}
+        )
+
+    async def find_line(self, room: str, event_id: str, user: str | None = None) -> dict[str, Any] | None:
+        return await self._facilities.find_line(room, event_id, user)
+
+    def offer_archive(self, archive: Archive) -> None:
+        self._facilities.archive = archive
+
+    def totals(self, frame_type: str, names: Iterable[str]) -> Totals:
+        return KeptTotals(self._facilities.adder, frame_type, list(names))
+
+    async def state(self, room: str, *, confirm: bool = True) -> dict[str, Any]:
+        states = self._states()
+        return dict((await (states.read(room) if confirm else states.kept(room))).values)
+
+    async def set_state(
+        self, room: str, key: str, value: Any, *, line: str | None = None, user: str | None = None
+    ) -> None:
+        await self._states(key).set(room, key, value, line, user)
+
+    async def update_state(self, room: str, key: str, change: Callable[[Any], Awaitable[Any]]) -> None:
+        async def apply(state: State) -> tuple[Any, Tie | None]:
+            value = await change(copy.deepcopy(state.values.get(key)))
+            return value, None if value is None else state.ties.get(key)
+
+        await self._states(key).change(room, key, apply)
+
+    def reserve_state(self, key: str) -> None:
+        if (owner := self._facilities.state_owners.setdefault(key, self._plugin)) != self._plugin:
+            raise ValueError(f"the state's key {key!r} is reserved by the plugin {owner!r}")
+
+    def _states(self, changed_key: str = "") -> States:
+        if (owner := self._facilities.state_owners.get(changed_key, self._plugin)) != self._plugin:
+            raise Refusal("conflict", f"`{changed_key}` is changed only through `{owner}`", status=409)
+        if states := self._facilities.states:
+            return states
+        raise StoreError("rooms' state is held only by processes that serve viewers")
 
     async def purge(self, user: str, room: str | None = None) -> list[str]:
         return await self._facilities.purge(check_user_id(user), room)

@@ -7,7 +7,7 @@ from ..database import database_url
 
 # Those that mask come last, or the others would judge stars.
 BUILTIN_CHAIN = ("bans", "send_limit", "modes", "danmaku", "floods", "spam", "patterns", "words")
-ON_BY_DEFAULT = ("reports",)
+ON_BY_DEFAULT = ("reports", "room_state", "reactions", "polls")
 
 
 class GivenSetting(NamedTuple):

@@ -69,6 +69,7 @@ class DetachedFacilities(Facilities):
             secret="",
             logs=LogReader(store, retention=0),
             journal=JournalWriter(store, SharedTerms(RoomsConfig(), store)),
+            find_line=_no_store,
             last_addresses=_no_store,
             untrusted_proxies=_no_store,
         )

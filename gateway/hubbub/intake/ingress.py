@@ -16,6 +16,7 @@ from hubbub_protocols.names import PRIVILEGED_ROLES
 
 from ..api.audience import Audience
 from ..api.classes import room_settings
+from ..api.database import DatabaseError
 from ..api.filters import Flag, Hold, Message, Reject
 from ..api.identity import Identity
 from ..api.node import StoreError
@@ -32,6 +33,7 @@ from ..logger import logger
 from ..metrics import Metrics
 from ..rooms.access import check_access
 from ..rooms.open_rooms import Rooms
+from ..rooms.past import Past
 from ..rooms.seating import Seating
 from ..store.log import Held, Logs, Record, Write, ref_key
 from .publisher import finish_event
@@ -71,6 +73,7 @@ class Ingress:
         config: Config,
         logs: Logs,
         rooms: Rooms,
+        past: Past,
         plugins: Plugins,
         switches: Switches,
         metrics: Metrics,
@@ -84,6 +87,7 @@ class Ingress:
         self._shown_roles = config.auth.shown_roles
         self._logs = logs
         self._rooms = rooms
+        self._past = past
         self._plugins = plugins
         self._switches = switches
         self._metrics = metrics
@@ -146,6 +150,16 @@ class Ingress:
     async def audience_now(self, message: Message) -> Audience:
         """Chooses the audience of a line that was held, or raises PluginFailed."""
         return await self._audience(message, _Seat(self._rooms.seating(message.room), message.user))
+
+    async def _check_reply(self, message: Message, target: str) -> Reject | None:
+        try:
+            return (
+                None
+                if await self._past.find(message.room, target, message.user)
+                else Reject("unknown_target")
+            )
+        except (Refusal, DatabaseError):  # the archive is busy or away
+            return Reject("overloaded", retry_after=OPEN_SECONDS)
 
     async def _audience(self, message: Message, seat: _Seat) -> Audience:
         bucket = await seat.bucket()
@@ -257,6 +271,9 @@ class Ingress:
         if command.data:
             message = replace(message, data=copy.deepcopy(command.data))
         message, verdict, steps = await self._plugins.chain.judge(message, self._switches.now.bypass)
+        # This can cost a walk through the log, so a line that the filters reject does not get that far.
+        if command.reply_to and not isinstance(verdict, Reject):
+            verdict = await self._check_reply(message, command.reply_to) or verdict
         if verdict is None:
             try:
                 audience = await self._audience(message, seat)
@@ -271,7 +288,7 @@ class Ingress:
             )
         rewritten = any(getattr(step.verdict, "data", None) is not None for step in steps)
         data = dict(message.data) or None if rewritten else command.data
-        chat = Chat(message.user, message.text, message.name, data=data)
+        chat = Chat(message.user, message.text, message.name, reply_to=command.reply_to, data=data)
         if message.roles or identity.profile:
             chat.roles = tuple(sorted(message.roles & self._shown_roles))
             chat.profile = dict(identity.profile) or None

@@ -3,15 +3,25 @@
 import os
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 
 import msgspec
 
 from hubbub_protocols.errors import Refusal
-from hubbub_protocols.events import Chat, Decision, Event, Notice, check_data, check_profile, check_text
+from hubbub_protocols.events import (
+    Chat,
+    Decision,
+    Delete,
+    Event,
+    Notice,
+    check_data,
+    check_profile,
+    check_text,
+)
 from hubbub_protocols.names import MAX_NAME, check_room_name
 
 from ..api.classes import room_settings
+from ..api.node import StoreError
 from ..config import Config
 from ..store.log import Logs, Record, Write
 from ..store.once import Claim
@@ -35,6 +45,8 @@ def _id_of(event: Event | Decision, seed: bytes) -> str:
 
 class Publisher:
     def __init__(self, logs: Logs, traces: Traces, config: Config) -> None:
+        self.on_deleted: Callable[[str], Awaitable[None]] | None = None
+        """This removes what a room's state showed of the deleted lines."""
         self._logs = logs
         self._traces = traces
         self._limits = config.limits
@@ -85,6 +97,9 @@ class Publisher:
         ]
         async with audit or nullcontext():
             await (claim.append(records) if claim else self._logs.write(room, list(map(Write, records))))
+        if self.on_deleted and any(isinstance(event, Delete) for event in events):
+            with suppress(StoreError, Refusal):  # the deletions stand, and the room's nodes see them too
+                await self.on_deleted(room)
         if lines:
             for user in {line.user for line in lines}:
                 self._traces.note_room(user, room)

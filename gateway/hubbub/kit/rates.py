@@ -18,18 +18,19 @@ class RateLimit:
     def __len__(self) -> int:
         return len(self._full_at)
 
-    def wait_for(self, key: Hashable) -> float:
-        """Returns the seconds until `key` may be used, or 0 if it may be now."""
-        return max(0.0, self._full_at.get(key, float("-inf")) - self._credit - trio.current_time())
+    def wait_for(self, key: Hashable, uses: int = 1) -> float:
+        """Returns the seconds until `key` may be used, or 0 if it may be now. `uses` is at most the burst."""
+        credit = self._credit - (uses - 1) * self._interval
+        return max(0.0, self._full_at.get(key, float("-inf")) - credit - trio.current_time())
 
-    def take(self, key: Hashable) -> float:
+    def take(self, key: Hashable, uses: int = 1) -> float:
         """Returns what `wait_for` does, and uses the key if that is 0."""
-        if not (wait := self.wait_for(key)):
-            self.use(key)
+        if not (wait := self.wait_for(key, uses)):
+            self.use(key, uses)
         return wait
 
-    def use(self, key: Hashable) -> None:
+    def use(self, key: Hashable, uses: int = 1) -> None:
         now = trio.current_time()
-        self._full_at[key] = max(self._full_at.pop(key, now), now) + self._interval
+        self._full_at[key] = max(self._full_at.pop(key, now), now) + uses * self._interval
         while self._full_at[oldest := next(iter(self._full_at))] < now:
             del self._full_at[oldest]

@@ -49,7 +49,7 @@ class LocalData:
     def _empty_private_room(self, erasure: Erasure) -> None:
         """In every other room, deletions in the log do this."""
         if room := self._rooms.get(PRIVATE_PREFIX + erasure.user):
-            for line in room.window.lines:
+            for line in (*room.window.earlier, *room.window.lines):
                 if erasure.covers(line.position.stamp / 1000):
                     line.erase()
             for feed in room.feeds.values():

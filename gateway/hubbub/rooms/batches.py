@@ -10,8 +10,9 @@ from hubbub_protocols.names import PRIVATE_PREFIX
 from hubbub_protocols.wires import Place, Wire, deflate_frame
 
 from ..store.log import Entry
-from ..store.tombstones import DELETE_PREFIX, Subject, read_subject
+from ..store.tombstones import DELETE_PREFIX, STATE_PREFIX, Subject, read_subject
 from .sinks import Sink, write_to_each
+from .state_history import StateHistory
 
 BATCH_BYTES = 128 << 10
 MOST_CONTEXTS = 8
@@ -29,6 +30,7 @@ class Line:
         "_subject",
         "arrived",
         "buckets",
+        "changes_state",
         "gap",
         "json",
         "merge",
@@ -42,6 +44,7 @@ class Line:
         self.position, record = entry
         self.offset = self.position.offset
         self.json = bytes(record.event)
+        self.changes_state = self.json.startswith(STATE_PREFIX)
         self.buckets = record.buckets
         self.users = record.users
         self.sender = record.sender
@@ -105,7 +108,14 @@ class Batch:
         "skipped",
     )
 
-    def __init__(self, cursors: CursorCodec, end: Cursor, lines: Sequence[Line], **notes: int) -> None:
+    def __init__(
+        self,
+        cursors: CursorCodec,
+        end: Cursor,
+        lines: Sequence[Line],
+        state_history: StateHistory | None = None,
+        **notes: int,
+    ) -> None:
         self.end = end.position
         self.bucket = end.bucket
         self.lines = [line for line in lines if line.reaches(end.bucket) or line.users]
@@ -115,6 +125,12 @@ class Batch:
         self.gap = bool(notes.get("gap")) or any(line.gap for line in lines)
         stated = {name: value for name, value in (notes | {"gap": self.gap}).items() if value}
         self._fields = {"type": "batch", "room": end.room, "cursor": self._place.cursor, **stated}
+        if (
+            state_history
+            and (self.gap or "history" in stated)
+            and (state := state_history.at(self.end.offset))
+        ):
+            self._fields["state"] = state
         self._packed: dict[Wire, bytes] = {}
         self._deflated: dict[tuple[Wire, bytes], tuple[bytes, bytes]] = {}
         self.news = bool(stated) or any(line.reaches(end.bucket) for line in self.lines)

@@ -3,7 +3,7 @@
 import sys
 import time
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
@@ -20,7 +20,8 @@ from ..config import RoomsConfig
 from ..metrics import Metrics
 from .batches import Batch, Line, fitting
 from .pacing import Pacer
-from .sinks import Sink
+from .sinks import Sink, write_to_each
+from .state_history import StateHistory
 from .sweeper import Sweeper
 
 LOST = -1
@@ -29,6 +30,7 @@ GONE = sys.maxsize
 """This is the offset of a member that has left, which a sweep under way may still come across."""
 
 _offset = attrgetter("offset")
+_wire = attrgetter("wire")
 _standing = attrgetter("feed", "offset", "wire")
 
 
@@ -42,6 +44,8 @@ class FanOut:
     metrics: Metrics
     switches: Switches
     settings_for: SettingsFor
+    now: Callable[[], float] = time.time
+    """This is the clock by which session strings are dated."""
 
     def viewer_rate(self, room: str) -> float:
         return self.switches.viewer_rate(self.settings_for(room).viewer_rate)
@@ -57,10 +61,12 @@ class FanOut:
 class Member:
     """One session in one room. It has been sent all that it should get up to `offset`."""
 
-    __slots__ = ("feed", "offset", "sink", "user", "wire")
+    __slots__ = ("feed", "offset", "poller", "sink", "user", "wire")
 
-    def __init__(self, user: str, wire: Wire, sink: Sink) -> None:
+    def __init__(self, user: str, wire: Wire, sink: Sink, poller: Hashable = None) -> None:
         self.user = user
+        self.poller = poller
+        """For a poll, this is the same as in the viewer's other polls."""
         self.wire = wire
         self.sink = sink
         self.offset = GONE
@@ -73,7 +79,15 @@ class Member:
 
 
 class Feed:
-    def __init__(self, room: str, bucket: int, position: Position, shared: FanOut) -> None:
+    def __init__(
+        self,
+        room: str,
+        bucket: int,
+        position: Position,
+        shared: FanOut,
+        state_history: StateHistory | None = None,
+    ) -> None:
+        self._state_history = state_history
         self.room = room
         self.bucket = bucket
         self.members: dict[Member, None] = {}
@@ -161,7 +175,9 @@ class Feed:
             self._batches = {}
 
     def batch(self, end: Position, lines: Sequence[Line], **notes: int) -> Batch:
-        return Batch(self._shared.cursors, Cursor(self.room, end, self.bucket), lines, **notes)
+        return Batch(
+            self._shared.cursors, Cursor(self.room, end, self.bucket), lines, self._state_history, **notes
+        )
 
     def batch_after(self, offset: int) -> Batch:
         """Returns the next batch for a member at `offset`, which is before `position`."""
@@ -214,6 +230,5 @@ class Announcement:
         self._pack = cache(lambda wire: wire.pack(frame))
 
     def serve(self, members: Iterable[Member]) -> None:
-        for member in members:
-            if member.feed:
-                member.sink.write(self._pack(member.wire))
+        for wire, neighbours in groupby(members, _wire):
+            write_to_each([member.sink for member in neighbours if member.feed], self._pack(wire))

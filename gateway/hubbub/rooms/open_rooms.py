@@ -15,6 +15,7 @@ from ..host.policies import BucketPolicy
 from ..store.log import channel_of
 from ..store.restoring import RestoringLogs
 from ..store.seats import Seats
+from ..store.states import States
 from ..store.subscriptions import Subscriber, Subscriptions
 from ..tasks import Tasks
 from .feed import FanOut
@@ -54,6 +55,7 @@ class Rooms:
         self,
         open_rooms: OpenRooms,
         logs: RestoringLogs,
+        states: States,
         seats: Seats,
         subscriptions: Subscriptions,
         bucketer: BucketPolicy,
@@ -62,6 +64,7 @@ class Rooms:
         limit: int,
     ) -> None:
         self._logs = logs
+        self._states = states
         self._seats = seats
         self._subscriptions = subscriptions
         self._bucketer = bucketer
@@ -89,7 +92,9 @@ class Rooms:
         if (room := self._open.get(name)) is None:
             if len(self._open) >= self._limit:
                 raise Refusal("overloaded", "this node has too many rooms open", room=name, retry_after=5)
-            room = self._open[name] = Room(name, self._logs, self.seating(name), self._shared, self._syncs)
+            room = self._open[name] = Room(
+                name, self._logs, self._states, self.seating(name), self._shared, self._syncs
+            )
             self._subscriptions.add(channel_of(name), Subscriber(room.on_message, room.on_subscribed))
             self._rounds.append((trio.current_time() + self._period, room))
             self._tell(name)
@@ -103,6 +108,13 @@ class Rooms:
             self._lingering.append((trio.current_time() + self._period / 2, room, user))
         else:
             room.seating.leave(user)
+
+    def get(self, name: str) -> Room | None:
+        return self._open.get(name)
+
+    def compare_states(self, names: list[str]) -> None:
+        for room in filter(None, map(self._open.get, names)):
+            room.compare_state()
 
     def seating(self, name: str) -> Seating:
         room = self._open.get(name)

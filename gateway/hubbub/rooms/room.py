@@ -1,7 +1,7 @@
 """A room on this node: follows the log, and hands its entries to each bucket's feed."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, islice
 
 import trio
 
@@ -9,14 +9,19 @@ from hubbub_protocols.cursors import Position
 from hubbub_protocols.frames import Presence
 
 from ..api.node import StoreError
-from ..store.log import Entry, parse_message
+from ..store.log import Entry, Page, parse_message
+from ..store.looking_back import LookBack
 from ..store.restoring import RestoringLogs
 from ..store.seats import COUNTED, OPENED, ROLL_CALL
+from ..store.states import State, States, later, parse_state
 from ..store.tombstones import Subject, Tombstones
+from ..store.totals import TOTALS, Sums, parse_totals, parse_totals_message
 from ..tasks import Coalescer, Promise, Tasks
 from .batches import Batch, Line
 from .feed import Announcement, FanOut, Feed
 from .seating import Seating
+from .state_history import StateHistory
+from .totals import ShownTotals
 from .window import MIN_LINES, Window
 
 HISTORY_SCAN = 2000
@@ -31,12 +36,15 @@ class Room:
         "_announced",
         "_logs",
         "_shared",
+        "_states",
         "_subscribing",
         "_syncs",
         "_untrimmed",
         "feeds",
         "name",
         "seating",
+        "state_history",
+        "totals",
         "visited",
         "window",
     )
@@ -45,6 +53,7 @@ class Room:
         self,
         name: str,
         logs: RestoringLogs,
+        states: States,
         seating: Seating,
         shared: FanOut,
         syncs: "Coalescer[Room, None, None]",
@@ -53,9 +62,12 @@ class Room:
         self.seating = seating
         self.feeds: dict[int, Feed] = {}
         self.window = Window([])
+        self.state_history = StateHistory()
+        self.totals: ShownTotals | None = None
         self.visited = True
         """It is true if anyone has come since the last round of upkeep."""
         self._logs = logs
+        self._states = states
         self._shared = shared
         self._syncs = syncs
         self._untrimmed = 0
@@ -76,6 +88,8 @@ class Room:
     def on_message(self, message: bytes) -> None:
         if message.startswith((OPENED, COUNTED)):
             return self.seating.hear(message)
+        if message.startswith(TOTALS):
+            return self._hear_totals(parse_totals_message(message))
         if message == ROLL_CALL and self.window.lines:
             return self._answer_roll_call()
         try:
@@ -85,6 +99,12 @@ class Room:
         if not follows:
             self.request_sync()
         return None
+
+    def _hear_totals(self, sums: Sums, *, afresh: bool = False) -> None:
+        if sums.by_type and not self.totals:
+            self.totals = ShownTotals(self.name, self.feeds, self._shared)
+        if self.totals:
+            self.totals.hear(sums, afresh=afresh)
 
     def _answer_roll_call(self) -> None:
         self.seating.begin_roll_call()
@@ -113,27 +133,68 @@ class Room:
             self._subscribing = None
         if not self.window.lines:
             await self.seating.load()
-            self.window = Window(self._lines((await self._logs.read(self.name, "last", MIN_LINES)).entries))
-            return
+            return await self._load()
         if self.seating.is_in_doubt:
             await self.seating.watch()
         disputed = self.seating.take_disputes()
         while True:
             head = self.window.head
-            entries, more = await self._logs.read(self.name, head.offset)
+            entries, more, totals, _ = await self._logs.read(self.name, head.offset)
             if not (entries and entries[0].position == head and self._extend(entries)):
                 self._logs.doubt(self.name)
                 self.seating.begin_roll_call()
                 await self.seating.load()
+                kept = await self._states.kept(self.name)
                 page = await self._logs.read(self.name, "last", later_than=self.window.head.stamp)
+                self._begin_state(page, kept)
+                self._hear_totals(parse_totals(page.totals), afresh=True)
                 self._restart(page.entries)
                 self.seating.doubt()  # the seats may have gone with the log
                 await self.seating.watch()
                 disputed = self.seating.take_disputes()
             elif not more:
+                self._hear_totals(parse_totals(totals))
                 break
         if moved := self.seating.settle(disputed):
             self._reseat(moved)
+        return None
+
+    async def _load(self) -> None:
+        kept = await self._states.kept(self.name)
+        page = await self._logs.read(self.name, "last", MIN_LINES)
+        lines = self._lines(page.entries)
+        self.window = Window(lines, await self._read_past_changes(lines))
+        self._begin_state(page, kept)
+        self._hear_totals(parse_totals(page.totals))
+
+    def _begin_state(self, page: Page, kept: State) -> None:
+        """The ledger's copy is from before the page was read, so it is no later than the page's end."""
+        self.state_history.begin(state := later(kept, parse_state(page.state)))
+        if state.ties or state.stamp > kept.stamp:
+            self._states.mend(self.name)
+
+    async def _read_past_changes(self, lines: Sequence[Line]) -> Sequence[Line]:
+        """Finds a newcomer's history, if changes of state have left too little of it among these lines."""
+        lacking = self._shared.settings_for(self.name).history_on_join
+        lacking -= sum(not line.changes_state for line in lines)
+        if lacking <= 0 or len(lines) < MIN_LINES:
+            return ()
+        walk, first = LookBack(self._logs.read_back, self.name), lines[0].offset
+        entries: list[Entry] = []
+        while walk.more and len(entries) < lacking:
+            entries += (entry for entry in await walk.page() if entry.position.offset < first)
+        return _lines(entries[:MIN_LINES][::-1])
+
+    def compare_state(self) -> None:
+        """The ledger may have a change that the log has lost, which viewers then get with a gap."""
+        if self.window.lines and (state := self._lost_state(self.window.head.stamp)):
+            self.state_history.begin(state)
+            for feed in self.feeds.values():
+                feed.restart(self.window.head)
+
+    def _lost_state(self, until: int) -> State | None:
+        kept, latest = self._states.copy_of(self.name), self.state_history.latest
+        return kept if latest.stamp < kept.stamp <= until and kept.values != latest.values else None
 
     def _reseat(self, users: set[str]) -> None:
         """The store has lost a merge or a seat, so these may have missed lines that were meant for them."""
@@ -158,6 +219,7 @@ class Room:
         if joint < 0 or entries[joint].position != head:
             return False
         lines = self._lines(entries[joint + 1 :])
+        self._follow_state(lines)
         if deletions := _deletions(lines):
             self._erase(Tombstones(deletions), lines)
         if any(line.gap for line in lines):
@@ -174,6 +236,13 @@ class Room:
             self._trim()
         return True
 
+    def _follow_state(self, lines: Sequence[Line]) -> None:
+        for line in lines:
+            if line.changes_state:
+                self.state_history.apply(line.json, line.position)
+            elif line.gap and (state := self._lost_state(line.position.stamp)):
+                self.state_history.put(line.offset, state)
+
     def _lines(self, entries: Sequence[Entry]) -> list[Line]:
         """Makes the window's lines. The node remembers their deletions, in case the store does not."""
         lines = _lines(entries)
@@ -182,11 +251,14 @@ class Room:
         return lines
 
     def _erase(self, tombstones: Tombstones, coming: Sequence[Line]) -> None:
-        for line in chain(self.window.lines, coming):
+        for line in chain(self.window.earlier, self.window.lines, coming):
             if line.json and tombstones.cover(line.subject, line.position.stamp):
                 line.erase()
         for feed in self.feeds.values():
             feed.drop_batches()
+        if self.state_history.latest.deleted(tombstones):
+            self._states.mend(self.name)
+        self.state_history.erase(tombstones)
 
     def _offer(self, lines: Sequence[Line]) -> None:
         if lines:
@@ -220,7 +292,8 @@ class Room:
 
     def tidy(self) -> None:
         """Drops old lines, and the feeds that no one has used for a round."""
-        self.feeds = {bucket: feed for bucket, feed in self.feeds.items() if feed.members or feed.visited}
+        for bucket in [bucket for bucket, feed in self.feeds.items() if not (feed.members or feed.visited)]:
+            del self.feeds[bucket]
         for feed in self.feeds.values():
             feed.visited = False
         self._trim()
@@ -240,12 +313,13 @@ class Room:
         self._untrimmed = 0
         if self.window.lines:
             expired = self.window.trim(trio.current_time())
+            self.state_history.forget(expired)
             for feed in self.feeds.values():
                 feed.forget(expired)
 
     def feed(self, bucket: int) -> Feed:
         if bucket not in self.feeds:
-            self.feeds[bucket] = Feed(self.name, bucket, self.window.head, self._shared)
+            self.feeds[bucket] = Feed(self.name, bucket, self.window.head, self._shared, self.state_history)
         self.feeds[bucket].visited = True
         return self.feeds[bucket]
 
@@ -255,15 +329,12 @@ class Room:
         if viewers != self._announced:
             self.recount()
         if feed.opening is None or feed.opening[0] != viewers:
-            feed.opening = (
-                viewers,
-                feed.batch(feed.position, self.recent(feed), history=True, viewers=viewers),
-            )
+            lines = feed.opening[1].lines if feed.opening else self.recent(feed)
+            feed.opening = viewers, feed.batch(feed.position, lines, history=True, viewers=viewers)
         return feed.opening[1]
 
     def recent(self, feed: Feed) -> list[Line]:
-        newest = feed.position.offset
-        lines = reversed(self.window.between(newest - HISTORY_SCAN, newest))
+        lines = islice(self.window.back_from(feed.position.offset), HISTORY_SCAN)
         recent: list[Line] = []
         shown, most = 0, self._shared.settings_for(self.name).history_on_join
         for line in lines:

@@ -134,7 +134,7 @@ class Session:
         # It is entered before any earlier join is undone, so that the seat is not lost in between.
         room = self._rooms.enter(name, user)
         self.leave(name)
-        member = Member(user, channel.wire, channel.sink)
+        member = Member(user, channel.wire, channel.sink, (user, self.opened_at) if channel.brief else None)
         self._joined[name] = room, member
         try:
             await self._pay_for(room, cursor)
@@ -142,6 +142,8 @@ class Session:
         except BaseException:
             self.leave(name, linger=True)
             raise
+        if room.totals and not self.ended:
+            room.totals.tell(member, None if answer else self.opened_at)
         if answer and self._greet:
             await self._greet(self, name)
         await channel.sink.drained()

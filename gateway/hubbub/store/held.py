@@ -4,12 +4,10 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-import msgspec
-
 from ..api.node import StoreError
 from .client import StoreClient
 from .keys import room_of, tagged, urgent
-from .log import Held, Logs, Record, held_keys, script_fields
+from .log import Held, Logs, Record, decode_held, held_keys, script_fields
 from .traces import shard_of
 
 SIZE = 10_000
@@ -26,7 +24,6 @@ _NOTE_ROOM = """
 redis.call('ZADD', KEYS[1], ARGV[1], ARGV[2])
 redis.call('ZREMRANGEBYRANK', KEYS[1], 0, -ARGV[3] - 1)
 redis.call('EXPIRE', KEYS[1], ARGV[4])"""
-_decode = msgspec.json.Decoder(Held).decode
 
 
 class HoldQueues:
@@ -41,7 +38,7 @@ class HoldQueues:
         total, lines, last = await self._store.script(_PAGE, held_keys(room), [f"({after}", limit])
         return (
             total,
-            list(map(_decode, filter(None, lines))),
+            list(map(decode_held, filter(None, lines))),
             int(float(last)) if len(lines) == limit else None,
         )
 
@@ -50,12 +47,12 @@ class HoldQueues:
 
     async def get(self, room: str, line_id: str) -> Held | None:
         stored = await self._store.call("HGET", held_keys(room)[1], line_id)
-        return stored and _decode(stored)
+        return stored and decode_held(stored)
 
     async def of_user(self, room: str, user: str) -> list[Held]:
         pattern = f"{shard_of(user)}*"  # how the ids of the user's lines begin
         _, fields = await self._store.call("HSCAN", held_keys(room)[1], 0, "MATCH", pattern, "COUNT", 1 << 20)
-        return [held for held in map(_decode, fields[1::2]) if held.event.user == user]
+        return [held for held in map(decode_held, fields[1::2]) if held.event.user == user]
 
     async def decide(self, room: str, records: Mapping[str, Sequence[Record]]) -> set[str]:
         """Appends each line's records, if it still waits, and returns the ids of those that did."""
@@ -72,7 +69,7 @@ class HoldQueues:
         limits = SIZE, LAPSE_BATCH
         expired, lines = await self._logs.run("hold overdue", room, held_keys(room), limits, urgent=True)
         return [
-            (_decode(line), "held_too_long" if index < expired else "queue_full")
+            (decode_held(line), "held_too_long" if index < expired else "queue_full")
             for index, line in enumerate(lines)
         ]
 

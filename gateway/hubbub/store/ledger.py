@@ -55,6 +55,16 @@ class KeptLedger:
         return self._behind or (self._mirror.size > 0 and any(map(self._mirror.bloom.contains_str, keys)))
 
     async def get(self, key: str, *, confirm: bool = True) -> LedgerEntry | None:
+        row = await self.row(key, confirm=confirm)
+        return row and self._entry(row)
+
+    async def catch_up(self) -> None:
+        await self._sync()
+
+    def own_row(self, key: str) -> Row | None:
+        return self._mirror.get(key) if self.may_hold(key) else None
+
+    async def row(self, key: str, *, confirm: bool = True) -> Row | None:
         if not self.may_hold(key):
             return None
         rows = [self._mirror.get(key)]
@@ -63,11 +73,7 @@ class KeptLedger:
                 if stored := await self._store.call("HGET", self._keys[1], key):
                     rows.append(_parse(key, stored))
         newest = max(filter(None, rows), key=lambda row: row.stamp, default=None)
-        return (
-            self._entry(newest)
-            if newest and newest.until > self.clock.now() and not _is_removal(newest)
-            else None
-        )
+        return newest if newest and newest.until > self.clock.now() and not _is_removal(newest) else None
 
     def page(self, prefix: str, after: str = "", limit: int = 100) -> list[LedgerEntry]:
         first = max(prefix, after and f"{after}\0")
@@ -135,6 +141,12 @@ class KeptLedger:
         # The write stands whatever happens now, and until the copy has caught up, lookups go to the store.
         with suppress(StoreError, sqlite3.Error), trio.move_on_after(CATCH_UP_SECONDS):
             await self._sync()
+
+    async def put_stamped(self, key: str, value: bytes, stamp: int, seconds: float | None) -> None:
+        """Keeps a copy of what was ordered elsewhere in the store, unless it has a later one."""
+        row = Row(key, stamp, math.inf if seconds is None else self.clock.now() + seconds, value, _UNORDERED)
+        epoch, _ = await self._store.script(urgent(lua("ledger")), self._keys, _writing([row], new=False))
+        await self._keep(int(epoch), [row])
 
     async def _keep(self, epoch: int, rows: list[Row]) -> None:
         """The store could lose them before any node has read them back."""

@@ -24,13 +24,14 @@ from .keys import lua, room_key, room_keys
 from .keys import urgent as make_urgent
 from .lane import LINEAGE
 from .terms import SharedTerms
-from .tombstones import DELETE_PREFIX, Tombstones, read_subject
+from .tombstones import DELETE_PREFIX, STATE_PREFIX, Tombstones, read_subject
 
 REF_LIFETIME = 300
 SILENT_RETENTION = 3600
 PAGE = 500
 MIN_PAGE = 50
 MAX_URGENT = 100
+UNLISTED = (b'{"kind":"decision"', STATE_PREFIX)
 _WHOLE = b'{"e":{}}'
 """As in `lua/read.lua`."""
 
@@ -62,6 +63,17 @@ class Entry(NamedTuple):
 class Page(NamedTuple):
     entries: list[Entry]
     more: bool
+    totals: Sequence[bytes] = ()
+    state: bytes | None = None
+    """It comes only with a log's last entries."""
+
+
+class Stretch(NamedTuple):
+    """Some of a log's entries, newest first. `last` is the id of the oldest that was looked at."""
+
+    entries: list[Entry]
+    last: str
+    more: bool
 
 
 class Held(msgspec.Struct):
@@ -72,6 +84,27 @@ class Held(msgspec.Struct):
     roles: list[str]
     filter: str
     causes: Sequence[Cause]
+
+
+class _StoredHeld(Held):
+    """A node of release 0.1 cannot read an event with fields that it does not know, so those lie apart."""
+
+    added: dict[str, Any] = msgspec.field(default_factory=dict)
+
+
+def encode_held(held: Held) -> bytes:
+    fields = msgspec.to_builtins(held)
+    event = fields["event"]
+    added = {name: event.pop(name) for name in ("roles", "profile", "reply_to") if name in event}
+    return msgspec.json.encode(fields | {"added": added})
+
+
+def decode_held(stored: bytes) -> Held:
+    *fields, added = msgspec.structs.astuple(msgspec.json.decode(stored, type=_StoredHeld))
+    held = Held(*fields)
+    if added:
+        held.event = msgspec.convert(msgspec.to_builtins(held.event) | added, Chat)
+    return held
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +134,9 @@ def script_fields(record: Record | Held | None) -> tuple[bytes, bytes]:
     if isinstance(record, Record) and record.buckets is not None:
         bare = msgspec.structs.replace(record, buckets=None)
         return msgspec.json.encode(bare), msgspec.json.encode(record.buckets)
-    return msgspec.json.encode(record), record.event.id.encode() if isinstance(record, Held) else b""
+    if isinstance(record, Held):
+        return encode_held(record), record.event.id.encode()
+    return msgspec.json.encode(record), b""
 
 
 def channel_of(room: str) -> str:
@@ -224,8 +259,12 @@ class Logs:
         Afterwards the log ends with a stamp `later_than` the one given.
         """
         arguments = first, count, self.silent_retention, later_than
-        page, more, deletions = await self.run("read", room, [], arguments, split=True)
-        return Page(_without(_tombstones(deletions), parse_entries(page)), bool(more))
+        keys = room_keys(room, ("totals", "state"))
+        page, more, deletions, *rest = await self.run("read", room, keys, arguments, split=True)
+        return Page(_without(_tombstones(deletions), parse_entries(page)), bool(more), *rest)
+
+    async def read_back(self, room: str, start: str, wanted: bytes = b"") -> Stretch:
+        return await read_back(self._store, room, start, wanted)
 
     async def tombstones(self, room: str, after: int | Literal["-inf"] = "-inf") -> Tombstones:
         key = room_key(room, "deletions")
@@ -245,11 +284,17 @@ class Logs:
             newest = max(newest, entries[0].position.stamp) if entries else newest
             entries = _without(tombstones, entries)
             shown = (entry.record.event for entry in entries if entry.record.event)
-            events += (event for event in shown if not bytes(event).startswith(b'{"kind":"decision"'))
+            events += (event for event in shown if not bytes(event).startswith(UNLISTED))
             if len(entries) < count:
                 break
             before = "(" + page[-1][0].decode()
         return events[:limit][::-1], newest
+
+
+async def read_back(store: StoreClient, room: str, start: str, wanted: bytes) -> Stretch:
+    """Reads as `lua/back.lua` does, and blanks nothing."""
+    entries, last, more = await store.script(lua("back"), [room_key(room, "log")], [start, wanted])
+    return Stretch(parse_entries(entries), last.decode(), bool(more))
 
 
 def is_deletion(record: Record | Held | None) -> bool:

@@ -1,8 +1,8 @@
 """Plugins' view of rooms' logs. A position of format 1 is `1:OFFSET:STAMP`, and a mark `1 BIRTH LINEAGE…`."""
 
-import re
 import secrets
 from collections.abc import AsyncIterator, Callable, Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -12,30 +12,18 @@ from hubbub_protocols.cursors import Position
 
 from ..api.logs import LoggedEvent, LogPage
 from ..api.node import StoreError
-from ..budget.meter import charge_work
 from .client import StoreClient
 from .journal import JournalWriter
 from .keys import lua, room_key, room_of, tagged, urgent
 from .lease import KEY as LEASES
 from .lineage import may_have_lost
-from .log import Entry, Record, parse_entries
-from .tombstones import Tombstones, read_subject
+from .log import Entry, Record, parse_entries, read_back
+from .looking_back import LookBack
 
 MAX_PAGE = 5000
 # A random name for the store's data, which goes when the store is emptied.
 _BIRTH_KEY = tagged("cluster", "all", "birth")
 _BIRTH = urgent("redis.call('SET', KEYS[1], ARGV[1], 'NX') return redis.call('GET', KEYS[1])")
-_SEARCH = """
-local batch, found = redis.call('XREVRANGE', KEYS[1], ARGV[1], '-', 'COUNT', ARGV[2]), {}
-for _, entry in ipairs(batch) do
-  if string.find(entry[2][2], ARGV[3], 1, true) then
-    found[#found + 1] = entry
-  end
-end
-return {found, #batch == tonumber(ARGV[2]) and '(' .. batch[#batch][1]}"""
-SEARCH_STEP = 500
-SEARCH_STEP_SECONDS = 0.001
-"""A step takes the store about this long, for which whoever asked is charged."""
 
 
 class LogReader:
@@ -72,18 +60,9 @@ class LogReader:
         return (await self.read_many({room: after}, limit))[room]
 
     async def find(self, room: str, event_id: str) -> LoggedEvent | None:
-        start = b"+" if re.fullmatch(r"[\w-]{1,128}", event_id) else None
-        while start:
-            charge_work(SEARCH_STEP_SECONDS)
-            arguments = start, SEARCH_STEP, f'"id":"{event_id}"'
-            found, start = await self._store.script(_SEARCH, [room_key(room, "log")], arguments)
-            for entry in parse_entries(found):
-                if (event := read_subject(entry.record.event or b"{}")).id == event_id:
-                    later = await self._deletions(room, entry.position.stamp, 1 << 62)
-                    tombstones = Tombstones((at.stamp, read_subject(each.event)) for at, each in later)
-                    deleted = tombstones.cover(event, entry.position.stamp)
-                    return None if deleted else _page([entry], more=False).events[0]
-        return None
+        walk = LookBack(partial(read_back, self._store), room)
+        entry = await walk.find(event_id)
+        return _page([entry], more=False).events[0] if entry and not walk.is_deleted(entry) else None
 
     async def read_many(self, positions: Mapping[str, str | None], limit: int = 500) -> dict[str, LogPage]:
         limit = min(limit, MAX_PAGE)

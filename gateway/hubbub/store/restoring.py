@@ -25,7 +25,7 @@ from ..logger import logger
 from ..tasks import Coalescer, Nudge, Tasks
 from .client import StoreClient
 from .keys import room_key
-from .log import MAX_URGENT, PAGE, Logs, Page, Record, Write, is_deletion, parse_entries
+from .log import MAX_URGENT, PAGE, Logs, Page, Record, Stretch, Write, is_deletion, parse_entries
 from .mirror import BATCH, Mirror, Row, open_mirror
 from .tombstones import Subject, Tombstones, read_subject
 
@@ -86,6 +86,9 @@ class RestoringLogs(Logs):
         self, room: str, first: int | Literal["last"], count: int = PAGE, *, later_than: int = 0
     ) -> Page:
         return await self._once_sure(room, partial(super().read, room, first, count, later_than=later_than))
+
+    async def read_back(self, room: str, start: str, wanted: bytes = b"") -> Stretch:
+        return await self._once_sure(room, partial(super().read_back, room, start, wanted))
 
     async def history(self, room: str, limit: int, after: int = 0) -> tuple[list[msgspec.Raw], int]:
         return await self._once_sure(room, partial(super().history, room, limit, after))

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import msgspec
 
 DELETE_PREFIX = b'{"kind":"delete"'
+STATE_PREFIX = b'{"kind":"state"'
 
 
 class Subject(msgspec.Struct, gc=False):
@@ -46,6 +47,8 @@ class Tombstones:
         """A purge covers only what came before it, and a deletion cannot itself be deleted."""
         if event.kind == "delete":
             return False
+        if event.kind == "state" and event.target in self._targets:  # it shows that line
+            return True
         return event.id in self._targets or (
-            event.kind == "chat" and stamp < self._purged_at.get(event.user, 0)
+            event.kind in ("chat", "state") and stamp < self._purged_at.get(event.user, 0)
         )

@@ -87,6 +87,11 @@ class RunningNode:
         response = self.api.get("/v1/poll", params={"room": room}, headers=headers)
         return list(response.raise_for_status().json()[1:])
 
+    def state(self, room: str) -> dict[str, Any]:
+        """The room's state, from the store."""
+        response = self.api.get(f"/v1/rooms/{quote(room, safe='')}/state")
+        return dict(response.raise_for_status().json()["state"])
+
     def history(self, room: str) -> list[dict[str, Any]]:
         """The room's last 1,000 events, oldest first."""
         response = self.api.get(f"/v1/rooms/{quote(room, safe='')}/history", params={"limit": 1000})

@@ -11,6 +11,7 @@ import quart
 from hubbub_protocols.codecs import JSON, Undecodable
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.events import Chat, Custom, Delete, Event, Notice, parse_events
+from hubbub_protocols.names import is_user_id
 
 from ..api.documenting import (
     PAGED,
@@ -28,6 +29,7 @@ from ..intake.ingress import Ingress
 from ..intake.publisher import Publisher
 from ..kit.bodies import read_limit
 from ..rooms.overview import Overview
+from ..rooms.past import Past
 from ..store.audit import AuditLog
 from ..store.log import Logs
 from ..store.seats import Seats
@@ -36,11 +38,13 @@ from . import shapes
 from .access import caller
 
 MAX_EVENTS_BY_TOKEN = 100
+MAX_EARLIER = 200
 
 
 @dataclass(eq=False)
 class RoomRoutes:
     _overview: Overview
+    _past: Past
     _seats: Seats
     _logs: Logs
     _log_size: int
@@ -57,6 +61,7 @@ class RoomRoutes:
             Route("GET", room, self.state, "room", scope="read"),
             Route("POST", f"{room}/events", self.publish, "room", scope="publish"),
             Route("GET", f"{room}/history", self.history, "room", scope="read"),
+            Route("GET", f"{room}/earlier", self.earlier, "viewer", scope="read"),
             Route("GET", f"{room}/viewers", self.viewers, "room", scope="read"),
         ]
 
@@ -158,6 +163,24 @@ class RoomRoutes:
         limit = read_limit(self._log_size)
         events, newest = await self._logs.history(room, limit, read_stamp())
         return respond(JSON.encode({"events": events, "next": str(newest)}))
+
+    @documented(
+        "getEarlierEvents",
+        query={"before": shapes.Before, "limit": Limit},
+        answer={"events": list[shapes.Chat | shapes.Notice | shapes.Custom], "more": bool},
+        errors={404: "`not_found`: neither the log nor the archive has the event `before`."},
+    )
+    async def earlier(self, room: str, caller: Caller) -> quart.Response:
+        """Scroll back through a room's chat.
+
+        The events are oldest first, and a page holds at most 200. A viewer gets those of its own bucket.
+        """
+        before = quart.request.args.get("before") or None
+        if before and not is_user_id(before):
+            raise Refusal("bad_request", "`before` is an event's id")
+        user = caller.identity.user if caller.identity else None
+        events, more = await self._past.earlier(room, before, read_limit(MAX_EARLIER), user)
+        return respond(JSON.batch({"more": more}, events))
 
 
 def _asks_to_screen() -> bool:

@@ -11,6 +11,13 @@ from ..api.filters import Cause
 from ..cluster.switches import Settings
 
 AfterStamp = Annotated[str, Meta(pattern="^[0-9]{1,17}$", description="An earlier `next`.")]
+Before = Annotated[
+    str,
+    Meta(
+        description="The id of an event. Without it, the page ends with the newest.",
+        examples=["5e1f0c2a9b7d3e4f60"],
+    ),
+]
 Text = Annotated[str, Meta(min_length=1, description="At most `limits.text_length` characters.")]
 Screen = Annotated[bool, Meta(description="Whether `chat` events meet the bans and filters first.")]
 IdempotencyKey = Annotated[

@@ -26,6 +26,7 @@ class Line(msgspec.Struct, tag_field="kind", tag="chat", omit_defaults=True, kw_
     data: dict[str, Any] | None = None
     roles: tuple[str, ...] = ()
     profile: dict[str, Any] | None = None
+    reply_to: str | None = None
     bilibili: dict[str, str] | None = None
     """The attributes of the `<d>` that it was imported from. Only an export has them."""
 

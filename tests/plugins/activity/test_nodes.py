@@ -9,6 +9,7 @@ from hubbub.client import open_link
 from hubbub_plugins.activity.store.feed import KEY
 from tests.harness import Node, Redis, make_token, wait_until
 from tests.moderation.helpers import call, get, send
+from tests.shows.watching import start_poll, vote
 from tests.stores import restrict
 from tests.viewers import post, say
 
@@ -78,6 +79,16 @@ def test_a_report_is_told_once(nodes, room):
     first, second = wait_until(lambda: len(found := reports()) > 1 and found)
     assert (first["target"], first["user"], first["reason"]) == (target, "ana", "rude")
     assert (first["by"], second["by"], second["count"]) == ({"user": "bo"}, {"user": "cy"}, 2)
+
+
+def test_a_polls_result_is_told_once(nodes, room):
+    vote(nodes[0], room, "ana", poll := start_poll(nodes[0], room), 1)
+    for node in nodes:
+        node.api.post(f"/v1/rooms/{room}/polls/{poll}/close").raise_for_status()
+    post(nodes[0], make_token("ana"), {"op": "send", "room": room, "text": "end"})
+    told(nodes[1], room, "line end")
+    closed, _ = (item for item in once_each(read_pages(nodes[1])) if item["room"] == room)
+    assert (closed["type"], closed["poll"], closed["votes"]) == ("poll_closed", poll, [0, 1])
 
 
 def test_moderation_is_told_in_order(nodes, room):

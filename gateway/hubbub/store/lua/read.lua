@@ -1,7 +1,8 @@
 -- Reads a log that has viewers, which starts it or keeps it alive.
 -- ARGV: the first offset or 'last', a count, the retention of a log that is still empty, and a stamp
 -- that the last entry must be later than. An empty entry is added if it is not. Returns the entries,
--- whether more follow, and then the later deletions that may cover them, with their stamps.
+-- whether more follow, the later deletions that may cover them, with their stamps, and the room's totals.
+-- The last entries come with its state too. KEYS, after the room's: its totals and its state.
 local first, count = ARGV[1], tonumber(ARGV[2])
 local PAGE_BYTES, STEP, SCAN_STEP = 160 * 1024, 25, 500
 -- While `deletions` has this member, it has all of the log's. An evicted set comes back without it.
@@ -18,8 +19,10 @@ end
 if newest == 0 then
   redis.call('EXPIRE', log, ARGV[3])
 end
+local totals = redis.call('HGETALL', KEYS[4])
 if first == 'last' then
-  return {redis.call('XRANGE', log, digits(math.max(0, newest - count + 1)), '+'), 0, {}}
+  local from = digits(math.max(0, newest - count + 1))
+  return {redis.call('XRANGE', log, from, '+'), 0, {}, totals, redis.call('GET', KEYS[5])}
 end
 
 -- A page ends near the size of a batch, so that little is read which is not sent.
@@ -33,7 +36,7 @@ repeat
   end
 until #step < STEP or #entries >= count or bytes >= PAGE_BYTES
 if #entries == 0 or tonumber(string.match(start, '%d+')) == newest then
-  return {entries, 0, {}}
+  return {entries, 0, {}, totals}
 end
 
 local function deletions_in_log()
@@ -52,7 +55,7 @@ local function deletions_in_log()
 end
 
 if absent[deletions] then
-  return {entries, 1, deletions_in_log()}
+  return {entries, 1, deletions_in_log(), totals}
 elseif not redis.call('ZSCORE', deletions, WHOLE) then
   local found = deletions_in_log()
   for index = 1, #found, 2 do
@@ -61,4 +64,5 @@ elseif not redis.call('ZSCORE', deletions, WHOLE) then
   redis.call('ZADD', deletions, 0, WHOLE)
 end
 redis.call('EXPIRE', deletions, retention)
-return {entries, 1, redis.call('ZRANGE', deletions, string.match(start, '%d+$'), '+inf', 'BYSCORE', 'WITHSCORES')}
+local later = redis.call('ZRANGE', deletions, string.match(start, '%d+$'), '+inf', 'BYSCORE', 'WITHSCORES')
+return {entries, 1, later, totals}

@@ -32,7 +32,15 @@ export interface Client {
    * Resolves with the node's verdict, whatever it is. Lines are sent in order, and repeated safely until
    * they have one. Rejects with a `HubbubError` when there will be none.
    */
-  send(room: string, text: string, data?: Data): Promise<Receipt>;
+  send(room: string, text: string, data?: Data, replyTo?: string): Promise<Receipt>;
+  /** `option` counts from 0. It is queued with the lines, and settled as they are. */
+  vote(room: string, poll: string, option: number): Promise<Verdict>;
+  /** Likewise, for any plugin's command that has a receipt. */
+  command(op: string, room: string, fields?: Data): Promise<Verdict>;
+  /** Sent at most once, and not at all while there is no connection. A refusal comes as an `error`. */
+  react(room: string, name?: string, count?: number): void;
+  /** The events just before the one whose id is `before`, oldest first. */
+  earlier(room: string, before?: string, limit?: number): Promise<{ events: RoomEvent[]; more: boolean }>;
   /** Changes transport without losing or repeating an event. */
   useTransport(transport: Transport | "auto"): void;
   close(): void;
@@ -47,6 +55,10 @@ export interface Events {
   batch: Batch;
   /** On joining, and then every few seconds while it changes. */
   presence: { room: string; viewers: number };
+  /** On joining, and then a few times a second while they change. */
+  reactions: { room: string; totals: Record<string, number> };
+  /** Any other frame of a plugin's. */
+  frame: { type: string; room?: string } & Data;
   status: { state: State; transport: Transport | null };
   /** With `room`, the client has left that room. Otherwise it keeps trying, unless it is now `closed`. */
   error: HubbubError;
@@ -64,16 +76,34 @@ export interface Batch {
   gap: boolean;
   /** How many lines were sampled out because the room is busy. */
   skipped: number;
+  /** With `history` or `gap`: the room's whole state, which replaces what the page has. */
+  state?: RoomState;
+}
+
+export type RoomState = { pin?: unknown; modes?: Data; poll?: Poll } & Data;
+
+export interface Poll {
+  id: string;
+  question: string;
+  options: string[];
+  votes: number[];
+  closed: boolean;
+  /** Unix milliseconds. */
+  ends_at: number;
+  /** The store lost who had voted, so some may have voted twice. */
+  inexact: boolean;
 }
 
 export type Data = Record<string, unknown>;
 
 export type RoomEvent = { id: string; at: number; data?: Data } & (
   /** `roles` and `profile` come from the sender's token. Unlike `data`, no viewer can set them. */
-  | { kind: "chat"; user: string; name?: string; text: string; roles?: string[]; profile?: Data }
+  | { kind: "chat"; user: string; name?: string; text: string; roles?: string[]; profile?: Data; reply_to?: string }
   | { kind: "notice"; text: string }
   /** The site's own event, such as a gift. Only the backend and plugins can publish one. */
   | { kind: "custom"; name: string }
+  /** A change to the room's state. A `value` of null removes the key. */
+  | { kind: "state"; key: string; value: unknown }
   | { kind: "delete"; target?: string; user?: string }
   /** Only to the sender of the held line `target`. An accepted line also arrives as `chat`, with that id. */
   | { kind: "decision"; target: string; status: "accepted" | "rejected"; ref?: string }
@@ -84,6 +114,8 @@ export type Receipt = { ref: string; message?: string } & (
   | { status: "held"; id: string; reason?: string }
   | { status: "rejected"; reason: string; /** Seconds. */ retry_after?: number }
 );
+
+export type Verdict = { ref: string; status: Receipt["status"]; reason?: string; message?: string; retry_after?: number };
 
 export class HubbubError extends Error {
   constructor(body: { error: string; message: string; room?: string; retry_after?: number });

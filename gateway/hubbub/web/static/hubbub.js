@@ -21,8 +21,10 @@ const SLOT_LEASE = 90_000;
 const SLOTS = 3;
 const MAX_UNSENT = 100;
 const MAX_COMMAND_BYTES = 65_536;
+const REACTION_REF = "reaction"; // which tells a reaction's refusal from a line's
 const TOO_LARGE = { type: "error", error: "too_large", message: "the line is too large" };
 
+const OWN_FRAMES = /^(hello|batch|receipt|presence|error|ping)$/;
 const TRY_LATER = /^(store_unavailable|overloaded|draining|too_many_joins|too_many_connections|internal_error)$/;
 const SESSION_REFUSED = /^(bad_session|session_expired)$/;
 const TOKEN_REFUSED = /^(bad_token|token_expired|token_required)$/;
@@ -339,8 +341,42 @@ class Client {
   }
 
   /** @type {Api.Client["send"]} */
-  async send(room, text, data) {
-    const body = JSON.stringify({ op: "send", room, ref: randomId(), text, data });
+  send(room, text, data, replyTo) {
+    return this.#submit({ op: "send", room, text, data, reply_to: replyTo });
+  }
+
+  /** @type {Api.Client["vote"]} */
+  vote(room, poll, option) {
+    return this.command("vote", room, { poll, option });
+  }
+
+  /** @type {Api.Client["command"]} */
+  command(op, room, fields) {
+    return this.#submit({ ...fields, op, room });
+  }
+
+  /** @type {Api.Client["react"]} */
+  react(room, name = "heart", count = 1) {
+    const body = JSON.stringify({ op: "react", room, ref: REACTION_REF, name, count });
+    const link = this.#link;
+    if (link?.socket) link.socket.send(body);
+    else if (link) this.#command(link, "react", body).then(this.#refusedReaction, () => {});
+  }
+
+  /** @param {Frame} answer */
+  #refusedReaction = ({ error, reason = error, message, retry_after }) => {
+    if (reason) this.#emit("error", new HubbubError({ error: reason, message, retry_after }));
+  };
+
+  /** @type {Api.Client["earlier"]} */
+  async earlier(room, before = "", limit = 50) {
+    const url = this.#url(`rooms/${encodeURIComponent(room)}/earlier`, { before, limit });
+    return (await request(url, { signal: AbortSignal.timeout(REQUEST_TIMEOUT) })).json();
+  }
+
+  /** @param {Frame} command @returns {Promise<Api.Receipt>} */
+  async #submit(command) {
+    const body = JSON.stringify({ ...command, ref: randomId() });
     if (this.state === "closed") throw failure("closed", "the client is closed");
     if (this.#unsent.length >= MAX_UNSENT) throw failure("queue_full", "too many lines are waiting to be sent");
     if (new Blob([body]).size > MAX_COMMAND_BYTES) throw new HubbubError(TOO_LARGE);
@@ -463,6 +499,7 @@ class Client {
       if (!frame.reconnect) return this.#giveUp(failure(frame.reason, "the node ended the session"));
       throw new HubbubError({ ...frame, error: frame.reason, message: "the node ended the connection" });
     }
+    if (frame.ref === REACTION_REF) return this.#refusedReaction(frame);
     const joining = link.awaited.get(`join ${name}`);
     if (type === "batch") joining?.(frame);
     // A refresh can also take away a room that was joined long ago.
@@ -473,7 +510,12 @@ class Client {
     else if (type === "receipt" || type === "error") link.awaited.get("send")?.(frame);
 
     const room = this.#rooms.get(name);
-    if (!room || link.rooms.get(name) !== room) return;
+    const joined = room && link.rooms.get(name) === room;
+    if (!OWN_FRAMES.test(type) && (joined || name === undefined)) {
+      if (type === "reactions") return this.#emit("reactions", { room: name, totals: frame.totals });
+      return this.#emit("frame", { ...frame, type });
+    }
+    if (!joined) return;
     if (typeof frame.viewers === "number") this.#emit("presence", { room: name, viewers: frame.viewers });
     if (type !== "batch") return;
     const { cursor, history = false, gap = false, skipped = 0 } = frame;
@@ -485,8 +527,10 @@ class Client {
     events = events.filter(({ kind, id }) => kind !== "custom" || !room.customs?.includes(id));
     const customs = events.filter(({ kind }) => kind === "custom").map(({ id }) => id);
     if (customs.length) room.customs = [...(room.customs ?? []), ...customs].slice(-1000);
+    /** @type {Api.Batch} */
     const batch = { room: name, events, cursor, history, gap: gap || Boolean(room.gap), skipped };
-    const lastShared = events.filter(({ kind }) => kind !== "decision").at(-1); // history may lack the others
+    if (history || gap) batch.state = frame.state ?? {};
+    const lastShared = events.filter(({ kind }) => kind !== "decision" && kind !== "state").at(-1); // as in history
     Object.assign(room, { cursor, fromNode: true, gap: false, lastId: lastShared?.id ?? room.lastId });
     this.#emit("batch", batch);
   }

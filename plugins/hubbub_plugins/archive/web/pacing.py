@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import trio
 
@@ -15,6 +15,7 @@ SHARE = 0.25
 AT_ONCE = 2
 MAX_WAITING = 1000
 PATIENCE = 10
+Answer = TypeVar("Answer")
 
 
 class PacedReads:
@@ -23,8 +24,8 @@ class PacedReads:
         self._turns = trio.CapacityLimiter(AT_ONCE)
         self._rested_at = 0.0
 
-    async def read(self, work: Callable[..., bytes], *arguments: object) -> bytes:
-        def timed(connection: "Connection") -> tuple[bytes, float]:
+    async def read(self, work: Callable[..., Answer], *arguments: object) -> Answer:
+        def timed(connection: "Connection") -> tuple[Answer, float]:
             started = time.thread_time()
             return work(connection, *arguments), time.thread_time() - started
 

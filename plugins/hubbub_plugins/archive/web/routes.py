@@ -31,6 +31,7 @@ from ..lines import LATEST, MAX_BATCH, Gap, Line, Span, decode_line
 from ..looks import SPECIAL, WHITE, read_color, read_mode
 from ..sql import changes, queries
 from ..store.due import due_rooms, is_archived
+from .earlier import EarlierLines
 from .pacing import PacedReads
 
 if TYPE_CHECKING:
@@ -83,6 +84,7 @@ class ArchiveRoutes:
         self._database = database
         self._wait_for_logs = Eraser(node, database).wait_for_logs
         self._paced = PacedReads(database)
+        node.offer_archive(EarlierLines(self._paced))
 
     def routes(self) -> list[Route]:
         room = "/v1/archive/<room>"

@@ -14,6 +14,7 @@ from .filter import ModeFilter
 from .regulars import Regulars
 from .requests import follow_requests, take_requests
 from .routes import ModeRoutes
+from .showing import Follower
 from .state import RoomModes
 
 
@@ -37,7 +38,8 @@ def services(settings: Mapping[str, Any], node: Node) -> list[Service]:
     regulars = Regulars(node, Settings(**settings).memory)
     node.observe(regulars.observe)
     changer = ModeRoutes(node, RoomModes(node))
-    return [regulars.record, *(partial(serve, node, changer) for serve in (take_requests, follow_requests))]
+    requests = (partial(serve, node, changer) for serve in (take_requests, follow_requests))
+    return [regulars.record, Follower(node, RoomModes(node)).run, *requests]
 
 
 @hookimpl

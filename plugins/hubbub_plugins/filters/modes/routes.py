@@ -14,6 +14,7 @@ from hubbub import (
     read_body,
 )
 
+from .showing import show
 from .state import Modes, RoomModes, in_words
 
 CONSOLE = Path(__file__).with_name("console")
@@ -54,6 +55,7 @@ class ModeRoutes:
             await self._modes.change(room, changes)
             after = await self._modes.of(room)
             modes = msgspec.structs.asdict(after)
+            await show(self._node, self._modes, room)
             await self._node.publish(
                 room, {"kind": "notice", "text": in_words(after), "data": {"modes": modes}}
             )

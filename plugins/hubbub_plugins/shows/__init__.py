@@ -1,0 +1,1 @@
+"""What a live show has besides chat."""
