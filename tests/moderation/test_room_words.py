@@ -50,6 +50,7 @@ def test_the_trace_and_the_preview_name_the_list(nodes, room, user):
         {"words": ["spam"], "action": "allow"},
         {"words": [f"w{number}" for number in range(501)]},
         {"words": ["x" * 61]},
+        {"words": [f"{number:020}" for number in range(401)]},
         {"words": ["*"]},
         {"words": [" "]},
         {"words": ["a\x00b"]},
@@ -108,7 +109,7 @@ async def test_only_the_lists_used_last_stay_built(monkeypatch):
             self.value = b'{"words":["%s"],"action":"mask","maker":"","version":1}' % key[-1].encode()
             return self
 
-    monkeypatch.setattr(room_lists, "MAX_BUILT_WORDS", 2 * (room_lists.WORDS_PER_LIST + 1))
+    monkeypatch.setattr(room_lists, "MAX_BUILT_BYTES", 2 * (room_lists.BYTES_PER_LIST + 100))
     lists = RoomLists(Site())
     a, b, _, _ = [await lists.in_force(room) for room in "abac"]
     assert await lists.in_force("a") is a

@@ -62,9 +62,9 @@ class Index:
         if earlier is not value and value not in earlier.split("\n"):
             self._pending[encoded] = f"{earlier}\n{value}"
 
-    def finish(self) -> Iterator[Job]:
-        """What is left to do, each of which is for a thread."""
-        build, size = ENGINES[engine]
+    def finish(self, *, small: bool = False) -> Iterator[Job]:
+        """What is left to do, each for a thread. A `small` one is spared the 70 KB that daachorse needs."""
+        build, size = ENGINES["ahocorasick_rs" if small else engine]
         keys, values, self._pending = iter(self._pending), iter(self._pending.values()), {}
         while some := list(islice(keys, size)):
             yield partial(self._build, build, some, tuple(islice(values, size)))

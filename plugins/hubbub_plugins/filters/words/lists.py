@@ -66,11 +66,12 @@ class WordList:
         return {"words": self.size, **options, "about": about}
 
 
-async def compile_list(stored: bytes) -> WordList:
+async def compile_list(stored: bytes, *, small: bool = False) -> WordList:
     """The Python part runs in turns on the loop, since a thread would hold the GIL against every send."""
-    await trio.sleep(REST_SECONDS)
+    rest = 0 if small else REST_SECONDS
+    await trio.sleep(rest)
     document = decode_document(stored)
-    await trio.sleep(REST_SECONDS)
+    await trio.sleep(rest)
     await trio.to_thread.run_sync(lexicon.load, abandon_on_cancel=True)
     size = len(document.words)
     matcher = Matcher(
@@ -88,10 +89,10 @@ async def compile_list(stored: bytes) -> WordList:
         if time.perf_counter() > turn_ends:
             await trio.lowlevel.checkpoint()
             turn_ends = time.perf_counter() + TURN_SECONDS
-    for job in matcher.finish():
-        await trio.sleep(REST_SECONDS)
+    for job in matcher.finish(small=small):
+        await trio.sleep(rest)
         await trio.to_thread.run_sync(job)
-    await trio.sleep(REST_SECONDS)
+    await trio.sleep(rest)
     return WordList(
         matcher,
         size,

@@ -70,9 +70,9 @@ class Matcher:
             job()
         return matcher
 
-    def finish(self) -> Iterator[Job]:
+    def finish(self, *, small: bool = False) -> Iterator[Job]:
         for index in (self._whole, self._open, self._literal, self._sounded):
-            yield from index.finish()
+            yield from index.finish(small=small)
 
     def add(self, listed: str) -> None:
         stem = word = " ".join(listed.lower().split())

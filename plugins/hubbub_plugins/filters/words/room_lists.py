@@ -20,9 +20,10 @@ NAME = "(room)"
 """Traces and metrics call each such list this, which none of the site's can be called."""
 MAX_WORDS = 500
 MAX_WORD = 60
-MAX_BUILT_WORDS = 200_000
-WORDS_PER_LIST = 50
-"""An empty automaton takes about as much memory as this many words add."""
+MAX_CHARACTERS = 8000
+MAX_BUILT_BYTES = 4 << 20
+"""This counts lists as they are stored. Built, they are some twenty times as large."""
+BYTES_PER_LIST = 200
 BUILD_SECONDS = 60
 
 RoomAction = Literal["mask", "reject", "hold", "flag"]
@@ -52,7 +53,7 @@ class RoomLists:
         self._node = node
         self._ledger = node.ledger("room-words")
         self._built = OrderedDict[bytes, Edition[WordList]]()
-        self._built_words = 0
+        self._built_bytes = 0
         self._building = trio.Lock()
         self._changing = trio.Lock()
 
@@ -74,9 +75,9 @@ class RoomLists:
         stored = _decode(value)
         rules = await _compile(stored.words, stored.action)
         self._built[value] = edition = Edition(NAME, stored.version, room, False, rules)
-        self._built_words += WORDS_PER_LIST + rules.size
-        while self._built_words > MAX_BUILT_WORDS:
-            self._built_words -= WORDS_PER_LIST + self._built.popitem(last=False)[1].rules.size
+        self._built_bytes += BYTES_PER_LIST + len(value)
+        while self._built_bytes > MAX_BUILT_BYTES:
+            self._built_bytes -= BYTES_PER_LIST + len(self._built.popitem(last=False)[0])
         return edition
 
     async def read(self, room: str) -> RoomWords:
@@ -127,10 +128,12 @@ class RoomLists:
 
 
 async def _compile(words: list[str], action: RoomAction) -> WordList:
-    return await compile_list(msgspec.json.encode(Document(words, action)))
+    return await compile_list(msgspec.json.encode(Document(words, action)), small=True)
 
 
 async def _check(wanted: RoomWords) -> None:
+    if sum(map(len, wanted.words)) > MAX_CHARACTERS:
+        raise Refusal("bad_rules", f"a room's list has at most {MAX_CHARACTERS:,} characters in all")
     try:
         objections = (await _compile(wanted.words, wanted.action)).objections
     except ValueError as error:
