@@ -84,8 +84,10 @@ def row_of_event(room: str, logged: LoggedEvent) -> Row | None:
 
 
 def subject_of(deletion: Row) -> str:
-    head = _read_head(deletion.json)
-    return f"line {deletion.room} {head.target}" if head.target else f"user {deletion.room} {head.user}"
+    item = msgspec.json.decode(deletion.json)  # a plugin may have recorded it, in any shape
+    if target := item.get("target"):
+        return f"line {deletion.room} {target}"
+    return f"user {deletion.room} {item.get('user')}"
 
 
 def subjects_covering(line: Row) -> list[str]:

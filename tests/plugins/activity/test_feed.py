@@ -341,3 +341,20 @@ async def test_an_erasure_takes_a_users_visits_out_of_journals(open_site, user):
         )
         assert await JournalData(site.node.store, site.node.journals).erase(Erasure(user)) == {"item": 2}
         assert await site.story() == ["room_open", "join bo", f"ban {user}"]
+
+
+async def test_an_erasure_finds_an_id_that_an_event_has_as_a_number(open_site):
+    async with open_site() as site:
+        for user in (42, 421):
+            await site.node.publish("show", {"kind": "custom", "name": f"gift{user}", "data": {"user": user}})
+        await site.follow()
+        await erase_user(site.feed, Erasure("42"))
+        assert await site.story() == ["line gift421"]
+
+
+async def test_an_item_of_an_odd_shape_does_not_stop_the_feed(open_site):
+    async with open_site() as site:
+        await site.node.record("show", {"type": "delete", "target": [1], "kind": 2, "room": "other"})
+        await site.say("one")
+        await site.follow()
+        assert story(await site.items(), "show") == ["delete", "line one"]
