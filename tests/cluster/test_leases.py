@@ -77,6 +77,16 @@ async def test_a_node_that_began_after_the_last_look_is_not_taken_for_dead(start
         assert await first.count("show") == 1
 
 
+@pytest.mark.parametrize("renewed", [False, True])
+async def test_a_node_that_has_yet_to_renew_in_an_emptied_store_is_not_taken_for_dead(start_redis, renewed):
+    async with open_seats(server := start_redis(), 1, 2) as (first, second):
+        server.client.flushall()
+        await change(second, "keep", "ana")
+        if renewed:
+            await first.lease._renew()
+        assert await first.count("show") == 1
+
+
 async def test_a_change_that_the_store_refuses_ends_the_term(start_redis, nursery):
     async with open_seats(server := start_redis(), 1) as [seats]:
         term = seats.lease.term

@@ -21,6 +21,8 @@ from .terms import SharedTerms
 KEY = tagged("cluster", "all", "leases")
 LEAST_TERM = 2**50 + 1
 """As a time in milliseconds, a term is later than any lease that ends by itself. See `lua/seats.lua`."""
+UNHEARD = 0
+"""See `lua/lease.lua`."""
 RENEWALS_PER_LEASE = 6
 RETRY_SECONDS = 0.5
 _WITNESS = urgent("return redis.call('SET', KEYS[1], 1, 'PX', ARGV[1], 'GET')")
@@ -49,7 +51,9 @@ class NodeLease:
             return []
         with suppress(StoreError):
             live = await self._ask()
-            return [term for term in terms if term not in live and term != self.term]
+            # In a store that has lost the leases, nodes put seats back before they next renew.
+            if live and UNHEARD not in live:
+                return [term for term in terms if term not in live and term != self.term]
         return []
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> NoReturn:
