@@ -11,6 +11,9 @@ from .feed import Announcement, FanOut, Feed, Member
 
 SPACING = 0.34
 """With the frame that it gets on joining, a viewer has at most four in any second."""
+FRAMES_A_SECOND = 5000
+LONGEST_SPACING = 1
+"""A frame for each viewer takes as long as a batch of chat does, so a large room is told less often."""
 POLLERS_SECONDS = 60
 
 
@@ -61,7 +64,7 @@ class ShownTotals:
                 shown = self._shown[frame_type] = _Shown(frame_type, self._room, totals, self._shared.now())
                 members = [member for feed in self._feeds.values() for member in feed.members]
                 self._shared.sweeper.sweep(_Telling(shown, members))
-                self._next_at = now + SPACING
+                self._next_at = now + min(max(SPACING, len(members) / FRAMES_A_SECOND), LONGEST_SPACING)
         return False
 
     def tell(self, member: Member, since: float | None) -> None:
