@@ -76,7 +76,9 @@ async def test_make_delivery(examples, room):
 def test_viewer_commands(examples, room):
     assert examples.command("enter", room, number=100)["reason"] == "bad_number"
     assert examples.command("enter", room, number=7)["status"] == "accepted"
-    assert examples.join(room)[1:] == [{"type": "ticket", "number": 7, "room": room}]
+    assert examples.state(room) == {"last_ticket": 7}
+    _, sold, ticket = wait_until(lambda: len(frames := examples.join(room)) == 3 and frames)
+    assert (sold["totals"], ticket) == ({"tickets": 1}, {"type": "ticket", "number": 7, "room": room})
 
 
 def test_routes(examples, room):
