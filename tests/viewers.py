@@ -17,7 +17,7 @@ _PRESENCE = b'{"type":"presence"'
 async def next_frame(link, kind):
     with trio.fail_after(PATIENCE):
         while (frame := await link.receive())["type"] != kind:
-            assert frame["type"] in ("batch", "hello", "presence"), frame
+            assert frame["type"] in ("batch", "hello", "presence", "standing"), frame
     return frame
 
 

@@ -20,7 +20,19 @@ from .api.documenting import (
     documented,
     shaped_like,
 )
-from .api.filters import Cause, Filter, Flag, Hold, Message, Reject, Rewrite, Traits, Verdict, subscriber_of
+from .api.filters import (
+    Cause,
+    Filter,
+    Flag,
+    Hold,
+    Message,
+    Reject,
+    Rewrite,
+    Shadow,
+    Traits,
+    Verdict,
+    subscriber_of,
+)
 from .api.hooks import hookimpl
 from .api.identity import (
     PROXY_ADVICE,
@@ -125,6 +137,7 @@ __all__ = [
     "RulesSummary",
     "Ruling",
     "Service",
+    "Shadow",
     "Snapshot",
     "Span",
     "Step",

@@ -58,6 +58,10 @@ class Delete(_Event, tag="delete"):
             raise ValueError("a deletion names either `target` or `user`")
 
 
+class Clear(_Event, tag="clear"):
+    """All earlier chat lines are deleted. Only a node makes one."""
+
+
 class Decision(_Event, tag="decision"):
     """Tells a sender what became of a held line. Only a node makes one."""
 

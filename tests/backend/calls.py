@@ -12,7 +12,11 @@ from tests.viewers import line, post
 from .description import OPERATIONS, Operation
 
 HELD_WORD = "dubious"
-_NEEDS = {"word-preview": "PUT /v1/words/*", "erasure": "DELETE /v1/users/*"}
+_NEEDS = {
+    "modes": "PATCH /v1/rooms/*/modes",
+    "word-preview": "PUT /v1/words/*",
+    "erasure": "DELETE /v1/users/*",
+}
 _BY_ROUTE = {operation.route: operation for operation in OPERATIONS}
 
 
@@ -67,8 +71,10 @@ class Call:
         found = {}
         if {"history", "audit"} & {*parts}:
             node.api.delete(f"/v1/rooms/{self.room}/events/{say(node, self.room, self.user)}")
-        elif {"held", "trace", "purge"} & {*parts}:
+        elif {"held", "trace", "purge", "record"} & {*parts}:
             found = {"id": hold(node, self.room, self.user)}
+            if "record" in parts:
+                self._run(node, "PUT /v1/bans/*")
         elif "reports" in parts:
             found = {"target": report(node, self.room, self.user)}
         elif parts[-1] in ("rooms", "{room}", "viewers"):

@@ -66,6 +66,8 @@ ADMITTED = {
     "GET /v1/rooms/*/viewers": ROOM,
     "GET /v1/rooms/*/modes": ROOM,
     "PATCH /v1/rooms/*/modes": ROOM,
+    "POST /v1/rooms/*/clear": ROOM,
+    "GET /v1/users/*/record": STAFF,
     "GET /v1/rooms/*/held": ROOM,
     "POST /v1/rooms/*/held/*/approve": ROOM,
     "POST /v1/rooms/*/held/*/refuse": ROOM,

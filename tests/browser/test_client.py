@@ -62,6 +62,20 @@ def test_a_page_takes_part_in_a_show(node, open_each, room):
         tab.eventually(lambda tab=tab: [error["code"] for error in tab.seen("errors")], ["unknown_reaction"])
 
 
+def test_a_page_reports_a_line_and_learns_its_standing(node, open_each, room):
+    target = node.api.post(f"/v1/rooms/{room}/events", json={"kind": "chat", "user": "cy", "text": "rude"})
+    for tab in open_each(node.url):
+        tab.wait_joined()
+        tab.page.evaluate("() => void client.on('standing', ({ banned }) => (seen.banned = banned))")
+        verdict = tab.page.evaluate("([room, id]) => client.report(room, id)", [room, *target.json()["ids"]])
+        assert verdict["status"] == "accepted"
+        ban = f"/v1/bans/{tab.page.evaluate('client.user.id')}?room={room}"
+        node.api.put(ban, json={"message": "goodbye"}).raise_for_status()
+        tab.eventually(partial(tab.seen, "banned"), {"until": None, "message": "goodbye"})
+        node.api.delete(ban).raise_for_status()
+        tab.eventually(partial(tab.seen, "banned"), None)
+
+
 def test_a_gift_that_is_lost_and_retried_is_shown_once(node, open_site, room):
     def give():
         gift, once = {"kind": "custom", "name": "gift"}, {"Idempotency-Key": "order"}

@@ -54,6 +54,47 @@ def archive(node, room, texts):
     return ids
 
 
+@pytest.fixture
+def shadowed(archiving, room):
+    """Gives the ids of two lines of a shadow-banned user's, which have left the log."""
+    archiving.api.put("/v1/bans/troll", json={"room": room, "shadow": True}).raise_for_status()
+    ids = []
+    for text in ("bait", "more bait"):
+        archive(archiving, room, [f"before {text}"])
+        ids.append(post(archiving, archiving.token("troll"), line(room, text))["id"])
+    archive(archiving, room, ["filler"] * 25)
+    return ids
+
+
+def test_shadowed_lines_come_from_the_archive_for_their_sender_alone(archiving, room, shadowed):
+    assert scroll(archiving, room, "troll", 2)[:4] == ["before bait", "bait", "before more bait", "more bait"]
+    assert scroll(archiving, room, "bo", 2)[:3] == ["before bait", "before more bait", "filler"]
+    for path in ("", "/dplayer/v3/"):
+        answers = [
+            archiving.api.get(f"/v1/archive/{room}{path}", headers=headers).raise_for_status().text
+            for headers in (bearer(archiving, "troll"), bearer(archiving, "bo"), {})
+        ]
+        assert ['"more bait"' in answer for answer in answers] == [True, False, False]
+    reply = line(room, "again", reply_to=shadowed[0])
+    reasons = [post(archiving, archiving.token(user), reply).get("reason") for user in ("troll", "bo")]
+    assert reasons == [None, "unknown_target"]
+
+
+def test_a_shadowed_line_is_deleted_from_the_archive(archiving, room, shadowed):
+    archiving.api.delete(f"/v1/rooms/{room}/events/{shadowed[0]}").raise_for_status()
+    archive(archiving, room, ["end"])
+    kept = archiving.api.get(f"/v1/archive/{room}", headers=bearer(archiving, "troll")).text
+    assert [each in kept for each in shadowed] == [False, True]
+
+
+def test_clearing_takes_from_the_archive_what_the_log_has_forgotten(archiving, room, shadowed):
+    archive(archiving, f"{room}-2", ["next door"])
+    archiving.cli("clear", room)
+    archive(archiving, room, ["after"])
+    wait_until(lambda: scroll(archiving, room, "troll") == ["after"])
+    assert scroll(archiving, f"{room}-2") == ["next door"]
+
+
 async def test_a_reply_names_its_line(nodes, room, way):
     [asked] = chat(nodes[0], room, "anyone?")
     async with watch(nodes[1], room, room, way) as viewer:

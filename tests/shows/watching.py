@@ -12,6 +12,12 @@ from tests.viewers import PATIENCE, post
 WAYS = ["websocket", "websocket+msgpack", "stream", "poll", "poll+msgpack", "socketio"]
 
 
+def hold_word(node, room):
+    """Gives a word that this node holds in the room from now on."""
+    node.api.put(f"/v1/rooms/{room}/words", json={"words": ["dubious"], "action": "hold"}).raise_for_status()
+    return "dubious"
+
+
 class SocketIoLink:
     def __init__(self, socket):
         self._socket = socket

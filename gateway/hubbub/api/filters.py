@@ -21,6 +21,8 @@ class Message:
     address: str = ""
     data: Mapping[str, Any] = field(default_factory=dict)
     profile: Mapping[str, Any] = field(default_factory=dict)
+    shadowed: bool = False
+    """Whether a filter has said `Shadow`, so that only the sender may see what comes of this."""
 
     @property
     def guest(self) -> bool:
@@ -95,7 +97,14 @@ class Reject(_Verdict):
     retry_after: float | None = None
 
 
-Verdict = Rewrite | Flag | Hold | Reject | None
+@dataclass(frozen=True, slots=True)
+class Shadow(_Verdict):
+    """Go on, but show the line to its sender alone, who is told nothing of this."""
+
+    reason: str
+
+
+Verdict = Rewrite | Flag | Hold | Reject | Shadow | None
 Filter = Callable[[Message], Verdict | Awaitable[Verdict]]
 
 

@@ -35,16 +35,16 @@ class LogPage(msgspec.Struct, frozen=True):
 
 
 class Archive(Protocol):
-    """A plugin's record of rooms' public lines, which goes further back than their logs."""
+    """A plugin's record of rooms' lines, which goes further back than their logs."""
 
     async def find(self, room: str, event_id: str) -> LoggedEvent | None: ...
 
     async def before(
-        self, room: str, event_id: str | None, stamp: int | None, limit: int
+        self, room: str, event_id: str | None, stamp: int | None, limit: int, user: str | None
     ) -> list[LoggedEvent] | None:
         """Up to `limit` lines from before both that line and that stamp, newest first.
 
-        It is None if there is no such line.
+        It is None if there is no such line. The viewer's own shadowed lines belong among them.
         """
 
 

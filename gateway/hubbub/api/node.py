@@ -305,6 +305,18 @@ class Node(BackgroundNode, Protocol):
     async def greet_again(self, user: str, room: str | None = None, *, everywhere: bool = True) -> None:
         """Have this plugin's greeters asked again for a user: on every node, or only in this process."""
 
+    def greet_subscriber(self, subscriber: str, room: str | None = None) -> None:
+        """Do as `greet_again` does in this process, for everyone at one address."""
+
+    async def held_lines(self, room: str, ids: Sequence[str]) -> list[dict[str, Any]]:
+        """Give the events of those of these lines that still wait for a moderator."""
+
+    async def traces(self, user: str) -> list[dict[str, Any]]:
+        """Give what became of a user's recent lines in all rooms, newest first."""
+
+    async def audit_entries(self, user: str) -> list[dict[str, Any]]:
+        """Search the store's audit log for the entries whose `user` is this one, newest first."""
+
     async def purge(self, user: str, room: str | None = None) -> list[str]:
         """Delete a user's lines in one room, or in all, and return the rooms."""
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from .audience import Audience
-from .filters import Flag, Hold, Message, Reject, Rewrite
+from .filters import Flag, Hold, Message, Reject, Rewrite, Shadow
 
 
 class Step(NamedTuple):
     """What one filter did about a line."""
 
     filter: str
-    verdict: Rewrite | Flag | Hold | Reject
+    verdict: Rewrite | Flag | Hold | Reject | Shadow
 
 
 @dataclass(slots=True)

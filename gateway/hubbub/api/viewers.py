@@ -24,6 +24,8 @@ class CommandHandler:
     """With `per_second`, this is each user's allowance on one node, over all rooms."""
     receipt: bool = True
     """Without it, a socket hears only of refusals, as `error` frames."""
+    takes_shadowed: bool = False
+    """Without it, a `shadowed` sender's command is accepted and dropped, even one that would be refused."""
 
 
 Frame = Mapping[str, Any]

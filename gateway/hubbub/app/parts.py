@@ -27,10 +27,12 @@ from ..host.plugins import Plugins, supervise
 from ..intake.after.consequences import Consequences
 from ..intake.after.follower import Follower
 from ..intake.after.gauges import Gauges
+from ..intake.clearing import Clearing
 from ..intake.dispatch import Dispatch
 from ..intake.ingress import Ingress
 from ..intake.moderation import Moderation
 from ..intake.publisher import Publisher
+from ..intake.records import Records
 from ..kit.streams import DurableStream
 from ..logger import logger
 from ..metrics import Metrics
@@ -96,6 +98,7 @@ class Parts:
         self.publisher = Publisher(self.logs, self.traces, config)
 
         self.hold_queues = HoldQueues(self.store, self.logs, config.rooms.retention)
+        self.records = Records(self.store, self.traces, self.logs)
 
         open_rooms = OpenRooms()
         self.join_charges = JoinCharges(open_rooms.by_name)
@@ -119,6 +122,9 @@ class Parts:
             admits_guests=lambda room: self.identities.admits_guests(room),
             grant=partial(write_grant, keys.secret),
             last_addresses=self.traces.last_addresses,
+            held_lines=self.hold_queues.events,
+            traces=self.records.traces,
+            audit_entries=self.records.audit_entries,
             untrusted_proxies=lambda: self.health.untrusted_proxies(),
             find_line=lambda room, event_id, user: self.past.find(room, event_id, user),
             judge=lambda message, bypass: self.ingress.judge(message, bypass),
@@ -189,6 +195,7 @@ class Parts:
             self.tasks,
         )
         self.after_filters = self._follow_logs(facilities) if self.plugins.chain.after else []
+        self.clearing = Clearing(self.logs, log_reader, self.audit_log)
         room_reports = Reports(self.store, "cluster", "rooms", self.node_id)
         self.overview = Overview(self.rooms, self.seats, self.hold_queues, room_reports)
         self.health = Health(

@@ -92,8 +92,8 @@ def build_web(parts: Parts, transports: Transports, exposition: Callable[[], byt
         parts.moderation,
         parts.hold_queues,
         parts.revocations,
-        parts.traces,
-        logs,
+        parts.records,
+        parts.clearing,
         audit_log,
         parts.audit_keeper,
     )

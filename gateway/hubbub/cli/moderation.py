@@ -35,6 +35,15 @@ def delete(backend: Backend, room: str, line_id: str, label: str) -> None:
 
 
 @click.command()
+@click.argument("room")
+@backend_command
+def clear(backend: Backend, room: str) -> None:
+    """Delete all of a room's chat, and its archive, for good."""
+    backend.request("POST", _path("rooms", room, "clear"))
+    click.echo("Cleared.")
+
+
+@click.command()
 @click.argument("user")
 @click.option("--room", help="Default: all rooms.")
 @backend_command
@@ -188,4 +197,4 @@ def _story_of(line: dict[str, Any]) -> Iterator[str]:
     yield f"  {' '.join(filter(None, fate))}"
 
 
-COMMANDS = [audit, delete, disconnect, held, purge, trace]
+COMMANDS = [audit, clear, delete, disconnect, held, purge, trace]

@@ -46,6 +46,7 @@ class Client:
         """Each room's latest count."""
         self.state: dict[str, dict[str, Any]] = {}
         self.reactions: dict[str, dict[str, int]] = {}
+        self.standing: dict[str, Frame] = {}
         """These are each room's latest too, which may be ahead of the frames that have been read."""
         self._reacting: deque[Frame] = deque(maxlen=MAX_UNANSWERED)
         self._connect = connect
@@ -92,6 +93,9 @@ class Client:
     async def vote(self, room: str, poll: str, option: int) -> Frame:
         return await self.command("vote", room, poll=poll, option=option)
 
+    async def report(self, room: str, target: str, reason: str = "") -> Frame:
+        return await self.command("report", room, target=target, reason=reason)
+
     def react(self, room: str, name: str = "heart", count: int = 1) -> None:
         """It is sent at most once, since a repeat would be counted. A refusal comes as an `error` frame."""
         command = {"op": "react", "room": room, "ref": REACTION_REF, "name": name, "count": count}
@@ -115,7 +119,7 @@ class Client:
         self._connection.cancel()
 
     def leave(self, room: str) -> None:
-        for known in (self._cursors, self.state, self.reactions):
+        for known in (self._cursors, self.state, self.reactions, self.standing):
             known.pop(room, None)
         self._connection.cancel()
 
@@ -137,6 +141,7 @@ class Client:
                     async with self._connect(**await self._resumption()) as link, open_helpers() as nursery:
                         failures = 0
                         self._greet(link.hello)
+                        self._forget_standing()
                         nursery.start_soon(self._write, link)
                         if callable(self._token):
                             nursery.start_soon(self._refresh, link.hello["expires_in"])
@@ -161,6 +166,12 @@ class Client:
     def _greet(self, hello: Frame) -> None:
         self.user, self._session = hello["user"], hello["session"]
         self._connected.set()
+
+    def _forget_standing(self) -> None:
+        """A node repeats what still holds, and says nothing of what ended while the client was away."""
+        for frame in list(self.standing.values()):
+            if frame["banned"] or frame["held"]:
+                self._take_news(frame | {"banned": None, "held": []})
 
     def _recover(self, refusal: Refusal) -> float:
         """Seconds to wait before the next attempt. Raises the refusal if none could succeed."""
@@ -211,6 +222,8 @@ class Client:
                 self.viewers[room] = frame["viewers"]
             if frame["type"] == "reactions":
                 self.reactions[room] = frame["totals"]
+            if frame["type"] == "standing":
+                self.standing[room] = frame
             if frame["type"] != "presence":
                 self._queue(self._follow(room, frame) if frame["type"] == "batch" else frame)
 

@@ -12,7 +12,7 @@ import msgspec
 from hubbub_protocols.events import check_data
 from hubbub_protocols.names import MAX_NAME, is_text
 
-from ..api.filters import Cause, Flag, Hold, Message, Reject, Rewrite, Traits, Verdict
+from ..api.filters import Cause, Flag, Hold, Message, Reject, Rewrite, Shadow, Traits, Verdict
 from ..api.outcomes import Ruling, Step
 from ..metrics import Metrics
 from .guard import OPEN_SECONDS, Guard, PluginFailed
@@ -83,6 +83,9 @@ class Chain:
             self._metrics.verdicts.labels(guard.name, type(verdict).__name__.lower()).inc()
             if isinstance(verdict, Reject):
                 return Ruling(message, verdict, steps)
+            if isinstance(verdict, Shadow):
+                message = replace(message, shadowed=True)
+                continue
             changes = {field: getattr(verdict, field) for field in ("text", "name", "data")}
             message = replace(message, **{field: new for field, new in changes.items() if new is not None})
             if isinstance(verdict, Hold):
@@ -99,11 +102,12 @@ class Chain:
     async def reason_to_bar(self, user: str) -> str | None:
         """Says why a filter bars the user in all rooms, if one does. A filter that fails bars no one."""
         stop = await self.bar(Message("", "", user))
-        return stop.reason if stop else None
+        return stop.reason if isinstance(stop, Reject) else None
 
-    async def bar(self, sender: Message) -> Reject | None:
+    async def bar(self, sender: Message) -> Reject | Shadow | None:
         """Shows a message with no text to the filters that bar users."""
         caller = sender.subscriber if sender.guest else sender.user
+        shadow = None
         for guard in self._barring:
             try:
                 verdict = await guard.call(caller, check_verdict, sender)
@@ -111,7 +115,9 @@ class Chain:
                 continue
             if isinstance(verdict, Reject):
                 return verdict
-        return None
+            if isinstance(verdict, Shadow):
+                shadow = verdict
+        return shadow
 
 
 def check_verdict(verdict: object) -> Verdict:
@@ -124,7 +130,7 @@ def check_verdict(verdict: object) -> Verdict:
             _is_reason(reason) and (text is None or _is_rewrite(text)) and _has_sound_changes(verdict)
         ):
             return _in_plain_types(verdict)
-        case Reject(reason, None) if _is_reason(reason):
+        case Reject(reason, None) | Shadow(reason) if _is_reason(reason):
             return _in_plain_types(verdict)
         case Reject(reason, int() | float() as delay) if _is_reason(reason) and 0 <= delay < math.inf:
             return _in_plain_types(verdict)
@@ -138,7 +144,7 @@ def _has_sound_changes(verdict: Rewrite | Flag | Hold) -> bool:
     return verdict.name is None or (is_text(verdict.name) and len(verdict.name) <= MAX_NAME)
 
 
-def _in_plain_types(verdict: Rewrite | Flag | Hold | Reject) -> Verdict:
+def _in_plain_types(verdict: Rewrite | Flag | Hold | Reject | Shadow) -> Verdict:
     """A subclass of str, such as escaped markup, could not be encoded."""
     plain: dict[str, Any] = {}
     for field in ("text", "name", "reason", "data"):

@@ -42,12 +42,12 @@ from ..store.topics import Topics
 from ..store.totals import Adder, KeptTotals
 from .audit_keeper import AuditKeeper
 from .guard import Guard, PluginFailed
-from .notes import GREETER_DEADLINE, Note, Notes
+from .notes import AT_ADDRESS, GREETER_DEADLINE, Note, Notes
 from .rulebook import KeptRulebook
 from .screening import screen_chat
 
 
-async def only_when_serving(*_: object) -> NoReturn:
+async def only_when_serving(*_: object, **__: object) -> NoReturn:
     raise RuntimeError("this needs a process that serves viewers")
 
 
@@ -80,6 +80,9 @@ class Facilities:
     admits_guests: Callable[[str], Awaitable[bool]] = only_when_serving
     grant: Callable[[str, str, Identity, float], str] = _no_grants
     last_addresses: Callable[[Iterable[str]], Awaitable[dict[str, str]]] = only_when_serving
+    held_lines: Callable[[str, Sequence[str]], Awaitable[list[dict[str, Any]]]] = only_when_serving
+    traces: Callable[..., Awaitable[list[dict[str, Any]]]] = only_when_serving
+    audit_entries: Callable[[str], Awaitable[list[dict[str, Any]]]] = only_when_serving
     untrusted_proxies: Callable[[], Awaitable[set[str]]] = only_when_serving
     judge: Callable[[Message, Iterable[str]], Awaitable[Ruling]] = only_when_serving
     find_line: Callable[[str, str, str | None], Awaitable[dict[str, Any] | None]] = only_when_serving
@@ -205,6 +208,18 @@ class PluginNode:
             await notes.send(note)
         else:
             notes.deliver(note)
+
+    def greet_subscriber(self, subscriber: str, room: str | None = None) -> None:
+        self._facilities.notes.deliver(Note(AT_ADDRESS + subscriber, room, self._plugin))
+
+    async def held_lines(self, room: str, ids: Sequence[str]) -> list[dict[str, Any]]:
+        return await self._facilities.held_lines(room, ids)
+
+    async def traces(self, user: str) -> list[dict[str, Any]]:
+        return await self._facilities.traces(user=user)
+
+    async def audit_entries(self, user: str) -> list[dict[str, Any]]:
+        return await self._facilities.audit_entries(user)
 
     async def tell(self, user: str, frame: Frame) -> None:
         await self._facilities.notes.send(Note(user, frame.get("room"), self._plugin, check_frame(frame)))

@@ -28,6 +28,7 @@ class Handling(NamedTuple):
     guard: Guard
     allowance: RateLimit
     receipt: bool
+    takes_shadowed: bool
 
 
 class Handlers:
@@ -46,7 +47,7 @@ class Handlers:
             raise plugin.fault(f"must give the command {op!r} a `per_second` above 0")
         guard = Guard(plugin.name, partial(_refusal_of, handler.handle), self._metrics, DEADLINE)
         allowance = RateLimit(handler.per_second, handler.burst)
-        self.by_shape[shape] = Handling(op, guard, allowance, handler.receipt)
+        self.by_shape[shape] = Handling(op, guard, allowance, handler.receipt, handler.takes_shadowed)
         try:
             self.parser = CommandParser(self.by_shape)
         except (TypeError, NameError) as error:

@@ -11,6 +11,8 @@ from .guard import Guard
 
 TOPIC = "hubbub.notes"
 GREETER_DEADLINE = 2
+AT_ADDRESS = "\n"
+"""No id begins so. With a subscriber behind it, it stands in a note for all users there."""
 
 
 class Note(msgspec.Struct, omit_defaults=True):

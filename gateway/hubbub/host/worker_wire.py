@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ..api.classes import RoomSettings
-from ..api.filters import Flag, Hold, Message, Reject, Rewrite, Traits, Verdict
+from ..api.filters import Flag, Hold, Message, Reject, Rewrite, Shadow, Traits, Verdict
 from ..config import ServerConfig
 
 MAX_ANSWER_BYTES = 256 << 10
 MAX_PROBLEM = 4000
-_VERDICTS = {kind.__name__: kind for kind in (Rewrite, Flag, Hold, Reject)}
+_VERDICTS = {kind.__name__: kind for kind in (Rewrite, Flag, Hold, Reject, Shadow)}
 
 
 class Orders(NamedTuple):

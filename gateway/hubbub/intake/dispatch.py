@@ -1,12 +1,13 @@
 """A viewer's command to a plugin, from the command to its answer."""
 
+from dataclasses import replace
 from typing import Any
 
 from hubbub_protocols.commands import RoomCommand
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.frames import Receipt
 
-from ..api.filters import Message
+from ..api.filters import Message, Reject
 from ..api.identity import Identity
 from ..host.guard import OPEN_SECONDS, PluginFailed
 from ..host.plugins import Plugins
@@ -26,7 +27,7 @@ class Dispatch:
         return not self._handlers[type(command)].receipt
 
     async def run(self, identity: Identity, address: str, command: RoomCommand) -> Refusal | None:
-        op, guard, allowance, _ = self._handlers[type(command)]
+        op, guard, allowance, _, takes_shadowed = self._handlers[type(command)]
         if wait := allowance.take(identity.user):
             return Refusal(
                 "rate_limited", f"`{op}` is being sent too fast", retry_after=round(wait + 0.001, 3)
@@ -36,8 +37,12 @@ class Dispatch:
         except Refusal as refusal:
             return refusal
         sender = viewer_in(command.room, identity, address)
-        if stop := await self._bar(sender):
+        if isinstance(stop := await self._bar(sender), Reject):
             return Refusal(stop.reason, "you may not take part in this room", retry_after=stop.retry_after)
+        if stop:
+            if not takes_shadowed:
+                return None
+            sender = replace(sender, shadowed=True)
         try:
             return await guard.call(
                 sender.subscriber if sender.guest else sender.user, _as_is, command, sender

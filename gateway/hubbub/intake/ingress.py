@@ -17,7 +17,7 @@ from hubbub_protocols.names import PRIVILEGED_ROLES
 from ..api.audience import Audience
 from ..api.classes import room_settings
 from ..api.database import DatabaseError
-from ..api.filters import Flag, Hold, Message, Reject
+from ..api.filters import Flag, Hold, Message, Reject, Shadow
 from ..api.identity import Identity
 from ..api.node import StoreError
 from ..api.outcomes import Outcome, Ruling
@@ -28,6 +28,7 @@ from ..config import Config
 from ..host.guard import OPEN_SECONDS, PluginFailed
 from ..host.plugins import Plugins
 from ..host.policies import choose_audience
+from ..host.screening import UNSEEN
 from ..kit.rates import RateLimit
 from ..logger import logger
 from ..metrics import Metrics
@@ -114,7 +115,9 @@ class Ingress:
     async def judge(self, message: Message, bypass: Iterable[str]) -> Ruling:
         """Returns what the filters make of a line that is not from a viewer. Nothing is published."""
         self.check(message, dict(message.data) or None)
-        return await self._plugins.chain.judge(message, {*bypass, *self._switches.now.bypass})
+        ruling = await self._plugins.chain.judge(message, {*bypass, *self._switches.now.bypass})
+        # A caller that knows nothing of shadows must not publish the text.
+        return ruling._replace(stop=UNSEEN) if ruling.message.shadowed and not ruling.stop else ruling
 
     def _reason_to_shed(self, identity: Identity, room: str) -> Refusal | None:
         if self.under_way >= MAX_LINES_UNDER_WAY:
@@ -149,6 +152,8 @@ class Ingress:
 
     async def audience_now(self, message: Message) -> Audience:
         """Chooses the audience of a line that was held, or raises PluginFailed."""
+        sender = Message("", message.room, message.user, message.name, message.roles)
+        message = replace(message, shadowed=isinstance(await self._plugins.chain.bar(sender), Shadow))
         return await self._audience(message, _Seat(self._rooms.seating(message.room), message.user))
 
     async def _check_reply(self, message: Message, target: str) -> Reject | None:
@@ -163,6 +168,8 @@ class Ingress:
 
     async def _audience(self, message: Message, seat: _Seat) -> Audience:
         bucket = await seat.bucket()
+        if message.shadowed:
+            return Audience(users=(message.user,))
         return choose_audience(self._plugins.delivery, message, bucket, seat.seating.buckets)
 
     async def _take_turn(

@@ -10,6 +10,7 @@ import msgspec
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.events import (
     Chat,
+    Clear,
     Decision,
     Delete,
     Event,
@@ -29,17 +30,17 @@ from ..store.traces import Traces, shard_of
 
 MAX_EVENTS = 10_000
 MAX_KEY = 255
-Screen = Callable[[str, list[Event]], Awaitable[None]]
+Screen = Callable[[str, list[Event]], Awaitable[set[str] | None]]
 
 
-def finish_event(event: Event | Decision, seed: bytes = b"") -> msgspec.Raw:
+def finish_event(event: Event | Decision | Clear, seed: bytes = b"") -> msgspec.Raw:
     """Gives the event its id and time, and encodes it."""
     event.id = _id_of(event, seed or os.urandom(8))
     event.at = time.time_ns() // 1_000_000
     return msgspec.Raw(msgspec.json.encode(event))
 
 
-def _id_of(event: Event | Decision, seed: bytes) -> str:
+def _id_of(event: Event | Decision | Clear, seed: bytes) -> str:
     return shard_of(event.user if isinstance(event, Chat) else "") + seed.hex()
 
 
@@ -87,7 +88,8 @@ class Publisher:
     ) -> list[str]:
         for line in (lines := [event for event in events if isinstance(event, Chat)]):
             line.name = line.name[:MAX_NAME] or line.user
-        if screen and await _screen_unless_met(screen, room, events, claim):
+        shadowed = await _screen_unless_met(screen, room, events, claim) if screen else set()
+        if shadowed is None:
             assert claim
             return [_id_of(event, claim.seed(index)) for index, event in enumerate(events)]
         for line in lines:
@@ -95,6 +97,9 @@ class Publisher:
         records = [
             Record(finish_event(each, claim.seed(n) if claim else b"")) for n, each in enumerate(events)
         ]
+        for event, record in zip(events, records, strict=True):
+            if isinstance(event, Chat) and event.user in shadowed:
+                record.buckets, record.users = (), (event.user,)
         async with audit or nullcontext():
             await (claim.append(records) if claim else self._logs.write(room, list(map(Write, records))))
         if self.on_deleted and any(isinstance(event, Delete) for event in events):
@@ -122,14 +127,15 @@ class Publisher:
                 check_profile(event.profile, "bad_event")
 
 
-async def _screen_unless_met(screen: Screen, room: str, events: list[Event], claim: Claim | None) -> bool:
-    """Says whether the events have been published already, which no later ban can undo."""
+async def _screen_unless_met(
+    screen: Screen, room: str, events: list[Event], claim: Claim | None
+) -> set[str] | None:
+    """Gives the shadowed users, or None if the events are published already, which no later ban can undo."""
     if claim and await claim.is_met():
-        return True
+        return None
     try:
-        await screen(room, events)
+        return await screen(room, events) or set()
     except Refusal:
         if claim and await claim.is_met():  # the first attempt was still under way
-            return True
+            return None
         raise
-    return False

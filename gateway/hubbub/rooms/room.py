@@ -1,5 +1,6 @@
 """A room on this node: follows the log, and hands its entries to each bucket's feed."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, islice
 
@@ -336,14 +337,18 @@ class Room:
     def recent(self, feed: Feed) -> list[Line]:
         lines = islice(self.window.back_from(feed.position.offset), HISTORY_SCAN)
         recent: list[Line] = []
+        named = Counter[str]()
         shown, most = 0, self._shared.settings_for(self.name).history_on_join
         for line in lines:
             if shown == most:
                 break
-            # Lines for named users take no places from the others, and have a bound of their own.
-            if (public := line.reaches(feed.bucket)) or (line.users and len(recent) - shown < most):
+            if line.reaches(feed.bucket):
                 recent.append(line)
-                shown += public
+                shown += 1
+            # Lines for named users take no places from the others, nor from one another.
+            elif any(named[user] < most for user in line.users):
+                recent.append(line)
+                named.update(line.users)
         return recent[::-1]
 
     async def read(self, offset: int, count: int) -> list[Line]:

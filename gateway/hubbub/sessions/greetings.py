@@ -4,13 +4,15 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from hubbub_protocols.frames import check_frame
 
+from ..api.filters import subscriber_of
 from ..api.viewers import Frame
 from ..host.guard import Guard, PluginFailed
-from ..host.notes import Note, Notes
+from ..host.notes import AT_ADDRESS, Note, Notes
 from ..intake.dispatch import viewer_in
 from ..tasks import Tasks
 from .session import Session
@@ -38,15 +40,19 @@ class Greetings:
         self._tasks = tasks
         self._now = now
         self._sessions: dict[str, list[Session]] = {}
+        self._by_address: dict[str, list[Session]] | None = None
+        """It is made only when a note needs it, so that joins do not pay for it."""
         self._kept: dict[str, deque[_Kept]] = {}
         self._by_age: deque[_Kept] = deque()
         notes.deliver = self._deliver
 
     def add(self, session: Session) -> None:
         self._sessions.setdefault(session.identity.user, []).append(session)
+        self._by_address = None
 
     def remove(self, session: Session) -> None:
         (sessions := self._sessions[user := session.identity.user]).remove(session)
+        self._by_address = None
         if not sessions:
             del self._sessions[user]
 
@@ -57,7 +63,7 @@ class Greetings:
     async def on_return(self, poll: Session) -> None:
         """Gives a poll what this node has heard for its user since the last."""
         self._forget_old()
-        for kept in list(self._kept.get(poll.identity.user, ())):
+        for kept in [*self._kept.get(poll.identity.user, ()), *self._kept.get(_address_of(poll), ())]:
             if kept.at >= poll.opened_at:
                 await self._greet_again(kept, poll, self._give(kept, poll))
 
@@ -65,9 +71,18 @@ class Greetings:
         self._by_age.append(kept := _Kept(note, self._now()))
         self._kept.setdefault(note.user, deque(maxlen=KEPT_FOR_A_USER)).append(kept)
         self._forget_old()
-        for session in list(self._sessions.get(note.user, ())):
+        for session in list(self._sessions_of(note.user)):
             if rooms := self._give(kept, session):
                 self._tasks.spawn(self._greet_again, kept, session, rooms)
+
+    def _sessions_of(self, addressee: str) -> list[Session]:
+        if not addressee.startswith(AT_ADDRESS):
+            return self._sessions.get(addressee, [])
+        if self._by_address is None:
+            self._by_address = {}
+            for session in chain.from_iterable(self._sessions.values()):
+                self._by_address.setdefault(_address_of(session), []).append(session)
+        return self._by_address.get(addressee, [])
 
     def _give(self, kept: _Kept, session: Session) -> list[str]:
         """Sends the note's frame, or else returns the rooms in which the session is to be greeted again."""
@@ -120,6 +135,10 @@ class Greetings:
 
     def _latest(self, user: str) -> _Kept | None:
         return notes[-1] if (notes := self._kept.get(user)) else None
+
+
+def _address_of(session: Session) -> str:
+    return AT_ADDRESS + subscriber_of(session.address)
 
 
 def _frame_or_none(frame: Frame | None) -> dict[str, Any] | None:

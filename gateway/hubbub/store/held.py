@@ -3,6 +3,9 @@
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import Any
+
+import msgspec
 
 from ..api.node import StoreError
 from .client import StoreClient
@@ -48,6 +51,10 @@ class HoldQueues:
     async def get(self, room: str, line_id: str) -> Held | None:
         stored = await self._store.call("HGET", held_keys(room)[1], line_id)
         return stored and decode_held(stored)
+
+    async def events(self, room: str, ids: Sequence[str]) -> list[dict[str, Any]]:
+        stored = await self._store.call("HMGET", held_keys(room)[1], *ids) if ids else []
+        return [msgspec.to_builtins(decode_held(each).event) for each in stored if each]
 
     async def of_user(self, room: str, user: str) -> list[Held]:
         pattern = f"{shard_of(user)}*"  # how the ids of the user's lines begin

@@ -283,7 +283,11 @@ class Logs:
             entries = [entry for entry in parse_entries(page) if entry.position.stamp > after]
             newest = max(newest, entries[0].position.stamp) if entries else newest
             entries = _without(tombstones, entries)
-            shown = (entry.record.event for entry in entries if entry.record.event)
+            shown = (
+                entry.record.event
+                for entry in entries
+                if entry.record.event and not _is_shadowed(entry.record)
+            )
             events += (event for event in shown if not bytes(event).startswith(UNLISTED))
             if len(entries) < count:
                 break
@@ -295,6 +299,10 @@ async def read_back(store: StoreClient, room: str, start: str, wanted: bytes) ->
     """Reads as `lua/back.lua` does, and blanks nothing."""
     entries, last, more = await store.script(lua("back"), [room_key(room, "log")], [start, wanted])
     return Stretch(parse_entries(entries), last.decode(), bool(more))
+
+
+def _is_shadowed(record: Record) -> bool:
+    return record.buckets == () and record.users == (read_subject(record.event).user,)
 
 
 def is_deletion(record: Record | Held | None) -> bool:

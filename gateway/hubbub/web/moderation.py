@@ -26,14 +26,13 @@ from ..api.identity import Caller, Key
 from ..api.node import Route
 from ..config import SCOPES, Scope
 from ..host.audit_keeper import AuditKeeper
+from ..intake.clearing import Clearing
 from ..intake.moderation import Moderation
+from ..intake.records import Records
 from ..kit.bodies import read_body, read_limit
 from ..sessions.revocations import Revocations
 from ..store.audit import AuditLog
 from ..store.held import HoldQueues
-from ..store.log import Logs
-from ..store.tombstones import Subject
-from ..store.traces import Traces
 from ..transports.http import read_stamp, respond
 from . import shapes
 
@@ -82,8 +81,8 @@ class ModerationRoutes:
     _moderation: Moderation
     _hold_queues: HoldQueues
     _revocations: Revocations
-    _traces: Traces
-    _logs: Logs
+    _records: Records
+    _clearing: Clearing
     _audit_log: AuditLog
     _audit_keeper: AuditKeeper
 
@@ -91,6 +90,7 @@ class ModerationRoutes:
         room, user = "/v1/rooms/<room:room>", "/v1/users/<user:user>"
         return [
             Route("DELETE", f"{room}/events/<id>", self.delete, "room", scope="moderate"),
+            Route("POST", f"{room}/clear", self.clear, "room", scope="moderate"),
             Route("GET", f"{room}/held", self.held, "room", scope="moderate"),
             Route("POST", f"{room}/held/<id>/approve", self.approve, "room", scope="moderate"),
             Route("POST", f"{room}/held/<id>/refuse", self.refuse, "room", scope="moderate"),
@@ -110,6 +110,14 @@ class ModerationRoutes:
         """
         label = (await read_body(Deleting)).label
         return {"id": await self._moderation.delete(room, _check_line_id(id), label)}
+
+    @documented("clearRoom", answer={"id": EventId})
+    async def clear(self, room: str) -> dict[str, Any]:
+        """Delete all of a room's chat lines, those in its archive too, for good.
+
+        The answer has the id of the `clear` event.
+        """
+        return {"id": await self._clearing.clear(room)}
 
     @documented(
         "listHeldLines",
@@ -193,14 +201,10 @@ class ModerationRoutes:
             raise Refusal("bad_request", "give an `id`, or a `user` and perhaps a `ref`")
         if "room" in wanted:
             caller.require(wanted["room"])
-        lines = [line for line in await self._traces.find(**wanted) if caller.may_moderate(line["room"])]
+        lines = [line for line in await self._records.traces(**wanted) if caller.may_moderate(line["room"])]
         lines = lines[: read_limit()]
-        tombstones = {room: await self._logs.tombstones(room) for room in {line["room"] for line in lines}}
         for line in lines:
-            event = Subject("chat", line["id"], line["user"])
-            covered = tombstones[line["room"]].cover(event, line["at"] * 1000)
             line["address"] = line["address"] if caller.may_moderate(None) else None
-            line["deleted"] = line["status"] == "accepted" and covered
         return {"lines": lines}
 
     @documented(

@@ -26,7 +26,7 @@ from ..api.node import Route
 from ..host.screening import screen_chat
 from ..intake.after.follower import Follower
 from ..intake.ingress import Ingress
-from ..intake.publisher import Publisher
+from ..intake.publisher import Publisher, Screen
 from ..kit.bodies import read_limit
 from ..rooms.overview import Overview
 from ..rooms.past import Past
@@ -109,7 +109,8 @@ class RoomRoutes:
             events = parse_events(body_codec().decode(await quart.request.get_data()))
         except Undecodable as error:
             raise Refusal("bad_event", str(error)) from None
-        who, screen = caller(), partial(screen_chat, self._ingress.judge) if _asks_to_screen() else None
+        who = caller()
+        screen: Screen | None = partial(screen_chat, self._ingress.judge) if _asks_to_screen() else None
         # The backend's own events may be thousands, and are no one's deed.
         deeds = [event for event in events if who.identity or isinstance(event, Delete)]
         if who.identity:

@@ -75,8 +75,13 @@ class Deletion(NewDeletion, tag="delete", kw_only=True):
     at: Time
 
 
+class Clear(events.Clear, tag="clear", kw_only=True):
+    id: EventId
+    at: Time
+
+
 NewEvent = NewChat | NewNotice | NewCustom | NewDeletion
-Event = Chat | Notice | Custom | Deletion
+Event = Chat | Notice | Custom | Deletion | Clear
 
 
 class Bucket(TypedDict):
@@ -129,7 +134,7 @@ class Revocation(TypedDict):
 
 class Step(TypedDict):
     filter: str
-    verdict: Literal["rewrite", "flag", "hold", "reject"]
+    verdict: Literal["rewrite", "flag", "hold", "reject", "shadow"]
     reason: str | None
     causes: list[Cause]
 

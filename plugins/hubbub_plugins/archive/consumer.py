@@ -15,7 +15,7 @@ from prometheus_client import Counter
 from hubbub import BackgroundNode, Database, DatabaseError, LogPage, StoreError
 from hubbub.kit import repeat
 
-from .lines import Gap, Line
+from .lines import SHADOWED, Gap, Line
 from .losses import Losses
 from .sql import changes
 from .sql.changes import Position, Step
@@ -43,11 +43,14 @@ def plan_step(room: str, before: Position, page: LogPage) -> Step:
     stamp = page.events[-1].stamp if page.events else before.stamp
     step = Step(room, before, Position(page.position or "", stamp))
     for logged in page.events:
-        # With no buckets, it was for named users alone.
-        if logged.buckets == () or not logged.json.startswith((b'{"kind":"chat"', b'{"kind":"delete"')):
+        if not logged.json.startswith((b'{"kind":"chat"', b'{"kind":"delete"')):
             continue
         if isinstance(event := _decode(logged.json), Line):
-            step.lines.append(changes.row_of(room, event, logged.stamp, logged.json))
+            # With no buckets, it was for named users alone, and is kept only if that is just its sender.
+            if logged.buckets != ():
+                step.lines.append(changes.row_of(room, event, logged.stamp, logged.json))
+            elif logged.users == (event.user,):
+                step.lines.append(changes.row_of(SHADOWED + room, event, logged.stamp, logged.json))
         elif event.target:
             step.deleted.append({"room": room, "id": event.target})
         else:

@@ -10,6 +10,7 @@ import trio
 
 from hubbub import Database, Erasure, Node, Refusal, StoreError
 
+from .lines import SHADOWED
 from .sql import changes, queries
 from .store.due import is_archived
 
@@ -26,7 +27,12 @@ class Eraser:
         while rows := await self._database.read(queries.of_user, user, after):
             for room, _, event, bilibili in rows:
                 more = {"bilibili": msgspec.Raw(bilibili)} if bilibili else {}
-                yield {"kind": "line", "room": room, "event": msgspec.Raw(event), **more}
+                yield {
+                    "kind": "line",
+                    "room": room.removeprefix(SHADOWED),
+                    "event": msgspec.Raw(event),
+                    **more,
+                }
             after = rows[-1].room, rows[-1].seq
 
     async def erase_user(self, erasure: Erasure) -> Mapping[str, int]:

@@ -11,6 +11,8 @@ LATEST = 10**16
 MAX_LINE_BYTES = 4 << 20
 MAX_BATCH = 10_000
 EVERY_ROOM = "*"
+SHADOWED = "~"
+"""No room's name begins so. Before a name, it holds the lines there that only their senders may see."""
 
 Milliseconds = Annotated[int, msgspec.Meta(ge=-LATEST, lt=LATEST)]
 

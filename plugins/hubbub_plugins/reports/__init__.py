@@ -16,7 +16,7 @@ from .routes import ReportRoutes
 
 @hookimpl
 def viewer_commands(node: Node) -> list[CommandHandler]:
-    return [CommandHandler(Report, Desk(node).take_command, per_second=0.2, burst=10)]
+    return [CommandHandler(Report, Desk(node).take_command, per_second=0.2, burst=10, takes_shadowed=True)]
 
 
 @hookimpl

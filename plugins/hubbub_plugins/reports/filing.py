@@ -1,11 +1,12 @@
 """The two ways into a queue: a viewer's `report`, and the stream `reports`."""
 
+import re
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
 
-from hubbub import Message, Node, RateLimit, Refusal, RoomCommand, check_room_name
+from hubbub import DatabaseError, Message, Node, RateLimit, Refusal, RoomCommand, check_room_name
 from hubbub.kit import DurableStream
 
 from .queue import ReportQueues
@@ -13,6 +14,7 @@ from .queue import ReportQueues
 MAX_REASON = 500
 LOOK_SECONDS = 1
 PATIENCE = 5
+_ID = re.compile(r"[\w-]{1,128}")
 
 
 class Report(RoomCommand, tag="report", frozen=True):
@@ -42,8 +44,9 @@ class Desk:
         if sender.guest and (wait := self._guests.take(sender.subscriber)):
             raise Refusal("rate_limited", "guests at this address report too fast", retry_after=wait)
         if not (event := await self._line(report.room, report.target, sender.user)):
-            raise Refusal("unknown_target", "no such line is in the room; it may be old, or deleted")
-        await self._file(report.room, event, reason, user=sender.user)
+            raise Refusal("unknown_target", "no such line is in the room; it may have been deleted")
+        if not sender.shadowed:
+            await self._file(report.room, event, reason, user=sender.user)
 
     async def take_filed(self) -> float:
         log = self._node.log
@@ -57,11 +60,11 @@ class Desk:
         return 0 if batch.items else LOOK_SECONDS
 
     async def _line(self, room: str, target: str, viewer: str | None = None) -> dict[str, Any] | None:
-        logged = await self._node.logs.find(room, target)
-        if not logged or (viewer and logged.buckets == () and viewer not in logged.users):
-            return None
-        event: dict[str, Any] = msgspec.json.decode(logged.json)
-        return event if event["kind"] == "chat" else None
+        try:
+            event = await self._node.find_line(room, target, viewer) if _ID.fullmatch(target) else None
+        except DatabaseError:
+            raise Refusal("overloaded", "the archive does not answer", retry_after=5) from None
+        return event if event and event["kind"] == "chat" else None
 
     async def _file(
         self,

@@ -72,7 +72,7 @@ class ReportRoutes:
         # An earlier call may have ended between its two steps.
         if not (
             settled
-            or (await self._queues.was_upheld(room, target) and await self._node.logs.find(room, target))
+            or (await self._queues.was_upheld(room, target) and await self._node.find_line(room, target))
         ):
             raise _not_waiting()
         await self._node.publish(room, {"kind": "delete", "target": target})

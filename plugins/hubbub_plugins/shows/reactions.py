@@ -53,9 +53,14 @@ def viewer_commands(settings: Mapping[str, Any], node: Node) -> list[CommandHand
             raise Refusal(
                 "rate_limited", "reactions are being sent too fast", retry_after=round(wait + 0.001, 3)
             )
-        totals.add(command.room, command.name, command.count)
+        if not sender.shadowed:
+            totals.add(command.room, command.name, command.count)
 
-    return [CommandHandler(React, react, per_second=chosen.per_second, burst=burst, receipt=False)]
+    return [
+        CommandHandler(
+            React, react, per_second=chosen.per_second, burst=burst, receipt=False, takes_shadowed=True
+        )
+    ]
 
 
 @hookimpl

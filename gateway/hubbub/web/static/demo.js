@@ -155,6 +155,8 @@ function showEvent(event, fresh) {
     if (event.data?.modes) showModes(event.data.modes);
   } else if (event.kind === "decision") {
     log.decide(event.target, event.status);
+  } else if (event.kind === "clear") {
+    for (const shown of document.querySelectorAll("[data-user]")) shown.remove();
   } else if (event.kind === "delete") {
     const [field, value] = event.target ? ["id", event.target] : ["user", event.user ?? ""];
     for (const shown of document.querySelectorAll(`[data-${field}="${CSS.escape(value)}"]`)) shown.remove();

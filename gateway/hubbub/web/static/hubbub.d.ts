@@ -35,6 +35,8 @@ export interface Client {
   send(room: string, text: string, data?: Data, replyTo?: string): Promise<Receipt>;
   /** `option` counts from 0. It is queued with the lines, and settled as they are. */
   vote(room: string, poll: string, option: number): Promise<Verdict>;
+  /** Likewise, reports the line whose id is `target` to the room's moderators. */
+  report(room: string, target: string, reason?: string): Promise<Verdict>;
   /** Likewise, for any plugin's command that has a receipt. */
   command(op: string, room: string, fields?: Data): Promise<Verdict>;
   /** Sent at most once, and not at all while there is no connection. A refusal comes as an `error`. */
@@ -57,11 +59,21 @@ export interface Events {
   presence: { room: string; viewers: number };
   /** On joining, and then a few times a second while they change. */
   reactions: { room: string; totals: Record<string, number> };
+  /** Replaces the room's last. On reconnecting it is cleared, until the node repeats what still holds. */
+  standing: Standing;
   /** Any other frame of a plugin's. */
   frame: { type: string; room?: string } & Data;
   status: { state: State; transport: Transport | null };
   /** With `room`, the client has left that room. Otherwise it keeps trying, unless it is now `closed`. */
   error: HubbubError;
+}
+
+export interface Standing {
+  room: string;
+  /** `until` is in Unix milliseconds, and null for a permanent ban. */
+  banned: { until: number | null; message: string } | null;
+  /** The viewer's own lines that wait for a moderator, oldest first. */
+  held: { id: string; text: string }[];
 }
 
 export interface Batch {
@@ -105,6 +117,8 @@ export type RoomEvent = { id: string; at: number; data?: Data } & (
   /** A change to the room's state. A `value` of null removes the key. */
   | { kind: "state"; key: string; value: unknown }
   | { kind: "delete"; target?: string; user?: string }
+  /** All earlier `chat` lines are deleted. */
+  | { kind: "clear" }
   /** Only to the sender of the held line `target`. An accepted line also arrives as `chat`, with that id. */
   | { kind: "decision"; target: string; status: "accepted" | "rejected"; ref?: string }
 );

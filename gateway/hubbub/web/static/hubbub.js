@@ -2,7 +2,7 @@
 
 /** @import * as Api from "./hubbub.js" */
 /** @typedef {Record<string, any>} Frame */
-/** @typedef {{cursor?: string, fromNode?: boolean, lastId?: string, gap?: boolean, customs?: string[]}} Room */
+/** @typedef {{cursor?: string, fromNode?: boolean, lastId?: string, gap?: boolean, customs?: string[], hasStanding?: boolean}} Room */
 /** @typedef {{body: string, finish: (outcome: Api.Receipt | HubbubError) => void}} Line */
 
 /** @type {Api.Transport[]} */
@@ -350,6 +350,11 @@ class Client {
     return this.command("vote", room, { poll, option });
   }
 
+  /** @type {Api.Client["report"]} */
+  report(room, target, reason) {
+    return this.command("report", room, { target, reason });
+  }
+
   /** @type {Api.Client["command"]} */
   command(op, room, fields) {
     return this.#submit({ ...fields, op, room });
@@ -471,6 +476,10 @@ class Client {
     if (link.socket) this.#slot.release();
     try {
       for (const frame of opening) if (frame.type === "hello") this.#greet(frame);
+      // A node that greets the client repeats what still holds, and says nothing of what has ended meanwhile.
+      for (const [name, room] of opening.some(({ type }) => type === "hello") ? this.#rooms : []) {
+        if (room.hasStanding) this.#setStanding(name, room, null, []);
+      }
       this.#planClimb();
       this.#setStatus("open", link.transport);
       this.#syncRooms();
@@ -513,6 +522,7 @@ class Client {
     const joined = room && link.rooms.get(name) === room;
     if (!OWN_FRAMES.test(type) && (joined || name === undefined)) {
       if (type === "reactions") return this.#emit("reactions", { room: name, totals: frame.totals });
+      if (type === "standing" && room) return this.#setStanding(name, room, frame.banned, frame.held);
       return this.#emit("frame", { ...frame, type });
     }
     if (!joined) return;
@@ -533,6 +543,12 @@ class Client {
     const lastShared = events.filter(({ kind }) => kind !== "decision" && kind !== "state").at(-1); // as in history
     Object.assign(room, { cursor, fromNode: true, gap: false, lastId: lastShared?.id ?? room.lastId });
     this.#emit("batch", batch);
+  }
+
+  /** @type {(name: string, room: Room, banned: Api.Standing["banned"], held: Api.Standing["held"]) => void} */
+  #setStanding(name, room, banned, held) {
+    room.hasStanding = Boolean(banned || held.length);
+    this.#emit("standing", { room: name, banned, held });
   }
 
   /** @param {unknown} error @param {Api.Transport[]} transports */

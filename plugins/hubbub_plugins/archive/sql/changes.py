@@ -12,7 +12,7 @@ import trio
 
 from hubbub import Database
 
-from ..lines import Gap, Line
+from ..lines import SHADOWED, Gap, Line
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection, TextClause
@@ -23,11 +23,12 @@ CACHE_KIB = 16_000
 WRITERS_TURN = 0.02
 """Seconds between long writes. SQLite keeps no queue, so other processes get in only then."""
 _TESTS = {
-    "room": "room = :room",
+    "room": f"room IN (:room, '{SHADOWED}' || CAST(:room AS TEXT))",
+    "id": "id = :id",
     "user": "user_id = :user",
     "before": "stamp < :before",
-    # With a user. The sums keep the planner from the index of all stamps. A stamp in the future was given
-    # before the store's clock went back.
+    # With a user or a room. The sums keep the planner from the index of all stamps. A stamp in the future
+    # was given before the store's clock went back.
     "until": "(stamp + 0 < :until OR stamp + 0 > :future)",
 }
 
@@ -130,7 +131,7 @@ def take_steps(connection: "Connection", steps: Iterable[Step]) -> list[Step]:
     if contested:
         taken = [step for step in taken if _move(connection, [step])]
     add_lines(connection, [row for step in taken for row in step.lines])
-    _delete(connection, "room = :room AND id = :id", [row for step in taken for row in step.deleted])
+    _delete(connection, _tests(("room", "id")), [row for step in taken for row in step.deleted])
     _delete(connection, _tests(("room", "user", "until")), [row for step in taken for row in step.purged])
     gaps = [msgspec.structs.asdict(step.gap) for step in taken if step.gap]
     _run_each(connection, "INSERT INTO archive_gaps VALUES (:room, :start, :end, :missed)", gaps)
@@ -167,10 +168,10 @@ def _delete(connection: "Connection", test: str, rows: Sequence[Row], *, for_goo
 
 
 def delete_some(connection: "Connection", which: Mapping[str, object]) -> int:
-    """Lines that pass the `_TESTS` named; few, as other writers wait. Only a user's are gone for good."""
+    """Lines that pass the `_TESTS` named; few, as other writers wait. A moderator's go for good."""
     statement = prepared(f"SELECT seq FROM archive_lines WHERE {_tests(which)} LIMIT {DELETED_AT_ONCE}")
     rows = [{"seq": seq} for seq in sorted(connection.scalars(statement, which))]
-    _delete(connection, "seq = :seq", rows, for_good="user" in which)
+    _delete(connection, "seq = :seq", rows, for_good="user" in which or "until" in which)
     return len(rows)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from ..lines import EVERY_ROOM, Gap, Span
+from ..lines import EVERY_ROOM, SHADOWED, Gap, Span
 from ..looks import DATED
 from .changes import prepared
 
@@ -17,6 +17,17 @@ MAX_DELAY_MS = 120_000
 _COLUMNS = {"at": "sent_at", "time": "video_at"}
 # Multiples of the golden ratio spread evenly, however rooms take turns at `seq`.
 _GOLDEN, _WHOLE = 618_034, 1_000_003
+
+
+def seen_by(connection: "Connection", room: str, viewer: str | None) -> tuple[str, dict[str, Any]]:
+    """Gives a table to select from and its values, with the viewer's own shadowed lines in the room."""
+    values = {"room": room, "shadowed": SHADOWED + room, "viewer": viewer}
+    own = "FROM archive_lines WHERE user_id = :viewer AND room = :shadowed"
+    if not (viewer and connection.scalar(prepared(f"SELECT 1 {own} LIMIT 1"), values)):
+        return "archive_lines", values
+    columns = "seq, id, sent_at, video_at, stamp, event, bilibili"
+    both = f"SELECT room, {columns} FROM archive_lines UNION ALL SELECT CAST(:room AS TEXT), {columns} {own}"
+    return f"({both}) AS seen", values
 
 
 def latest_gaps(connection: "Connection") -> list[Gap]:
@@ -47,20 +58,27 @@ def origin(connection: "Connection", room: str, span: Span) -> int:
 
 
 def page(
-    connection: "Connection", room: str, span: Span, after: tuple[int, int], limit: int, most_bytes: int
+    connection: "Connection",
+    room: str,
+    span: Span,
+    after: tuple[int, int],
+    limit: int,
+    most_bytes: int,
+    viewer: str | None = None,
 ) -> tuple[list[Any], bool]:
     """Rows of `event`, `bilibili`, `moment` and `seq` past `after`, and whether there are more."""
     column = _COLUMNS[span.by]
     moment, seq = max(after, (span.start, 0))
     if moment >= span.end:
         return [], False
-    values = {"room": room, "moment": moment, "seq": seq, "end": span.end, "limit": limit + 1}
+    table, values = seen_by(connection, room, viewer)
+    values |= {"moment": moment, "seq": seq, "end": span.end, "limit": limit + 1}
     rows: list[Any] = []
     size = 0
     # In two parts, as SQLite would seek a pair of values only by its first, which a million lines may share.
     for part in (f"{column} = :moment AND seq > :seq", f"{column} > :moment AND {column} < :end"):
         statement = prepared(f"""
-            SELECT event, bilibili, {column} AS moment, seq FROM archive_lines
+            SELECT event, bilibili, {column} AS moment, seq FROM {table}
             WHERE room = :room AND {part} ORDER BY {column}, seq LIMIT :limit""")
         with connection.execute(statement, values, execution_options={"yield_per": 250}) as found:
             for row in found:
@@ -94,11 +112,14 @@ def _within_a_page(connection: "Connection", statement: str, values: dict[str, A
     return rows
 
 
-def sample(connection: "Connection", room: str, span: Span, at_most: int) -> Iterator[str]:
+def sample(
+    connection: "Connection", room: str, span: Span, at_most: int, viewer: str | None = None
+) -> Iterator[str]:
     """The span's events, thinned evenly if there are too many."""
     column = _COLUMNS[span.by]
-    within = f"FROM archive_lines WHERE room = :room AND {column} >= :start AND {column} < :end"
-    values = {"room": room, "start": span.start, "end": span.end, "limit": at_most}
+    table, values = seen_by(connection, room, viewer)
+    within = f"FROM {table} WHERE room = :room AND {column} >= :start AND {column} < :end"
+    values |= {"start": span.start, "end": span.end, "limit": at_most}
     count, characters = connection.execute(
         prepared(f"SELECT count(*), sum(length(event)) {within}"), values
     ).one()

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 from hubbub import LoggedEvent
 
-from ..lines import LATEST
+from ..lines import LATEST, SHADOWED
 from ..sql.changes import prepared
-from ..sql.queries import MAX_DELAY_MS
+from ..sql.queries import MAX_DELAY_MS, seen_by
 from .pacing import PacedReads
 
 if TYPE_CHECKING:
@@ -23,40 +23,48 @@ class EarlierLines:
         return await self._reads.read(_find, room, event_id)
 
     async def before(
-        self, room: str, event_id: str | None, stamp: int | None, limit: int
+        self, room: str, event_id: str | None, stamp: int | None, limit: int, user: str | None
     ) -> list[LoggedEvent] | None:
-        return await self._reads.read(_before, room, event_id, stamp, limit)
+        return await self._reads.read(_before, room, event_id, stamp, limit, user)
 
 
 def _find(connection: "Connection", room: str, event_id: str) -> LoggedEvent | None:
-    statement = prepared("SELECT event, stamp FROM archive_lines WHERE room = :room AND id = :id")
-    row = None if "\0" in event_id else connection.execute(statement, {"room": room, "id": event_id}).first()
-    return LoggedEvent(row[0].encode(), row[1], None, ()) if row else None
+    statement = prepared(
+        "SELECT event, stamp, room, user_id FROM archive_lines WHERE room IN (:room, :shadowed) AND id = :id"
+    )
+    values = {"room": room, "shadowed": SHADOWED + room, "id": event_id}
+    if not (row := None if "\0" in event_id else connection.execute(statement, values).first()):
+        return None
+    is_public = row.room == room
+    return LoggedEvent(
+        row.event.encode(), row.stamp, None if is_public else (), () if is_public else (row.user_id,)
+    )
 
 
 def _before(
-    connection: "Connection", room: str, event_id: str | None, stamp: int | None, limit: int
+    connection: "Connection", room: str, event_id: str | None, stamp: int | None, limit: int, user: str | None
 ) -> list[LoggedEvent] | None:
+    table, values = seen_by(connection, room, user)
     logged_at = LATEST if stamp is None else stamp // 1000
     place = logged_at + MAX_DELAY_MS, 0
     if event_id is not None:
-        statement = prepared("SELECT sent_at, seq FROM archive_lines WHERE room = :room AND id = :id")
-        if not (row := connection.execute(statement, {"room": room, "id": event_id}).first()):
+        statement = prepared(f"SELECT sent_at, seq FROM {table} WHERE room = :room AND id = :id")
+        if not (row := connection.execute(statement, values | {"id": event_id}).first()):
             return None
         place = min(place, (row[0], row[1]))
     # An imported line has the stamp of its import, but was sent well before anything in the log.
-    statement = prepared("""
-        SELECT event, stamp FROM archive_lines
+    statement = prepared(f"""
+        SELECT event, stamp, sent_at, seq FROM {table}
         WHERE room = :room AND sent_at <= :at AND (sent_at < :at OR seq < :seq)
             AND (stamp + 0 < :stamp OR sent_at + 0 < :long_before)
         ORDER BY sent_at DESC, seq DESC LIMIT :limit""")
-    values = {"room": room, "at": place[0], "seq": place[1], "stamp": stamp or 0, "limit": limit}
+    values |= {"at": place[0], "seq": place[1], "stamp": stamp or 0, "limit": limit}
     events, size = [], 0
     options = {"yield_per": 50}
     with connection.execute(
         statement, values | {"long_before": logged_at - MAX_DELAY_MS}, execution_options=options
     ) as found:
-        for event, stamped in found:
+        for event, stamped, *_ in found:
             events.append(LoggedEvent(event.encode(), stamped, None, ()))
             if (size := size + len(event)) > PAGE_BYTES:
                 break

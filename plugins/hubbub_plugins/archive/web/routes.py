@@ -210,6 +210,7 @@ class ArchiveRoutes:
 
     async def _read(self, caller: Caller, work: Callable[..., bytes], *arguments: object) -> Any:
         reader = self._paced if caller.identity else self._database
+        arguments += (caller.identity.user if caller.identity else None,)
         return await reader.read(work, *arguments), _JSON
 
     async def _delete(self, which: Mapping[str, object]) -> tuple[int, bool]:
@@ -256,8 +257,9 @@ def _page(
     limit: int,
     most_bytes: int,
     exporting: bool,
+    viewer: str | None = None,
 ) -> bytes:
-    rows, more = queries.page(connection, room, span, after, limit, most_bytes)
+    rows, more = queries.page(connection, room, span, after, limit, most_bytes, viewer)
     events = [
         msgspec.Raw(f'{event[:-1]},"bilibili":{bilibili}}}' if bilibili and exporting else event)
         for event, bilibili, *_ in rows
@@ -269,10 +271,12 @@ def _page(
     return msgspec.json.encode({**answer, **extras})
 
 
-def _dplayer(connection: "Connection", room: str, span: Span, at_most: int, most_bytes: int) -> bytes:
+def _dplayer(
+    connection: "Connection", room: str, span: Span, at_most: int, most_bytes: int, viewer: str | None
+) -> bytes:
     origin = queries.origin(connection, room, span)
     comments = []
-    for line in map(decode_line, queries.sample(connection, room, span, at_most)):
+    for line in map(decode_line, queries.sample(connection, room, span, at_most, viewer)):
         if (mode := read_mode(line.value("mode"))) != SPECIAL:
             kind, color = {"top": 1, "bottom": 2}.get(mode or "", 0), read_color(line.value("color"))
             # DPlayer writes what it reads to innerHTML.

@@ -1,17 +1,22 @@
 """`bans`: timed and permanent bans of users and addresses, in one room or in all."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Annotated, Any
 
 import click
 from pydantic import Field
 
 from hubbub import Filter, Node, Route, Service, Traits, UserData, hookimpl
+from hubbub.kit import repeat
 
-from .commands import bans
+from .commands import bans, lookup
+from .held import HeldLines
 from .privacy import BanData
+from .record import lookup_route
 from .register import Register
 from .routes import BanRoutes
+from .standing import Standing
 from .strikes import StrikeRule, Strikes
 
 
@@ -33,12 +38,16 @@ def filter_traits() -> Traits:
 @hookimpl
 def services(settings: Mapping[str, Any], node: Node) -> list[Service]:
     rule = Settings(**settings)
-    return [Strikes(node, Register(node, rule.guest_seconds), rule).run] if rule.strikes else []
+    register, held = Register(node, rule.guest_seconds), HeldLines(node)
+    noting = partial(repeat, node.log, "noting held lines", held.record)
+    strikes = [Strikes(node, register, rule).run] if rule.strikes else []
+    return [Standing(node, register, held).run, held.follow, noting, *strikes]
 
 
 @hookimpl
 def routes(settings: Mapping[str, Any], node: Node) -> list[Route]:
-    return BanRoutes(node, Register(node, Settings(**settings).guest_seconds)).routes()
+    register = Register(node, Settings(**settings).guest_seconds)
+    return [*BanRoutes(node, register).routes(), lookup_route(node, register.ledger)]
 
 
 @hookimpl
@@ -49,4 +58,4 @@ def user_data(settings: Mapping[str, Any], node: Node) -> UserData:
 
 @hookimpl
 def commands() -> list[click.Command]:
-    return [bans]
+    return [bans, lookup]

@@ -14,6 +14,9 @@ class Details(msgspec.Struct):
     at: int
     reason: str = ""
     format: Literal[1] = 1
+    message: str = ""
+    """This is for the banned user, where `reason` is for moderators."""
+    shadow: bool = False
 
 
 def key_of(kind: Kind, subject: str, room: str | None) -> str:
@@ -28,4 +31,8 @@ def describe(entry: LedgerEntry) -> dict[str, Any]:
     room, kind, subject = entry.key.split("\n")
     details = read_details(entry)
     until = entry.until and math.ceil(entry.until * 1000)
-    return {kind: subject, "room": room or None, "reason": details.reason, "at": details.at, "until": until}
+    return {kind: subject, "room": room or None, **terms_of(details), "until": until}
+
+
+def terms_of(details: Details) -> dict[str, Any]:
+    return {name: getattr(details, name) for name in ("reason", "message", "shadow", "at")}

@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 import trio
 
-from hubbub import Cause, LedgerEntry, Message, Node, Reject
+from hubbub import Cause, LedgerEntry, Message, Node, Reject, Shadow
 
-from .entries import Details, Kind, describe, key_of
+from .entries import Details, Kind, describe, key_of, read_details, terms_of
 from .guests import GuestTrails
 
 FOLLOW_SECONDS = 0.1
@@ -22,48 +22,76 @@ class Register:
         self.ledger = node.ledger("bans")
         self.trails = GuestTrails(node, self.ledger, guest_seconds)
 
-    def check(self, message: Message) -> Awaitable[Reject | None] | None:
-        user, address, room = f"\nuser\n{message.user}", f"\naddress\n{message.subscriber}", message.room
-        keys = user, room + user, address, room + address
-        trails = self.trails.keys_of(message.subscriber, None, room) if message.guest else ()
-        return self._confirm(message, keys) if self.ledger.may_hold(*keys, *trails) else None
+    def may_ban(self, message: Message) -> bool:
+        """Answers from memory alone, and False is certain."""
+        trails = self.trails.keys_of(message.subscriber, None, message.room) if message.guest else ()
+        return self.ledger.may_hold(*_keys(message), *trails)
 
-    async def _confirm(self, message: Message, keys: Iterable[str]) -> Reject | None:
-        bans = [entry for key in keys if (entry := await self.ledger.get(key))]
-        if message.guest and not bans:
-            return _rejection(await self.trails.inherited(message), inherited=True)
+    def check(self, message: Message) -> Awaitable[Reject | Shadow | None] | None:
+        return self._confirm(message) if self.may_ban(message) else None
+
+    async def _confirm(self, message: Message) -> Reject | Shadow | None:
+        bans = [entry for key in _keys(message) if (entry := await self.ledger.get(key))]
         if message.guest:
             with trio.move_on_after(FOLLOW_SECONDS):
                 for ban in bans:
                     if "user" in describe(ban):
                         await self.trails.follow_line(message, ban)
-        return _rejection(bans)
+        inherited = await self.trails.inherited(message) if message.guest and not _visible(bans) else []
+        for candidates in (_visible(bans), _visible(inherited), bans, inherited):
+            if candidates:
+                return _verdict(ban := longest(candidates), inherited=ban in inherited)
+        return None
+
+    async def visible_bans(self, viewer: Message) -> tuple[list[LedgerEntry], bool]:
+        """Gives the bans that a viewer may know of, and whether they are an earlier guest's."""
+        own = _visible([ban for key in _keys(viewer) if (ban := await self.ledger.get(key, confirm=False))])
+        if own or not viewer.guest:
+            return own, False
+        return _visible(await self.trails.inherited(viewer)), True
 
     async def ban(
-        self, kind: Kind, subjects: Collection[str], room: str | None, seconds: float | None, reason: str
+        self,
+        kind: Kind,
+        subjects: Collection[str],
+        room: str | None,
+        seconds: float | None,
+        reason: str,
+        message: str = "",
+        shadow: bool = False,
     ) -> dict[str, Any]:
         """It replaces any earlier ban of the same scope."""
         now = time.time()
-        details = Details(int(now * 1000), reason)
+        details = Details(int(now * 1000), reason, message=message, shadow=shadow)
         until = seconds and int((now + seconds) * 1000)
-        await self._node.record(room, *({"type": "ban", kind: each, "until": until} for each in subjects))
-        keys = (key_of(kind, subject, room) for subject in subjects)
+        item = {"type": "ban", "until": until} | ({"shadow": True} if shadow else {})
+        await self._node.record(room, *(item | {kind: each} for each in subjects))
+        keys = [key_of(kind, subject, room) for subject in subjects]
         await self.ledger.put(dict.fromkeys(keys, msgspec.json.encode(details)), seconds)
-        return {
-            "room": room,
-            "reason": reason,
-            "at": details.at,
-            "until": until,
-        }
+        if seconds and (stored := await self.ledger.get(keys[0], confirm=False)):
+            until = describe(stored)["until"]  # to the millisecond, as its user is told it
+        return {"room": room, **terms_of(details), "until": until}
 
 
-def _rejection(bans: list[LedgerEntry], *, inherited: bool = False) -> Reject | None:
-    if not bans:
-        return None
-    longest = max(bans, key=lambda ban: ban.until or math.inf)
-    ban = describe(longest)
+def longest(bans: Iterable[LedgerEntry]) -> LedgerEntry:
+    return max(bans, key=lambda ban: ban.until or math.inf)
+
+
+def _keys(message: Message) -> tuple[str, ...]:
+    user, address, room = f"\nuser\n{message.user}", f"\naddress\n{message.subscriber}", message.room
+    return user, room + user, address, room + address
+
+
+def _visible(bans: Iterable[LedgerEntry]) -> list[LedgerEntry]:
+    return [ban for ban in bans if not read_details(ban).shadow]
+
+
+def _verdict(entry: LedgerEntry, *, inherited: bool) -> Reject | Shadow:
+    ban = describe(entry)
     scope = f"{'user' if 'user' in ban else 'address'} ban {'in this room' if ban['room'] else 'everywhere'}"
     if inherited:
         scope += f" of {ban['user']}, an earlier guest at this address"
-    left = longest.until and max(0.001, round(longest.until - time.time(), 3))
-    return Reject("banned", left, causes=[Cause(ban["reason"] or "no reason given", scope)])
+    causes = [Cause(ban["reason"] or "no reason given", scope)]
+    if ban["shadow"]:
+        return Shadow("shadow_banned", causes=causes)
+    return Reject("banned", entry.until and max(0.001, round(entry.until - time.time(), 3)), causes=causes)

@@ -54,13 +54,26 @@ class BanTerms(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     room: RoomName | None = None
     seconds: Annotated[float, msgspec.Meta(gt=0, le=MAX_SECONDS)] | None = None
     reason: Annotated[str, msgspec.Meta(max_length=500)] | None = None
+    message: Annotated[str, msgspec.Meta(max_length=500)] | None = None
+    shadow: bool = False
     force: bool = False
+
+    @property
+    def stored(self) -> tuple[float | None, str, str, bool]:
+        return self.seconds, self.reason or "", self.message or "", self.shadow
+
+    @property
+    def audited(self) -> dict[str, Any]:
+        more = {name: value for name in ("message", "shadow") if (value := getattr(self, name))}
+        return {"seconds": self.seconds, "reason": self.reason, **more}
 
 
 class NewBan(BanTerms):
     """With no `room` here or in the query, it is for all rooms; with no `seconds`, for good.
 
-    `force` bans an address even if it is a proxy's. `purge` also deletes a user's lines.
+    The user is shown the `message`, and never the `reason`. With `shadow`, their lines are accepted and reach
+    only themselves. `force` bans an address even if it is a proxy's.
+    `purge` also deletes a user's lines.
     """
 
     purge: bool = False
@@ -77,6 +90,8 @@ class NewAddressBans(BanTerms):
 class _Ban(TypedDict):
     room: RoomName | None
     reason: str
+    message: str
+    shadow: bool
     at: Time
     until: Time | None
 
@@ -159,7 +174,7 @@ class BanRoutes:
     async def ban(self, kind: Kind, caller: Caller, **path: str) -> dict[str, Any]:
         """Ban or time out one user or address.
 
-        It replaces any earlier ban of the same scope. Later sends are rejected as `banned`.
+        It replaces any earlier ban of the same scope. Without `shadow`, later sends are rejected as `banned`.
         """
         terms = await read_body(NewBan)
         room = _room_of(terms, caller)
@@ -167,9 +182,9 @@ class BanRoutes:
             raise Refusal("bad_request", "only a user's lines can be purged")
         subject = _checked(kind, path[kind])
         await self._prepare(kind, [subject], room, terms)
-        details = {"seconds": terms.seconds, "reason": terms.reason, kind: subject}
+        details = {**terms.audited, kind: subject}
         async with self._node.audited("ban", room=room, **details):
-            ban = await self._register.ban(kind, [subject], room, terms.seconds, terms.reason or "")
+            ban = await self._register.ban(kind, [subject], room, *terms.stored)
         if terms.purge:
             await trio.sleep(SPREAD_SECONDS)  # or another node could accept a line behind the purge
             await self._node.purge(subject, room)
@@ -183,10 +198,10 @@ class BanRoutes:
             raise Refusal("too_large", f"a room's moderator can ban {MAX_AT_ONCE_BY_TOKEN} at once")
         subjects = dict.fromkeys(_checked(kind, subject) for subject in terms.subjects)
         await self._prepare(kind, subjects, room, terms)
-        details = {"kind": kind, "count": len(subjects), "seconds": terms.seconds, "reason": terms.reason}
+        details = {"kind": kind, "count": len(subjects), **terms.audited}
         first = list(subjects)[:MAX_AT_ONCE_BY_TOKEN]
         async with self._node.audited("ban.many", room=room, first=first, **details):
-            await self._register.ban(kind, subjects, room, terms.seconds, terms.reason or "")
+            await self._register.ban(kind, subjects, room, *terms.stored)
         return {"banned": len(subjects)}
 
     async def _prepare(

@@ -47,6 +47,8 @@ class ModeFilter:
             return None
         if modes.privileged_only:
             return Reject("privileged_only")
+        if modes.roles_only and message.roles.isdisjoint(modes.roles_only):
+            return Reject("roles_only")
         if modes.signed_in_only and message.guest:
             return Reject("signed_in_only")
         if modes.no_newcomers and not await self._regulars.include(message, modes.newcomer_seconds):

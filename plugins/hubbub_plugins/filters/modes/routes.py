@@ -37,7 +37,7 @@ class ModeRoutes:
         """Get a room's modes."""
         return msgspec.structs.asdict(await self._modes.of(room))
 
-    @documented("changeModes", body=Modes, example={"slow": 5}, answer=Modes)
+    @documented("changeModes", body=Modes, example={"slow": 5, "roles_only": ["subscriber"]}, answer=Modes)
     async def change(self, room: str) -> dict[str, Any]:
         """Change the modes that the body names, and tell the room."""
         wanted = await read_body(Modes)

@@ -9,7 +9,9 @@ import msgspec
 
 from hubbub import Node
 
+MAX_ROLES_BYTES = 1000
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=30 * 86_400)]
+Role = Annotated[str, msgspec.Meta(pattern=r"^[^\x00-\x1f\x7f]{1,128}\Z")]
 
 
 class Modes(msgspec.Struct, forbid_unknown_fields=True):
@@ -22,10 +24,16 @@ class Modes(msgspec.Struct, forbid_unknown_fields=True):
     newcomer_seconds: Seconds = 0
     """For how long after their first line users still count as new."""
     closed: bool = False
+    roles_only: Annotated[list[Role], msgspec.Meta(max_length=20)] = []
+    """If it names any, only users with one of these roles may send, and privileged ones."""
+
+    def __post_init__(self) -> None:
+        if len(msgspec.json.encode(self.roles_only)) > MAX_ROLES_BYTES:  # they go in a notice's `data`
+            raise ValueError(f"`roles_only` is at most {MAX_ROLES_BYTES} bytes as JSON")
 
 
 class _Stored(msgspec.Struct):
-    value: bool | float
+    value: bool | float | list[str]
     format: int = 1
 
 
@@ -40,6 +48,7 @@ class RoomModes:
             f"{room}\nprivileged_only",
             f"{room}\nno_newcomers",
             f"{room}\nclosed",
+            f"{room}\nroles_only",
         )
 
     async def of(self, room: str) -> Modes:
@@ -59,7 +68,10 @@ def in_words(modes: Modes) -> str:
         return "Chat is closed."
     if modes.privileged_only:
         return "Only hosts, moderators and VIPs may chat."
+    roles = " or ".join(modes.roles_only)
+    named = f"the role {roles}" if len(roles) <= 100 else "certain roles"  # a notice must stay short
     sentences = [
+        f"Only viewers with {named} may chat." * bool(roles),
         "Only signed-in viewers may chat." * modes.signed_in_only,
         "Newcomers may not chat for now." * modes.no_newcomers,
         f"Slow mode is on: one line every {modes.slow:g} s." * bool(modes.slow),

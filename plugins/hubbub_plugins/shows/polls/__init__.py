@@ -41,7 +41,7 @@ def viewer_commands(settings: Mapping[str, Any], node: Node) -> list[CommandHand
     async def vote(command: Vote, sender: Message) -> None:
         await running.vote(command.poll, command.option, command.ref, sender)
 
-    return [CommandHandler(Vote, vote, per_second=2, burst=20)]
+    return [CommandHandler(Vote, vote, per_second=2, burst=20, takes_shadowed=True)]
 
 
 @hookimpl

@@ -1,6 +1,7 @@
 -- KEYS: a poll's tally and its voters. ARGV: what to do, the poll's room, and that command's arguments.
 -- The tally has `room`, the `poll` as JSON, how many `options`, when it `ends`, a count under each option's
--- number, and the marks `closed`, `told`, `restored` and `inexact`. A voter has 'OPTION AT REF'.
+-- number, and the marks `closed`, `told`, `restored` and `inexact`. A voter has 'OPTION AT REF',
+-- with a `~` before it if the vote is not counted.
 local tally, voters, command, room = KEYS[1], KEYS[2], ARGV[1], ARGV[2]
 local KEPT = 30 * 86400 * 1000
 local time = redis.call('TIME')
@@ -32,12 +33,13 @@ local over = closed or now >= tonumber(ends)
 
 if command == 'vote' then
   -- The user, the option, the ref, and for a guest its address and how many guests may vote from there.
+  -- Last comes whether the vote counts.
   local user, option, ref, address = unpack(ARGV, 3, 6)
   local earlier = redis.call('HGET', voters, user)
   if tonumber(option) < 0 or tonumber(option) >= tonumber(options) then
     return 'unknown_option'
   elseif earlier then
-    local chosen, first_ref = string.match(earlier, '^(%d+) %d+ (.*)$')
+    local chosen, first_ref = string.match(earlier, '^~?(%d+) %d+ (.*)$')
     return ref ~= '' and ref == first_ref and chosen == option and 'accepted' or 'already_voted'
   elseif over then
     return 'poll_closed'
@@ -45,8 +47,8 @@ if command == 'vote' then
     redis.call('PEXPIREAT', voters, digits(ends + KEPT))
     return 'too_many_guests'
   end
-  redis.call('HSET', voters, user, option .. ' ' .. digits(now) .. ' ' .. ref)
-  redis.call('HINCRBY', tally, option, 1)
+  redis.call('HSET', voters, user, (ARGV[8] == '1' and '' or '~') .. option .. ' ' .. digits(now) .. ' ' .. ref)
+  redis.call('HINCRBY', tally, option, ARGV[8])
   redis.call('PEXPIREAT', voters, digits(ends + KEPT))
   if restored then
     redis.call('HSET', tally, 'inexact', 1)

@@ -55,8 +55,10 @@ class Ballots:
     async def close(self) -> Poll | None:
         return self._parse(await self._run("close"))
 
-    async def vote(self, user: str, option: int, ref: str, address: str, most_guests: int) -> str | None:
-        answer = await self._run("vote", user, option, ref, address, most_guests)
+    async def vote(
+        self, user: str, option: int, ref: str, address: str, most_guests: int, counts: bool
+    ) -> str | None:
+        answer = await self._run("vote", user, option, ref, address, most_guests, int(counts))
         return answer.decode() if answer else None
 
     async def withdraw(self, user: str) -> int:

@@ -18,7 +18,7 @@ class VoteData:
             poll_id = key.removeprefix(before).removesuffix(after)
             vote = await self._store.call("HGET", key, user)
             if vote and (room := await self._store.call("HGET", key_of(poll_id, "tally"), "room")):
-                option, at = map(int, vote.split(b" ")[:2])
+                option, at = map(int, vote.removeprefix(b"~").split(b" ")[:2])
                 yield {"kind": "vote", "room": room.decode(), "poll": poll_id, "option": option, "at": at}
 
     async def erase(self, erasure: Erasure) -> Mapping[str, int]:

@@ -88,7 +88,14 @@ class Polls:
                 address = hmac.digest(self._node.secret(poll_id), sender.subscriber.encode(), "sha256").hex()[
                     :16
                 ]
-            vote = sender.user, max(-1, min(option, 1000)), ref or "", address, self._most_guests
+            vote = (
+                sender.user,
+                max(-1, min(option, 1000)),
+                ref or "",
+                address,
+                self._most_guests,
+                not sender.shadowed,
+            )
             answer = await ballots.vote(*vote)
             if answer is None and await self._restore(ballots):
                 answer = await ballots.vote(*vote)

@@ -20,10 +20,17 @@ const VERDICT_TONES = {
   flag: "info",
   hold: "warn",
   reject: "bad",
+  shadow: "warn",
 };
 
 /** @type {Record<string, string>} */
-const DEEDS = { rewrite: "rewrote it", flag: "flagged it", hold: "held it", reject: "rejected it" };
+const DEEDS = {
+  rewrite: "rewrote it",
+  flag: "flagged it",
+  hold: "held it",
+  reject: "rejected it",
+  shadow: "showed it only to its sender",
+};
 
 /** @param {Visit} visit */
 export function showTrace({ query: asked, signal }) {
