@@ -59,7 +59,8 @@ def allowances(limits: LimitsConfig) -> dict[Kind, Allowance]:
             stored=(talk or crowd, 256 * KIB, 8 * MIB),
             rooms=(crowd * joins, 10 * JOINS_PER_SECOND, 5 * USUAL_CONNECTIONS),
         ),
-        "guests_media": allow(128 * crowd, True, work=(crowd, 0.6, 2)),
-        "signed_in_media": allow(128 * crowd, True, work=(crowd, 0.6, 2)),
+        # Players have buffers and can wait in line, but a burst of theirs would hold up everyone's chat.
+        "guests_media": allow(128 * crowd, True, work=(crowd, 0.4, 0.05)),
+        "signed_in_media": allow(128 * crowd, True, work=(crowd, 0.4, 0.05)),
     }
     return {kind: allowance for kind, allowance in table.items() if allowance.rates}
