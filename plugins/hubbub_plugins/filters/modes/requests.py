@@ -1,6 +1,5 @@
 """Other plugins change a room's modes by leaving a `Request` on the stream `modes`, or by announcing it."""
 
-from contextlib import suppress
 from typing import Any, NoReturn
 
 import msgspec
@@ -14,7 +13,10 @@ from .state import Modes
 
 TOPIC = "modes.change"
 CLAIM_SECONDS = 60
-LOOK_SECONDS = 1
+BELL = "modes.look"
+"""A writer announces anything here once it has added to the stream, so an idle node need hardly look."""
+IDLE_SECONDS = 60
+SETTLE_SECONDS = 1
 PATIENCE = 5
 _FAILED = "a request to change modes failed"
 
@@ -35,15 +37,22 @@ class Announced(Request):
 
 async def take_requests(node: Node, routes: ModeRoutes) -> NoReturn:
     stream = DurableStream(node.store, "modes")
-    while True:
-        await trio.sleep(LOOK_SECONDS)
-        with suppress(StoreError):  # they come again
-            async with stream.take("modes", Request, node.log, patience=PATIENCE, remove=True) as batch:
-                for _, request in batch.items:
-                    try:
-                        await routes.apply(check_room_name(request.room), request.changes())
-                    except (ValueError, Refusal) as error:
-                        node.log.warning(_FAILED, cause=str(error))
+    wait = SETTLE_SECONDS
+    with node.listen(BELL) as rings:
+        while True:
+            with trio.move_on_after(wait):
+                await anext(aiter(rings))
+            try:
+                async with stream.take("modes", Request, node.log, patience=PATIENCE, remove=True) as batch:
+                    for _, request in batch.items:
+                        try:
+                            await routes.apply(check_room_name(request.room), request.changes())
+                        except (ValueError, Refusal) as error:
+                            node.log.warning(_FAILED, cause=str(error))
+            except StoreError:
+                wait = PATIENCE + SETTLE_SECONDS  # What was taken comes again by then.
+            else:
+                wait = 0 if batch.items else IDLE_SECONDS
 
 
 async def follow_requests(node: Node, routes: ModeRoutes) -> None:

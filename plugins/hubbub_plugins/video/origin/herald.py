@@ -52,6 +52,8 @@ class Herald:
 
     async def set_chat_closed(self, room: str, closed: bool) -> None:
         await DurableStream(self._node.store, "modes").add({"room": room, "modes": {"closed": closed}})
+        with suppress(StoreError):  # The request is then found a little later.
+            await self._node.announce("modes.look", b"")
 
     def post(self, kind: str, fields: dict[str, Any]) -> None:
         if self._webhook:
