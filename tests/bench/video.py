@@ -3,11 +3,14 @@
 python -m tests.bench.video cpu [SOURCE]    # by default, a generated 720p30 clip with sound
 python -m tests.bench.video delay [--segment-seconds N]
 python -m tests.bench.video crowd [--viewers N]
+python -m tests.bench.video flood [--connections N]
 """
 
+import multiprocessing
 import os
 import random
 import re
+import socket
 import statistics
 import subprocess
 import tempfile
@@ -15,7 +18,7 @@ import threading
 import time
 from contextlib import ExitStack, suppress
 from importlib.resources import files
-from itertools import count
+from itertools import count, cycle
 from pathlib import Path
 
 import click
@@ -28,11 +31,13 @@ from hubbub_plugins.video.settings import Plan
 from hubbub_plugins.video.worker.classifier import make_scorer
 from hubbub_plugins.video.worker.ladder import Ladder
 from hubbub_plugins.video.worker.source import Source, open_source
-from tests.abuse.flooder import PRODUCT_LIMITS
+from tests.abuse.flooder import PRODUCT_LIMITS, Flooder
 from tests.harness import Node, children_of, require, wait_until
 from tests.plugins.video.tools import Channel, Feeder, Program, Publisher, Studio, Worker, ffmpeg, make_upload
+from tests.viewers import get
 
 WARM_UP = 6
+CASES = ("ingest", "serve")
 BITS, STRIPE, HEIGHT, FPS = 20, 16, 180, 30
 WIDTH = BITS * STRIPE
 READ_STAMPS = """([bits, seconds]) => new Promise((resolve) => {
@@ -88,7 +93,15 @@ def bare_ffmpeg(source, folder):
     outputs = []
     for step in ladder.steps:
         graph += f";[in{step.height}]scale={step.width}:{step.height}[out{step.height}]"
-        outputs += ["-map", f"[out{step.height}]", *ladder.encoding(step), "-f", "hls", "-hls_time", 2]
+        outputs += [
+            "-map",
+            f"[out{step.height}]",
+            *ladder.encoding(step, "0:a:0"),
+            "-f",
+            "hls",
+            "-hls_time",
+            2,
+        ]
         outputs += ["-hls_flags", "delete_segments", folder / f"{step.height}p.m3u8"]
     return ffmpeg("-re", "-stream_loop", -1, "-i", source, "-filter_complex", graph, *outputs)
 
@@ -103,7 +116,8 @@ def main():
 @click.option(
     "--seconds", default=60, show_default=True, help="Of each case. A check of delivery falls in each 60."
 )
-def cpu(source, seconds):
+@click.option("--case", "cases", type=click.Choice(CASES), multiple=True, default=CASES)
+def cpu(source, seconds, cases):
     with Rig() as rig:
         if not source:
             inputs = [
@@ -119,7 +133,7 @@ def cpu(source, seconds):
             encoding = ["-t", 10, "-preset", "veryfast", "-b:v", "3500k", "-g", 60, "-pix_fmt", "yuv420p"]
             subprocess.run(ffmpeg(*inputs, *encoding, source := rig.folder / "source.mp4"), check=True)
         channel, bare = rig.channel(), None
-        for case in ("bare ffmpeg", "ingest", "serve"):
+        for case in ("bare ffmpeg", *cases):
             with Rig() as running:
                 if case == "bare ffmpeg":
                     parts = {"ffmpeg": running.start(Program, bare_ffmpeg(source, running.folder))}
@@ -216,6 +230,43 @@ async def watch_together(channel, viewers, seconds, kib):
             for number in range(viewers):
                 nursery.start_soon(view, began + 2 * number / viewers)
     return waits
+
+
+@main.command()
+@click.option("--connections", default=300, show_default=True)
+@click.option("--seconds", default=5, show_default=True)
+def flood(connections, seconds):
+    """One guest asks for video as fast as it can, while a viewer at another address waits for lines."""
+    with Rig() as rig:
+        node = rig.start(Node, plugins__enable=["video"], auth__guest_rooms=["show"], **PRODUCT_LIMITS)
+        feeder = Feeder(Channel(node, "show"), sizes=(720,), seconds=6)
+        upload = make_upload(feeder.worker, feeder.take, 0, claim=True)
+        upload.files = [bytes(650 << 10)]
+        feeder.post("segment", upload).raise_for_status()
+        names = "720p.m3u8", feeder.channel.playlist("720p").segments[0].uri
+        requests = cycle(get(f"{feeder.channel.path}/{name}") for name in names)
+        viewer = rig.enter_context(socket.create_connection(("127.0.0.1", node.port), 30))
+        viewer.sendall(get("/v1/stream?room=show"))
+        time.sleep(0.5)
+
+        def measure(name):
+            before, began, waits = cpu_seconds(node.process.pid), time.monotonic(), []
+            while (sent := time.monotonic()) < began + seconds:
+                node.publish("show", text := f"line {sent}")
+                while text.encode() not in viewer.recv(1 << 16):
+                    pass
+                waits.append(1000 * (time.monotonic() - sent))
+                time.sleep(0.05)
+            used = (cpu_seconds(node.process.pid) - before) / (time.monotonic() - began)
+            median, high = statistics.median(waits), statistics.quantiles(waits, n=10)[-1]
+            print(f"{name}: median {median:.0f} ms, p90 {high:.0f}, most {max(waits):.0f}, {used:.2f} cores")
+
+        measure("no flood")
+        asking = Flooder(node).run, lambda guest: guest.keep_asking(requests.__next__), connections
+        (guest := multiprocessing.get_context("fork").Process(target=trio.run, args=asking)).start()
+        rig.callback(guest.kill)
+        for name in ("the flood's start", "later", "later still"):
+            measure(name)
 
 
 class Camera(threading.Thread):

@@ -1,11 +1,13 @@
 """Finds and runs ffmpeg. Arguments go to it as a list, never through a shell."""
 
+import fcntl
+import os
 import re
 import shutil
 import signal
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
-from typing import Any
+from contextlib import ExitStack, asynccontextmanager, suppress
+from typing import IO, Any
 
 import click
 import trio
@@ -65,6 +67,22 @@ async def open_program(command: Sequence[str], **options: Any) -> AsyncIterator[
             await process.wait()
             for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):
                 await pipe.aclose()
+
+
+def open_pipe(closing: ExitStack) -> tuple[IO[bytes], IO[bytes]]:
+    """Its outlet and its inlet, with room for a megabyte where the system allows."""
+
+    def close(end: IO[bytes]) -> None:
+        with suppress(BrokenPipeError):
+            end.close()
+
+    reading, writing = os.pipe()
+    with suppress(AttributeError, OSError):
+        fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 1 << 20)
+    ends = os.fdopen(reading, "rb"), os.fdopen(writing, "wb")
+    for end in ends:
+        closing.callback(close, end)
+    return ends
 
 
 async def lines_of(pipe: trio.abc.ReceiveStream | None) -> AsyncIterator[str]:

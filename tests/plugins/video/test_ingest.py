@@ -7,7 +7,6 @@ import subprocess
 import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
-from itertools import pairwise
 
 import pytest
 import trio
@@ -15,7 +14,9 @@ from click.testing import CliRunner
 
 from hubbub_plugins.video.cli import video
 from hubbub_plugins.video.programs import Failure
+from hubbub_plugins.video.settings import Plan
 from hubbub_plugins.video.worker.source import Source, open_source
+from hubbub_plugins.video.worker.transcoder import Transcoder
 from tests.harness import API_KEY, is_running, wait_until
 from tests.viewers import PATIENCE
 
@@ -79,42 +80,26 @@ def test_a_silent_portrait_video_from_a_phone_over_http(start, origin, channel, 
 @pytest.mark.parametrize(
     ("name", "frames", "sound"),
     [
-        ("middle.mp4", "lt(t,0.5)+gt(t,3.95)", True),
-        ("silent.mkv", "eq(n,0)+eq(n,44)", False),
+        ("middle.mp4", "lt(t,1.5)+gt(t,4.85)", True),
         ("end.mp4", "lt(t,0.5)", True),
+        ("silent.mkv", "lt(t,0.5)+gt(t,4.85)", False),
     ],
 )
-async def test_a_file_with_long_gaps_between_frames_gives_segments_steadily(tmp_path, name, frames, sound):
-    source = make_clip(
-        tmp_path / name, 4.5, f"{MOVING}:d=4.5,select='{frames}'", "-fps_mode", "vfr", sound=sound
-    )
+async def test_a_file_with_a_long_gap_gives_whole_segments_during_it(tmp_path, name, frames, sound):
+    picture, segments = f"{MOVING}:d=5,select='{frames}'", []
+    tags = ["-colorspace", "bt709", "-color_primaries", "bt709", "-color_trc", "bt709"]
+    source = make_clip(tmp_path / name, 5, picture, "-fps_mode", "vfr", *tags, sound=sound)
     async with open_source(Source.named(str(source)), 0) as opened:
-        # No packet may be far from the last, or at real time ffmpeg would wait for it.
-        assert opened.arguments == ["-re", "-f", "nut", "-i", "pipe:0"]
-        filled = await trio.to_thread.run_sync(opened.stdin.read)
-    packets = inspect(filled)["packets"]
-    times = [float(each["pts_time"]) for each in packets]
-    assert max(abs(later - earlier) for earlier, later in pairwise(times)) < 0.3
-    assert sum(each["codec_type"] == "video" for each in packets) == pytest.approx(4.5 * 30, abs=4)
-
-
-def test_a_screen_recording_does_not_stall(start, origin, channel, tmp_path):
-    picture = f"{MOVING}:d=5,select='lt(t,1.5)+gt(t,4.85)'"
-    source = make_clip(tmp_path / "screen.mp4", 5, picture, "-fps_mode", "vfr", sound=True)
-    assert start(Worker, origin, "ingest", channel.room, source, "--keep").wait() == 0
-    (replay,) = channel.call("GET", "replays")["replays"]
-    playlist = channel.playlist(f"replays/{replay['id']}/48p")
-    assert (replay["seconds"], len(channel.call("GET", f"replays/{replay['id']}")["parts"])) == (
-        pytest.approx(5, abs=0.2),
-        1,
-    )
-    for segment in playlist.segments[:5]:
-        content = channel.get(segment.uri.removeprefix("../../")).content
-        kinds = [each["codec_type"] for each in inspect(content)["packets"]]
-        assert (kinds.count("video"), kinds.count("audio")) == (
-            pytest.approx(30, abs=3),
-            pytest.approx(47, abs=20),
-        )
+        await Transcoder(
+            Plan(segment_seconds=1, preset="ultrafast"), False, segments.append, pytest.fail
+        ).run(opened)
+    assert sum(each.seconds for each in segments) == pytest.approx(5, abs=0.2)
+    for segment in segments[1:4]:
+        probed = inspect(segment.files[0])
+        kinds = [each["codec_type"] for each in probed["packets"]]
+        assert kinds.count("video") == segment.take.renditions[0].fps
+        assert kinds.count("audio") == pytest.approx(47 * sound, abs=20)
+        assert probed["streams"][0]["color_space"] == "bt709"
 
 
 def test_a_live_source_that_starts_with_a_burst_is_dated_truly_and_its_picture_judged(

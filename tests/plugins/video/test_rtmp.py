@@ -8,7 +8,7 @@ import pytest
 
 from tests.harness import children_of, is_listening, is_running, make_token, wait_until
 
-from .tools import Channel, Publisher, Studio, Worker, can_read, make_clip
+from .tools import MOVING, Channel, Program, Publisher, Studio, Worker, can_read, ffmpeg, make_clip
 
 pytestmark = pytest.mark.xdist_group("video-rtmp")
 
@@ -45,6 +45,29 @@ def test_keys_and_room_rules_guard_both_directions(start, origin, clip, room):
 
     studio.kill()
     wait_until(lambda: not is_running(server))
+
+
+@pytest.mark.parametrize(("sound", "moving_seconds"), [(True, 0), (False, 0), (True, 5)])
+def test_a_slide_show_plays_between_its_slides_and_stalls_when_it_hangs(
+    start, origin, channel, tmp_path, sound, moving_seconds
+):
+    def newest():
+        playlist = channel.playlist("96p")
+        return playlist.media_sequence + len(playlist.segments)
+
+    slides = ["-c:v", "libx264", "-g", 1, "-fps_mode", "vfr", "-c:a", "aac"]
+    picture = f"{MOVING}:d=60,select='lt(t,{moving_seconds})+not(mod(n,30))'"
+    clip = make_clip(tmp_path / "slides.flv", 60, picture, *slides, sound=sound)
+    url = start(Studio, origin).url_for(channel)
+    sending = ["-c", "copy", "-max_interleave_delta", 100_000, "-flush_packets", 1, "-f", "flv", url]
+    publisher = start(Program, ffmpeg("-re", "-i", clip, *sending))
+    wait_until(lambda: "show" in channel.health())
+    wait_until(lambda: not moving_seconds or channel.breaks())
+    first, stalls = newest(), channel.notices().count("stalled")
+    wait_until(lambda: newest() >= first + 9)
+    assert channel.notices().count("stalled") < stalls + 2  # in three gaps; a busy machine may cause one
+    publisher.signal(signal.SIGSTOP)
+    channel.wait_for("stalled")
 
 
 def test_a_held_segment_never_gets_out_by_any_way(start, holding, tmp_path, room):

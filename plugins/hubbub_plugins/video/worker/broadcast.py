@@ -3,6 +3,7 @@
 import math
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import NoReturn
 
 import httpx
@@ -19,7 +20,7 @@ from ..wire import STALL_TARGETS, Order, Stage, room_path
 from .moderation import Moderator, Scorer
 from .outbox import Billing, Outbox
 from .relay import Relay
-from .source import Source, open_source
+from .source import GapFound, Source, open_source
 from .status import Status
 from .transcoder import Segment, Transcoder
 
@@ -87,6 +88,8 @@ class Broadcast:
                 stage, failure = "ingest", Failure("the source has ended")
             except Failure as caught:
                 failure = caught
+                if isinstance(caught, GapFound):
+                    source = replace(source, has_gaps=True)
             position += transcoder.seconds
             fruitless = 0 if transcoder.seconds else fruitless + 1
             if is_there and not await is_there():

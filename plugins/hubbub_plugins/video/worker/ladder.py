@@ -56,17 +56,24 @@ class Ladder:
     def __init__(self, plan: Plan, shape: Shape) -> None:
         self._plan = plan
         self.steps = fit(plan.ladder, shape)
+        self._colours = shape.colours and f"setparams={shape.colours},"
         self.fps = frame_rate(shape, plan.max_fps)
         self.sample_size = scaled(shape, SAMPLE_SIZE)
 
-    def arguments(self, folder: Path, listing: int) -> list[object]:
+    def arguments(self, folder: Path, listing: int, sound: str) -> list[object]:
         """Segments go to `folder`, a line for each to the descriptor `listing`, and frames to stdout."""
-        graph = [f"[0:V:0]fps={self.fps},split={len(self.steps) + 1}[sample]"]
+        graph = [f"[0:V:0]{self._colours}fps={self.fps},split={len(self.steps) + 1}[sample]"]
         outputs: list[object] = []
         for number, step in enumerate(self.steps):
             graph[0] += f"[in{number}]"
             graph.append(f"[in{number}]scale={step.width}:{step.height},setsar=1,format=yuv420p[out{number}]")
-            outputs += ["-map", f"[out{number}]", *self.encoding(step), "-max_interleave_delta", 500_000]
+            outputs += [
+                "-map",
+                f"[out{number}]",
+                *self.encoding(step, sound),
+                "-max_interleave_delta",
+                500_000,
+            ]
             # Every keyframe is at least `segment_time` on, so each begins a segment.
             outputs += ["-f", "segment", "-segment_time", 0.5, "-segment_format", "mpegts"]
             # A segment is listed before its file is closed, so nothing may be left in a buffer.
@@ -78,7 +85,7 @@ class Ladder:
         outputs += ["-map", "[frames]", "-fps_mode", "cfr", "-threads", 1, "-f", "rawvideo", "pipe:1"]
         return ["-filter_complex", ";".join(graph), *outputs]
 
-    def encoding(self, step: Step) -> list[object]:
+    def encoding(self, step: Step, sound: str) -> list[object]:
         """A fixed number of frames between keyframes aligns them across renditions."""
         seconds, rate = self._plan.segment_seconds, f"{step.video_kbps}k"
         frames = self.fps * seconds
@@ -95,7 +102,7 @@ class Ladder:
             ),
         ]
         if step.audio_kbps:
-            arguments += ["-map", "0:a:0", "-af", "aresample=48000:async=1:first_pts=0", "-ac", 2]
+            arguments += ["-map", sound, "-af", "aresample=48000:async=1:first_pts=0", "-ac", 2]
             arguments += ["-c:a", "aac", "-b:a", f"{step.audio_kbps}k"]
         return arguments
 

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from collections import defaultdict, deque
 from collections.abc import Callable
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from ..picture import FRAMES_A_SECOND, PictureWatch
 from ..programs import Failure, complaint_in, ending_of, ffmpeg, lines_of, open_program
 from ..settings import Plan
 from ..wire import Picture, Take
+from .decoder import Decoder
 from .ladder import PACKET_BYTES, Ladder
 from .source import SILENCE_SECONDS, Opened
 
@@ -68,24 +70,36 @@ class Transcoder:
 
     async def _run(self, source: Opened, ladder: Ladder, folder: Path) -> None:
         reading, writing = os.pipe()
-        with os.fdopen(writing, "wb") as inlet, trio.move_on_after(self._patience) as watchdog:
+        with (
+            os.fdopen(writing, "wb") as inlet,
+            ExitStack() as pipes,
+            trio.move_on_after(self._patience) as watchdog,
+        ):
+            decoder = None if source.steady else Decoder(source, ladder, pipes)
+            inputs, sound = (decoder.inputs(), "1:a:0") if decoder else (source.arguments, "0:a:0")
             async with (
                 FdStream(reading) as listing,
                 open_program(
-                    ffmpeg(*source.arguments, *ladder.arguments(folder, writing)),
-                    stdin=source.stdin,
+                    ffmpeg(*inputs, *ladder.arguments(folder, writing, sound)),
+                    stdin=decoder.picture if decoder else source.stdin,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE,
-                    pass_fds=[writing],
+                    pass_fds=[writing, decoder.sound.fileno()] if decoder else [writing],
                 ) as process,
+                decoder.running() if decoder else nullcontext() as decoding,
                 open_helpers() as tasks,
             ):
                 inlet.close()
                 tasks.start_soon(self._read_frames, process, ladder.sample_size)
                 tasks.start_soon(self._read_log, process, log_read := trio.Event())
+                if decoding:
+                    tasks.start_soon(self._read_log, decoding, decoders_log_read := trio.Event())
                 await self._read_segments(listing, source, ladder, folder, watchdog)
                 await log_read.wait()
-                if (status := await process.wait()) or not self.seconds:
+                if not (status := await process.wait()) and decoding:
+                    await decoders_log_read.wait()
+                    status = await decoding.wait()
+                if status or not self.seconds:
                     raise Failure(ending_of("ffmpeg", status, self._complaint or "the source has no picture"))
         if watchdog.cancelled_caught:
             raise Failure(f"ffmpeg made no segment in {self._patience} s")
