@@ -80,7 +80,10 @@ def _chat(site):
     staff = make_token(USER, roles=["moderator"])
     call(last, "POST", "/v1/rooms/show/events", staff, kind="notice", text=f"announced {MARK}")
     send(first, FRIEND, "show", "said after")
-    call(first, "PUT", f"/v1/bans/{quote(USER, safe='')}", room="other", reason=f"wrote {MARK}")
+    call(first, "PUT", f"/v1/bans/{quote(USER, safe='')}", room="other", reason=f"wrote {MARK}", message=MARK)
+    call(last, "PUT", f"/v1/bans/{quote(USER, safe='')}", room="unseen", shadow=True)
+    assert say(f"unseen {MARK}", "unseen")["status"] == "accepted"
+    assert get(first, f"{path_of(USER)}/record")["sanctions"]
     call(first, "PUT", f"/v1/bans/{quote(USER, safe='')}", room="past", seconds=0.01, reason=f"{MARK} too")
 
 
@@ -242,7 +245,7 @@ def test_the_export_had_the_address_and_no_one_elses_lines(site):
 def test_the_erasure_says_what_it_did(site):
     erased = site.answer["erased"]
     assert (site.answer["done"], site.answer.get("silent_nodes")) == (True, None)
-    assert erased["archive"] == {"line": 5}
+    assert erased["archive"] == {"line": 6}
     assert erased["timeline"] == {"post": 3, "follow": 2, "device": 1}
     assert erased["video"] == {"key": 1, "show": 1, "replay": erased["video"]["replay"]}
     assert (erased["rooms"]["held"], erased["floods"], erased["bans"]["reason"]) == (1, {"candidate": 1}, 2)

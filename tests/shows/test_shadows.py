@@ -100,8 +100,13 @@ def test_other_rules_still_answer_the_sender(nodes, room, troll):
     assert [send(nodes[0], troll, room).get("reason") for _ in range(2)] == [None, "slow_mode"]
 
 
-async def test_an_approved_line_still_reaches_only_its_sender(nodes, room, troll):
-    held = send(nodes[0], troll, room, word := hold_word(nodes[0], room))
+@pytest.mark.parametrize("ban", ["of the address, beforehand", "of the user, meanwhile"])
+async def test_an_approved_line_still_reaches_only_its_sender(nodes, room, ban):
+    if "address" in ban:
+        call(nodes[0], "PUT", "/v1/address-bans/127.0.0.1", room=room, shadow=True, force=True)
+    held = send(nodes[0], troll := f"troll-{room}", room, word := hold_word(nodes[0], room))
+    if "user" in ban:
+        call(nodes[1], "PUT", f"/v1/bans/{troll}", room=room, shadow=True)
     call(nodes[1], "POST", f"/v1/rooms/{room}/held/{held['id']}/approve")
     async with watch(nodes[2], room, troll) as own, watch(nodes[2], room, room) as other:
         assert (said(own), said(other)) == ([word], [])

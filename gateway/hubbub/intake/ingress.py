@@ -153,7 +153,8 @@ class Ingress:
     async def audience_now(self, message: Message) -> Audience:
         """Chooses the audience of a line that was held, or raises PluginFailed."""
         sender = Message("", message.room, message.user, message.name, message.roles)
-        message = replace(message, shadowed=isinstance(await self._plugins.chain.bar(sender), Shadow))
+        if isinstance(await self._plugins.chain.bar(sender), Shadow):  # perhaps only since the line was held
+            message = replace(message, shadowed=True)
         return await self._audience(message, _Seat(self._rooms.seating(message.room), message.user))
 
     async def _check_reply(self, message: Message, target: str) -> Reject | None:
@@ -306,6 +307,7 @@ class Ingress:
             held = Held(
                 chat, verdict.reason, await seat.bucket(), ref, sorted(message.roles), holder, verdict.causes
             )
+            held.shadowed = message.shadowed
             outcome = Outcome(message, "held", ref, chat.id, verdict.reason, steps=steps)
             return Receipt("held", ref, chat.id, reason=verdict.reason), outcome, held
         self.room_rate.use(message.room)

@@ -174,6 +174,7 @@ def _outcome(room: str, held: Held, refusal: str | None) -> Outcome:
         frozenset(held.roles),
         data=chat.data or {},
         profile=chat.profile or {},
+        shadowed=held.shadowed,
     )
     status: Literal["accepted", "rejected"] = "rejected" if refusal else "accepted"
     return Outcome(message, status, held.ref, chat.id, refusal, decided_by=ACTOR.get() or "node")

@@ -84,6 +84,7 @@ class Held(msgspec.Struct):
     roles: list[str]
     filter: str
     causes: Sequence[Cause]
+    shadowed: bool = False
 
 
 class _StoredHeld(Held):

@@ -113,7 +113,10 @@ class Viewer(TypedDict):
 
 
 class HeldLine(TypedDict):
+    """If it is `shadowed`, approving it shows it only to its sender."""
+
     event: Chat
+    shadowed: bool
     reason: str
     bucket: int
     ref: str | None
