@@ -172,7 +172,6 @@ def test_the_core_names_plugins_only_as_defaults():
         ("sessions/identities.py", "guest"),  # A session of release 0.1 does not name its authenticator.
         ("cli/token.py", "jwt"),  # It warns that the token which it signs would be refused.
         ("client/viewer.py", "reactions"),  # It is the type of a frame, which the client keeps for its user.
-        ("app/parts.py", "reports"),  # It is the name of a stream, which any plugin could read.
         # These are plain words: the label of a refused line, and a run's samples.
         ("web/moderation.py", "spam"),
         ("cli/moderation.py", "spam"),

@@ -118,7 +118,7 @@ def test_the_queue_comes_in_pages(nodes, room):
 async def test_a_plugin_files_a_report_through_the_stream(nodes, room, target):
     async with connected(nodes[0].store.url) as (store, _):
         for item in ({"room": "no room", "target": target}, {"room": room, "target": target}):
-            await DurableStream(store, "reports").add(item | {"source": "model", "reason": "toxic"})
+            await DurableStream(store, "flagged").add(item | {"source": "model", "reason": "toxic"})
     [line] = wait_until(lambda: waiting(nodes[0], room))
     assert [(each["source"], each["reason"]) for each in line["reports"]] == [("model", "toxic")]
 

@@ -216,7 +216,7 @@ class Parts:
         self._add_privacy(facilities, open_rooms, None if config.store.url else store_url)
 
     def _follow_logs(self, facilities: Facilities) -> list[Follower]:
-        reports = DurableStream(self.store, "reports")
+        reports = DurableStream(self.store, "flagged")
         shared = (
             Consequences(self.logs, self.publisher, self.audit_log, self.traces, reports, self.metrics),
             Gauges(self.metrics.registry),

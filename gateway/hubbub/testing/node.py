@@ -21,7 +21,7 @@ import trio
 from ..config import Config, as_site_claims
 from ..datafolder import read_record
 from ..kit.json_lines import json_line
-from .remains import keys_containing
+from ..store.embedded.remains import keys_containing
 
 PATIENCE = 90
 _HUBBUB = (sys.executable, "-P", "-m", "hubbub")

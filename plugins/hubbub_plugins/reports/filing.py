@@ -1,4 +1,4 @@
-"""The two ways into a queue: a viewer's `report`, and the stream `reports`."""
+"""The two ways into a queue: a viewer's `report`, and the stream `flagged`."""
 
 import re
 from typing import Annotated, Any
@@ -33,7 +33,7 @@ class Desk:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._queues = ReportQueues(node.store)
-        self._stream = DurableStream(node.store, "reports")
+        self._stream = DurableStream(node.store, "flagged")
         self._guests = RateLimit(0.5, burst=30)
         """It is by address, since a guest can take a new id at will."""
 

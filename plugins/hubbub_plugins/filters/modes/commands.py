@@ -18,7 +18,7 @@ from .state import Modes, in_words
 @click.option("--privileged-only/--viewers-too", default=None)
 @click.option("--no-newcomers/--newcomers-too", "no_newcomers", default=None)
 @click.option("--newcomer-seconds", type=float, help="For how long after their first line users are new.")
-@click.option("--roles-only", multiple=True, metavar="ROLE", help="Only users with this role; may repeat.")
+@click.option("--roles-only", multiple=True, metavar="NAME", help="Only users with this role; may repeat.")
 @click.option("--any-role", is_flag=True, help="Turn --roles-only off.")
 @click.option("--closed/--open", default=None)
 @click.option("--reset", is_flag=True, help="Turn the other modes off.")

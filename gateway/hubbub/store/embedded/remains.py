@@ -1,8 +1,8 @@
-"""Searches a test's store byte by byte, so that it also finds what is only marked as deleted."""
+"""Searches a test's embedded store byte by byte, so that it also finds what is only marked as deleted."""
 
 from collections.abc import Collection
 
-from ..store.lineage import ask_server
+from ..lineage import ask_server
 
 _SEARCH = """
 local found = {}
