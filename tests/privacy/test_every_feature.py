@@ -10,11 +10,13 @@ import pytest
 import trio
 
 from hubbub.client import open_link
+from hubbub.store.keys import room_key
 from tests.harness import Node, Redis, make_token, wait_until
 from tests.moderation.helpers import call, get, send, texts
 from tests.moderation.test_guest_bans import Guest
 from tests.plugins.activity.receiver import read_pages
 from tests.plugins.video.tools import QUICK, Channel, Feeder
+from tests.shows.watching import start_poll, vote
 from tests.stores import restrict
 from tests.viewers import batches_until, cursor_of, post, texts_of
 
@@ -85,6 +87,32 @@ def _chat(site):
     assert say(f"unseen {MARK}", "unseen")["status"] == "accepted"
     assert get(first, f"{path_of(USER)}/record")["sanctions"]
     call(first, "PUT", f"/v1/bans/{quote(USER, safe='')}", room="past", seconds=0.01, reason=f"{MARK} too")
+
+
+def _show(site):
+    first, last = site.nodes[0], site.nodes[-1]
+    line = send(last, USER, "stage", f"pinned {MARK}", address=ADDRESS)["id"]
+    call(first, "PUT", "/v1/rooms/stage/pin", target=line)
+    call(first, "PUT", "/v1/rooms/stage/state/top", user=USER, note=f"top giver {MARK}")
+    call(first, "PUT", "/v1/rooms/stage/state/card", title="Kettle")
+    post(last, make_token(FRIEND), {"op": "report", "room": "stage", "target": line, "reason": "tale told"})
+    answered = post(
+        last, make_token(FRIEND), {"op": "send", "room": "stage", "text": "so?", "reply_to": line}
+    )
+    reply = {"op": "send", "room": "stage", "text": f"reply {MARK}", "reply_to": answered["id"]}
+    assert post(last, make_token(USER), reply)["status"] == "accepted"
+    for room in ("board", "idle"):
+        staff, notice = make_token(USER, roles=["moderator"]), {"kind": "notice", "text": f"rules {MARK}"}
+        [target] = call(first, "POST", f"/v1/rooms/{room}/events", staff, **notice)["ids"]
+        call(first, "PUT", f"/v1/rooms/{room}/pin", target=target)
+    site.store.delete(room_key("idle", "log"))  # as when it expires, which state does not
+    poll = start_poll(first, "stage")
+    assert [vote(last, "stage", user, poll, 0) for user in (USER, FRIEND)] == [None, None]
+    ban = f"/v1/bans/{quote(USER, safe='')}"
+    call(last, "PUT", ban, room="shade", shadow=True, reason=f"hidden for {MARK}")
+    call(last, "PUT", ban, room="told", message=f"you wrote {MARK}")
+    assert send(last, USER, "shade", f"unseen {MARK}")["status"] == "accepted"
+    wait_until(lambda: f"unseen {MARK}" in str(export(first, USER)))
 
 
 def _as_guest(site):
@@ -158,7 +186,7 @@ def site(request, tmp_path_factory):
             }
             nodes = [start(Node(folder / "0", **settings)), start(Node(folder / "1", **settings | others))]
             site = Site(nodes, store.client, url)
-        for use in (_chat, _as_guest, _post, _stream):
+        for use in (_chat, _show, _as_guest, _post, _stream):
             use(site)
         node = site.nodes[0]
         wait_until(lambda: f"guest {MARK}" in str(read_pages(node)))
@@ -193,7 +221,7 @@ def test_no_route_has_the_text_or_addresses(site):
         for template, operations in get(node, "/v1/openapi.json")["paths"].items():
             if "get" not in operations or re.search("/(stream|ws|poll|socket.io)/?$", template):
                 continue
-            subjects = [(USER, room) for room in ("show", "other", "studio", f"@{USER}")]
+            subjects = [(USER, room) for room in ("show", "other", "stage", "shade", "studio", f"@{USER}")]
             for user, room in (*subjects, (FRIEND, f"@{FRIEND}"), (site.guest, "lobby")):
                 path = template.replace("{user}", quote(user, safe="")).replace(
                     "{room}", quote(room, safe="")
@@ -217,6 +245,8 @@ def test_the_export_had_a_record_of_every_kind(site):
         "activity": {"line", "held", "ban"},
         "bans": {"ban", "strikes"},
         "modes": {"regular"},
+        "state": {"value"},
+        "polls": {"vote"},
         "reports": {"report", "reported"},
         "floods": {"candidate"},
         "timeline": {"post", "held", "follow", "follower", "device"},
@@ -242,13 +272,19 @@ def test_the_export_had_the_address_and_no_one_elses_lines(site):
     assert "next-door" not in site.printed
 
 
+def test_the_export_does_not_say_who_reported_the_user(site):
+    told = [each for each in site.records if "report" in str(each) and each.get("kind") != "reported"]
+    assert [each for each in told if "tale told" in str(each) or f"'user': '{FRIEND}'}}" in str(each)] == []
+    assert any(each["source"] == "activity" and f"about {MARK}" in str(each) for each in told)
+
+
 def test_the_erasure_says_what_it_did(site):
     erased = site.answer["erased"]
     assert (site.answer["done"], site.answer.get("silent_nodes")) == (True, None)
-    assert erased["archive"] == {"line": 6}
+    assert erased["archive"] == {"line": 9}
     assert erased["timeline"] == {"post": 3, "follow": 2, "device": 1}
     assert erased["video"] == {"key": 1, "show": 1, "replay": erased["video"]["replay"]}
-    assert (erased["rooms"]["held"], erased["floods"], erased["bans"]["reason"]) == (1, {"candidate": 1}, 2)
+    assert (erased["rooms"]["held"], erased["floods"], erased["bans"]["reason"]) == (1, {"candidate": 1}, 4)
     assert get(site.nodes[-1], f"{path_of(USER)}/erasure") == site.answer
 
 
@@ -277,6 +313,15 @@ def test_what_others_made_stays(site):
     assert len(list((node.folder / "video/v1/kept").rglob("*.ts"))) == 2
 
 
+def test_a_rooms_state_loses_only_what_was_the_users(site):
+    def state():
+        return get(site.nodes[-1], "/v1/rooms/stage/state")["state"]
+
+    assert state().keys() == {"card", "poll"}
+    wait_until(lambda: state()["poll"]["votes"] == [1, 0])
+    assert texts(site.nodes[-1], "stage") == ["so?"]
+
+
 def test_the_training_data_is_without_the_users_lines(site):
     kinds = ("deleted", "upheld", "0 doubt", "1 doubt")
     assert [kind for kind in kinds if f"\t{kind} {MARK}\n" not in site.taught] == []
@@ -301,5 +346,7 @@ def test_a_newcomer_is_sent_none_of_it_from_a_nodes_memory(site, user, room):
 def test_the_bans_are_still_in_force(site):
     for node in site.nodes:
         assert send(node, USER, "other")["reason"] == "banned"
+        assert send(node, USER, "shade")["status"] == "accepted"
+        assert texts(node, "shade") == []
         assert send(node, USER, "past")["status"] == "accepted"
         assert Guest(node, GUESTS_ADDRESS).fate("lobby") == "banned"

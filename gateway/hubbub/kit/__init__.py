@@ -11,7 +11,7 @@ from .json_lines import json_line, read_json_lines
 from .json_lists import read_json_list
 from .keys import aliases, store_key
 from .leases import Lease, while_held
-from .naming import named_users, needle_of
+from .naming import as_told_to, named_users, needle_of
 from .progress import open_progress, open_stages, tracked
 from .repeats import repeat
 from .rewriting import rewrite_stream, search_stream
@@ -34,6 +34,7 @@ __all__ = [
     "TextFile",
     "UnreadableFile",
     "aliases",
+    "as_told_to",
     "backend_command",
     "counted",
     "echo_json",

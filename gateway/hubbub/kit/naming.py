@@ -24,3 +24,10 @@ def user_of(fields: dict[str, Any]) -> str | None:
 def needle_of(user: str) -> bytes:
     """Gives bytes that any JSON has if it names the user, also as an actor or by their private room."""
     return user.encode() if user.removeprefix("-").isdecimal() else msgspec.json.encode(user)[1:]
+
+
+def as_told_to(user: str, item: dict[str, Any]) -> dict[str, Any]:
+    """Who reported a user, and in what words, is not that user's to know."""
+    if "by" not in item or user in named_users(item["by"]):
+        return item
+    return {name: value for name, value in item.items() if name not in ("by", "reason")}

@@ -9,13 +9,13 @@ from typing import Any
 import msgspec
 
 from ..api.users import Erasure
-from ..kit.naming import named_users
+from ..kit.naming import as_told_to, named_users
 from ..kit.rewriting import rewrite_stream, search_stream
 from ..store.client import StoreClient
 from ..store.keys import room_key
 from ..store.log_reader import JournalReader
 
-_IMPERSONAL = frozenset({"type", "id", "at", "user", "until"})
+_IMPERSONAL = frozenset({"type", "id", "at", "user", "until", "shadow"})
 _decode = msgspec.json.Decoder(dict[str, list[dict[str, Any]]]).decode
 
 
@@ -27,7 +27,7 @@ class JournalData:
     async def export(self, user: str) -> AsyncIterator[dict[str, Any]]:
         async for room in self._rooms():
             async for at, item in self._items(room, Erasure(user)):
-                yield {"kind": item["type"], "room": room, "at": at, "item": item}
+                yield {"kind": item["type"], "room": room, "at": at, "item": as_told_to(user, item)}
 
     async def erase(self, erasure: Erasure) -> Mapping[str, int]:
         erased = 0

@@ -60,8 +60,10 @@ class _Share:
                 theirs = event["user"] == user
             case "decision":
                 theirs = user in record.users
-            case _:
-                theirs = event["id"] in self.notices or user in named_users(event)
+            case kind:
+                shown = event.get("value") if kind == "state" else event  # a pin holds a copy of its notice
+                is_notice = isinstance(shown, dict) and str(shown.get("id")) in self.notices
+                theirs = is_notice or user in named_users(event)
         return event if (theirs or self.is_private) and self.erasure.covers(event["at"]) else None
 
     def blanked(self, _: str, stored: bytes) -> bytes:

@@ -35,5 +35,10 @@ def _keys_of(erasure: Erasure, room: str, state: State) -> list[str]:
         key
         for key, value in state.values.items()
         if erasure.covers((tie := state.ties.get(key, untied)).stamp / 1000)
-        and (user == tie.user or user in named_users(value) or room == PRIVATE_PREFIX + user)
+        and (
+            user == tie.user
+            or tie.target in erasure.notices
+            or user in named_users(value)
+            or room == PRIVATE_PREFIX + user
+        )
     ]

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from hubbub import Erasure
-from hubbub.kit import named_users, needle_of
+from hubbub.kit import as_told_to, named_users, needle_of
 
 from .items import Row
 from .store.feed import Feed
@@ -38,7 +38,7 @@ async def export_user(feed: Feed, user: str) -> AsyncIterator[dict[str, Any]]:
     async for chunk in feed.chunks():
         for row in (Row.parse(stored) for stored in chunk.rows if needle in stored):
             if row.type != "delete" and order.is_about(row):
-                yield {"kind": row.type, "item": msgspec.Raw(row.json)}
+                yield {"kind": row.type, "item": as_told_to(user, msgspec.json.decode(row.json))}
 
 
 async def erase_user(feed: Feed, erasure: Erasure) -> Mapping[str, int]:
