@@ -158,6 +158,7 @@ class Health:
                 if urls and sorted(urls) != self._peers:
                     self._peers = sorted(urls)
                     await trio.to_thread.run_sync(write_record, self._peers_file, {"urls": self._peers})
+                await self._terms.note_break_in_journals()
             await self._nudge.wait(REPORT_INTERVAL)
 
     async def _ask_peers(self) -> NoReturn:

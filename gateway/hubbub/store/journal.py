@@ -24,7 +24,7 @@ EVERY_ROOM = "*"
 MAX_ITEMS = 10_000
 MAX_ITEM_BYTES = 16_384
 ENTRY_BYTES = 65_536
-_TYPE = re.compile(r"(?!(line|join|leave|room_open|room_close|held|gap)\Z)[a-z][a-z0-9_.]{0,63}")
+_TYPE = re.compile(r"(?!(line|join|leave|room_open|room_close|held|clear|gap)\Z)[a-z][a-z0-9_.]{0,63}")
 _ADD = "for index = 3, #ARGV do add_to_journal(ARGV[index], ARGV[1], ARGV[2]) end"
 
 

@@ -19,6 +19,7 @@ from .lease import KEY as LEASES
 from .lineage import may_have_lost
 from .log import Entry, Record, parse_entries, read_back
 from .looking_back import LookBack
+from .terms import JOURNALS_BIRTH_KEY
 
 MAX_PAGE = 5000
 # A random name for the store's data, which goes when the store is emptied.
@@ -28,6 +29,7 @@ _BIRTH = urgent("redis.call('SET', KEYS[1], ARGV[1], 'NX') return redis.call('GE
 
 class LogReader:
     _part = "log"
+    _birth_key = _BIRTH_KEY
 
     def __init__(self, store: StoreClient, retention: int) -> None:
         self.retention = retention
@@ -46,7 +48,7 @@ class LogReader:
             yield room_of(key.decode())
 
     async def history_mark(self, earlier: str | None = None) -> tuple[str, bool]:
-        birth = (await self._store.script(_BIRTH, [_BIRTH_KEY], [secrets.token_hex(8)])).decode()
+        birth = (await self._store.script(_BIRTH, [self._birth_key], [secrets.token_hex(8)])).decode()
         if "" in (lineages := self._store.lineages):
             raise StoreError("a shard of the store has not answered yet")
         mark = " ".join(["1", birth, *sorted(lineages)])
@@ -164,6 +166,7 @@ class LogReader:
 
 class JournalReader(LogReader):
     _part = "journal"
+    _birth_key = JOURNALS_BIRTH_KEY
 
     def __init__(self, store: StoreClient, retention: int, writer: JournalWriter) -> None:
         super().__init__(store, retention)

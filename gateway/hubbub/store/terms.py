@@ -16,11 +16,14 @@ from ..api.classes import by_pattern
 from ..api.node import StoreError
 from ..config import RoomClass, RoomsConfig
 from .client import StoreClient
+from .keys import tagged
 from .registry import Reports
 
 MEMORY_SECONDS = 30
 """For how long a node's values stand once it is not listed, since it may only be restarting or cut off."""
 REFRESH_SECONDS = 60
+JOURNALS_BIRTH_KEY = tagged("cluster", "all", "journals-birth")
+"""It has a random name for the time during which every node has kept journals."""
 _ALIKE = ("bucketer", "delivery")
 
 
@@ -38,15 +41,23 @@ class SharedTerms:
         self.reported["classes"] = _fingerprint(config.classes)
         self._class_size = by_pattern([(each.match, each.bucket_size) for each in config.classes], None)
         self._own = self._in_force = _terms_of(self.reported)
+        self._store = store
         self._nodes = Reports(store, "cluster", "all", "")
         self._ages: dict[Terms, float] = {}
         self._learned_at = -math.inf
         self.keeps_journals = False
         """Whether a plugin reads rooms' journals, here or on another node."""
         self._journals_unread_for = math.inf
+        self._kept_journals = True
 
     def keep_journals(self) -> None:
         self.keeps_journals = self.reported["journals"] = True
+
+    async def note_break_in_journals(self) -> None:
+        """Lets their readers know when this node begins to go without journals, and when it ends."""
+        if (keeps := self.keeps_journals) != self._kept_journals:
+            await self._store.call("DEL", JOURNALS_BIRTH_KEY)
+            self._kept_journals = keeps
 
     async def current(self) -> Terms:
         """A serving node learns them with each of its reports. Any other process has to ask."""

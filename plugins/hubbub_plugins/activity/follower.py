@@ -153,7 +153,8 @@ class Follower:
         }
 
     async def _write(self, readings: dict[str, Reading]) -> None:
-        mark, lost = await self._node.logs.history_mark(None if self._mark in ("", _LOST) else self._mark)
+        earlier = None if self._mark in ("", _LOST) else self._mark
+        mark, lost = await self._node.journals.history_mark(earlier)
         if lost := lost or self._mark == _LOST:
             self._lost_at = trio.current_time()
         is_reseating = trio.current_time() < self._lost_at + RESEATING / SECOND

@@ -80,10 +80,14 @@ def row_of_event(room: str, logged: LoggedEvent) -> Row | None:
     if head.kind == "delete":
         subject = {"target": head.target} if head.target else {"user": head.user}
         return make_row("delete", room, logged.stamp, head.id, {"at": head.at, **subject})
+    if head.kind == "clear":
+        return make_row("clear", room, logged.stamp, head.id, {"at": head.at})
     return None
 
 
 def subject_of(deletion: Row) -> str:
+    if deletion.type == "clear":
+        return f"room {deletion.room}"
     item = msgspec.json.decode(deletion.json)  # a plugin may have recorded it, in any shape
     if target := item.get("target"):
         return f"line {deletion.room} {target}"
@@ -93,8 +97,8 @@ def subject_of(deletion: Row) -> str:
 def subjects_covering(line: Row) -> list[str]:
     """Names the deletions that would cover it: its own, and then the purges."""
     head = _read_line(line.json).event
-    purges = [f"user {room} {head.user}" for room in (line.room, EVERY_ROOM)] if head.kind == "chat" else []
-    return [f"line {line.room} {head.id}", *purges]
+    purges = [f"room {line.room}", *(f"user {room} {head.user}" for room in (line.room, EVERY_ROOM))]
+    return [f"line {line.room} {head.id}", *(purges if head.kind == "chat" else ())]
 
 
 def without_text(line: Row) -> Row:

@@ -3,6 +3,7 @@ import trio
 
 from hubbub import Erasure, Key, StoreError
 from hubbub.config import RoomsConfig
+from hubbub.intake.clearing import Clearing
 from hubbub.privacy.journals import JournalData
 from hubbub.store import lease
 from hubbub.store.keys import room_key
@@ -237,6 +238,22 @@ async def test_a_purge_takes_the_text_of_the_users_earlier_lines(open_site, room
         assert await site.story() == ["line (deleted)", elsewhere, "line three", "delete ana", "line four"]
 
 
+async def test_clearing_a_room_takes_the_text_of_lines_that_have_left_its_log(open_site):
+    async with open_site() as site:
+        await site.say("old")
+        for _ in range(LOG_SIZE + 1):
+            await site.node.publish("show", {"kind": "notice", "text": "notice"})
+            await site.follow()
+        await Clearing(site.logs, site.node.logs, site.node._facilities.audit_log).clear("show")
+        await site.say("new")
+        assert await site.story() == [
+            "line (deleted)",
+            *["line notice"] * (LOG_SIZE + 1),
+            "clear",
+            "line new",
+        ]
+
+
 async def test_a_full_store_still_takes_deletions(open_site, redis):
     async with open_site() as site:
         [line] = await site.say("one")
@@ -337,7 +354,9 @@ async def test_an_erasure_takes_a_users_visits_out_of_journals(open_site, user):
         for each in (user, "bo"):
             await site.seat("keep", each)
         await site.node.record(
-            "show", {"type": "ban", "user": user}, {"type": "report", "user": user, "why": "x"}
+            "show",
+            {"type": "ban", "user": user, "shadow": True},
+            {"type": "report", "user": user, "why": "x"},
         )
         assert await JournalData(site.node.store, site.node.journals).erase(Erasure(user)) == {"item": 2}
         assert await site.story() == ["room_open", "join bo", f"ban {user}"]

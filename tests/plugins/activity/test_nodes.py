@@ -107,6 +107,30 @@ def test_moderation_is_told_in_order(nodes, room):
     assert "moderators" not in str(items)
 
 
+def test_the_time_for_which_the_plugin_was_off_is_a_gap(tmp_path):
+    with ExitStack() as stack:
+        stack.callback((store := Redis(tmp_path / "store").start()).kill)
+
+        def run(*plugins):
+            node = Node(tmp_path / "node", store__url=store.url, plugins__enable=list(plugins))
+            stack.callback(node.kill)
+            return node.start()
+
+        (node := run("activity")).publish("show", "one")
+        told(node, "show", "line one")
+        node.stop()
+        (node := run("activity")).publish("show", "after a restart")
+        assert told(node, "show", "line after a restart") == ["line one", "line after a restart"]
+        assert not any(page.get("gap") for page in read_pages(node))
+        after = read_pages(node)[-1]["next"]
+        node.stop()
+        call(node := run(), "PUT", "/v1/bans/bo", room="show")
+        node.stop()
+        (node := run("activity")).publish("show", "two")
+        told(node, "show", "line two")
+        assert read_pages(node, after)[0].get("gap")
+
+
 def test_a_key_is_given_only_its_rooms(nodes):
     node = nodes[0]
     node.publish("show", "elsewhere")

@@ -112,7 +112,7 @@ def _chunk_steps(rows: Sequence[Row]) -> Iterator[Step]:
     for number, row in enumerate(rows, 1):
         stored.append(row.stored())
         size += len(stored[-1]) + 1
-        if row.type == "delete":
+        if row.type in ("delete", "clear"):
             deletions.append(("deletion", subject_of(row), row.stamp))
             size += CHUNK_OVERHEAD
         if size >= CHUNK_BYTES or len(stored) == CHUNK_ROWS or number == len(rows):
