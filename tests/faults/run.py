@@ -32,6 +32,7 @@ PLANTED_IN_FEED = 20
 SETTINGS = {
     "rooms__bucket_size": VIEWERS // 2,
     "rooms__viewer_rate": None,
+    "rooms__lease": 12,  # a run ends by waiting for dead nodes' viewers to leave
     "store__timeout": 1,
     "server__drain_delay": 0.5,
     "server__drain_window": 1,
