@@ -59,7 +59,7 @@ class Delete(_Event, tag="delete"):
 
 
 class Clear(_Event, tag="clear"):
-    """All earlier chat lines are deleted. Only a node makes one."""
+    """The chat lines in the room's log are deleted. Only a node makes one."""
 
 
 class Decision(_Event, tag="decision"):

@@ -79,7 +79,7 @@ async def test_clearing_reaches_live_viewers_resumes_and_newcomers(nodes, room, 
             assert not viewer.opening.get("gap")
 
 
-async def test_clearing_many_senders_sends_viewers_only_the_latest_purges(nodes, room):
+async def test_clearing_many_lines_sends_viewers_only_the_latest_deletions(nodes, room):
     crowd = [{"kind": "chat", "user": f"u{number}", "text": "before"} for number in range(MAX_TOLD + 150)]
     nodes[0].api.post(f"/v1/rooms/{room}/events", json=crowd).raise_for_status()
     async with watch(nodes[1], room, room) as live:

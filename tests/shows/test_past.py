@@ -87,12 +87,27 @@ def test_a_shadowed_line_is_deleted_from_the_archive(archiving, room, shadowed):
     assert [each in kept for each in shadowed] == [False, True]
 
 
-def test_clearing_takes_from_the_archive_what_the_log_has_forgotten(archiving, room, shadowed):
-    archive(archiving, f"{room}-2", ["next door"])
+async def test_clearing_takes_the_logs_lines_and_leaves_their_senders_earlier_ones(archiving, room):
+    texts = [f"line {number}" for number in range(40)]
+    archive(archiving, room, texts)
+    left = texts[:-21]  # A log keeps one entry more than its size.
     archiving.cli("clear", room)
+    assert scroll(archiving, room) == left
+    async with watch(archiving, room, "bo") as newcomer:
+        assert [event for event in newcomer.events if event["kind"] == "chat"] == []
     archive(archiving, room, ["after"])
-    wait_until(lambda: scroll(archiving, room, "troll") == ["after"])
-    assert scroll(archiving, f"{room}-2") == ["next door"]
+    kept = archiving.api.get(f"/v1/archive/{room}").json()["events"]
+    assert [event["text"] for event in kept] == scroll(archiving, room) == [*left, "after"]
+
+
+def test_clearing_takes_a_shadowed_line_only_if_it_is_live(archiving, room, shadowed):
+    post(archiving, archiving.token("troll"), line(room, "live bait"))
+    archive(archiving, room, ["before"])
+    archiving.cli("clear", room)
+    assert "live bait" not in scroll(archiving, room, "troll")
+    archive(archiving, room, ["after"])
+    kept = archiving.api.get(f"/v1/archive/{room}", headers=bearer(archiving, "troll")).text
+    assert [each in kept for each in (*shadowed, "live bait")] == [True, True, False]
 
 
 async def test_a_reply_names_its_line(nodes, room, way):

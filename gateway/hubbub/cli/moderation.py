@@ -38,7 +38,7 @@ def delete(backend: Backend, room: str, line_id: str, label: str) -> None:
 @click.argument("room")
 @backend_command
 def clear(backend: Backend, room: str) -> None:
-    """Delete all of a room's chat, and its archive, for good."""
+    """Delete a room's live chat. Older lines stay in its archive."""
     backend.request("POST", _path("rooms", room, "clear"))
     click.echo("Cleared.")
 

@@ -1,17 +1,15 @@
 """Clears a room's chat.
 
-It is done with a purge for each sender in the log, which every release and every reader of logs applies.
+Each line in the log is deleted by its id, which every release and every reader of logs applies. A purge of
+each sender would be shorter, but would take their lines from the archive of earlier shows too.
 """
 
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
-import msgspec
-
 from hubbub_protocols.events import Clear, Delete
 
 from ..api.logs import LoggedEvent
-from ..kit.streams import stream_key
 from ..store.audit import AuditLog
 from ..store.log import MAX_URGENT, Logs, Record, Write
 from ..store.log_reader import LogReader
@@ -19,11 +17,12 @@ from ..store.tombstones import Subject, read_subject
 from .publisher import finish_event
 
 MAX_TOLD = 500
-"""Viewers get the purges of this many of the latest senders, for clients that do not know `clear`."""
+"""Viewers get the deletions of this many of the latest lines, for clients that do not know `clear`."""
 NO_ONES_BUCKET = (2**31 - 1,)
-"""With no bucket at all, readers of the log would take a purge for a private word, and pass over it."""
-MAX_CLEARS = 10_000
-_NOTE = "redis.call('XADD', KEYS[1], 'MAXLEN', '~', ARGV[1], '*', 'j', ARGV[2])"
+"""With no bucket at all, readers of the log would take a deletion for a private word, and pass over it."""
+
+Audience = tuple[str, ...] | None
+"""The users who are told of a deletion. None is everyone."""
 
 
 @dataclass(eq=False)
@@ -34,31 +33,29 @@ class Clearing:
 
     async def clear(self, room: str) -> str:
         """Returns the `clear` event's id. Repeating it finishes one that was cut short."""
-        async with self._audit_log.audited("room.clear", room, {}) as action:
-            # This is for the archive, which has senders that the log has forgotten.
-            await action.script(
-                _NOTE, [stream_key("clears")], [MAX_CLEARS, msgspec.json.encode({"room": room})]
-            )
-            senders: dict[str, bool] = {}
+        async with self._audit_log.audited("room.clear", room, {}):
+            lines: dict[str, Audience] = {}
             position = None
             async for logged, event in self._standing(room, None):
-                if event.kind == "chat" and event.user:
-                    senders[event.user] = senders.pop(event.user, False) or logged.buckets != ()
+                if event.kind == "chat":
+                    lines[event.id] = _audience(logged)
                 position = logged.position
-            told = {*[user for user, is_public in senders.items() if is_public][-MAX_TOLD:]}
-            await self._write(room, [_purge(user, senders[user], user in told) for user in reversed(senders)])
+            for line in [line for line, users in lines.items() if users is None][:-MAX_TOLD]:
+                lines[line] = ()
+            # The oldest go first, since the deletions push them out of a full log, where a repeat would look.
+            await self._write(room, [_deletion(line, users) for line, users in lines.items()])
             await self._write(room, [Record(finish_event(clear := Clear()))])
             await self._write(room, await self._late_lines(room, position, clear.id))
         return clear.id
 
     async def _late_lines(self, room: str, after: str | None, clear_id: str) -> list[Record]:
-        """Deletes the lines that came while the purges were being written, as viewers have by now."""
+        """Deletes the lines that came while the deletions were being written, as viewers have by now."""
         deletions: list[Record] = []
         async for logged, event in self._standing(room, after):
             if event.id == clear_id:
                 return deletions
             if event.kind == "chat":
-                deletions.append(Record(finish_event(Delete(target=event.id)), logged.buckets, logged.users))
+                deletions.append(_deletion(event.id, _audience(logged)))
         return []
 
     async def _standing(self, room: str, after: str | None) -> AsyncIterator[tuple[LoggedEvent, Subject]]:
@@ -76,7 +73,11 @@ class Clearing:
             await self._logs.write(room, list(map(Write, records[first : first + MAX_URGENT])))
 
 
-def _purge(user: str, is_public: bool, is_told: bool) -> Record:
-    """Others are not told the name of a sender whose lines they never saw."""
-    event = finish_event(Delete(user=user))
-    return Record(event) if is_told else Record(event, NO_ONES_BUCKET, () if is_public else (user,))
+def _audience(line: LoggedEvent | Record) -> Audience:
+    """Others are not told of a line that was for named users alone."""
+    return line.users if line.buckets == () else None
+
+
+def _deletion(line: str, users: Audience) -> Record:
+    event = finish_event(Delete(target=line))
+    return Record(event) if users is None else Record(event, NO_ONES_BUCKET, users)

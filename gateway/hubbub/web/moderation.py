@@ -113,7 +113,7 @@ class ModerationRoutes:
 
     @documented("clearRoom", answer={"id": EventId})
     async def clear(self, room: str) -> dict[str, Any]:
-        """Delete all of a room's chat lines, those in its archive too, for good.
+        """Delete the chat lines in a room's log for good. Older lines stay in its archive.
 
         The answer has the id of the `clear` event.
         """

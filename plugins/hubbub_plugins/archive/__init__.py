@@ -13,7 +13,7 @@ from hubbub.kit import repeat
 from .consumer import Consumer
 from .erasing import Eraser
 from .store.due import due_rooms
-from .upkeep import apply_clears, apply_purges, expire
+from .upkeep import apply_purges, expire
 from .web.routes import ArchiveRoutes
 
 MIGRATIONS = Path(__file__).with_name("sql") / "migrations"
@@ -47,7 +47,6 @@ def background(settings: Mapping[str, Any], node: BackgroundNode) -> list[Servic
         consumer.losses.look,
         consumer.scan_in_turn,
         partial(apply_purges, node, database),
-        partial(apply_clears, node, database),
     ]
     if retention:
         chores.append(partial(expire, database, retention))

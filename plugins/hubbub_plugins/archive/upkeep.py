@@ -1,4 +1,4 @@
-"""What the background process removes apart from any room's log: purges, cleared rooms and old lines."""
+"""What the background process removes apart from any room's log: purges of all rooms, and old lines."""
 
 import time
 
@@ -17,10 +17,6 @@ class _Purge(msgspec.Struct):
     user: str
 
 
-class _Clear(msgspec.Struct):
-    room: str
-
-
 async def apply_purges(node: BackgroundNode, database: Database) -> float:
     """The logs carry a purge only to rooms in which the user has lately spoken. Twice does no harm."""
     stream = DurableStream(node.store, "purges")
@@ -30,17 +26,6 @@ async def apply_purges(node: BackgroundNode, database: Database) -> float:
                 database, changes.purge_of(purge.user, (at + 1) * 1000, await stream.now())
             )
     return changes.WRITERS_TURN if purges.items else PURGE_SECONDS
-
-
-async def apply_clears(node: BackgroundNode, database: Database) -> float:
-    """A room's log has purges only for the senders that it still knows."""
-    stream = DurableStream(node.store, "clears")
-    async with stream.take("archive", _Clear, node.log, remove=True) as clears:
-        for at, clear in clears.items:
-            which = changes.purge_of(None, (at + 1) * 1000, await stream.now())
-            del which["user"]
-            await changes.delete_all(database, which | {"room": clear.room})
-    return changes.WRITERS_TURN if clears.items else PURGE_SECONDS
 
 
 async def expire(database: Database, retention: float) -> float:

@@ -19,7 +19,7 @@ local function append_after(offset, previous, records, later_than)
     redis.call('XADD', log, id, 'r', record, 'w', index == #records and writer or '')
     if deletes(record) and not absent[deletions] then
       redis.call('ZADD', deletions, digits(stamp + index - 1), record)
-      redis.call('ZREMRANGEBYRANK', deletions, 0, -log_size - 1)
+      redis.call('ZREMRANGEBYRANK', deletions, 0, -log_size - 2) -- one for each entry, as below
     end
   end
   -- One more than its size: a reader must find the entry that its cursor names.

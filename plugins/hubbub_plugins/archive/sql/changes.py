@@ -27,7 +27,7 @@ _TESTS = {
     "id": "id = :id",
     "user": "user_id = :user",
     "before": "stamp < :before",
-    # With a user or a room. The sums keep the planner from the index of all stamps. A stamp in the future
+    # With a user. The sums keep the planner from the index of all stamps. A stamp in the future
     # was given before the store's clock went back.
     "until": "(stamp + 0 < :until OR stamp + 0 > :future)",
 }
@@ -168,10 +168,10 @@ def _delete(connection: "Connection", test: str, rows: Sequence[Row], *, for_goo
 
 
 def delete_some(connection: "Connection", which: Mapping[str, object]) -> int:
-    """Lines that pass the `_TESTS` named; few, as other writers wait. A moderator's go for good."""
+    """Lines that pass the `_TESTS` named; few, as other writers wait. Only a user's are gone for good."""
     statement = prepared(f"SELECT seq FROM archive_lines WHERE {_tests(which)} LIMIT {DELETED_AT_ONCE}")
     rows = [{"seq": seq} for seq in sorted(connection.scalars(statement, which))]
-    _delete(connection, "seq = :seq", rows, for_good="user" in which or "until" in which)
+    _delete(connection, "seq = :seq", rows, for_good="user" in which)
     return len(rows)
 
 
