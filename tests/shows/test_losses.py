@@ -6,6 +6,7 @@ import pytest
 
 from hubbub.store.keys import room_key
 from tests.harness import wait_until
+from tests.moderation.helpers import call, get, send, traced
 from tests.shows.watching import WAYS, chat, put, start_poll, state_of, vote, watch
 
 pytestmark = pytest.mark.xdist_group("shows")
@@ -15,6 +16,8 @@ async def test_a_show_goes_on_exactly_after_its_node_is_killed(nodes, start_node
     doomed, cursors = start_node(store__url=nodes[0].store.url), {}
     poll = start_poll(doomed, room)
     put(doomed, room, "card", "kettle")
+    rude = f"rude-{room}"
+    seen = send(doomed, rude, room, "seen")["id"]
     async with AsyncExitStack() as stack:
         viewers = {way: await stack.enter_async_context(watch(doomed, room, room + way, way)) for way in WAYS}
         for viewer in viewers.values():
@@ -24,6 +27,15 @@ async def test_a_show_goes_on_exactly_after_its_node_is_killed(nodes, start_node
             cursors[way] = viewer.cursor
         for way in WAYS:
             assert vote(doomed, room, room + way, poll, 1) is None
+        # The viewers' cursors are from before all of this.
+        send(doomed, rude, room, "missed")
+        cleared = call(doomed, "POST", f"/v1/rooms/{room}/clear")["id"]
+        target = send(doomed, rude, room, "reported")["id"]
+        for viewer in viewers.values():
+            assert (await viewer.ask("report", target=target, reason="rude"))["status"] == "accepted"
+        call(doomed, "PATCH", f"/v1/rooms/{room}/modes", roles_only=["subscriber"])
+        call(doomed, "PUT", f"/v1/bans/{rude}", room=room)
+        traced(nodes[0], 3, user=rude)
         doomed.kill()
 
     for node, way in zip(nodes * 2, WAYS, strict=True):
@@ -32,7 +44,19 @@ async def test_a_show_goes_on_exactly_after_its_node_is_killed(nodes, start_node
             assert (await viewer.next("reactions"))["totals"] == {"heart": 6}
             await viewer.until(lambda: viewer.state.get("poll", {}).get("votes") == [0, 6])
             assert not viewer.opening.get("gap")
+            await viewer.until(lambda: viewer.state.get("modes", {}).get("roles_only") == ["subscriber"])
+            assert (await viewer.ask("send", text="let me in"))["reason"] == "roles_only"
+            shown = [each["id"] for each in viewer.events if each["kind"] in ("clear", "chat")]
+            assert shown == [cleared, target]
+            assert seen in [each["target"] for each in viewer.events if each["kind"] == "delete"]
+            assert (await viewer.ask("report", target=target, reason="again"))["status"] == "accepted"
     assert state_of(nodes[0], room)["card"] == "kettle"
+    [reported] = get(nodes[1], f"/v1/rooms/{room}/reports")["reports"]
+    assert (reported["target"], reported["count"]) == (target, len(WAYS))
+    record = get(nodes[2], f"/v1/users/{rude}/record")
+    assert [ban["room"] for ban in record["bans"]] == [room]
+    assert [each["action"] for each in record["sanctions"]] == ["ban"]
+    assert [each["deleted"] for each in record["lines"]] == [False, True, True]
 
 
 def test_a_poll_closes_though_the_node_that_started_it_is_dead(nodes, start_node, room):
