@@ -68,9 +68,6 @@ class RoomLogs(Protocol):
     async def read(self, room: str, after: str | None = None, limit: int = 500) -> LogPage:
         """A deleted event is still there, with its `delete` later on. Reading keeps no log alive."""
 
-    async def find(self, room: str, event_id: str) -> LoggedEvent | None:
-        """Finds an event that has not been deleted. It searches from the newest, so a miss costs the most."""
-
     async def read_many(self, positions: Mapping[str, str | None], limit: int = 500) -> dict[str, LogPage]:
         """As `read` for each room and its `after`. Except on a Cluster, this is one command.
 

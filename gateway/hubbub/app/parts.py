@@ -189,7 +189,7 @@ class Parts:
             self.ingress,
             self.hold_queues,
             self.traces,
-            log_reader,
+            self.past,
             OldLines(self.store, log_reader),
             self.audit_log,
             self.tasks,

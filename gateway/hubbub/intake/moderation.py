@@ -12,16 +12,17 @@ from hubbub_protocols.errors import Refusal
 from hubbub_protocols.events import Decision, Delete
 from hubbub_protocols.names import PRIVATE_PREFIX
 
+from ..api.database import DatabaseError
 from ..api.filters import Message
 from ..api.node import StoreError, StoreRefused
 from ..api.outcomes import Outcome
 from ..host.guard import OPEN_SECONDS, PluginFailed
 from ..logger import log_fault
+from ..rooms.past import Past
 from ..store.audit import AuditLog
 from ..store.deeds import ACTOR
 from ..store.held import LAPSE_BATCH, HoldQueues
 from ..store.log import Held, Record
-from ..store.log_reader import LogReader
 from ..store.old_lines import OldLines
 from ..store.traces import MAX_ROOMS_OF_A_USER, Traces
 from ..tasks import Coalescer, Tasks
@@ -39,7 +40,7 @@ class Moderation:
         ingress: Ingress,
         queues: HoldQueues,
         traces: Traces,
-        log_reader: LogReader,
+        past: Past,
         old_lines: OldLines,
         audit_log: AuditLog,
         tasks: Tasks,
@@ -48,7 +49,7 @@ class Moderation:
         self._ingress = ingress
         self._queues = queues
         self._traces = traces
-        self._log_reader = log_reader
+        self._past = past
         self._old_lines = old_lines
         self._audit_log = audit_log
         self._grown = Coalescer[str, None, None](tasks, self._tend_queue, 1 << 20)
@@ -57,7 +58,7 @@ class Moderation:
         """Returns the `delete` event's id. The line need not be in the log, as viewers may still show it."""
         details = {"id": line_id}
         if label and not room.startswith(PRIVATE_PREFIX):
-            with suppress(StoreRefused):  # the deletion matters more
+            with suppress(StoreRefused, DatabaseError, Refusal):  # the deletion matters more
                 details |= await self._example(room, line_id, label)
         async with self._audit_log.audited("line.delete", room, details):
             [event_id] = await self._publisher.publish(room, [Delete(target=line_id)])
@@ -70,8 +71,7 @@ class Moderation:
         if held := await self._queues.get(room, line_id):
             event = msgspec.to_builtins(held.event)
         else:
-            logged = await self._log_reader.find(room, line_id)
-            event = msgspec.json.decode(logged.json) if logged else {}
+            event = await self._past.find(room, line_id) or {}
         if event.get("kind") != "chat" or ACTOR.get() == f"user:{event['user']}":
             return {}
         # An erasure finds the text by the `user` beside it.

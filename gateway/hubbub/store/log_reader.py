@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import AsyncIterator, Callable, Mapping
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -17,8 +16,7 @@ from .journal import JournalWriter
 from .keys import lua, room_key, room_of, tagged, urgent
 from .lease import KEY as LEASES
 from .lineage import may_have_lost
-from .log import Entry, Record, parse_entries, read_back
-from .looking_back import LookBack
+from .log import Entry, Record, parse_entries
 from .terms import JOURNALS_BIRTH_KEY
 
 MAX_PAGE = 5000
@@ -60,11 +58,6 @@ class LogReader:
 
     async def read(self, room: str, after: str | None = None, limit: int = 500) -> LogPage:
         return (await self.read_many({room: after}, limit))[room]
-
-    async def find(self, room: str, event_id: str) -> LoggedEvent | None:
-        walk = LookBack(partial(read_back, self._store), room)
-        entry = await walk.find(event_id)
-        return _page([entry], more=False).events[0] if entry and not walk.is_deleted(entry) else None
 
     async def read_many(self, positions: Mapping[str, str | None], limit: int = 500) -> dict[str, LogPage]:
         limit = min(limit, MAX_PAGE)
