@@ -1,5 +1,6 @@
 """One lease for all of a node's seats."""
 
+import time
 from contextlib import asynccontextmanager
 
 import pytest
@@ -35,7 +36,7 @@ async def open_seats(server, *terms):
 
 
 def lapse(server, dead, *others):
-    server.client.zrem(KEY, dead.lease.term)
+    server.client.zadd(KEY, {dead.lease.term: (time.time() - 1) * 1000})
     for seats in others:
         seats.lease._live_until.clear()
 
@@ -85,6 +86,31 @@ async def test_a_node_that_has_yet_to_renew_in_an_emptied_store_is_not_taken_for
         if renewed:
             await first.lease._renew()
         assert await first.count("show") == 1
+
+
+async def test_a_node_whose_term_alone_was_lost_is_not_taken_for_dead(start_redis):
+    async with open_seats(server := start_redis(), 1, 2) as (first, second):
+        server.client.zrem(KEY, second.lease.term)
+        await change(second, "keep", "ana")
+        assert await first.count("show") == 1
+
+
+async def test_a_lost_term_lapses_a_lease_after_it_is_first_seen(start_redis):
+    async with open_seats(server := start_redis(), 1, 2) as (first, second):
+        server.client.zrem(KEY, second.lease.term)
+        await change(second, "keep", "ana")
+        await first.count("show")
+        assert server.client.zadd(KEY, {-second.lease.term: (time.time() - 1) * 1000}, xx=True, ch=True)
+        first.lease._live_until.clear()
+        assert await first.count("show") == 0
+
+
+async def test_a_node_does_not_renew_a_lost_term_that_another_has_seen(start_redis):
+    async with open_seats(server := start_redis(), 1, 2) as (first, second):
+        server.client.zrem(KEY, term := second.lease.term)
+        await first.lease.lapsed_among([term])
+        await second.lease._renew()
+        assert second.lease.term != term
 
 
 async def test_a_change_that_the_store_refuses_ends_the_term(start_redis, nursery):

@@ -162,6 +162,8 @@ class Seating:
             if bucket == NO_BUCKET:
                 bucket = await self._claim(user)
         except StoreError:
+            if self._seats.is_journalled(self._room):
+                raise  # the join would be told after the viewer's lines, or never
             # The node's next term tells the store.
             known = self.buckets
             bucket = self._policy.assign(user, known) if resumed is None else resumed

@@ -21,8 +21,6 @@ from .terms import SharedTerms
 KEY = tagged("cluster", "all", "leases")
 LEAST_TERM = 2**50 + 1
 """As a time in milliseconds, a term is later than any lease that ends by itself. See `lua/seats.lua`."""
-UNHEARD = 0
-"""See `lua/lease.lua`."""
 RENEWALS_PER_LEASE = 6
 RETRY_SECONDS = 0.5
 _WITNESS = urgent("return redis.call('SET', KEYS[1], 1, 'PX', ARGV[1], 'GET')")
@@ -50,10 +48,8 @@ class NodeLease:
         if all(map(self.is_live, terms)) or trio.current_time() < self._failed_at + RETRY_SECONDS:
             return []
         with suppress(StoreError):
-            live = await self._ask()
-            # In a store that has lost the leases, nodes put seats back before they next renew.
-            if live and UNHEARD not in live:
-                return [term for term in terms if term not in live and term != self.term]
+            live = await self._ask("", "", *terms)
+            return [term for term in terms if term not in live and term != self.term]
         return []
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> NoReturn:
@@ -83,7 +79,7 @@ class NodeLease:
         seconds, successor = (await self._terms.current()).lease, _new_term()
         doubted, self._doubted = self._doubted, False
         try:
-            live = await self._ask(int(seconds * 1000), successor if doubted else self.term, successor)
+            live = await self._ask(successor if doubted else self.term, successor)
         except StoreError:
             self._doubted |= doubted
             return RETRY_SECONDS
@@ -91,15 +87,16 @@ class NodeLease:
             self.term = successor
         return seconds / RENEWALS_PER_LEASE
 
-    async def _ask(self, *renewal: Argument) -> Collection[int]:
+    async def _ask(self, *arguments: Argument) -> Collection[int]:
+        lease = int((await self._terms.current()).lease * 1000)
         asked_at = trio.current_time()
         try:
-            reply = await self._store.script(urgent(lua("lease")), [KEY], renewal)
+            reply = await self._store.script(urgent(lua("lease")), [KEY], [lease, *arguments])
         except StoreError:
             self._failed_at = trio.current_time()
             raise
         pairs = zip(reply[::2], reply[1::2], strict=True)
-        self._live_until = {int(term): asked_at + left / 1000 for term, left in pairs}
+        self._live_until = {abs(int(term)): asked_at + left / 1000 for term, left in pairs}
         return self._live_until
 
 

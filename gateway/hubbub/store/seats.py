@@ -74,6 +74,9 @@ class Seats:
         """A room's changes are made in the order of these calls, whether or not anyone awaits them."""
         return self._changes.submit(room, changes)
 
+    def is_journalled(self, room: str) -> bool:
+        return bool(self._logs.journal.keys(room))
+
     async def call_roll(self, room: str) -> None:
         """Has every node that follows the room put its seats back at once."""
         await self._store.call("SPUBLISH", channel_of(room), ROLL_CALL)

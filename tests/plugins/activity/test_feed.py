@@ -1,3 +1,5 @@
+import time
+
 import pytest
 import trio
 
@@ -81,7 +83,7 @@ async def test_a_dead_nodes_viewers_leave_a_room_that_no_other_node_has(open_sit
     async with open_site() as site:
         await site.seat("keep", "ana")
         await site.follow()
-        redis.client.zrem(lease.KEY, site.seats["a"].lease.term, lease.UNHEARD)
+        redis.client.zadd(lease.KEY, {site.seats["a"].lease.term: (time.time() - 1) * 1000})
         await site.scan()
         assert await site.story() == ["room_open", "join ana", "leave ana", "room_close"]
 

@@ -2,16 +2,19 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from urllib.parse import urlsplit
 
 import pytest
+import redis
 
 from hubbub.client import open_link
+from hubbub.store.keys import room_key
 from hubbub_plugins.activity.store.feed import KEY
 from tests.harness import Node, Redis, make_token, wait_until
 from tests.moderation.helpers import call, get, send
 from tests.shows.watching import start_poll, vote
 from tests.stores import restrict
-from tests.viewers import post, say
+from tests.viewers import frames_to_the_end, next_frame, post, say
 
 from .receiver import Receiver, once_each, read_pages, story
 
@@ -65,6 +68,18 @@ async def test_three_tabs_on_two_nodes_are_one_visit(nodes, room):
             await say(last, room, "two")
     expected = ["room_open", "join ana", "line one", "line two", "leave ana", "room_close"]
     assert told(second, room, "room_close") == expected
+
+
+async def test_a_join_that_the_store_cannot_record_is_told_to_come_back(nodes, room):
+    node = nodes[0]
+    store = redis.Redis(port=urlsplit(node.settings["store__url"]).port, protocol=2)
+    async with open_link(node.url, rooms=[room], token=make_token("ana")) as link:
+        await next_frame(link, "batch")
+        store.set(room_key(room, "talkers"), "not a sorted set")
+        async with open_link(node.url, rooms=[room], token=make_token("bo")) as late:
+            [bye] = await frames_to_the_end(late)
+    store.delete(room_key(room, "talkers"))
+    assert (bye["reason"], bye["reconnect"]) == ("store_unavailable", True)
 
 
 def test_a_report_is_told_once(nodes, room):

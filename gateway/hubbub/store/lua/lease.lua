@@ -1,15 +1,22 @@
--- KEYS[1] maps each node's term to when its lease ends. ARGV, only to renew one: the lease in ms, the term,
--- and a new term to begin if that one has lapsed. Returns each live term, and its milliseconds left.
--- The term 0 stands for the nodes that have yet to renew, for a while after the key was lost.
+-- KEYS[1] maps each node's term to when its lease ends. ARGV, if any: the lease in ms; a term to renew, and a
+-- new one to begin if that has lapsed, or two empty strings; then terms that were seen to hold seats.
+-- Returns each live term, and its milliseconds left.
+local REMEMBERED = 3600000
 local now = math.floor(microseconds() / 1000)
-redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now)
-if ARGV[1] then
-  if redis.call('EXISTS', KEYS[1]) == 0 then
-    redis.call('ZADD', KEYS[1], now + math.floor(ARGV[1] / 2), 0)
-  end
-  redis.call('ZADD', KEYS[1], now + ARGV[1], redis.call('ZSCORE', KEYS[1], ARGV[2]) and ARGV[2] or ARGV[3])
+local lease, term, successor = tonumber(ARGV[1]), ARGV[2] or '', ARGV[3]
+redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now - REMEMBERED)
+if term ~= '' then
+  local stands = tonumber(redis.call('ZSCORE', KEYS[1], term) or 0) > now
+  redis.call('ZADD', KEYS[1], now + lease, stands and term or successor)
 end
-local live = redis.call('ZRANGE', KEYS[1], 0, -1, 'WITHSCORES')
+-- The store may have lost the term of a live node, so one that it does not know is given a lease.
+-- That goes under the term's negative, or the node would renew it and never learn of the loss.
+for index = 4, #ARGV do
+  if not redis.call('ZSCORE', KEYS[1], ARGV[index]) then
+    redis.call('ZADD', KEYS[1], 'NX', now + lease, '-' .. ARGV[index])
+  end
+end
+local live = redis.call('ZRANGEBYSCORE', KEYS[1], now + 1, '+inf', 'WITHSCORES')
 for index = 2, #live, 2 do
   live[index] = live[index] - now
 end
