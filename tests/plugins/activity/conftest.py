@@ -33,6 +33,11 @@ def redis(tmp_path_factory):
     server.kill()
 
 
+def _has_a_leave_due(follower):
+    """The follower's reckoning of the store's clock is a little behind, so it may need another step."""
+    return any(room.next_departure <= time.time() * 1e6 for room in follower._rooms.values())
+
+
 class Site:
     def __init__(self, facilities, config, tasks, settings):
         self.node = PluginNode("activity", facilities)
@@ -66,7 +71,7 @@ class Site:
         self.written.clear()
         follower._written_at = float("-inf")
         await follower.step()
-        while follower._waiting or not follower._is_loaded:
+        while follower._waiting or not follower._is_loaded or _has_a_leave_due(follower):
             await follower.step()
 
     async def scan(self):
