@@ -102,3 +102,13 @@ def test_a_users_vote_and_pinned_line_are_exported_and_erased(nodes, room):
     wait_until(lambda: state_of(node, room)["poll"]["votes"] == [0, 0])
     assert b"my own words" not in node.store.client.hget("hb1:{ledger:room-state}:entries", room)
     assert "pin" not in state_of(nodes[2], room)
+
+
+def test_a_purge_of_all_rooms_unpins_a_line_whose_log_has_expired(nodes, room):
+    node, user = nodes[0], f"purged-{room}"
+    [line] = chat(node, room, "pinned", user=user)
+    node.api.put(f"/v1/rooms/{room}/pin", json={"target": line}).raise_for_status()
+    notes = node.store.client.keys(f"*:rooms:{user}")
+    assert node.store.client.delete(room_key(room, "log"), room_key(room, "state"), *notes) == 3
+    nodes[1].api.post(f"/v1/users/{user}/purge", json={}).raise_for_status()
+    assert state_of(nodes[1], room) == {}

@@ -4,6 +4,7 @@ import msgspec
 import pytest
 
 from hubbub.client import open_client
+from hubbub.intake.clearing import MAX_TOLD
 from hubbub.store.log import Held, decode_held, encode_held
 from hubbub_protocols.events import Chat
 from tests.authors.manual import write_files
@@ -198,3 +199,23 @@ async def test_the_python_client_takes_part_in_a_show(nodes, room, transport):
         while (frame := await anext(client))["type"] != "error":
             pass
         assert (frame["op"], frame["error"]) == ("react", "unknown_reaction")
+
+
+async def test_the_archive_too_gives_a_viewer_only_its_own_bucket(archiving, room):
+    async with watch(archiving, room, "bo"), watch(archiving, room, "red-cy"):
+        for user, text in [("bo", "blue"), ("red-cy", "red"), ("di", "/w ed for ed")]:
+            post(archiving, archiving.token(user), line(room, text))
+        archive(archiving, room, filler := ["for all"] * 25)
+        assert scroll(archiving, room, "bo") == ["blue", *filler]
+        assert scroll(archiving, room, "red-cy") == ["red", *filler]
+    events = archiving.api.get(f"/v1/rooms/{room}/earlier").json()["events"]
+    assert [event["text"] for event in events] == ["blue", "red", *filler]
+
+
+def test_a_cleared_room_has_nothing_before_any_of_its_lines(nodes, room):
+    """Viewers are not sent the deletions of the first few lines, which must hold all the same."""
+    events = [{"kind": "chat", "user": f"u{n}", "text": "gone"} for n in range(MAX_TOLD + 3)]
+    ids = nodes[0].api.post(f"/v1/rooms/{room}/events", json=events).json()["ids"]
+    nodes[0].api.post(f"/v1/rooms/{room}/clear").raise_for_status()
+    assert earlier(nodes[1], room, before=ids[-1]).json()["events"] == []
+    assert nodes[1].api.put(f"/v1/rooms/{room}/pin", json={"target": ids[0]}).status_code == 404

@@ -40,11 +40,18 @@ class Archive(Protocol):
     async def find(self, room: str, event_id: str) -> LoggedEvent | None: ...
 
     async def before(
-        self, room: str, event_id: str | None, stamp: int | None, limit: int, user: str | None
+        self,
+        room: str,
+        event_id: str | None,
+        stamp: int | None,
+        limit: int,
+        user: str | None,
+        bucket: int | None,
     ) -> list[LoggedEvent] | None:
         """Up to `limit` lines from before both that line and that stamp, newest first.
 
-        It is None if there is no such line. The viewer's own shadowed lines belong among them.
+        It is None if there is no such line. The viewer's own shadowed lines belong among them, and lines
+        for buckets other than theirs do not. For a backend, `user` and `bucket` are None.
         """
 
 

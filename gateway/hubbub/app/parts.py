@@ -191,6 +191,7 @@ class Parts:
             self.traces,
             self.past,
             OldLines(self.store, log_reader),
+            self.states,
             self.audit_log,
             self.tasks,
         )

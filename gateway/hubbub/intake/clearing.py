@@ -35,6 +35,9 @@ class Clearing:
         """Returns the `clear` event's id. Repeating it finishes one that was cut short."""
         async with self._audit_log.audited("room.clear", room, {}):
             lines: dict[str, Audience] = {}
+            for _, record in await self._logs.pushed(room):
+                if (event := read_subject(record.event or b"{}")).kind == "chat":
+                    lines[event.id] = _audience(record)
             position = None
             async for logged, event in self._standing(room, None):
                 if event.kind == "chat":

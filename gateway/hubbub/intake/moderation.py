@@ -24,6 +24,7 @@ from ..store.deeds import ACTOR
 from ..store.held import LAPSE_BATCH, HoldQueues
 from ..store.log import Held, Record
 from ..store.old_lines import OldLines
+from ..store.states import States
 from ..store.traces import MAX_ROOMS_OF_A_USER, Traces
 from ..tasks import Coalescer, Tasks
 from .ingress import Ingress
@@ -42,6 +43,7 @@ class Moderation:
         traces: Traces,
         past: Past,
         old_lines: OldLines,
+        states: States,
         audit_log: AuditLog,
         tasks: Tasks,
     ) -> None:
@@ -51,6 +53,7 @@ class Moderation:
         self._traces = traces
         self._past = past
         self._old_lines = old_lines
+        self._states = states
         self._audit_log = audit_log
         self._grown = Coalescer[str, None, None](tasks, self._tend_queue, 1 << 20)
 
@@ -88,6 +91,8 @@ class Moderation:
         # The search of all logs comes second, since someone is waiting for the latest lines to go.
         rooms = await self._purge_in(user, _public(noted))
         older = await self._old_lines.rooms_of(user, set(noted), any_age=len(noted) >= MAX_ROOMS_OF_A_USER)
+        # A pin outlives both the note and the log.
+        older += [room for room in await self._states.rooms_showing(user) if room not in (*noted, *older)]
         return rooms + await self._purge_in(user, _public(older))
 
     async def _purge_in(self, user: str, rooms: list[str]) -> list[str]:

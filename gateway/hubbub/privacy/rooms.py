@@ -19,10 +19,11 @@ from ..kit.rewriting import rewrite_stream, search_stream
 from ..store.client import StoreClient
 from ..store.held import HoldQueues
 from ..store.keys import room_key, room_of, urgent
-from ..store.log import MAX_URGENT, Record, ref_key
+from ..store.log import MAX_URGENT, PUSHED, Record, ref_key
 from .audit import AuditData
 
 RECEIPTS_AT_ONCE = 200
+_STREAMS = (PUSHED, "log")
 _REPLACE = urgent("return redis.call('SET', KEYS[1], ARGV[1], 'XX', 'KEEPTTL')")
 # A seat that a node holds is counted, and so is left for that node to give up.
 _FORGET_SEAT = """
@@ -119,7 +120,9 @@ class RoomData:
             if kinds or share.room in rooms:
                 rooms.add(share.room)
                 await self._withdraw(share, kinds)
-                await rewrite_stream(self._store, room_key(share.room, "log"), share.needle, share.blanked)
+                # The log comes first, since a change of state copies from it.
+                for key in (room_key(share.room, part) for part in reversed(_STREAMS)):
+                    await rewrite_stream(self._store, key, share.needle, share.blanked)
                 erased["event"] += sum(kind != "decision" for kind in kinds.values())
         # A receipt stays without its text, or a client's retry would publish the line again.
         async for key, receipt in self._receipts(user, rooms):
@@ -150,13 +153,16 @@ class RoomData:
 
     async def _shares(self, erasure: Erasure) -> AsyncIterator[_Share]:
         notices = await self._audit.notices_of(erasure.user)
-        for room in await self._rooms_with("log"):
+        for room in sorted({room for part in _STREAMS for room in await self._rooms_with(part)}):
             yield _Share(erasure, room, notices.get(room, ()))
 
     async def _events(self, share: _Share) -> AsyncIterator[dict[str, Any]]:
-        async for _, stored in search_stream(self._store, room_key(share.room, "log"), share.needle):
-            if event := share.event_in(stored):
-                yield event
+        seen = set()
+        for part in _STREAMS:
+            async for _, stored in search_stream(self._store, room_key(share.room, part), share.needle):
+                if (event := share.event_in(stored)) and event["id"] not in seen:
+                    seen.add(event["id"])
+                    yield event
 
     async def _rooms_with(self, part: str) -> list[str]:
         return sorted({room_of(key.decode()) async for key in self._store.scan(room_key("*", part))})

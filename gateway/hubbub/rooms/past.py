@@ -63,7 +63,7 @@ class Past:
                 bytes(entry.record.event) for entry in await walk.page() if _shows(entry, bucket, user)
             )
         if not _is_full(events, limit):
-            await self._add_archived(events, room, walk, before, limit, user)
+            await self._add_archived(events, room, walk, before, limit, user, bucket)
         page, size = [], 0
         for event in events[:limit]:
             if size > PAGE_BYTES:
@@ -73,13 +73,20 @@ class Past:
         return page[::-1], len(page) < len(events)
 
     async def _add_archived(
-        self, events: list[bytes], room: str, walk: LookBack, before: str | None, limit: int, user: str | None
+        self,
+        events: list[bytes],
+        room: str,
+        walk: LookBack,
+        before: str | None,
+        limit: int,
+        user: str | None,
+        bucket: int | None,
     ) -> None:
         """The archive follows the log at a distance, so it may still have what has been deleted."""
         archive = self._archive()
         trimmed = await self._logs.tombstones(room) if archive else Tombstones()
         while not _is_full(events, limit):
-            page = await archive.before(room, before, walk.oldest, limit + 1, user) if archive else None
+            page = archive and await archive.before(room, before, walk.oldest, limit + 1, user, bucket)
             if page is None and before is not None:
                 raise Refusal("not_found", "`before` is the id of no event that the room still has")
             if not page:

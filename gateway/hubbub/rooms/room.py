@@ -11,11 +11,10 @@ from hubbub_protocols.frames import Presence
 
 from ..api.node import StoreError
 from ..store.log import Entry, Page, parse_message
-from ..store.looking_back import LookBack
 from ..store.restoring import RestoringLogs
 from ..store.seats import COUNTED, OPENED, ROLL_CALL
 from ..store.states import State, States, later, parse_state
-from ..store.tombstones import Subject, Tombstones
+from ..store.tombstones import STATE_PREFIX, Subject, Tombstones
 from ..store.totals import TOTALS, Sums, parse_totals, parse_totals_message
 from ..tasks import Coalescer, Promise, Tasks
 from .batches import Batch, Line
@@ -147,9 +146,10 @@ class Room:
                 await self.seating.load()
                 kept = await self._states.kept(self.name)
                 page = await self._logs.read(self.name, "last", later_than=self.window.head.stamp)
+                earlier = await self._pushed_out(page.entries)
                 self._begin_state(page, kept)
                 self._hear_totals(parse_totals(page.totals), afresh=True)
-                self._restart(page.entries)
+                self._restart(page.entries, earlier)
                 self.seating.doubt()  # the seats may have gone with the log
                 await self.seating.watch()
                 disputed = self.seating.take_disputes()
@@ -163,8 +163,7 @@ class Room:
     async def _load(self) -> None:
         kept = await self._states.kept(self.name)
         page = await self._logs.read(self.name, "last", MIN_LINES)
-        lines = self._lines(page.entries)
-        self.window = Window(lines, await self._read_past_changes(lines))
+        self.window = Window(self._lines(page.entries), await self._pushed_out(page.entries))
         self._begin_state(page, kept)
         self._hear_totals(parse_totals(page.totals))
 
@@ -174,17 +173,11 @@ class Room:
         if state.ties or state.stamp > kept.stamp:
             self._states.mend(self.name)
 
-    async def _read_past_changes(self, lines: Sequence[Line]) -> Sequence[Line]:
-        """Finds a newcomer's history, if changes of state have left too little of it among these lines."""
-        lacking = self._shared.settings_for(self.name).history_on_join
-        lacking -= sum(not line.changes_state for line in lines)
-        if lacking <= 0 or len(lines) < MIN_LINES:
-            return ()
-        walk, first = LookBack(self._logs.read_back, self.name), lines[0].offset
-        entries: list[Entry] = []
-        while walk.more and len(entries) < lacking:
-            entries += (entry for entry in await walk.page() if entry.position.offset < first)
-        return _lines(entries[:MIN_LINES][::-1])
+    async def _pushed_out(self, entries: Sequence[Entry]) -> Sequence[Line]:
+        """Finds a newcomer's history, if changes of state are among the log's last entries."""
+        if any(bytes(entry.record.event).startswith(STATE_PREFIX) for entry in entries):
+            return _lines(await self._logs.pushed(self.name, entries))
+        return ()
 
     def compare_state(self) -> None:
         """The ledger may have a change that the log has lost, which viewers then get with a gap."""
@@ -275,13 +268,13 @@ class Room:
         if feed := self.feeds.pop(source, None):
             feed.hand_over(self.feed(target))
 
-    def _restart(self, entries: Sequence[Entry]) -> None:
+    def _restart(self, entries: Sequence[Entry], earlier: Sequence[Line]) -> None:
         """The store was emptied, failed over to a shorter log, or has trimmed what this node missed."""
         self.seating.forget_merges()
         seen_until = self.window.head.stamp
         # Stamps only grow, so whatever both histories share is not sent twice.
         known = max(1, sum(entry.position.stamp <= seen_until for entry in entries))
-        self.window = Window(self._lines(entries[:known]))
+        self.window = Window(self._lines(entries[:known]), earlier)
         for feed in self.feeds.values():
             feed.restart(self.window.head)
         # A merge may have been among what was missed. Those still to come are left to the log.

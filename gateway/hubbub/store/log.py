@@ -31,6 +31,9 @@ SILENT_RETENTION = 3600
 PAGE = 500
 MIN_PAGE = 50
 MAX_URGENT = 100
+PUSHED = "pushed"
+"""This part of a room has copies of log entries, as `lua/state.lua` describes."""
+PUSHED_SIZE = 200
 UNLISTED = (b'{"kind":"decision"', STATE_PREFIX)
 _WHOLE = b'{"e":{}}'
 """As in `lua/read.lua`."""
@@ -260,9 +263,15 @@ class Logs:
         Afterwards the log ends with a stamp `later_than` the one given.
         """
         arguments = first, count, self.silent_retention, later_than
-        keys = room_keys(room, ("totals", "state"))
+        keys = room_keys(room, ("totals", "state", PUSHED))
         page, more, deletions, *rest = await self.run("read", room, keys, arguments, split=True)
         return Page(_without(_tombstones(deletions), parse_entries(page)), bool(more), *rest)
+
+    async def pushed(self, room: str, later: Sequence[Entry] = ()) -> list[Entry]:
+        """Gives the entries before `later`, which is the log's end, that changes of state have displaced."""
+        copies = parse_entries(await self._store.call("XRANGE", room_key(room, PUSHED), "-", "+"))
+        count = sum(not later or entry.position.stamp < later[0].position.stamp for entry in copies)
+        return _without(Tombstones(), [*copies, *later])[:count]
 
     async def read_back(self, room: str, start: str, wanted: bytes = b"") -> Stretch:
         return await read_back(self._store, room, start, wanted)

@@ -11,6 +11,7 @@ import trio
 from ..api.node import StoreError
 from .client import StoreClient
 from .keys import room_key
+from .log import PUSHED
 from .log_reader import LogReader
 
 ROOMS_AT_ONCE = 16
@@ -49,8 +50,10 @@ class OldLines:
         async def search() -> None:
             try:
                 for room in rooms:
-                    if await self._has_line(room, user, age):
-                        found.append(room)
+                    for part in ("log", PUSHED):
+                        if await self._has_line(room_key(room, part), user, age):
+                            found.append(room)
+                            break
             except StoreError as error:
                 failures.append(error)
 
@@ -61,10 +64,10 @@ class OldLines:
             raise failures[0]
         return sorted(found)
 
-    async def _has_line(self, room: str, user: str, age: float) -> bool:
+    async def _has_line(self, key: str, user: str, age: float) -> bool:
         # Most logs have nothing old, which their first entry shows.
         reply, count = b"-", 1
         while isinstance(reply, bytes):
             arguments = reply, count, age, user, msgspec.json.encode(user)
-            reply, count = await self._store.script(_SEARCH, [room_key(room, "log")], arguments), 250
+            reply, count = await self._store.script(_SEARCH, [key], arguments), 250
         return bool(reply)

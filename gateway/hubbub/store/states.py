@@ -25,7 +25,7 @@ from ..tasks import Coalescer, Tasks
 from .client import StoreClient
 from .keys import room_key
 from .ledger import REMEMBER_SECONDS, KeptLedger
-from .log import Logs, Record
+from .log import PUSHED, PUSHED_SIZE, Logs, Record
 from .looking_back import LookBack
 from .mirror import BATCH, Row
 from .tombstones import Subject, Tombstones, read_subject
@@ -166,8 +166,8 @@ class States:
         event = StateChange(key, value, tie.target, tie.user) if tie else StateChange(key, value)
         event.id, event.at = f"00{os.urandom(8).hex()}", time.time_ns() // 1_000_000
         record, encode = Record(msgspec.Raw(msgspec.json.encode(event))), msgspec.json.encode
-        arguments = stored.stamp, before.stamp, encode(record), encode(after)
-        keys = [room_key(room, "state")]
+        arguments = stored.stamp, before.stamp, encode(record), encode(after), PUSHED_SIZE
+        keys = [room_key(room, "state"), room_key(room, PUSHED)]
         if stamp := await self._logs.run_writing("state", room, keys, arguments, urgent=value is None):
             await self._keep(room, after.stamped(stamp))
         return bool(stamp)
@@ -200,6 +200,11 @@ class States:
                 await self._keep(room, stored)
             await self.drop_deleted(room)
         return requests
+
+    async def rooms_showing(self, user: str) -> list[str]:
+        return [
+            room async for room, state in self.walk() if any(tie.user == user for tie in state.ties.values())
+        ]
 
     async def walk(self) -> AsyncIterator[tuple[str, State]]:
         """Yields each room that has state in the ledger."""

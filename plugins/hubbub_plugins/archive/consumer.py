@@ -48,7 +48,8 @@ def plan_step(room: str, before: Position, page: LogPage) -> Step:
         if isinstance(event := _decode(logged.json), Line):
             # With no buckets, it was for named users alone, and is kept only if that is just its sender.
             if logged.buckets != ():
-                step.lines.append(changes.row_of(room, event, logged.stamp, logged.json))
+                row = changes.row_of(room, event, logged.stamp, logged.json)
+                step.lines.append(row | {"buckets": logged.buckets and changes.listed(logged.buckets)})
             elif logged.users == (event.user,):
                 step.lines.append(changes.row_of(SHADOWED + room, event, logged.stamp, logged.json))
         elif event.target:

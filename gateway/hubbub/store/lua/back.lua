@@ -8,7 +8,7 @@ while more and seen < MOST_SEEN and bytes < PAGE_BYTES do
   local step = redis.call('XREVRANGE', KEYS[1], from, '-', 'COUNT', STEP)
   for _, entry in ipairs(step) do
     local record = entry[2][2]
-    local kind = string.match(record, '^{"e":{"kind":"(%l+)"')
+    local kind = kind_of(record)
     if kind == 'delete' or (wanted == '' and kind ~= 'state') or (wanted ~= '' and string.find(record, wanted, 1, true)) then
       entries[#entries + 1], bytes = entry, bytes + #record
     end

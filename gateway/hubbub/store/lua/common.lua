@@ -10,6 +10,11 @@ local function microseconds()
   return time[1] * 1000000 + time[2]
 end
 
+-- The kind of event in a log's record, whose buckets come first if it has any.
+local function kind_of(record)
+  return string.match(record, '^{"e":{"kind":"(%l+)"') or string.match(record, '^{"b":%b[],"e":{"kind":"(%l+)"')
+end
+
 local function publish(channel, message)
   return redis.call('SPUBLISH', channel .. CHANNEL_SUFFIX, message)
 end

@@ -2,7 +2,7 @@
 -- ARGV: the first offset or 'last', a count, the retention of a log that is still empty, and a stamp
 -- that the last entry must be later than. An empty entry is added if it is not. Returns the entries,
 -- whether more follow, the later deletions that may cover them, with their stamps, and the room's totals.
--- The last entries come with its state too. KEYS, after the room's: its totals and its state.
+-- The last entries come with its state too. KEYS, after the room's: its totals, its state and `pushed`.
 local first, count = ARGV[1], tonumber(ARGV[2])
 local PAGE_BYTES, STEP, SCAN_STEP = 160 * 1024, 25, 500
 -- While `deletions` has this member, it has all of the log's. An evicted set comes back without it.
@@ -11,6 +11,7 @@ local WHOLE = '{"e":{}}'
 -- As the script's first write, this lets a room that exists be read in a full store, even if a gap is due.
 if redis.call('EXISTS', log) == 1 then
   redis.call('EXPIRE', log, retention)
+  redis.call('EXPIRE', KEYS[6], retention)
 end
 local newest, stamp = top()
 if stamp <= tonumber(ARGV[4]) then

@@ -8,7 +8,7 @@ local writer = string.match(lineage, '%S+')
 local GAP = '{"g":true}'
 
 local function deletes(record)
-  return string.sub(record, 1, 21) == '{"e":{"kind":"delete"'
+  return kind_of(record) == 'delete'
 end
 
 -- Numbers, stores and publishes records after the given position. The channel has the log's name.

@@ -73,7 +73,12 @@ def row_of(room: str, line: Line, stamp: int, event: bytes, bilibili: bytes | No
         "stamp": stamp,
         "event": event.decode(),
         "bilibili": bilibili and bilibili.decode(),
+        "buckets": None,
     }
+
+
+def listed(buckets: Iterable[int]) -> str:
+    return "," + "".join(f"{bucket}," for bucket in buckets)
 
 
 def _run_each(connection: "Connection", statement: str, rows: Sequence[Row]) -> int:
@@ -86,8 +91,9 @@ def _run_each(connection: "Connection", statement: str, rows: Sequence[Row]) -> 
 def add_lines(connection: "Connection", rows: Sequence[Row]) -> int:
     """Returns how many were new."""
     statement = """
-        INSERT INTO archive_lines (room, id, user_id, sent_at, video_at, stamp, event, bilibili)
-        VALUES (:room, :id, :user, :sent_at, :video_at, :stamp, :event, :bilibili) ON CONFLICT DO NOTHING"""
+        INSERT INTO archive_lines (room, id, user_id, sent_at, video_at, stamp, event, bilibili, buckets)
+        VALUES (:room, :id, :user, :sent_at, :video_at, :stamp, :event, :bilibili, :buckets)
+        ON CONFLICT DO NOTHING"""
     return _run_each(connection, statement, rows)
 
 

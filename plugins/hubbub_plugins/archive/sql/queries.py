@@ -25,7 +25,7 @@ def seen_by(connection: "Connection", room: str, viewer: str | None) -> tuple[st
     own = "FROM archive_lines WHERE user_id = :viewer AND room = :shadowed"
     if not (viewer and connection.scalar(prepared(f"SELECT 1 {own} LIMIT 1"), values)):
         return "archive_lines", values
-    columns = "seq, id, sent_at, video_at, stamp, event, bilibili"
+    columns = "seq, id, sent_at, video_at, stamp, event, bilibili, buckets"
     both = f"SELECT room, {columns} FROM archive_lines UNION ALL SELECT CAST(:room AS TEXT), {columns} {own}"
     return f"({both}) AS seen", values
 

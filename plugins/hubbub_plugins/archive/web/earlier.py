@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from hubbub import LoggedEvent
 
 from ..lines import LATEST, SHADOWED
-from ..sql.changes import prepared
+from ..sql.changes import listed, prepared
 from ..sql.queries import MAX_DELAY_MS, seen_by
 from .pacing import PacedReads
 
@@ -23,9 +23,15 @@ class EarlierLines:
         return await self._reads.read(_find, room, event_id)
 
     async def before(
-        self, room: str, event_id: str | None, stamp: int | None, limit: int, user: str | None
+        self,
+        room: str,
+        event_id: str | None,
+        stamp: int | None,
+        limit: int,
+        user: str | None,
+        bucket: int | None,
     ) -> list[LoggedEvent] | None:
-        return await self._reads.read(_before, room, event_id, stamp, limit, user)
+        return await self._reads.read(_before, room, event_id, stamp, limit, user, bucket)
 
 
 def _find(connection: "Connection", room: str, event_id: str) -> LoggedEvent | None:
@@ -42,7 +48,13 @@ def _find(connection: "Connection", room: str, event_id: str) -> LoggedEvent | N
 
 
 def _before(
-    connection: "Connection", room: str, event_id: str | None, stamp: int | None, limit: int, user: str | None
+    connection: "Connection",
+    room: str,
+    event_id: str | None,
+    stamp: int | None,
+    limit: int,
+    user: str | None,
+    bucket: int | None,
 ) -> list[LoggedEvent] | None:
     table, values = seen_by(connection, room, user)
     logged_at = LATEST if stamp is None else stamp // 1000
@@ -52,13 +64,15 @@ def _before(
         if not (row := connection.execute(statement, values | {"id": event_id}).first()):
             return None
         place = min(place, (row[0], row[1]))
+    reached = "" if bucket is None else "AND (buckets IS NULL OR buckets LIKE :bucket)"
     # An imported line has the stamp of its import, but was sent well before anything in the log.
     statement = prepared(f"""
         SELECT event, stamp, sent_at, seq FROM {table}
         WHERE room = :room AND sent_at <= :at AND (sent_at < :at OR seq < :seq)
-            AND (stamp + 0 < :stamp OR sent_at + 0 < :long_before)
+            AND (stamp + 0 < :stamp OR sent_at + 0 < :long_before) {reached}
         ORDER BY sent_at DESC, seq DESC LIMIT :limit""")
     values |= {"at": place[0], "seq": place[1], "stamp": stamp or 0, "limit": limit}
+    values["bucket"] = f"%{listed([bucket or 0])}%"
     events, size = [], 0
     options = {"yield_per": 50}
     with connection.execute(
