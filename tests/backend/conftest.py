@@ -5,7 +5,8 @@ from .description import APP, route_of
 from .node import BusyNode
 
 TRANSPORTS = ("/v1/ws", "/v1/stream", "/v1/poll", "/v1/send", "/socket.io")
-PAGES = ("/console", "/static", "/hubbub.js", "/hubbub.d.ts", "/danmaku")
+PAGES = ("/console", "/static", "/hubbub.js", "/hubbub.d.ts", "/danmaku", "/embed", "/overlay")
+PAGES += ("/hubbub-chat.js", "/hubbub-chat.d.ts", "/client", "/pane")
 
 
 @pytest.fixture(scope="package")

@@ -85,10 +85,10 @@ def open_site(context, site_url, room):
 
 @pytest.fixture
 def open_demo(context, room):
-    def open_demo(url, *, token=None, **query):
+    def open_demo(url, *, path="", token=None, **query):
         query = {name: value for name, value in ({"room": room} | query).items() if value}
         page = context.new_page()
-        page.goto(f"{url}/?{urlencode(query)}" + (f"#token={token}" if token else ""))
+        page.goto(f"{url}/{path}?{urlencode(query)}" + (f"#token={token}" if token else ""))
         return DemoTab(page)
 
     return open_demo

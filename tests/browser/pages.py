@@ -2,9 +2,13 @@
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+import pytest
 from playwright.sync_api import Page, expect
+
+from tests.harness import ROOT
 
 TRANSPORTS = ["websocket", "stream", "poll"]
 PATIENCE = 30
@@ -19,6 +23,23 @@ def numbered(count: int, prefix: str = "line") -> list[str]:
 def publish(node, room: str, *texts: str, **fields: Any) -> None:
     events = [{"kind": "chat", "user": "ana", "name": "Ana", "text": text, **fields} for text in texts]
     node.api.post(f"/v1/rooms/{room}/events", json=events).raise_for_status()
+
+
+def serious_faults(page: Page) -> list[str]:
+    """Returns what axe-core finds. The debugger runs it, since the page's policy lets in no script."""
+    page.evaluate(require_package("axe-core").joinpath("axe.min.js").read_text())
+    found = page.evaluate("axe.run({resultTypes: ['violations'], preload: false})")["violations"]
+    return [
+        f"{fault['id']}: {place['target']} {place['failureSummary']}"
+        for fault in found
+        if fault["impact"] in ("serious", "critical")
+        for place in fault["nodes"]
+    ]
+
+
+def require_package(name: str) -> Path:
+    folder = ROOT / "node_modules" / name
+    return folder if folder.exists() else pytest.skip(f"{name} is not installed: npm ci")
 
 
 class Tab:
@@ -75,10 +96,12 @@ class SiteTab(Tab):
 
 
 class DemoTab(Tab):
+    """The demo, or any other page that has the pane."""
+
     def __init__(self, page: Page) -> None:
         super().__init__(page)
-        self.status = page.locator("#status")
-        self.input = page.get_by_label("Message")
+        self.status = page.locator("#pane")
+        self.input = page.get_by_label("Message", exact=True)
         self.lines = page.locator(".line[data-id] .text")
         self.bullets = page.locator(".bullet")
 
@@ -88,6 +111,11 @@ class DemoTab(Tab):
 
     def texts(self) -> list[str]:
         return self.lines.all_text_contents()
+
+    def act_on(self, text: str, *buttons: str) -> None:
+        self.lines.filter(has_text=text).click()
+        for name in buttons:
+            self.page.get_by_role("dialog").get_by_role("button", name=name, exact=True).click()
 
     def wait_live(self, transport: str | None = None) -> None:
         expect(self.status).to_have_attribute("data-state", "open")

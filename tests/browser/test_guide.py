@@ -88,22 +88,23 @@ def test_a_reader_sees_what_the_guide_says(shop, context):
     shown, printed = (block.splitlines() for block in blocks_in(shop.guide, "text"))
     tab = context.new_page()
     tab.goto(shop.url)
-    tab.get_by_label("Your line").fill("Hello")
-    tab.get_by_role("button", name="Send").click()
-    expect(tab.locator("li")).to_have_text(shown[:1])
+    rows = tab.locator(".line[data-id] .body, .custom")
+    tab.get_by_label("Message", exact=True).fill("Hello")
+    tab.get_by_role("button", name="Send", exact=True).click()
+    expect(rows).to_have_text(shown[:1])
     tab.get_by_role("button", name="Give").click()
-    expect(tab.locator("li")).to_have_text(shown)
+    expect(rows).to_have_text(shown)
     wait_until(lambda: len(shop.heard()) >= len(printed))
     assert shop.heard() == printed
 
     answers = shop.run("curl")
     assert answers == answers[: len(answers) // 2] * 2
-    tab.get_by_label("Your line").fill("<b>Thanks</b>")
-    tab.get_by_role("button", name="Send").click()
-    expect(tab.locator("li")).to_have_text([*shown, shown[1], shown[0].replace("Hello", "<b>Thanks</b>")])
+    tab.get_by_label("Message", exact=True).fill("<b>Thanks</b>")
+    tab.get_by_role("button", name="Send", exact=True).click()
+    expect(rows).to_have_text([*shown, shown[1], shown[0].replace("Hello", "<b>Thanks</b>")])
 
     shop.run("hubbub purge")
-    expect(tab.locator("li")).to_have_text([shown[1]] * 2)
+    expect(rows).to_have_text([shown[1]] * 2)
 
 
 def test_the_backend_refuses_a_webhook_that_the_node_did_not_sign(shop):

@@ -178,6 +178,7 @@ class Rooms:
                 if not (room.window.lines and stamp == room.window.head.stamp):
                     await room.request_sync().result()
                 await room.seating.merge_thin_buckets()
+                room.move_onlookers()
                 room.announce_viewers()
         finally:
             self._at_once.release()

@@ -30,7 +30,7 @@ class Overview:
 
     def _largest_here(self) -> dict[str, int]:
         largest = heapq.nlargest(REPORTED_ROOMS, self._rooms, key=lambda room: len(room.seating))
-        return {room.name: len(room.seating) for room in largest if room.seating}
+        return {room.name: here for room in largest if (here := room.seating.viewers_here)}
 
     async def report(self) -> NoReturn:
         while True:

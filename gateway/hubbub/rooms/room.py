@@ -19,7 +19,7 @@ from ..store.totals import TOTALS, Sums, parse_totals, parse_totals_message
 from ..tasks import Coalescer, Promise, Tasks
 from .batches import Batch, Line
 from .feed import Announcement, FanOut, Feed
-from .seating import Seating
+from .seating import ONLOOKER, Seating
 from .state_history import StateHistory
 from .totals import ShownTotals
 from .window import MIN_LINES, Window
@@ -189,6 +189,10 @@ class Room:
     def _lost_state(self, until: int) -> State | None:
         kept, latest = self._states.copy_of(self.name), self.state_history.latest
         return kept if latest.stamp < kept.stamp <= until and kept.values != latest.values else None
+
+    def move_onlookers(self) -> None:
+        if self.seating.move_onlookers():
+            self._reseat({ONLOOKER})
 
     def _reseat(self, users: set[str]) -> None:
         """The store has lost a merge or a seat, so these may have missed lines that were meant for them."""

@@ -23,6 +23,8 @@ RENEWED_AT_ONCE = 100
 RENEWAL_PAUSE = 0.002
 ROLL_CALL_SECONDS = 1.5
 ROLL_CALL_PAUSE = 0.05
+ONLOOKER = ""
+"""It stands for all who watch uncounted, as overlays do. It is no user's id, and the store never hears it."""
 _NEVER = -math.inf
 
 
@@ -138,6 +140,10 @@ class Seating:
         lease = self._seats.lease
         return self.is_in_doubt or len(self._known.sizes) > 1 or not all(map(lease.is_live, self._terms))
 
+    @property
+    def viewers_here(self) -> int:
+        return len(self._present) - (ONLOOKER in self._present)
+
     def enter(self, user: str) -> None:
         """Each call needs a `leave`."""
         self._present.setdefault(user, _Seat()).sessions += 1
@@ -147,6 +153,8 @@ class Seating:
         seat.sessions -= 1
         if not seat.sessions:
             del self._present[user]
+            if user == ONLOOKER:
+                return
             self._seats.change(self._room, [Change("release", user)])
             self.watched_at = _NEVER  # no one reads that answer, so the next round must learn the count
 
@@ -157,6 +165,9 @@ class Seating:
     async def seat(self, user: str, resumed: int | None) -> None:
         """Give a user who is present the bucket that they have, or had if it has space, or else a new one."""
         seat, term = self._present[user], self._seats.lease.term
+        if user == ONLOOKER:
+            seat.bucket = self._after_merges(self._bucket_to_look_at(resumed))
+            return
         try:
             bucket = NO_BUCKET if resumed is None else await self._change("take", user, resumed)
             if bucket == NO_BUCKET:
@@ -171,6 +182,19 @@ class Seating:
         seat.bucket = self._after_merges(bucket)
         if term != self._seats.lease.term:
             self.doubt()
+
+    def _bucket_to_look_at(self, last: int | None) -> int:
+        """An onlooker stays with a bucket for as long as it has viewers, or no other has."""
+        if last is not None and (last in self._known.sizes or not self._known.sizes):
+            return last
+        return min(self._known.sizes) if self._known.sizes else self._bucket_for_stranger(ONLOOKER)
+
+    def move_onlookers(self) -> bool:
+        """Says whether their bucket had emptied, so that they now have another."""
+        if (last := self.bucket_of(ONLOOKER)) is None:
+            return False
+        self._present[ONLOOKER].bucket = self._after_merges(self._bucket_to_look_at(last))
+        return self.bucket_of(ONLOOKER) != last
 
     def _after_merges(self, bucket: int) -> int:
         """A merge may have been heard of while the store's answer was on its way."""
@@ -256,7 +280,7 @@ class Seating:
         self.watched_at = trio.current_time()
         recent = self.watched_at - MERGE_MEMORY
         self._merges = {source: merge for source, merge in self._merges.items() if merge[1] > recent}
-        users = list(self._present) if self.is_in_doubt else []
+        users = self._seated_users() if self.is_in_doubt else []
         self._term = self._seats.lease.term
         for first in range(0, len(users) or 1, RENEWED_AT_ONCE):
             if first:
@@ -294,7 +318,10 @@ class Seating:
             await self._apply([Change("merge", *pair) for pair in self._policy.merges(self.buckets)])
 
     async def release_all(self) -> None:
-        await self._apply([Change("release", user) for user in self._present])
+        await self._apply([Change("release", user) for user in self._seated_users()])
+
+    def _seated_users(self) -> list[str]:
+        return [user for user in self._present if user != ONLOOKER]
 
     async def _change(self, kind: Kind, user: str, bucket: int) -> int:
         [bucket] = await self._apply([Change(kind, user, bucket)])

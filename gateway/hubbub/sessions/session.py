@@ -18,6 +18,7 @@ from ..rooms.batches import Batch
 from ..rooms.feed import FanOut, Member
 from ..rooms.open_rooms import Rooms
 from ..rooms.room import Room
+from ..rooms.seating import ONLOOKER
 from ..rooms.sinks import Sink
 from .catch_up import Attach, CatchUp, Outlast, Read, Seat, Send, Step, Sync
 
@@ -29,6 +30,8 @@ class Channel(NamedTuple):
     wire: Wire
     sink: Sink
     brief: bool = False
+    onlooker: bool = False
+    """It takes no seat, so it is not counted, and is sent no event that is only for its user."""
 
 
 class Session:
@@ -85,6 +88,10 @@ class Session:
         """Says whether some room has more to catch up on than has been sent."""
         return any(member.feed is None for _, member in self._joined.values())
 
+    @property
+    def _seated_as(self) -> str:
+        return ONLOOKER if self.channel.onlooker else self.identity.user
+
     def tell(self, frame: object) -> None:
         if not self.ended:
             self.channel.sink.write(self.channel.wire.pack(frame))
@@ -120,7 +127,7 @@ class Session:
         if joined := self._joined.pop(name, None):
             room, member = joined
             member.detach()
-            self._rooms.leave(room, self.identity.user, linger=linger)
+            self._rooms.leave(room, member.user, linger=linger)
 
     async def join_all(self, cursors: Mapping[str, Cursor | None], *, answer: bool = True) -> None:
         for name, cursor in cursors.items():
@@ -130,7 +137,7 @@ class Session:
         """Access is the caller's to check."""
         if self.ended:
             return
-        user, channel = self.identity.user, self.channel
+        user, channel = self._seated_as, self.channel
         # It is entered before any earlier join is undone, so that the seat is not lost in between.
         room = self._rooms.enter(name, user)
         self.leave(name)
@@ -185,7 +192,7 @@ class Session:
     def send(self, batch: Batch) -> None:
         if not self.ended:
             self._shared.count(batch, 1)
-            batch.send(self.channel.wire, [self.channel.sink], self.identity.user)
+            batch.send(self.channel.wire, [self.channel.sink], self._seated_as)
 
     async def _may_go_on(self) -> bool:
         """Wait for the viewer to read a page of catch-up. A poll takes one, and comes back for the next."""

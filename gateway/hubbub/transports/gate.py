@@ -87,8 +87,10 @@ class Ticket:
     returning: bool
     """Whether the viewer holds the right session string, and has not asked for a `hello` anyway."""
     opened_at: float
+    onlooker: bool
 
     def open(self, sessions: Sessions, channel: Channel) -> AbstractContextManager[Session, bool]:
+        channel = channel._replace(onlooker=self.onlooker)
         return sessions.open(self.identity, self.address, channel, self.opened_at)
 
 
@@ -216,7 +218,7 @@ class Gate:
         if not (polling and returning):
             await self.wait_for_turn()
         self.occupancy.check_session(identity, address)
-        return Ticket(identity, address, rooms, returning, opened_at)
+        return Ticket(identity, address, rooms, returning, opened_at, asking.query.get("onlooker") == "1")
 
     def check_room_count(self, count: int) -> None:
         if count > self._limits.rooms_per_session:

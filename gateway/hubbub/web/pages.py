@@ -1,4 +1,4 @@
-"""The browser client and the demo page."""
+"""The browser client, the pages to embed, and the demo page."""
 
 import json
 from collections.abc import Awaitable, Callable, Iterable
@@ -18,19 +18,24 @@ from ..kit.pages import file_route, serve_file
 from ..transports.gate import Gate
 from ..transports.http import asking_of
 
-CLIENT_FILES = ("hubbub.js", "hubbub.d.ts")
-# A player hands its <video> a MediaSource through a blob: address.
-POLICY = "default-src 'self'; media-src 'self' blob:; base-uri 'none'"
+STATIC = Path(__file__).with_name("static")
+CLIENT_FILES = ("hubbub*", "client/*", "pane/*")
+# A player hands its <video> a MediaSource through a blob: address. Avatars are on the site's own hosts.
+POLICY = (
+    "default-src 'self'; img-src 'self' https:; media-src 'self' blob:; "
+    "object-src 'none'; base-uri 'none'; form-action 'none'"
+)
 
 
 def page_routes(plugin_routes: Iterable[Route], config: Config, gate: Gate) -> list[Route]:
     demo = config.server.demo is not False
-    routes: list[Route] = []
-    for file in Path(__file__).with_name("static").iterdir():
-        paths = [f"/{file.name}"] if file.name in CLIENT_FILES else []
-        if demo:
-            paths.append("/" if file.name == "index.html" else f"/static/{file.name}")
-        routes += (file_route(path, file, policy=POLICY) for path in paths)
+    client = [file for pattern in CLIENT_FILES for file in STATIC.glob(pattern)]
+    files = {f"/{file.relative_to(STATIC).as_posix()}": file for file in client}
+    files |= {"/embed": STATIC / "embed.html", "/overlay": STATIC / "embed.html"}
+    if demo:
+        rest = (file for file in STATIC.iterdir() if file.is_file() and file not in files.values())
+        files |= {"/" if file.name == "index.html" else f"/static/{file.name}": file for file in rest}
+    routes = [file_route(path, file, policy=POLICY) for path, file in files.items()]
     if demo:
         modules = json.dumps([route.path for route in plugin_routes if route.demo]).encode()
         routes.append(

@@ -25,7 +25,7 @@ expect.set_options(timeout=PATIENCE * 1000)
 # A line that is sent while the stream is stalled has no time.
 SEND_WHILE_LIVE = """() => document.getElementById("video-state").dataset.state === "live"
   && document.querySelector("video").readyState > 0
-  && (document.getElementById("composer").requestSubmit(), true)"""
+  && (document.querySelector("hubbub-chat").shadowRoot.getElementById("composer").requestSubmit(), true)"""
 BULLETS_BETWEEN = """async (video, [from, to]) => {
   async function seek(time) {
     video.currentTime = time;
@@ -47,13 +47,20 @@ SEEK = """async (video, time) => {
   await new Promise((resolve) => video.addEventListener("seeked", resolve, { once: true }));
 }"""
 RECORD = """window.seen = { bullets: [], lines: [], statuses: [] };
-new MutationObserver((changes) => {
+const record = (root) => new MutationObserver((changes) => {
   for (const node of changes.flatMap((change) => [...change.addedNodes])) {
     if (node.matches?.(".bullet")) seen.bullets.push(node.textContent);
-    if (node.matches?.(".line")) seen.lines.push(node.lastChild.textContent);
+    for (const text of node.querySelectorAll?.(".text") ?? []) seen.lines.push(text.textContent);
     if (node.parentNode?.id === "status") seen.statuses.push(node.textContent);
   }
-}).observe(document, { childList: true, subtree: true });"""
+}).observe(root, { childList: true, subtree: true });
+record(document);
+const { attachShadow } = Element.prototype;
+Element.prototype.attachShadow = function (options) {
+  const root = attachShadow.call(this, options);
+  record(root);
+  return root;
+};"""
 
 
 @pytest.fixture(scope="module")
@@ -210,7 +217,7 @@ def test_a_replay_has_its_own_chat_whole_and_in_step(origin, channel, page, tmp_
     expect(page.locator("#video-state")).to_have_text("No such replay")
     page.get_by_role("link", name="Back to live").click()
     tab.eventually(tab.texts, ["today"])
-    expect(tab.status).to_contain_text("Live")
+    expect(page.locator("#status")).to_contain_text("Live")
 
 
 def test_the_console_shows_health_thumbnails_and_charts(holding, page, room):

@@ -19,7 +19,7 @@ POLICY = (
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 )
 _FILES = Path(__file__).with_name("static")
-_ICON = Path(__file__).parent.with_name("static") / "icon.svg"
+_ICON = Path(__file__).parent.with_name("static") / "pane" / "icon.svg"
 
 
 class ConsolePage(TypedDict):

@@ -1,7 +1,10 @@
-/** Hubbub's browser client. */
+/** Hubbub's client, for browsers and Node.js. */
 
 /** Starts connecting at once, and stays connected until `close()`. */
 export function connect(options?: Options): Client;
+
+/** Joins the room, and keeps what a pane shows of it. Call it before the client has had that room's history. */
+export function openRoom(client: Client, room: string, options?: { /** 200 by default. */ limit?: number }): RoomStore;
 
 export interface Options {
   /** The node, with its path prefix if it has one. The default is where this module was loaded from. */
@@ -9,13 +12,17 @@ export interface Options {
   rooms?: string[];
   /** The viewer's JWT. With neither this nor `getToken`, the viewer is a guest. */
   token?: string;
-  /** Called when there is no token, before one expires and after one is refused. `null` means a guest. */
-  getToken?: () => string | null | Promise<string | null>;
+  /** Called when there is no token, before one expires and after one is refused. `null` means a guest; an empty answer is retried. */
+  getToken?: (request: { signal: AbortSignal }) => string | null | Promise<string | null>;
   /** Use this transport and no other. */
   transport?: Transport | "auto";
+  /** Watch without being counted as a viewer, and without events that are only for this user. */
+  onlooker?: boolean;
 }
 
 export interface Client {
+  /** The node's address. */
+  readonly url: string;
   readonly state: State;
   /** The transport in use while the state is `open`. */
   readonly transport: Transport | null;
@@ -35,9 +42,10 @@ export interface Client {
   send(room: string, text: string, data?: Data, replyTo?: string): Promise<Receipt>;
   /** `option` counts from 0. It is queued with the lines, and settled as they are. */
   vote(room: string, poll: string, option: number): Promise<Verdict>;
-  /** Likewise, reports the line whose id is `target` to the room's moderators. */
   report(room: string, target: string, reason?: string): Promise<Verdict>;
-  /** Likewise, for any plugin's command that has a receipt. */
+  /** Calls a route under `/v1/` with the viewer's token, as a moderator's page does. */
+  call(method: string, path: string, body?: Data): Promise<unknown>;
+  /** Any plugin's command that has a receipt. */
   command(op: string, room: string, fields?: Data): Promise<Verdict>;
   /** Sent at most once, and not at all while there is no connection. A refusal comes as an `error`. */
   react(room: string, name?: string, count?: number): void;
@@ -59,21 +67,13 @@ export interface Events {
   presence: { room: string; viewers: number };
   /** On joining, and then a few times a second while they change. */
   reactions: { room: string; totals: Record<string, number> };
-  /** Replaces the room's last. On reconnecting it is cleared, until the node repeats what still holds. */
+  /** The viewer's own ban and held lines. It replaces the last, and is cleared on reconnecting until the node repeats it. */
   standing: Standing;
   /** Any other frame of a plugin's. */
   frame: { type: string; room?: string } & Data;
   status: { state: State; transport: Transport | null };
   /** With `room`, the client has left that room. Otherwise it keeps trying, unless it is now `closed`. */
   error: HubbubError;
-}
-
-export interface Standing {
-  room: string;
-  /** `until` is in Unix milliseconds, and null for a permanent ban. */
-  banned: { until: number | null; message: string } | null;
-  /** The viewer's own lines that wait for a moderator, oldest first. */
-  held: { id: string; text: string }[];
 }
 
 export interface Batch {
@@ -117,7 +117,7 @@ export type RoomEvent = { id: string; at: number; data?: Data } & (
   /** A change to the room's state. A `value` of null removes the key. */
   | { kind: "state"; key: string; value: unknown }
   | { kind: "delete"; target?: string; user?: string }
-  /** All earlier `chat` lines are deleted. */
+  /** Deletes all earlier chat lines. */
   | { kind: "clear" }
   /** Only to the sender of the held line `target`. An accepted line also arrives as `chat`, with that id. */
   | { kind: "decision"; target: string; status: "accepted" | "rejected"; ref?: string }
@@ -130,6 +130,89 @@ export type Receipt = { ref: string; message?: string } & (
 );
 
 export type Verdict = { ref: string; status: Receipt["status"]; reason?: string; message?: string; retry_after?: number };
+
+export interface Standing {
+  room: string;
+  banned: Ban | null;
+  /** The viewer's own lines that wait for a moderator, oldest first. */
+  held: { id: string; text: string }[];
+}
+
+export interface Ban {
+  /** Unix milliseconds, or null for good. */
+  until: number | null;
+  message: string;
+}
+
+/** `subscribe` and `getSnapshot` are bound, as React's `useSyncExternalStore` needs. */
+export interface RoomStore {
+  /** Calls the listener after each change. Returns a function that removes it. */
+  subscribe: (listener: (view: RoomView) => void) => () => void;
+  /** The same object until something changes. So is each of its lines. */
+  getSnapshot: () => RoomView;
+  /** The line shows at once, and its `status` says what became of it. It never rejects. */
+  send(text: string, options?: { data?: Data; replyTo?: string }): Promise<void>;
+  /** Sends a `rejected` or `failed` line again. */
+  retry(key: string): Promise<void>;
+  dismiss(key: string): void;
+  /** In the room's present poll. */
+  vote(option: number): Promise<Verdict>;
+  /** Hides a user's lines in this tab. */
+  mute(user: string): void;
+  unmuteAll(): void;
+  /** While paused, `lines` stays still for a reader who has scrolled back, and new ones count as `unread`. */
+  pause(paused: boolean): void;
+  /** Pauses, and puts earlier lines in front, up to three times the limit in all. */
+  loadEarlier(): Promise<void>;
+  /** Leaves the room. The client stays open. */
+  close(): void;
+}
+
+export interface RoomView {
+  lines: readonly Line[];
+  state: RoomState;
+  reactions: Record<string, number>;
+  viewers: number | null;
+  banned: Ban | null;
+  /** When slow mode next lets the viewer send, by `client.now()`. */
+  slowUntil: number;
+  /** The viewer's vote. Its `option` is null if it was cast elsewhere. */
+  voted: { poll: string; option: number | null } | null;
+  muted: readonly string[];
+  connection: State;
+  user: Client["user"];
+  /** Why the room cannot be shown any more. */
+  error: HubbubError | null;
+  paused: boolean;
+  unread: number;
+  /** `loadEarlier` may find more. */
+  more: boolean;
+}
+
+export interface Line {
+  /** Unique in the list. */
+  key: string;
+  /** The last three are markers, which have no text. */
+  kind: "chat" | "notice" | "custom" | "gap" | "skipped" | "clear";
+  at: number;
+  id?: string;
+  user?: string;
+  name?: string;
+  text?: string;
+  roles?: string[];
+  profile?: Data;
+  data?: Data;
+  reply_to?: string;
+  mine?: boolean;
+  /** What became of the viewer's own line. A plainly published one has none, and a `deleted` one has no text. */
+  status?: "sending" | "held" | "approved" | "refused" | "rejected" | "failed" | "deleted";
+  /** Of `rejected` and `failed`: the code, the node's words, and the seconds to wait. */
+  reason?: string;
+  message?: string;
+  retryAfter?: number;
+  /** Of `skipped`. */
+  count?: number;
+}
 
 export class HubbubError extends Error {
   constructor(body: { error: string; message: string; room?: string; retry_after?: number });

@@ -1,0 +1,147 @@
+// The client's logic that needs no browser. test_package.py runs this.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { fetchToken } from "../../gateway/hubbub/web/static/client/tokens.js";
+import { openRoom } from "../../gateway/hubbub/web/static/hubbub.js";
+import { safeAvatar } from "../../gateway/hubbub/web/static/pane/rows.js";
+import { Words } from "../../gateway/hubbub/web/static/pane/words.js";
+
+const chat = (id, user = "ana") => ({ kind: "chat", id, user, text: id, at: 1 });
+const crowd = (count, from = 0) => Array.from({ length: count }, (_, index) => chat(`line ${from + index}`));
+
+/** A store whose client the test plays. */
+function staged(limit) {
+  const listeners = {};
+  const client = { url: "", state: "open", user: { id: "me", name: "Me" }, now: () => 1, join() {}, leave() {} };
+  client.on = (type, listener) => ((listeners[type] = listener), () => {});
+  const store = openRoom(client, "show", { limit });
+  const emit = (type, value) => listeners[type]({ room: "show", ...value });
+  return {
+    client,
+    store,
+    emit,
+    hear: (...events) => emit("batch", { events }),
+    shown: () => store.getSnapshot().lines.map(({ kind, text, status }) => [text, status].filter(Boolean).join(":") || kind),
+    /** Returns a function that gives the receipt. */
+    send(text) {
+      let answer;
+      client.send = () => new Promise((resolve) => (answer = resolve));
+      const sent = store.send(text);
+      return (receipt) => (answer({ text, id: text, status: "accepted", ...receipt }), sent);
+    },
+  };
+}
+
+for (const receiptFirst of [true, false]) {
+  test(`an own line shows once when its ${receiptFirst ? "receipt" : "event"} is first`, async () => {
+    const { send, hear, shown } = staged();
+    const answer = send("hi");
+    assert.deepEqual(shown(), ["hi:sending"]);
+    await (receiptFirst ? answer() : hear(chat("hi", "me")));
+    assert.deepEqual(shown(), ["hi"]);
+    await (receiptFirst ? hear(chat("hi", "me")) : answer());
+    assert.deepEqual(shown(), ["hi"]);
+  });
+}
+
+for (const [how, events, expected] of [
+  ["a deletion", [chat("hi", "me"), { kind: "delete", target: "hi" }], ["deleted"]],
+  ["the deletion of a line that never came", [{ kind: "delete", target: "hi" }], ["deleted"]],
+  ["a purge", [{ kind: "delete", user: "me" }], []],
+  ["a clearing", [{ kind: "clear", id: "c" }], ["clear"]],
+]) {
+  test(`a receipt that follows ${how} brings nothing back`, async () => {
+    const { send, hear, shown } = staged();
+    const answer = send("hi");
+    hear(...events);
+    await answer();
+    assert.deepEqual(shown(), expected);
+  });
+}
+
+test("a refusal is told however many lines have passed", async () => {
+  const { send, hear, shown } = staged();
+  await send("hm")({ status: "held" });
+  hear(...crowd(500));
+  hear({ kind: "decision", target: "hm", status: "rejected" });
+  assert.deepEqual([shown().length, shown().at(-1)], [200, "hm:refused"]);
+});
+
+test("a refusal may overtake its receipt", async () => {
+  const { send, hear, shown } = staged();
+  const answer = send("hm");
+  hear({ kind: "decision", target: "hm", status: "rejected" });
+  await answer({ status: "held" });
+  assert.deepEqual(shown(), ["hm:refused"]);
+});
+
+test("a rejected line can be sent again", async () => {
+  const { client, store, send, shown } = staged();
+  await send("hi")({ status: "rejected", reason: "room_busy" });
+  client.send = async (_, text) => ({ status: "accepted", id: "1", text });
+  await store.retry(store.getSnapshot().lines[0].key);
+  assert.deepEqual(shown(), ["hi"]);
+});
+
+test("a gap replaces the state", () => {
+  const { store, emit, hear, shown } = staged();
+  hear({ kind: "state", key: "modes", value: { closed: true } });
+  emit("batch", { events: [], gap: true, state: { pin: "p" } });
+  assert.deepEqual([store.getSnapshot().state, shown()], [{ pin: "p" }, ["gap"]]);
+});
+
+test("a paused list changes only by deletions, and what waits is bounded", () => {
+  const { store, hear, shown } = staged(3);
+  hear(chat("a"), chat("b"));
+  store.pause(true);
+  hear(...crowd(10), { kind: "delete", target: "a" });
+  assert.deepEqual([shown(), store.getSnapshot().unread], [["b"], 3]);
+  store.pause(false);
+  assert.deepEqual(shown(), ["line 7", "line 8", "line 9"]);
+});
+
+test("scroll-back leaves out what was deleted while it was read", async () => {
+  const { client, store, emit, hear, shown } = staged();
+  emit("batch", { events: [chat("c")], history: true });
+  client.earlier = async () => (hear({ kind: "delete", target: "a" }), { events: [chat("a"), chat("b")], more: false });
+  await store.loadEarlier();
+  assert.deepEqual(shown(), ["b", "c"]);
+});
+
+test("a timeout ends by itself", (context) => {
+  context.mock.timers.enable({ apis: ["setTimeout"] });
+  const { client, store, emit } = staged();
+  emit("standing", { banned: { until: 5000, message: "" }, held: [] });
+  assert.equal(store.getSnapshot().banned.until, 5000);
+  client.now = () => 5001;
+  context.mock.timers.tick(5000);
+  assert.equal(store.getSnapshot().banned, null);
+});
+
+test("only null makes a guest of getToken's answer", async () => {
+  assert.deepEqual([await fetchToken(() => null), await fetchToken(() => "jwt\n")], [null, "jwt"]);
+  for (const answer of ["", "\n", {}]) await assert.rejects(fetchToken(() => answer), { code: "get_token_failed" });
+});
+
+test("a getToken that hangs is given up, with its request", async (context) => {
+  context.mock.timers.enable({ apis: ["setTimeout"] });
+  let request;
+  const fetching = fetchToken((given) => new Promise(() => (request = given)));
+  context.mock.timers.tick(10_000);
+  await assert.rejects(fetching, { code: "get_token_failed" });
+  assert.ok(request.signal.aborted);
+});
+
+test("an avatar is https, and on an allowed host", () => {
+  const bad = ["javascript:alert(1)", "data:image/svg+xml,", "http://a.test/", "//a.test/", "/logout", "https://u:p@a.test/", 7, ["https://a.test/"]];
+  assert.deepEqual(bad.filter((address) => safeAvatar(address, [])), []);
+  assert.deepEqual(["https://a.test/1", "https://a.test.b.test/1"].map((address) => safeAvatar(address, ["a.test"])), ["https://a.test/1", undefined]);
+});
+
+test("times are said as people say them", () => {
+  const words = new Words("en-GB");
+  const said = [0.2, 59, 599.5, 5400, 86_399, 86_400 * 7].map((seconds) => words.duration(seconds));
+  assert.deepEqual(said, ["1 second", "59 seconds", "10 minutes", "1 hour 30 minutes", "1 day", "7 days"]);
+});
