@@ -145,7 +145,7 @@ def test_the_copy_is_described_as_the_original_is(node):
     assert operations(served, "blocklist") == json.loads(
         re.sub(r"(/v1/(address-)?)bans", r"\1blocks", original)
     )
-    assert (len(operations(served, "blocklist")), operations(served, "bans")) == (5, {})
+    assert (len(operations(served, "blocklist")), operations(served, "bans")) == (6, {})
 
 
 def test_only_a_built_in_filter_can_be_replaced(hubbub, tmp_path):

@@ -122,3 +122,11 @@ def test_a_type_that_cannot_be_described_costs_only_its_own_schema():
     assert operation["responses"]["200"]["content"]["application/json"]["schema"] == {}
     assert operation["parameters"][0]["schema"] == {"type": "integer"}
     assert operation["requestBody"]["required"]
+
+
+def test_a_removed_list_is_listed_as_described(node, room):
+    node.api.put(f"/v1/words/{room}", json={"words": ["darn"], "room": room}).raise_for_status()
+    node.api.delete(f"/v1/words/{room}").raise_for_status()
+    [operation] = (each for each in OPERATIONS if str(each) == "listWordLists")
+    operation.check_answer(response := node.api.get("/v1/words"))
+    assert room in [each["name"] for each in response.json()["removed"]]

@@ -4,7 +4,19 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.harness import ROOT
+
 from .pages import Tab
+
+PHONE = {"viewport": {"width": 390, "height": 664}, "is_mobile": True, "has_touch": True}
+_FIND_FAULTS = """async () => {
+    const { violations } = await axe.run({ resultTypes: ["violations"], preload: false });
+    const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
+    const { scrollWidth, clientWidth } = document.documentElement;
+    return serious
+        .flatMap(({ id, nodes }) => nodes.map(({ html, any }) => `${id}: ${html} ${any[0]?.message}`))
+        .concat(scrollWidth > clientWidth ? "the page is wider than the screen" : []);
+}"""
 
 
 def say(node, room, user, text, *, name=None, ref=None):
@@ -12,6 +24,18 @@ def say(node, room, user, text, *, name=None, ref=None):
     token = {"Authorization": f"Bearer {node.token(user, name=name or user)}"}
     command = {"op": "send", "room": room, "text": text} | ({"ref": ref} if ref else {})
     return node.api.post("/v1/send", json=command, headers=token).json()
+
+
+def report(node, room, user, target, reason):
+    command = {"op": "report", "room": room, "target": target, "reason": reason}
+    token = {"Authorization": f"Bearer {node.token(user)}"}
+    assert node.api.post("/v1/send", json=command, headers=token).json()["status"] == "accepted"
+
+
+def try_line(tab, text):
+    tab.page.get_by_label("Line to try").fill(text)
+    tab.page.keyboard.press("Enter")
+    return tab.page.locator(".preview")
 
 
 class ConsoleTab(Tab):
@@ -62,6 +86,23 @@ class ConsoleTab(Tab):
 
     def press(self, label, within=None):
         (within or self.page).get_by_role("button", name=label, exact=True).click()
+
+    def tap(self, label, within=None):
+        (within or self.page).get_by_role("button", name=label, exact=True).tap()
+
+    def tap_line(self, text, label):
+        self.line(text).locator(".text").tap()
+        self.tap(label, self.line(text))
+
+    def waiting(self, text):
+        return self.page.locator(".queue > li", has_text=text)
+
+    def faults(self):
+        """What axe-core finds serious on the page, once that has loaded."""
+        expect(self.page.locator(".loading")).to_have_count(0)
+        if not self.page.evaluate("'axe' in window"):
+            self.page.evaluate((ROOT / "node_modules/axe-core/axe.min.js").read_text() + ";0")
+        return self.page.evaluate(_FIND_FAULTS)
 
     def line(self, text):
         return self.page.locator(".line", has_text=text)

@@ -1,8 +1,8 @@
 """Stages a busy cluster with made-up chat, and photographs the console.
 
-python -m tests.browser.screenshots [FOLDER]
+python -m tests.browser.screenshots [FOLDER [LOOK...]]
 
-It writes docs/console.png and, into FOLDER, every view in light, in dark and at a phone's width.
+It writes docs/console.png and, into FOLDER, every view in light and dark, at a desk's size and a phone's.
 """
 
 import random
@@ -21,7 +21,8 @@ from tests.authors.manual import write_files
 from tests.harness import ROOT, Node, Redis, require
 from tests.viewers import upgrade
 
-from .console import ConsoleTab, say
+from .console import PHONE, ConsoleTab, report, say
+from .test_console_rules import MODEL
 
 ROOM = "spring-final"
 AUDIENCES = {ROOM: 136, "ana-kitchen": 58, "深夜电台": 31, "lobby": 9}
@@ -49,9 +50,11 @@ HELD = [("lucky_lou", "giveaway on my channel after this"), ("Bea", "is the jers
 LOOKS = {
     "light": {"viewport": {"width": 1280, "height": 800}},
     "dark": {"viewport": {"width": 1280, "height": 800}, "color_scheme": "dark"},
-    "phone": {"viewport": {"width": 390, "height": 800}, "is_mobile": True, "has_touch": True},
+    "phone": PHONE,
+    "phone-dark": PHONE | {"color_scheme": "dark"},
 }
-VIEWS = "rooms held trace?user=grumble bans words words/insults audit nodes switches plugins/raffle/raffle"
+VIEWS = """rooms held reports trace?user=grumble users?user=coins4u&room=spring-final bans words words/insults
+patterns patterns/links spam spam/adverts audit nodes switches plugins/raffle/raffle"""
 
 
 def start_cluster(folder, cleanup):
@@ -81,14 +84,28 @@ def stage(node):
     node.api.put("/v1/words/spoilers", json={"words": ["overtime"], "room": ROOM, "trial": True})
     node.api.put("/v1/bans/skin_trader", json={"reason": "Phishing links"})
     node.api.put("/v1/bans/loudhailer", json={"reason": "Flooding several rooms", "seconds": 86_400})
+    node.api.put("/v1/patterns/links", json={"patterns": [r"free \d+ coins"], "ready": ["links"]})
+    node.api.put("/v1/spam/adverts", json=MODEL | {"thresholds": [{"flag": 0.9, "hold": 0.99}]})
+    node.api.put(f"/v1/rooms/{ROOM}/words", json={"words": ["who wins", "final score"], "action": "hold"})
     for number, (name, text) in enumerate(CHAT + HELD):
         receipt = say(node, ROOM, name.lower(), text, name=name)
         time.sleep(0.4)
         if name == "coins4u":
             node.api.put(f"/v1/bans/{name}", json={"room": ROOM, "seconds": 600})
             advert = receipt["id"]
+        if name == "Grumble":
+            for viewer, reason in (("ingrid", "insults the referee"), ("noor", "")):
+                report(node, ROOM, viewer, receipt["id"], reason)
         if number == 5:
-            node.publish(ROOM, "Last map. Keep it friendly!")
+            [notice] = node.publish(ROOM, "Last map. Keep it friendly!")
+            node.api.put(f"/v1/rooms/{ROOM}/pin", json={"target": notice})
+    asked = {"question": "Who takes the last map?", "options": ["Herons", "Foxes"], "seconds": 600}
+    poll = node.api.post(f"/v1/rooms/{ROOM}/polls", json=asked).json()["id"]
+    for number in range(13):
+        vote = {"op": "vote", "room": ROOM, "poll": poll, "option": number % 3 % 2}
+        node.api.post(
+            "/v1/send", json=vote, headers={"Authorization": f"Bearer {node.token(f'fan{number}')}"}
+        )
     return advert
 
 
@@ -102,10 +119,10 @@ def show_room(tab, node, advert):
     tab.go(f"rooms/{ROOM}")
     tab.line("best final").wait_for()
     node.api.delete(f"/v1/rooms/{ROOM}/events/{advert}")
-    tab.page.get_by_text("Bucket 1").wait_for()
+    tab.page.get_by_text("Herons").wait_for()
     tab.page.wait_for_timeout(1200)
     tab.line("the referee").locator(".text").click()
-    tab.line("the referee").get_by_label("Ban").hover()
+    tab.line("the referee").get_by_label("Ban", exact=True).hover()
 
 
 def photograph_every_view(tab, folder, look):
@@ -113,6 +130,7 @@ def photograph_every_view(tab, folder, look):
         tab.page.wait_for_timeout(600)
         tab.page.screenshot(path=folder / f"{name}-{look}.png", full_page=True)
 
+    tab.page.screenshot(path=folder / f"line-{look}.png")
     shoot("room")
     for key, name in (("w", "where"), ("?", "shortcuts")):
         tab.page.keyboard.press(key)
@@ -129,7 +147,7 @@ def photograph_every_view(tab, folder, look):
     shoot("signin")
 
 
-def main(folder=None):
+def main(folder=None, *looks):
     complaints = []
     with ExitStack() as cleanup:
         node = start_cluster(Path(cleanup.enter_context(tempfile.TemporaryDirectory())), cleanup)
@@ -139,9 +157,9 @@ def main(folder=None):
         cleanup.callback(talker.join)
         cleanup.callback(stop.set)
         browser = cleanup.enter_context(sync_playwright()).chromium.launch(
-            executable_path=require("chromium")
+            executable_path=require("chromium-headless-shell")
         )
-        for look in LOOKS if folder else ["light"]:
+        for look in (looks or LOOKS) if folder else ["light"]:
             tab = ConsoleTab(browser.new_context(**LOOKS[look]).new_page(), node.url)
             tab.sign_in(node.token("mia", name="Mia", roles=["moderator"]))
             show_room(tab, node, advert)

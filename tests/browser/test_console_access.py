@@ -60,8 +60,10 @@ def test_a_host_sees_only_their_own_rooms_and_pages(staffed, open_console, room,
         say(staffed, each, "bo", f"doubtful in {each}")
     tab = open_console(secret=staffed.token("ana", roles=["host"], rooms=[room]))
 
-    expect(tab.views).to_contain_text(["Rooms", "Hold queue", "Trace a line", "Bans", "Audit log", "Raffle"])
-    expect(tab.views).to_have_count(6)
+    expect(tab.views).to_contain_text(
+        ["Rooms", "Hold queue", "Reports", "Trace a line", "Users", "Bans", "Audit log", "Raffle"]
+    )
+    expect(tab.views).to_have_count(8)
     expect(tab.card("Busy now").get_by_role("link")).to_have_text([room])
     for view, text in [
         ("held", f"doubtful in {room}"),

@@ -29,8 +29,9 @@ def bare(tmp_path_factory):
     """A node without the plugins that add to the console."""
     folder = tmp_path_factory.mktemp("bare")
     (folder / "idle.py").write_text(IDLE_FILTER)
-    replace = dict.fromkeys(["bans", "modes", "words"], "idle")
-    node = Node(folder, plugins__folder=folder, plugins__replace=replace).start()
+    replace = dict.fromkeys(["bans", "modes", "words", "patterns", "spam"], "idle")
+    off = ["reports", "room_state", "polls"]
+    node = Node(folder, plugins__folder=folder, plugins__replace=replace, plugins__disable=off).start()
     yield node
     node.kill()
 

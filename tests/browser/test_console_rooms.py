@@ -144,6 +144,6 @@ def test_on_a_phone_a_tap_shows_the_actions_and_no_view_overflows(staffed, brows
             assert tab.page.evaluate("document.documentElement.scrollWidth") == 360, view
 
         tab.texts.tap()
-        tab.page.get_by_label("Delete").tap()
+        tab.tap("Delete", tab.line("www"))
         expect(tab.line("www")).to_have_class(re.compile("deleted"))
         assert tab.complaints() == []

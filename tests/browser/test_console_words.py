@@ -4,13 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from .console import say
-
-
-def try_line(tab, text):
-    tab.page.get_by_label("Line to try").fill(text)
-    tab.page.keyboard.press("Enter")
-    return tab.page.locator(".preview")
+from .console import say, try_line
 
 
 def test_a_list_is_drafted_tried_saved_and_rolled_back(staffed, open_console, room):

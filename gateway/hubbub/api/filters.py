@@ -23,6 +23,8 @@ class Message:
     profile: Mapping[str, Any] = field(default_factory=dict)
     shadowed: bool = False
     """Whether a filter has said `Shadow`, so that only the sender may see what comes of this."""
+    rehearsal: bool = False
+    """Whether a moderator is only trying the line. It has no sender, and nothing may be counted or kept."""
 
     @property
     def guest(self) -> bool:
@@ -120,5 +122,7 @@ class Traits:
     """It does not see the notices that hosts and moderators publish."""
     bars_users: bool = False
     """A user whose empty line in no room it rejects can change nothing as a host or moderator."""
+    rehearses: bool = False
+    """It is also given the lines that moderators try, which have `rehearsal` set."""
     after_publishing: bool = False
     """It judges lines once they are published, unless its entry says `when = "before"`."""

@@ -39,5 +39,8 @@ class Edition(Generic[RulesType]):
     trial: bool
     rules: RulesType
 
-    def cause(self, rule: str, category: str = "") -> Cause:
-        return Cause(rule, self.name, self.version, category)
+    def cause(self, rule: str, category: str = "", field: str = "text") -> Cause:
+        """A moderator would look in vain for a hit that is not in the text, so the source says where."""
+        return Cause(
+            rule, self.name if field == "text" else f"{self.name} (in the {field})", self.version, category
+        )

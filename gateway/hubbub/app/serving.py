@@ -23,6 +23,7 @@ from ..transports.websocket import SILENT_HEARTBEATS, WebSockets
 from ..web.application import build_app
 from ..web.moderation import ModerationRoutes
 from ..web.operations import OperationRoutes
+from ..web.previews import PreviewRoutes
 from ..web.rooms import RoomRoutes
 from ..web.users import UserRoutes
 from .parts import Parts
@@ -87,6 +88,7 @@ def build_web(parts: Parts, transports: Transports, exposition: Callable[[], byt
         audit_log,
         parts.plugins.chain.chat_only,
         parts.after_filters,
+        parts.switches,
     )
     moderation = ModerationRoutes(
         parts.moderation,
@@ -97,9 +99,16 @@ def build_web(parts: Parts, transports: Transports, exposition: Callable[[], byt
         audit_log,
         parts.audit_keeper,
     )
+    previews = PreviewRoutes(parts.ingress, parts.plugins, parts.switches)
     operations = OperationRoutes(
         parts.node_id, parts.health, parts.switches, parts.plugins, audit_log, transports.gate, exposition
     )
     users = UserRoutes(parts.export_user, parts.erasures, parts.erasure_jobs, audit_log, parts.store)
-    routes = [*rooms.routes(), *moderation.routes(), *users.routes(), *operations.routes()]
+    routes = [
+        *rooms.routes(),
+        *moderation.routes(),
+        *users.routes(),
+        *operations.routes(),
+        *previews.routes(),
+    ]
     return build_app(config, transports, routes, parts.plugins, parts.identities, parts.metrics)

@@ -50,6 +50,8 @@ def status(backend: Backend, as_json: bool) -> None:
     for node in state["nodes"]:
         for warning in node.get("warnings", ()):
             click.echo(printable(f"Warning: node {node['node']} at {node['url']}: {warning}"))
+    for node in state.get("lost", ()):
+        click.echo(printable(f"Warning: node {node['node']} at {node['url']} is lost; it was not stopped"))
     return _fail_on_problems(state["nodes"])
 
 

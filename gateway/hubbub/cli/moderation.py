@@ -80,7 +80,8 @@ def list_held(backend: Backend, room: str) -> None:
     """Show the oldest 1,000 that wait."""
     for line in backend.request("GET", _path("rooms", room, "held"), params={"limit": 1000})["held"]:
         event = line["event"]
-        click.echo(printable(f"{event['id']}  {line['reason']}  {event['user']}: {event['text']}"))
+        sender = event["user"] + (f" (now {line['barred']})" if "barred" in line else "")
+        click.echo(printable(f"{event['id']}  {line['reason']}  {sender}: {event['text']}"))
 
 
 @held.command()
@@ -160,6 +161,7 @@ def audit(backend: Backend, room: str | None, limit: int, as_json: bool) -> None
 @click.command()
 @click.option("--id", help="A line's id.")
 @click.option("--user", help="Alone, it shows the user's recent lines.")
+@click.option("--name", help="The name that was shown, in place of --user.")
 @click.option("--ref", help="With --user.")
 @click.option("--room")
 @_json_option
@@ -171,14 +173,18 @@ def trace(backend: Backend, as_json: bool, **wanted: str | None) -> None:
         return echo_json(lines)
     if not lines:
         raise click.ClickException("no such line is on record; it is too old, or never reached a node")
-    for line in lines:
-        for row in _story_of(line):
+    stories: dict[object, list[dict[str, Any]]] = {}
+    for place, line in enumerate(lines):
+        stories.setdefault(line["id"] or place, []).insert(0, line)
+    for story in stories.values():
+        first = story[0]
+        click.echo(printable(f"{_moment(first['at'])}  {first['room']}  {first['user']}: {first['text']}"))
+        for row in (row for line in story for row in _story_of(line)):
             click.echo(printable(row))
     return None
 
 
 def _story_of(line: dict[str, Any]) -> Iterator[str]:
-    yield f"{_moment(line['at'])}  {line['room']}  {line['user']}: {line['text']}"
     for step in line["steps"]:
         yield f"  {step['filter']}: {step['verdict']} {step['reason'] or ''}".rstrip()
         for cause in step["causes"]:

@@ -20,6 +20,7 @@ from ..store.registry import Reports
 from ..store.terms import SharedTerms
 from ..tasks import Nudge
 from .lag import Lag
+from .losses import Losses
 from .proxies import UntrustedProxies, warning_about
 
 REPORT_INTERVAL = 1.0
@@ -49,6 +50,7 @@ class Health:
         on_count: Callable[[int], None],
     ) -> None:
         self.registry = Reports(store, "cluster", "all", node_id)
+        self.losses = Losses(store, node_id)
         self.url = ""
         """Peers can reach this node here."""
         self.draining = False
@@ -65,6 +67,7 @@ class Health:
         }
         self._fixed["settings"] = terms.reported
         self._echoed_at = 0.0
+        self._heard_since = 0.0
         self._lag = lag
         self._others_are_well = False
         # On disk, so that a node restarted with a wrong store URL can tell that it alone is cut off.
@@ -125,6 +128,13 @@ class Health:
         others = [node for node in nodes if node["node"] != self.registry.node_id]
         return sorted([*others, self.state()], key=lambda node: (node["url"], node["node"]))
 
+    async def lost(self, live: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Names none in an outage of the store or just after it, when any node may seem silent."""
+        if self.delivering and trio.current_time() - self._heard_since > ECHO_PATIENCE:
+            with suppress(StoreError):
+                return await self.losses.among(live)
+        return []
+
     def _compare_settings(self, nodes: list[dict[str, Any]]) -> None:
         self._terms.learn(nodes)
         before, self._warnings = self._warnings, list(self._terms.differences(nodes))
@@ -132,6 +142,8 @@ class Health:
             logger.warning(warning)
 
     def _on_echo(self) -> None:
+        if not self.delivering:
+            self._heard_since = trio.current_time()
         self._echoed_at = trio.current_time()
 
     async def run(self, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED) -> None:
@@ -159,6 +171,7 @@ class Health:
                     self._peers = sorted(urls)
                     await trio.to_thread.run_sync(write_record, self._peers_file, {"urls": self._peers})
                 await self._terms.note_break_in_journals()
+                await self.losses.note(self.url)
             await self._nudge.wait(REPORT_INTERVAL)
 
     async def _ask_peers(self) -> NoReturn:

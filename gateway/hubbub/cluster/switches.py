@@ -38,6 +38,9 @@ class Switches:
             changed = msgspec.convert({name: msgspec.json.decode(snapshot.value)}, Settings)
             setattr(self.now, name, getattr(changed, name))
 
+    def describe(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self.now) | {"bypass": sorted(self.now.bypass)}
+
     async def change(self, changes: Any, bypassable: Collection[str], audit_log: AuditLog) -> None:
         try:
             wanted = msgspec.convert(changes, Settings)

@@ -80,7 +80,8 @@ class Chain:
             if verdict is None:
                 continue
             steps.append(Step(guard.name, verdict))
-            self._metrics.verdicts.labels(guard.name, type(verdict).__name__.lower()).inc()
+            if not message.rehearsal:
+                self._metrics.verdicts.labels(guard.name, type(verdict).__name__.lower()).inc()
             if isinstance(verdict, Reject):
                 return Ruling(message, verdict, steps)
             if isinstance(verdict, Shadow):

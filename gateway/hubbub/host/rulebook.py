@@ -1,6 +1,7 @@
 """Keeps a plugin's pushed rules compiled and in force, and manages their versions."""
 
 import re
+import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -23,6 +24,8 @@ from ..tasks import Nudge
 MAX_NAMES = 1000
 REPORT_INTERVAL = 2
 AMEND_ATTEMPTS = 20
+RESTORABLE_SECONDS = 30 * 86_400
+"""`replicate.lua` keeps a removed name's versions for this long."""
 
 
 class _Scope(msgspec.Struct):
@@ -167,7 +170,13 @@ class KeptRulebook(Generic[RulesType]):
         for name, edition in sorted(self._editions.items()):
             alike = (node for node in nodes if node["versions"].get(name) == edition.version)
             lists.append(_describe(edition) | {"hits": sum(node["hits"].get(name, 0) for node in alike)})
-        return {"node": self._reports.node_id, "lists": lists, "nodes": nodes}
+        removed = [
+            {"name": name, "at": removal.stamp // 1000}
+            for name, removal in sorted(self.values.removals.items())
+            if removal.stamp / 1e6 > time.time() - RESTORABLE_SECONDS
+        ]
+        answer = {"node": self._reports.node_id, "lists": lists, "nodes": nodes}
+        return answer | {"removed": removed} if removed else answer
 
 
 def _objections(rules: object) -> set[str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, Literal, Protocol, TypedDict, get_type_hints
+from typing import Any, Literal, NotRequired, Protocol, TypedDict, get_type_hints
 
 import msgspec
 import quart
@@ -35,6 +35,13 @@ class KeptVersion(TypedDict):
     version: int
     at: Time
     bytes: int
+
+
+class RemovedRules(TypedDict):
+    """A rollback puts it back in force."""
+
+    name: RulesName
+    at: Time
 
 
 class RulesReport(TypedDict):
@@ -89,7 +96,12 @@ class RulebookRoutes:
                 self._rulebook.listing,
                 "list{}s",
                 "List the {}s in force, with each node's versions and hits",
-                answer={"node": str, "lists": list[listed], "nodes": list[RulesReport]},
+                answer={
+                    "node": str,
+                    "lists": list[listed],
+                    "removed": NotRequired[list[RemovedRules]],
+                    "nodes": list[RulesReport],
+                },
             ),
             route(
                 "GET",

@@ -167,6 +167,10 @@ class Ingress:
         except (Refusal, DatabaseError):  # the archive is busy or away
             return Reject("overloaded", retry_after=OPEN_SECONDS)
 
+    async def reason_to_bar(self, room: str, user: str) -> str | None:
+        stop = await self._plugins.chain.bar(Message("", room, user))
+        return stop.reason if isinstance(stop, Reject) else None
+
     async def _audience(self, message: Message, seat: _Seat) -> Audience:
         bucket = await seat.bucket()
         if message.shadowed:

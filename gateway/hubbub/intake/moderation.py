@@ -107,6 +107,15 @@ class Moderation:
             batch = lines[first : first + LAPSE_BATCH]
             await self._settle(room, [_outcome(room, held, "deleted") for held in batch])
 
+    async def describe_held(self, room: str, lines: Sequence[Held]) -> list[dict[str, Any]]:
+        """Says of each line whether its sender has since been barred."""
+        users = {held.event.user for held in lines}
+        bars = {user: await self._ingress.reason_to_bar(room, user) for user in users}
+        return [
+            msgspec.to_builtins(held) | ({"barred": bar} if (bar := bars[held.event.user]) else {})
+            for held in lines
+        ]
+
     async def decide(self, room: str, line_id: str, *, approve: bool, label: str) -> dict[str, Any]:
         if held := await self._queues.get(room, line_id):
             outcome = _outcome(room, held, None if approve else "refused")

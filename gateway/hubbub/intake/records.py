@@ -16,6 +16,7 @@ from ..store.tombstones import Subject
 from ..store.traces import Traces
 
 MAX_SEARCH_CHARGE = 0.25
+_DELETIONS = ("line.delete", "report.uphold")
 
 
 @dataclass(eq=False)
@@ -33,6 +34,17 @@ class Records:
             event, at = Subject("chat", line["id"], line["user"]), line["at"] * 1000
             line["deleted"] = line["status"] == "accepted" and tombstones[line["room"]].cover(event, at)
         return lines
+
+    async def name_deleters(self, lines: list[dict[str, Any]]) -> None:
+        """Gives one user's deleted lines their `deleted_by`, where the store's audit entries say who."""
+        deleted = [line for line in lines if line["deleted"]]
+        entries = await self.audit_entries(deleted[0]["user"]) if deleted else []
+        for line in deleted:
+            for entry in entries:  # the earliest comes last, and is the one that did it
+                purged = entry["action"] == "user.purge" and entry["at"] >= line["at"]
+                chosen = entry["action"] in _DELETIONS and entry["details"].get("id") == line["id"]
+                if entry["room"] == line["room"] and (purged or chosen):
+                    line["deleted_by"] = entry["actor"]
 
     async def audit_entries(self, user: str) -> list[dict[str, Any]]:
         """Gives the store's entries whose `user` is this one, newest first."""

@@ -15,7 +15,10 @@ LISTED_SECONDS = 10
 class Reports:
     """What each node lately said about one subject."""
 
-    def __init__(self, store: StoreClient, kind: str, name: str, node_id: str) -> None:
+    def __init__(
+        self, store: StoreClient, kind: str, name: str, node_id: str, seconds: int = LISTED_SECONDS
+    ) -> None:
+        self._seconds = seconds
         self.node_id = node_id
         self._store = store
         self._key = tagged(kind, name, "nodes")
@@ -25,7 +28,7 @@ class Reports:
         self._store.subscriptions.add(self._channel, Subscriber(lambda _: heard(), subscribed))
 
     async def report(self, state: dict[str, Any]) -> None:
-        arguments = self.node_id, msgspec.json.encode(state), LISTED_SECONDS
+        arguments = self.node_id, msgspec.json.encode(state), self._seconds
         await self._store.script(urgent(lua("report")), [self._key, self._channel], arguments)
 
     async def withdraw(self) -> None:

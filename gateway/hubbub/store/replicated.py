@@ -59,6 +59,10 @@ class Collection:
     def snapshots(self) -> Mapping[str, Snapshot]:
         return {name: snapshot for name, snapshot in self._held.items() if snapshot.value}
 
+    @property
+    def removals(self) -> Mapping[str, Snapshot]:
+        return {name: snapshot for name, snapshot in self._held.items() if not snapshot.value}
+
     def watch(self, changed: Callable[[str, Snapshot], Awaitable[None]]) -> None:
         self._watchers.append(changed)
 

@@ -16,7 +16,8 @@ import trio
 
 from ..api.filters import Message
 from ..api.node import StoreError
-from ..api.outcomes import Outcome
+from ..api.outcomes import Outcome, Step
+from ..budget.meter import charge_work
 from ..kit.rates import RateLimit
 from ..kit.streams import stream_key
 from ..tasks import Nudge
@@ -49,6 +50,17 @@ for index, key in ipairs(KEYS) do
   end
   redis.call('EXPIRE', key, retention)
 end"""
+MAX_SEARCH_CHARGE = 0.25
+NAMED_IN_A_LIST = 20
+# Lua lowers only ASCII letters, as `bytes.lower` does.
+_FIND_NAMED = """
+local found = {}
+for _, record in ipairs(redis.call('LRANGE', KEYS[1], 0, -1)) do
+  if #found < tonumber(ARGV[2]) and string.find(string.lower(record), ARGV[1], 1, true) then
+    found[#found + 1] = record
+  end
+end
+return found"""
 
 
 def shard_of(user: str) -> str:
@@ -168,9 +180,14 @@ class Traces:
                 self._places |= group.places  # a purge needs them, so they go with the next flush
 
     async def find(self, **wanted: str) -> list[dict[str, Any]]:
-        """The records with these fields, newest first. One of them is `id` or `user`."""
+        """The records with these fields, newest first. One of them is `id`, `user` or `name`."""
         await trio.sleep(WRITTEN_SECONDS)
         await self.flush()
+        if "id" not in wanted and "user" not in wanted:
+            named = await self._named(wanted.pop("name"))
+            return sorted(
+                (each for each in named if wanted.items() <= each.items()), key=lambda each: -each["at"]
+            )
         shard = wanted["id"][:2] if "id" in wanted else shard_of(wanted["user"])
         records = list(map(msgspec.json.decode, await self._store.call("LRANGE", _key(shard), 0, -1)))
         # A log has no refs, so what was said of a published line is found by the line's id.
@@ -182,6 +199,15 @@ class Traces:
         ]
         return sorted(found, key=lambda record: -record["at"])
 
+    async def _named(self, name: str) -> list[dict[str, Any]]:
+        """Nothing is kept by name, so each list is searched in turn for its latest."""
+        arguments = (b'"name":' + msgspec.json.encode(name)).lower(), NAMED_IN_A_LIST
+        found, began = [], trio.current_time()
+        for shard in range(256):
+            found += await self._store.script(_FIND_NAMED, [_key(f"{shard:02x}")], arguments)
+        charge_work(min(trio.current_time() - began, MAX_SEARCH_CHARGE))  # it was the store's time
+        return list(map(msgspec.json.decode, found))
+
 
 def _rooms_key(user: str) -> str:
     return tagged("trace", shard_of(user)[0], f"rooms:{user}")
@@ -191,29 +217,32 @@ def _key(shard: str) -> str:
     return tagged("trace", shard[:1], f"lines:{shard}")
 
 
-def _record(outcome: Outcome, at: int) -> dict[str, Any]:
-    message = outcome.message
-    steps = [
+def describe_steps(steps: Iterable[Step]) -> list[dict[str, Any]]:
+    return [
         {
             "filter": name,
             "verdict": type(verdict).__name__.lower(),
             "reason": getattr(verdict, "reason", None),
             "causes": verdict.causes,
         }
-        for name, verdict in outcome.steps
+        for name, verdict in steps
     ]
-    audience = outcome.audience
+
+
+def _record(outcome: Outcome, at: int) -> dict[str, Any]:
+    message, audience = outcome.message, outcome.audience
     return {
         "at": at,
         "room": message.room[:200].encode(errors="replace").decode(),
         "user": message.user,
+        "name": message.name.encode(errors="replace").decode(),
         "address": message.address,
         "ref": outcome.ref,
         "id": outcome.id,
         "text": message.text[:MAX_TEXT].encode(errors="replace").decode(),
         "status": outcome.status,
         "reason": outcome.reason,
-        "steps": steps,
+        "steps": describe_steps(outcome.steps),
         "audience": audience
         and {
             "everyone": audience.everyone,

@@ -127,7 +127,8 @@ class ModerationRoutes:
     async def held(self, room: str) -> quart.Response:
         """List the lines that wait for a moderator, oldest first."""
         total, lines, following = await self._hold_queues.page(room, read_stamp(), read_limit())
-        return respond(JSON.encode({"held": lines, "total": total, "next": following and str(following)}))
+        held = await self._moderation.describe_held(room, lines)
+        return respond(JSON.encode({"held": held, "total": total, "next": following and str(following)}))
 
     @documented("approveHeldLine", path=_LINE, answer=shapes.Decision, errors=_NOT_WAITING)
     async def approve(self, room: str, id: str) -> dict[str, Any]:
@@ -187,24 +188,27 @@ class ModerationRoutes:
 
     @documented(
         "traceLines",
-        query={"id": str, "user": _Sender, "ref": str, "room": RoomName, "limit": Limit},
+        query={"id": str, "user": _Sender, "name": str, "ref": str, "room": RoomName, "limit": Limit},
         answer={"lines": list[shapes.Trace]},
     )
     async def trace(self, caller: Caller) -> dict[str, Any]:
         """Show what became of recent lines, newest first.
 
-        Give an `id`, or a `user` and perhaps a `ref`. A `room` must be one of the caller's.
+        Give an `id`, a `user` and perhaps a `ref`, or the `name` that was shown. A `room` must be one of
+        the caller's.
         """
         query = quart.request.args
-        wanted = {field: query[field] for field in ("id", "user", "ref", "room") if query.get(field)}
-        if "id" not in wanted and "user" not in wanted:
-            raise Refusal("bad_request", "give an `id`, or a `user` and perhaps a `ref`")
+        wanted = {field: query[field] for field in ("id", "user", "name", "ref", "room") if query.get(field)}
+        if wanted.keys().isdisjoint(("id", "user", "name")):
+            raise Refusal("bad_request", "give an `id`, a `name`, or a `user` and perhaps a `ref`")
         if "room" in wanted:
             caller.require(wanted["room"])
         lines = [line for line in await self._records.traces(**wanted) if caller.may_moderate(line["room"])]
         lines = lines[: read_limit()]
         for line in lines:
             line["address"] = line["address"] if caller.may_moderate(None) else None
+        if "id" in wanted or "user" in wanted:
+            await self._records.name_deleters(lines)
         return {"lines": lines}
 
     @documented(

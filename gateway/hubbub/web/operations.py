@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NotRequired
 
-import msgspec
 import quart
 from prometheus_client import CONTENT_TYPE_LATEST
 
@@ -83,7 +82,14 @@ class OperationRoutes:
         """Get metrics for Prometheus."""
         return self._exposition(), {"Content-Type": CONTENT_TYPE_LATEST}
 
-    @documented("listNodes", answer={"nodes": list[shapes.NodeReport], "costliest": list[shapes.Cost]})
+    @documented(
+        "listNodes",
+        answer={
+            "nodes": list[shapes.NodeReport],
+            "lost": NotRequired[list[shapes.LostNode]],
+            "costliest": list[shapes.Cost],
+        },
+    )
     async def nodes(self) -> dict[str, Any]:
         """List each live node's last report.
 
@@ -92,14 +98,14 @@ class OperationRoutes:
         nodes = await self._health.nodes()
         return {
             "nodes": nodes,
+            **({"lost": lost} if (lost := await self._health.lost(nodes)) else {}),
             "costliest": costliest(row for node in nodes for row in node.pop("costliest", ())),
         }
 
     @documented("getSwitches", answer=shapes.Switches)
     async def switches(self) -> dict[str, Any]:
         """Get the switches that degrade the service."""
-        now = self._switches.now
-        return msgspec.structs.asdict(now) | {"bypass": sorted(now.bypass)}
+        return self._switches.describe()
 
     @documented("changeSwitches", body=shapes.Switches, example={"viewer_rate": 20}, answer=shapes.Switches)
     async def flip(self) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from ..api.documenting import (
 from ..api.filters import Message
 from ..api.identity import Caller, Identity
 from ..api.node import Route
+from ..cluster.switches import Switches
 from ..host.screening import screen_chat
 from ..intake.after.follower import Follower
 from ..intake.ingress import Ingress
@@ -53,6 +54,7 @@ class RoomRoutes:
     _audit_log: AuditLog
     _chat_only: Collection[str]
     _after_filters: Collection[Follower]
+    _switches: Switches
 
     def routes(self) -> list[Route]:
         room = "/v1/rooms/<room:room>"
@@ -74,7 +76,9 @@ class RoomRoutes:
     async def state(self, room: str) -> dict[str, Any]:
         """Count a room's viewers, over all nodes."""
         unjudged = {each.name: await each.unjudged(room) for each in self._after_filters}
-        return await self._overview.state(room) | ({"unjudged": unjudged} if unjudged else {})
+        switches = self._switches.describe()
+        extras = {"unjudged": unjudged, "switches": any(switches.values()) and switches}
+        return await self._overview.state(room) | {name: extra for name, extra in extras.items() if extra}
 
     @documented("listViewers", query=PAGED, answer={"viewers": list[shapes.Viewer], "next": Next})
     async def viewers(self, room: str) -> dict[str, Any]:

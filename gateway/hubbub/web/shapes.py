@@ -100,6 +100,8 @@ class RoomNow(Room):
     """`unjudged` counts the lines, up to 500, that wait for each filter that runs after publishing."""
 
     unjudged: NotRequired[dict[str, int]]
+    switches: NotRequired["Switches"]
+    """It is there while any switch is on."""
 
 
 class ListedRoom(Room):
@@ -113,8 +115,12 @@ class Viewer(TypedDict):
 
 
 class HeldLine(TypedDict):
-    """If it is `shadowed`, approving it shows it only to its sender."""
+    """If it is `shadowed`, approving it shows it only to its sender.
 
+    `barred` is why the sender may not chat here now, such as `banned`.
+    """
+
+    barred: NotRequired[str]
     event: Chat
     shadowed: bool
     reason: str
@@ -165,7 +171,9 @@ class Trace(TypedDict):
     audience: Audience | None
     decided_by: str | None
     after: NotRequired[bool]
+    name: NotRequired[str]
     deleted: bool
+    deleted_by: NotRequired[str]
     address: str | None
 
 
@@ -202,6 +210,14 @@ class Cost(TypedDict):
     slowed: int
     refused: int
     closed: int
+
+
+class LostNode(TypedDict):
+    """It went silent in the last hour without being stopped, up to ten seconds after `at`."""
+
+    node: str
+    url: str
+    at: Time
 
 
 class NodeReport(TypedDict):

@@ -1,14 +1,16 @@
 """Each room's reported lines, in the store. `queue.lua` describes the keys."""
 
 import time
-from collections.abc import AsyncIterator
+from collections import Counter
+from collections.abc import AsyncIterator, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote, unquote
 
 import msgspec
 
-from hubbub import Action, Refusal, Store, Time, UserId
+from hubbub import Action, Refusal, Store, StoreError, Time, UserId
 from hubbub.kit import store_key
 
 MAX_LINES = 10_000
@@ -16,11 +18,17 @@ MAX_FILED_LINES = 5000
 """Plugins stop here, so that a filter which doubts everything leaves room for viewers."""
 MAX_REPORTS = 500
 MAX_REASONS = 20
+MAX_ROOMS = 1000
 SECONDS = 7 * 86_400
 Verdict = Literal["upheld", "dismissed"]
 
 _SCRIPT = Path(__file__).with_suffix(".lua").read_text()
 _IN_A_FULL_STORE = "#!lua flags=allow-oom\n" + _SCRIPT
+_ROOMS = store_key("reported", "rooms.v1")
+_NOTE_ROOM = """
+redis.call('ZADD', KEYS[1], ARGV[1], ARGV[2])
+redis.call('ZREMRANGEBYRANK', KEYS[1], 0, -ARGV[3] - 1)
+redis.call('EXPIRE', KEYS[1], ARGV[4])"""
 
 
 class Complaint(msgspec.Struct, omit_defaults=True, kw_only=True):
@@ -54,7 +62,17 @@ class ReportQueues:
         )
         if count < 0:
             raise Refusal("queue_full", "too many reported lines wait for a moderator", retry_after=60)
+        if count and not room.startswith("@"):  # a private room's name is a user's id
+            with suppress(StoreError):  # the room's own queue has the line
+                await self._store.script(_NOTE_ROOM, [_ROOMS], [time.time(), room, MAX_ROOMS, SECONDS])
         return int(count)
+
+    async def rooms(self) -> list[str]:
+        """Gives those in which a line was lately reported, the latest first."""
+        return [room.decode() for room in await self._store.call("ZREVRANGE", _ROOMS, 0, -1)]
+
+    async def sizes(self, rooms: Iterable[str]) -> Counter[str]:
+        return Counter({room: await self._store.call("ZCARD", _keys(room)[0]) for room in rooms})
 
     async def page(self, room: str, after: int, limit: int) -> tuple[int, list[ReportedLine], int | None]:
         """Gives how many lines wait, the oldest of them behind `after`, and the next page's `after`."""

@@ -1,17 +1,34 @@
 """`/v1/rooms/{room}/reports`."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
 import msgspec
 import quart
 from msgspec import Meta
 
-from hubbub import PAGED, EventId, Next, Node, Refusal, Route, Time, UserId, documented, read_body, read_limit
+from hubbub import (
+    PAGED,
+    Caller,
+    EventId,
+    Next,
+    Node,
+    Refusal,
+    RoomName,
+    Route,
+    Time,
+    UserId,
+    documented,
+    read_body,
+    read_limit,
+)
 
 from .queue import MAX_REASONS, Complaint, ReportedLine, ReportQueues, Verdict
 
+CONSOLE = Path(__file__).with_name("console")
 MAX_PAGE = 200
+MAX_LISTED_ROOMS = 100
 _NOT_WAITING = {409: "`not_waiting`: no such line waits; another moderator may have decided."}
 _TARGET = {"target": EventId}
 
@@ -32,6 +49,11 @@ class Reported(TypedDict):
     reports: list[Complaint]
 
 
+class RoomQueue(TypedDict):
+    room: RoomName
+    waiting: int
+
+
 class Settled(TypedDict):
     target: EventId
     status: Verdict
@@ -45,10 +67,21 @@ class ReportRoutes:
     def routes(self) -> list[Route]:
         path = "/v1/rooms/<room:room>/reports"
         return [
+            Route("GET", "/v1/reports", self.rooms, "staff", console_page=CONSOLE, scope="moderate"),
             Route("GET", path, self.listing, "room", scope="moderate"),
             Route("POST", f"{path}/<target>/uphold", self.uphold, "room", scope="moderate"),
             Route("POST", f"{path}/<target>/dismiss", self.dismiss, "room", scope="moderate"),
         ]
+
+    @documented("listReportedRooms", answer={"rooms": list[RoomQueue]})
+    async def rooms(self, caller: Caller) -> dict[str, Any]:
+        """List the caller's rooms in which reported lines wait, the longest queue first.
+
+        It covers the 100 with the latest reports.
+        """
+        rooms = [*filter(caller.may_moderate, await self._queues.rooms())][:MAX_LISTED_ROOMS]
+        sizes = await self._queues.sizes(rooms)
+        return {"rooms": [{"room": room, "waiting": size} for room, size in sizes.most_common() if size]}
 
     @documented("listReports", query=PAGED, answer={"reports": list[Reported], "total": int, "next": Next})
     async def listing(self, room: str) -> dict[str, Any]:

@@ -42,6 +42,12 @@ def find(tab, title):
     tab.press("Find")
 
 
+@pytest.mark.parametrize("view", ["catalog", "catalog/works"])
+def test_the_page_has_no_serious_fault(tab, quays, view):
+    tab.go(view)
+    assert tab.faults() == []
+
+
 def test_works_are_listed_with_no_search(tab, quays):
     tab.go("catalog")
     tab.page.get_by_role("link", name="Works").click()

@@ -45,6 +45,7 @@ def test_staff_search_sort_page_and_export(embedded, page):
     tab.expected_failures.append(400)
     expect(page.locator("output")).to_have_text("1,030 rows")
     expect(rows.first).to_contain_text(HOSTILE)
+    assert tab.faults() == []
 
     with page.expect_download() as download:
         tab.press("Export CSV")

@@ -137,6 +137,8 @@ def test_a_moderator_confirms_a_held_post_and_the_page_outlasts_an_outage(contex
     console.hurry()
     expect(problem).to_have_count(0)
     row = console.page.get_by_role("row").filter(has_text=text)
+    expect(row).to_be_visible()
+    assert console.faults() == []
     console.press("Refuse", row)
     console.press("Cancel", console.dialog)
     console.press("Approve", row)

@@ -234,6 +234,7 @@ def test_the_console_shows_health_thumbnails_and_charts(holding, page, room):
     card = page.get_by_role("region", name=room)
     expect(card).to_contain_text(re.compile("<img src=x>.*picture: it is black"))
     expect(card.get_by_label("A frame that scored 0.8")).to_have_js_property("width", 32)
+    assert tab.faults() == []
     for label in ("Stop", "Allow again"):
         card.get_by_role("button", name=label).click()
         tab.press(label, tab.dialog)
@@ -244,6 +245,7 @@ def test_the_console_shows_health_thumbnails_and_charts(holding, page, room):
     page.get_by_label("Grouped by").select_option("isp")
     expect(page.get_by_role("row").last).to_contain_text("<b>Telecom</b>")
     expect(page.get_by_role("img", name="Start-up by the minute, at most 640 ms")).to_be_visible()
+    assert tab.faults() == []
     assert tab.complaints() == []
 
 

@@ -28,6 +28,7 @@ _seconds = click.option("--seconds", type=float, help="For how long. Default: fo
 _reason = click.option("--reason", help="For other moderators to see.")
 _message = click.option("--message", help="For the banned user to see.")
 _shadow = click.option("--shadow", is_flag=True, help="Accept their lines, and show them to no one else.")
+_shorten = click.option("--shorten", is_flag=True, help="Even in the place of a ban that ends later.")
 _force = click.option("--force", is_flag=True, help="Even a proxy's address, and so everyone behind it.")
 
 
@@ -45,6 +46,7 @@ def bans() -> None:
 @_message
 @_shadow
 @_force
+@_shorten
 @click.option("--purge", is_flag=True, help="Delete the user's lines too.")
 @backend_command
 def add(backend: Backend, subject: str, address: bool, **terms: Any) -> None:
@@ -89,6 +91,7 @@ def list_(backend: Backend, address: bool, room: str | None) -> None:
 @_message
 @_shadow
 @_force
+@_shorten
 @encoding_option
 @backend_command
 def import_(backend: Backend, encoding: str | None, file: Path, address: bool, **terms: Any) -> None:
@@ -96,9 +99,13 @@ def import_(backend: Backend, encoding: str | None, file: Path, address: bool, *
     subjects = list(dict.fromkeys(read_subjects(file, address, encoding)))
     if not subjects:
         raise UnreadableFile(file, "it names no one")
+    kept = 0
     for start in tracked(range(0, len(subjects), BATCH), "Banning"):
-        backend.request("POST", PATHS[address], json={"subjects": subjects[start : start + BATCH], **terms})
+        batch = {"subjects": subjects[start : start + BATCH], **terms}
+        kept += backend.request("POST", PATHS[address], json=batch).get("kept", 0)
     click.echo(f"Banned {len(subjects):,} {_scope(terms['room'])}, from {subjects[0]!r} to {subjects[-1]!r}.")
+    if kept:
+        click.echo(f"{kept:,} of them keep a longer ban, which --shorten would replace.")
 
 
 @click.command()

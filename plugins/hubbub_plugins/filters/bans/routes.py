@@ -1,11 +1,14 @@
 """`/v1/bans` and `/v1/address-bans`."""
 
 import ipaddress
+import math
+import re
+import time
 from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, NotRequired, TypedDict
 
 import msgspec
 import quart
@@ -17,6 +20,7 @@ from hubbub import (
     PROXY_ADVICE,
     SCOPED,
     Caller,
+    LedgerEntry,
     Next,
     Node,
     Refusal,
@@ -31,13 +35,15 @@ from hubbub import (
     subscriber_of,
 )
 
-from .entries import Kind, describe, key_of
-from .register import Register
+from .entries import Kind, describe, key_of, read_details
+from .register import Register, longest
 
 MAX_SECONDS = 100 * 365 * 86_400
 MAX_AT_ONCE = 10_000
 MAX_AT_ONCE_BY_TOKEN = 100
 SPREAD_SECONDS = 0.1
+MAX_CHECKED = 500
+SAME_END_SECONDS = 1
 CONSOLE = Path(__file__).with_name("console")
 PATHS: dict[Kind, str] = {"user": "/v1/bans", "address": "/v1/address-bans"}
 Address = Annotated[
@@ -57,6 +63,7 @@ class BanTerms(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     message: Annotated[str, msgspec.Meta(max_length=500)] | None = None
     shadow: bool = False
     force: bool = False
+    shorten: bool | None = None
 
     @property
     def stored(self) -> tuple[float | None, str, str, bool]:
@@ -73,6 +80,7 @@ class NewBan(BanTerms):
 
     The user is shown the `message`, and never the `reason`. With `shadow`, their lines are accepted and reach
     only themselves. `force` bans an address even if it is a proxy's.
+    Only with `shorten` does it replace a ban that ends later; that is a key's default, and not a token's.
     `purge` also deletes a user's lines.
     """
 
@@ -104,15 +112,29 @@ class AddressBan(_Ban):
     address: Address
 
 
+class BanCheck(msgspec.Struct, forbid_unknown_fields=True):
+    users: Annotated[list[UserId], Meta(max_length=MAX_CHECKED)]
+    room: RoomName | None = None
+
+
+class BanInForce(TypedDict):
+    user: UserId
+    room: RoomName | None
+    shadow: bool
+    until: Time | None
+
+
 class BanRoutes:
     def __init__(self, node: Node, register: Register) -> None:
         self._node = node
         self._register = register
+        self._banning = trio.Lock()
 
     def routes(self) -> list[Route]:
         first, *others = self._routes_for("user", UserId, UserBan, NewUserBans, "ana")
         others += self._routes_for("address", Address, AddressBan, NewAddressBans, "203.0.113.7")
-        return [replace(first, console_page=CONSOLE), *others]
+        checks = Route("POST", "/v1/ban-checks", self.check, "staff", scope="moderate")
+        return [replace(first, console_page=CONSOLE), *others, checks]
 
     def _routes_for(self, kind: Kind, subject: Any, ban: Any, many: Any, example: str) -> list[Route]:
         def route(method: str, path: str, handler: Any, name: str, query: Any = SCOPED, **more: Any) -> Route:
@@ -128,6 +150,8 @@ class BanRoutes:
         proxy = (
             {409: "`shared_address`: it is a proxy's, and `force` is not set."} if kind == "address" else {}
         )
+        longer = {409: " ".join([*proxy.values(), "`longer_ban`: a ban that ends later is in force."])}
+        replaced = {409: "`conflict`: the ban in force is not the one made `at` that time."}
         lifted = {kind: subject, "room": RoomName | None, "lifted": bool}
         return [
             route(
@@ -145,12 +169,21 @@ class BanRoutes:
                 "add{}Bans",
                 body=many,
                 example=raid,
-                answer={"banned": int},
+                answer={"banned": int, "kept": NotRequired[int]},
                 errors=proxy,
             ),
             route("GET", one, self.read, "get{}Ban", answer=ban, errors={404: "`not_found`: there is none."}),
-            route("PUT", one, self.ban, "put{}Ban", **terms, answer=ban, errors=proxy),
-            route("DELETE", one, self.lift, "lift{}Ban", **terms, answer=lifted),
+            route("PUT", one, self.ban, "put{}Ban", **terms, answer=ban, errors=longer),
+            route(
+                "DELETE",
+                one,
+                self.lift,
+                "lift{}Ban",
+                SCOPED | {"at": Time},
+                **terms,
+                answer=lifted,
+                errors=replaced,
+            ),
         ]
 
     async def listing(self, kind: Kind, caller: Caller) -> dict[str, Any]:
@@ -171,10 +204,35 @@ class BanRoutes:
             return describe(entry)
         raise Refusal("not_found", "there is no such ban")
 
+    @documented(
+        "checkBans",
+        callers="scope",
+        body=BanCheck,
+        example={"room": "show", "users": ["ana"]},
+        answer={"bans": list[BanInForce]},
+    )
+    async def check(self, caller: Caller) -> dict[str, Any]:
+        """Tell which of some users are banned in a room, by its own bans or by those for all rooms.
+
+        Each has the one that ends last. Bans of addresses are not looked at.
+        """
+        asked, ledger = await read_body(BanCheck), self._register.ledger
+        caller.require(asked.room)
+        found = []
+        for user in dict.fromkeys(map(check_user_id, asked.users)):
+            keys = [key for room in {None, asked.room} if ledger.may_hold(key := key_of("user", user, room))]
+            bans = [ban for key in keys if (ban := await ledger.get(key, confirm=False))]
+            if caller.identity and caller.identity.user == user:
+                bans = [ban for ban in bans if not read_details(ban).shadow]
+            if bans:
+                last = describe(longest(bans))
+                found.append({name: last[name] for name in BanInForce.__annotations__})
+        return {"bans": found}
+
     async def ban(self, kind: Kind, caller: Caller, **path: str) -> dict[str, Any]:
         """Ban or time out one user or address.
 
-        It replaces any earlier ban of the same scope. Without `shadow`, later sends are rejected as `banned`.
+        It replaces an earlier ban of the same scope. Without `shadow`, later sends are rejected as `banned`.
         """
         terms = await read_body(NewBan)
         room = _room_of(terms, caller)
@@ -183,26 +241,49 @@ class BanRoutes:
         subject = _checked(kind, path[kind])
         await self._prepare(kind, [subject], room, terms)
         details = {**terms.audited, kind: subject}
-        async with self._node.audited("ban", room=room, **details):
-            ban = await self._register.ban(kind, [subject], room, *terms.stored)
+        async with self._banning:
+            if longer := await self._outlasting(key_of(kind, subject, room), terms, caller, confirm=True):
+                kept = describe(longer)
+                problem = "a ban that ends later is in force; to replace it, pass `shorten`"
+                raise Refusal("longer_ban", problem, status=409, until=kept["until"], shadow=kept["shadow"])
+            async with self._node.audited("ban", room=room, **details):
+                ban = await self._register.ban(kind, [subject], room, *terms.stored)
         if terms.purge:
             await trio.sleep(SPREAD_SECONDS)  # or another node could accept a line behind the purge
             await self._node.purge(subject, room)
         return {kind: subject, **ban}
 
     async def ban_many(self, kind: Kind, caller: Caller) -> dict[str, Any]:
-        """Ban all of `subjects` on the same terms."""
+        """Ban all of `subjects` on the same terms.
+
+        Without `shorten`, those with a ban that ends later keep it, and `kept` counts them.
+        """
         terms = await read_body(NewUserBans)  # An address is text too, so this reads either kind.
         room = _room_of(terms, caller)
         if len(terms.subjects) > MAX_AT_ONCE_BY_TOKEN and not caller.may_moderate(None):
             raise Refusal("too_large", f"a room's moderator can ban {MAX_AT_ONCE_BY_TOKEN} at once")
         subjects = dict.fromkeys(_checked(kind, subject) for subject in terms.subjects)
         await self._prepare(kind, subjects, room, terms)
-        details = {"kind": kind, "count": len(subjects), **terms.audited}
-        first = list(subjects)[:MAX_AT_ONCE_BY_TOKEN]
-        async with self._node.audited("ban.many", room=room, first=first, **details):
-            await self._register.ban(kind, subjects, room, *terms.stored)
-        return {"banned": len(subjects)}
+        due = [
+            each for each in subjects if not await self._outlasting(key_of(kind, each, room), terms, caller)
+        ]
+        if due:
+            details = {"kind": kind, "count": len(due), **terms.audited}
+            async with self._node.audited("ban.many", room=room, first=due[:MAX_AT_ONCE_BY_TOKEN], **details):
+                await self._register.ban(kind, due, room, *terms.stored)
+        return {"banned": len(due)} | ({"kept": kept} if (kept := len(subjects) - len(due)) else {})
+
+    async def _outlasting(
+        self, key: str, terms: BanTerms, caller: Caller, confirm: bool = False
+    ) -> LedgerEntry | None:
+        """Gives the ban that these terms would cut short without leave."""
+        may_shorten = not caller.identity if terms.shorten is None else terms.shorten
+        if may_shorten or not terms.seconds or not (confirm or self._register.ledger.may_hold(key)):
+            return None
+        ban = await self._register.ledger.get(key, confirm=confirm)
+        return (
+            ban if ban and (ban.until or math.inf) > time.time() + terms.seconds + SAME_END_SECONDS else None
+        )
 
     async def _prepare(
         self, kind: Kind, subjects: Collection[str], room: str | None, terms: BanTerms
@@ -220,19 +301,25 @@ class BanRoutes:
     async def lift(self, kind: Kind, caller: Caller, **path: str) -> dict[str, Any]:
         """Lift the ban of exactly this scope.
 
-        Of a body, only `room` counts.
+        Of a body, only `room` counts. With a ban's `at`, one that has replaced it is not lifted.
         """
         room, subject = _room_of(await read_body(NewBan), caller), _checked(kind, path[kind])
         identity = caller.identity
         if identity and identity.user == subject and not (room and "host" in identity.roles_in(room)):
             raise Refusal("forbidden", "only a room's host can lift a ban of their own")
         key = key_of(kind, subject, room)
-        lifted = await self._register.ledger.get(key) is not None
+        if not re.fullmatch("[0-9]{0,16}", meant := quart.request.args.get("at", "")):
+            raise Refusal("bad_request", "`at` is the `at` of the ban to lift")
+        ban = await self._register.ledger.get(key)
+        if meant and not ban:
+            return {kind: subject, "room": room, "lifted": False}
+        if meant and ban and meant != str(read_details(ban).at):
+            raise Refusal("conflict", "someone has just replaced that ban, so it was not lifted", status=409)
         # Even if none is known here: another node may have taken it a moment ago.
         async with self._node.audited("unban", room=room, **{str(kind): subject}):
             await self._node.record(room, {"type": "unban", kind: subject})
             await self._register.ledger.remove(key)
-        return {kind: subject, "room": room, "lifted": lifted}
+        return {kind: subject, "room": room, "lifted": ban is not None}
 
 
 def _queried_room(caller: Caller) -> str | None:

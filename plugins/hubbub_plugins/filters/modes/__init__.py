@@ -30,7 +30,7 @@ def make_filter(settings: Mapping[str, Any], node: Node) -> Filter:
 
 @hookimpl
 def filter_traits() -> Traits:
-    return Traits(essential=True, chat_only=True)
+    return Traits(essential=True, chat_only=True, rehearses=True)
 
 
 @hookimpl

@@ -51,6 +51,8 @@ class ModeFilter:
             return Reject("roles_only")
         if modes.signed_in_only and message.guest:
             return Reject("signed_in_only")
+        if message.rehearsal:  # the rest depends on what the sender has said before
+            return None
         if modes.no_newcomers and not await self._regulars.include(message, modes.newcomer_seconds):
             return Reject("no_newcomers")
         if not modes.slow:

@@ -6,11 +6,12 @@ from typing import Any
 import click
 from pydantic import BaseModel
 
-from hubbub import Filter, Node, Route, hookimpl
+from hubbub import Filter, Node, Route, Traits, hookimpl
 
 from .commands import patterns
 from .filter import PatternFilter
-from .sets import COLLECTION, Document, PatternSetSummary, compile_document
+from .routes import set_routes
+from .sets import COLLECTION, compile_document
 
 
 class Settings(BaseModel, extra="forbid"):
@@ -24,11 +25,13 @@ def make_filter(settings: Mapping[str, Any], node: Node) -> Filter:
 
 
 @hookimpl
+def filter_traits() -> Traits:
+    return Traits(rehearses=True)
+
+
+@hookimpl
 def routes(node: Node) -> list[Route]:
-    example = {"patterns": [r"free\s+coins"], "ready": ["links"], "action": "flag"}
-    return node.rulebook(COLLECTION, compile_document).routes(
-        "pattern set", Document, PatternSetSummary, example
-    )
+    return set_routes(node.rulebook(COLLECTION, compile_document))
 
 
 @hookimpl

@@ -1,6 +1,21 @@
 """Applies the sets in force to a line, its sender's name and its data."""
 
-from hubbub import Cause, Flag, Hold, Message, Reject, Rewrite, Rulebook, Span, Verdict, map_strings, mask
+from collections.abc import Sequence
+
+from hubbub import (
+    Cause,
+    Edition,
+    Flag,
+    Hold,
+    Message,
+    Reject,
+    Rewrite,
+    Rulebook,
+    Span,
+    Verdict,
+    map_strings,
+    mask,
+)
 
 from .sets import Action, Field, PatternSet
 
@@ -13,32 +28,34 @@ class PatternFilter:
 
     def check(self, message: Message) -> Verdict:
         editions = self._rulebook.for_room(message.room)
-        if not editions:
-            return None
-        places = _places(message)
-        causes: dict[Action, list[Cause]] = {}
-        masks: dict[Place, list[Span]] = {}
-        for edition in editions:
-            rules, document = edition.rules, edition.rules.document
-            hits = [
-                (place, *hit)
-                for place in places
-                if place[0] in document.fields
-                for hit in rules.find(place[1])
-            ]
-            if not hits:
-                continue
-            self._rulebook.count(edition, document.category)
-            if edition.trial:
-                continue
-            matched = dict.fromkeys(rule for _, rule, _ in hits)
-            causes.setdefault(document.action, []).extend(
-                edition.cause(rule, document.category) for rule in matched
-            )
-            if document.action == "mask":
-                for place, _, span in hits:
-                    masks.setdefault(place, []).append(span)
-        return _verdict(message, causes, masks) if causes else None
+        return judge(self._rulebook, editions, message) if editions else None
+
+
+def judge(
+    rulebook: Rulebook[PatternSet], editions: Sequence[Edition[PatternSet]], message: Message
+) -> Verdict:
+    places = _places(message)
+    causes: dict[Action, list[Cause]] = {}
+    masks: dict[Place, list[Span]] = {}
+    for edition in editions:
+        rules, document = edition.rules, edition.rules.document
+        hits = [
+            (place, *hit) for place in places if place[0] in document.fields for hit in rules.find(place[1])
+        ]
+        if not hits:
+            continue
+        if not message.rehearsal:
+            rulebook.count(edition, document.category)
+        if edition.trial:
+            continue
+        matched = dict.fromkeys((rule, field) for (field, _), rule, _ in hits)
+        causes.setdefault(document.action, []).extend(
+            edition.cause(rule, document.category, field) for rule, field in matched
+        )
+        if document.action == "mask":
+            for place, _, span in hits:
+                masks.setdefault(place, []).append(span)
+    return _verdict(message, causes, masks) if causes else None
 
 
 def _places(message: Message) -> list[Place]:

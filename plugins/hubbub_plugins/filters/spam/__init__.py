@@ -6,7 +6,7 @@ from typing import Any
 import click
 from pydantic import BaseModel
 
-from hubbub import Filter, Node, Route, hookimpl
+from hubbub import Filter, Node, Route, Traits, hookimpl
 
 from .filter import SpamFilter
 from .routes import model_routes
@@ -21,6 +21,11 @@ class Settings(BaseModel, extra="forbid"):
 def make_filter(settings: Mapping[str, Any], node: Node) -> Filter:
     exempt_privileged = Settings(**settings).exempt_privileged
     return SpamFilter(node.rulebook(COLLECTION, compile_rules), exempt_privileged).check
+
+
+@hookimpl
+def filter_traits() -> Traits:
+    return Traits(rehearses=True)
 
 
 @hookimpl

@@ -18,7 +18,8 @@ class SpamFilter:
         for edition in editions:
             judgement = edition.rules.model.judge(message.text)
             if judgement.features and (hit := edition.rules.policy.decide(message.room, judgement.posterior)):
-                self._rulebook.count(edition, hit.category)
+                if not message.rehearsal:
+                    self._rulebook.count(edition, hit.category)
                 if not edition.trial:
                     enforced.append((hit, edition, judgement))
         if not enforced:

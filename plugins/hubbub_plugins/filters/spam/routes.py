@@ -1,5 +1,6 @@
 """`/v1/spam`: a rulebook's routes, and those that change one threshold and leave the rest as it is."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
@@ -19,6 +20,7 @@ from .document import Document, Label
 from .rules import COLLECTION, SpamRules
 from .thresholds import MAX_THRESHOLDS, Threshold, decode_thresholds
 
+CONSOLE = Path(__file__).with_name("console")
 _EXAMPLE = {
     "labels": ["ham", "advert"],
     "lines": 2,
@@ -82,6 +84,6 @@ def model_routes(rulebook: Rulebook[SpamRules]) -> list[Route]:
     path = f"/v1/{COLLECTION}/<name>/thresholds"
     return [
         *rulebook.routes("spam model", _Pushed, SpamModelSummary, _EXAMPLE),
-        Route("PUT", path, set_threshold, scope="moderate"),
+        Route("PUT", path, set_threshold, console_page=CONSOLE, scope="moderate"),
         Route("DELETE", path, clear_threshold, scope="moderate"),
     ]

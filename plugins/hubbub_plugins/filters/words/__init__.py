@@ -6,7 +6,7 @@ from typing import Any
 import click
 from pydantic import BaseModel, NonNegativeInt
 
-from hubbub import Filter, Node, Route, Service, hookimpl
+from hubbub import Filter, Node, Route, Service, Traits, hookimpl
 
 from .commands import words
 from .filter import WordFilter
@@ -31,6 +31,11 @@ def make_filter(settings: Mapping[str, Any], node: Node) -> Filter:
 @hookimpl
 def services(node: Node) -> list[Service]:
     return [RoomLists(node).preparer()]
+
+
+@hookimpl
+def filter_traits() -> Traits:
+    return Traits(rehearses=True)
 
 
 @hookimpl

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Awaitable, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from hubbub import Edition, Flag, Hold, Message, Reject, Rewrite, Rulebook, Verdict, map_strings, mask
@@ -14,13 +15,14 @@ from .room_lists import NAME as ROOMS_OWN
 from .room_lists import RoomLists
 from .skeleton import Line
 
+MAX_NAMED = 5
 MAX_REMEMBERED = 20_000
 MAX_REMEMBERED_LENGTH = 64
 _SEVERITY = ("reject", "hold", "flag", "mask")
 
 Lists = Sequence[Edition[WordList]]
-Findings = dict[str, tuple[Edition[WordList], str]]
-"""For each list that matched, the first word."""
+Findings = dict[str, tuple[Edition[WordList], dict[tuple[str, str], None]]]
+"""For each list that matched, its words in order, each with the field that it is in."""
 Efforts = defaultdict[str, Effort]
 """One message's. Lists on trial, those that allow and a room's own spend apart, and cost others nothing."""
 
@@ -53,27 +55,27 @@ class WordFilter:
         findings: Findings = {}
         efforts: Efforts = defaultdict(Effort)
         if not message.guest:  # the node names guests
-            name = self._screen(lists, findings, efforts, name)
+            name = self._screen(lists, findings, efforts, "name", name)
         in_name = bool(findings) and any(_rejects(edition) for edition, _ in findings.values())
-        text = self._screen(lists, findings, efforts, text)
+        text = self._screen(lists, findings, efforts, "text", text)
         data = (
-            map_strings(message.data, partial(self._screen, lists, findings, efforts))
+            map_strings(message.data, partial(self._screen, lists, findings, efforts, "data"))
             if message.data
             else None
         )
         if not findings:
             return None
-        for edition, _ in findings.values():
+        for edition, _ in () if message.rehearsal else findings.values():
             self._rulebook.count(edition, edition.rules.category)
         return _verdict(findings, text, name, data, in_name)
 
-    def _screen(self, lists: Lists, findings: Findings, efforts: Efforts, text: str) -> str:
+    def _screen(self, lists: Lists, findings: Findings, efforts: Efforts, field: str, text: str) -> str:
         """The masked text. What matched is added to `findings`."""
         # A crowd repeats itself, and its names all the more.
         if self._clean_under.get(text) is lists:
             return text
         if matched := _match(lists, line := Line(text), efforts):
-            return _apply(lists, findings, line, matched, efforts)
+            return _apply(lists, findings, line, matched, efforts, field)
         # Remembering would keep a room's own list in memory.
         if len(text) <= MAX_REMEMBERED_LENGTH and lists[-1].name != ROOMS_OWN:
             if len(self._clean_under) >= MAX_REMEMBERED:
@@ -111,7 +113,13 @@ def _verdict(
     if not enforced:
         return None
     enforced.sort(key=lambda found: _SEVERITY.index(found[0].rules.action))
-    causes = [edition.cause(word, edition.rules.category) for edition, word in enforced]
+    # Only the first few causes are kept, so each list names one word before any names a second.
+    ranked = [
+        (rank, edition.cause(word, edition.rules.category, field))
+        for edition, words in enforced
+        for rank, (word, field) in enumerate(islice(words, MAX_NAMED))
+    ]
+    causes = [cause for _, cause in sorted(ranked, key=lambda each: each[0])]
     action = enforced[0][0].rules.action
     if action == "reject":
         return Reject("blocked_name" if in_name else "blocked_word", causes=causes)
@@ -127,13 +135,15 @@ def _apply(
     line: Line,
     matched: list[tuple[Edition[WordList], list[Hit]]],
     efforts: Efforts,
+    field: str = "text",
 ) -> str:
     allowing = (edition for edition in lists if edition.rules.action == "allow" and not edition.trial)
     allowed = [hit for edition in allowing for hit in edition.rules.matcher.find(line, efforts["allow"])]
     masks: list[Hit] = []
     for edition, hits in matched:
         if hits := outside(hits, allowed, len(line.original)) if allowed else hits:
-            findings.setdefault(edition.name, (edition, min(hits).word))
+            _, words = findings.setdefault(edition.name, (edition, {}))
+            words.update(((hit.word, field), None) for hit in sorted(hits))
             if edition.rules.action == "mask" and not edition.trial:
                 masks += hits
     return mask(line.original, spans(masks))

@@ -39,10 +39,11 @@ Words = Annotated[list[Word], msgspec.Meta(max_length=MAX_CHANGES)]
 
 
 class WordChanges(msgspec.Struct, forbid_unknown_fields=True):
-    """It names at least one word."""
+    """It names at least one word. With `missing_ok`, a word to remove need not be in the list."""
 
     add: Words = []
     remove: Words = []
+    missing_ok: bool = False
 
 
 class WordPreview(msgspec.Struct, forbid_unknown_fields=True):
@@ -198,18 +199,17 @@ async def _with_draft(lists: Lists, document: bytes, name: str, room: str | None
 def _apply(changes: WordChanges, stored: bytes) -> bytes:
     document = decode_document(stored)
     words = document.words
-    changes = WordChanges(
-        *([" ".join(word.split()) for word in some] for some in (changes.add, changes.remove))
-    )
-    if changes.remove:
-        # One call for the whole list. Lower case is enough: a word is removed as it was listed.
-        lowered = "\0".join(words).lower().split("\0")
-        unwanted = {word.lower() for word in changes.remove}
-        if absent := unwanted.difference(lowered):
+    add, remove = ([" ".join(word.split()) for word in some] for some in (changes.add, changes.remove))
+    if remove:
+        # A few calls for the whole list. A word is removed as it was listed, but for its case and spacing.
+        spaced = " ".join("\0".join(words).lower().split())
+        lowered = spaced.replace(" \0", "\0").replace("\0 ", "\0").split("\0") if words else []
+        unwanted = {word.lower() for word in remove}
+        if not changes.missing_ok and (absent := unwanted.difference(lowered)):
             raise Refusal("not_found", f"the list does not have {min(absent)!r}")
         words = [word for word, lower in zip(words, lowered, strict=True) if lower not in unwanted]
-    present = set(changes.add).intersection(words)
-    added = [word for word in dict.fromkeys(changes.add) if word not in present]
+    present = set(add).intersection(words)
+    added = [word for word in dict.fromkeys(add) if word not in present]
     if not all(PLAIN.apply(word).strip() for word in added):
         raise Refusal("bad_request", "a word cannot be blank")
     document.words = words + added

@@ -1,5 +1,6 @@
 """`/v1/rooms/{room}/polls`."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
@@ -10,6 +11,7 @@ from hubbub import Caller, Message, Node, Refusal, Route, documented, read_body
 from .ballots import Poll
 from .running import Polls
 
+CONSOLE = Path(__file__).with_name("console")
 _ID = {"id": Annotated[str, Meta(examples=["4f9d2c7a1b3e5f60"])]}
 _UNKNOWN = {404: "`not_found`: the room has no such poll."}
 
@@ -30,7 +32,9 @@ class PollRoutes:
     def routes(self) -> list[Route]:
         path = "/v1/rooms/<room:room>/polls"
         return [
-            Route("POST", path, self.start, "staff", max_bytes=64 << 10, scope="publish"),
+            Route(
+                "POST", path, self.start, "staff", max_bytes=64 << 10, console_page=CONSOLE, scope="publish"
+            ),
             Route("GET", f"{path}/<id>", self.read, "viewer", scope="read"),
             Route("POST", f"{path}/<id>/close", self.close, "room", scope=("publish", "moderate")),
             Route("DELETE", f"{path}/<id>", self.take_down, "room", scope=("publish", "moderate")),

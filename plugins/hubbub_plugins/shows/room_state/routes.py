@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 
 from hubbub import Caller, Message, Node, Refusal, Route, documented, read_body
 
+CONSOLE = Path(__file__).with_name("console")
 PIN = "pin"
 MAX_BODY = 64 << 10
 _EVENT_ID = re.compile("[0-9a-f]{18}")
@@ -30,7 +32,9 @@ class StateRoutes:
             Route("GET", f"{room}/state", self.read, "viewer", scope="read"),
             Route("PUT", key, self.put, "staff", max_bytes=MAX_BODY, scope="publish"),
             Route("DELETE", key, self.remove, "room", scope=("publish", "moderate")),
-            Route("PUT", f"{room}/pin", self.pin, "room", scope=("publish", "moderate")),
+            Route(
+                "PUT", f"{room}/pin", self.pin, "room", console_page=CONSOLE, scope=("publish", "moderate")
+            ),
         ]
 
     @documented("getState", answer={"state": dict[str, Any]})

@@ -7,10 +7,11 @@ const WRITE_TIMEOUT = 130_000; // a node gives a route two minutes
 
 export class ApiError extends Error {
   /** @param {string} code @param {string} message */
-  constructor(code, message, status = 0) {
+  constructor(code, message, status = 0, details = {}) {
     super(message);
     this.code = code;
     this.status = status;
+    this.details = details;
   }
 }
 
@@ -80,8 +81,10 @@ export async function request(method, path, body, secret = credential) {
   if (response.status === 204) return null;
   const answer = await response.json().catch(() => undefined);
   if (response.ok && answer !== undefined) return answer;
-  const message = answer?.message ?? `the answer (HTTP ${response.status}) could not be read`;
-  const error = new ApiError(answer?.error ?? "bad_answer", message, response.status);
+  // A balancer answers for a node that is away, in words of its own.
+  const unread = response.status > 501 ? "no node answers behind the proxy" : "the answer could not be read";
+  const message = answer?.message ?? `${unread} (HTTP ${response.status})`;
+  const error = new ApiError(answer?.error ?? "bad_answer", message, response.status, answer);
   if (response.status === 401 && secret === credential) refused(error);
   throw error;
 }

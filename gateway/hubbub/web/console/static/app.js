@@ -1,5 +1,6 @@
 // Moves between the sign-in page and the console.
 
+import { guardAim } from "./aim.js";
 import { get, hasCredential, onRefused, setCredential } from "./api.js";
 import { fill } from "./dom.js";
 import { clearToasts, closeDialogs } from "./feedback.js";
@@ -37,6 +38,7 @@ async function enter() {
   }
 }
 
+guardAim();
 onRefused((error) => signOut(explainRefusal(error)));
 if (hasCredential()) enter();
 else signOut();

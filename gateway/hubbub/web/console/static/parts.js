@@ -47,7 +47,7 @@ export const select = (choices, attributes = {}) =>
 /** @type {(label: string, control: HTMLElement) => HTMLElement} */
 export const field = (label, control) => h("label", { class: "field" }, h("span", {}, label), control);
 
-/** @type {(label: string, hint: string, control: HTMLElement) => HTMLElement} */
+/** @type {(label: Child, hint: string, control: HTMLElement) => HTMLElement} */
 export const setting = (label, hint, control) =>
   h("label", { class: "setting" }, h("span", {}, label, hint && h("small", {}, hint)), control);
 
@@ -79,7 +79,7 @@ export function form(className, act, ...children) {
  */
 export function table(headings, rows) {
   const columns = headings.map((text) => ({ label: text.replace("#", ""), class: text.startsWith("#") && "number" }));
-  const head = columns.map((column) => h("th", { scope: "col", class: column.class }, column.label));
+  const head = columns.map(({ label, class: className }) => h(label ? "th" : "td", { scope: label ? "col" : null, class: className }, label));
   /** @type {(cell: Child, index: number) => HTMLElement} */
   const cellOf = (cell, index) =>
     h(

@@ -3,7 +3,7 @@
 export { get, path, query, request } from "./api.js";
 export { fill, h, quoted } from "./dom.js";
 export { attempt, confirmed, openDialog, toast } from "./feedback.js";
-export { compact, duration, moment, number, plural } from "./format.js";
+export { compact, duration, moment, number, plural, spaced } from "./format.js";
 export { ICONS, icon } from "./icons.js";
 export { failure, loading, paged, refill, region, repeat } from "./loading.js";
 export {
@@ -27,4 +27,8 @@ export {
   table,
   toggle,
 } from "./parts.js";
+export { decisionQueue } from "./queue.js";
+export { tryLine } from "./rehearsal.js";
+export { actionBadges, newRulesForm, rulesListing, versionsCard } from "./rulebooks.js";
+export { actorOf, auditDetails } from "./views/audit.js";
 export { roomScope } from "./views/scope.js";

@@ -85,6 +85,7 @@ export async function openShell(root, me, setup, session, signOut) {
 function makeSidebar(views, me, session, signOut) {
   /** @type {Record<string, HTMLElement>} */
   const counts = { held: h("span", { class: "badge warn" }), switches: h("span", { class: "badge bad" }) };
+  for (const { path, count } of views) if (count) counts[path] = h("span", { class: "badge warn" });
   const links = views.map((view) => h("a", { href: `#/${view.path}` }, icon(view.icon), view.title, counts[view.path]));
   const expiry = h("small");
   const offline = h("span", { class: "badge bad", role: "status" });
@@ -103,6 +104,7 @@ function makeSidebar(views, me, session, signOut) {
     const held = sum(rooms, (room) => room.held);
     fill(counts.held, held > 0 && compact(held));
     if (me.everywhere) fill(counts.switches, switchesInWords(await get("/v1/switches")).length > 0 && "on");
+    for (const view of views) if (view.count) fill(counts[view.path], await view.count().then((due) => due > 0 && compact(due)));
     fill(offline);
   }
   repeat(session, COUNTS_INTERVAL, count, () => (offline.textContent = "No answer"));

@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { sum } from "./format.js";
 import { repeat } from "./loading.js";
 
-/** @import { NodeReport, Sample, Totals } from "./types.js" */
+/** @import { LostNode, NodeReport, Sample, Totals } from "./types.js" */
 /** @typedef {{at: number, nodes: NodeReport[]}} Reading */
 
 const INTERVAL = 2000;
@@ -13,8 +13,8 @@ const MAX_SAMPLES = 300;
 const READINGS_IN_A_RATE = 4;
 export const LONGEST_SILENCE = 15_000;
 
-/** @type {{samples: Sample[], nodes: NodeReport[], error: unknown, refresh: () => void}} */
-export const traffic = { samples: [], nodes: [], error: null, refresh() {} };
+/** @type {{samples: Sample[], nodes: NodeReport[], lost: LostNode[], error: unknown, refresh: () => void}} */
+export const traffic = { samples: [], nodes: [], lost: [], error: null, refresh() {} };
 export const trafficChanges = new EventTarget();
 
 /** Node by node, so that one that joins, leaves or restarts makes no spike. @type {(from: Reading, to: Reading) => Totals} */
@@ -37,16 +37,16 @@ export function watchTraffic(signal) {
     trafficChanges.dispatchEvent(new Event("change"));
   }
   async function sample() {
-    /** @type {{nodes: NodeReport[]}} */
-    const { nodes } = await get("/v1/nodes");
+    /** @type {{nodes: NodeReport[], lost?: LostNode[]}} */
+    const { nodes, lost = [] } = await get("/v1/nodes");
     const now = { at: Date.now(), nodes };
     readings = [...readings.filter(({ at }) => at < now.at && now.at - at < LONGEST_SILENCE), now].slice(
       -READINGS_IN_A_RATE,
     );
     const rates = readings.length > 1 && ratesBetween(readings[0], now);
     const latest = { at: now.at, viewers: sum(nodes, (node) => node.sessions), ...rates };
-    announce({ samples: [...traffic.samples, latest].slice(-MAX_SAMPLES), nodes, error: null });
+    announce({ samples: [...traffic.samples, latest].slice(-MAX_SAMPLES), nodes, lost, error: null });
   }
-  announce({ samples: [], nodes: [], error: null });
+  announce({ samples: [], nodes: [], lost: [], error: null });
   traffic.refresh = repeat(signal, INTERVAL, sample, (error) => announce({ error }));
 }

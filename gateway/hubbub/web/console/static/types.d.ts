@@ -20,9 +20,10 @@ export type View = {
   key?: string;
   needsEveryRoom?: boolean;
   byRoom?: boolean;
+  count?: () => Promise<number>;
   show: (visit: Visit) => Child;
 };
-export type RoomVisit = { room: string; signal: AbortSignal; refreshChat: () => void };
+export type RoomVisit = { room: string; signal: AbortSignal; refreshChat: () => void; tools: HTMLElement };
 export type LineAction = {
   order?: number;
   label: string;
@@ -35,11 +36,26 @@ export type LineAction = {
   control?: () => HTMLInputElement | HTMLSelectElement;
   act: (target: { room: string; line: Line; value?: string }) => unknown;
 };
+export type Mark = { user: string; label: string; tone?: string };
+export type Waiting = { room: string; event: Line; at: number; why: Child };
+export type Verdict = { label: string; key: string; tone: string; done: string; act: (line: Waiting) => Promise<unknown> };
+export type Queue = {
+  rooms: string | (() => Promise<string[]>);
+  page: (room: string, limit: number) => Promise<{ lines: Waiting[]; total: number }>;
+  verdicts: Verdict[];
+  hint: string;
+};
+export type Draft = {
+  filter: string;
+  costly: boolean;
+  judge: (text: string) => Promise<{ verdict: string | null; text: string; causes: Cause[] }>;
+};
 /** What a plugin's module may export, beside a plain page. */
 export type Additions = {
   views: View[];
-  roomCards: { order?: number; title: string; tools?: Child; show: (visit: RoomVisit) => Child }[];
+  roomCards: { order?: number; title: string; show: (visit: RoomVisit) => Child }[];
   lineActions: LineAction[];
+  senderMarks: { find: (asked: { room: string; users: string[] }) => Promise<Mark[]> }[];
   auditTones: { action: RegExp; tone: string }[];
   onSignOut: (() => void)[];
 };
@@ -61,6 +77,7 @@ export type NodeReport = Totals & {
   sessions: number;
   rooms: number;
 };
+export type LostNode = { node: string; url: string; at: number };
 export type Sample = { at: number; viewers: number } & Partial<Totals>;
 export type Switches = { read_only: boolean; viewer_rate: number | null; bypass: string[] };
 
@@ -70,10 +87,13 @@ export type Line = { kind: "chat"; id: string; at: number; user: string; name?: 
 export type RoomEvent =
   | Line
   | { kind: "notice"; id: string; at: number; text: string }
+  | { kind: "clear"; id: string; at: number }
   | { kind: "delete"; id: string; at: number; target?: string; user?: string };
 
 export type Cause = { rule: string; source: string; version: number; category: string };
-export type Held = { event: Line; reason: string; filter: string; causes: Cause[]; room: string };
+export type Held = { event: Line; reason: string; filter: string; causes: Cause[] };
+export type Step = { filter: string; verdict: string; reason: string | null; causes: Cause[] };
+export type Rehearsal = { status: string; reason: string | null; text: string; steps: Step[]; bypassed: string[] };
 export type Trace = {
   at: number;
   room: string;
@@ -86,7 +106,10 @@ export type Trace = {
   deleted: boolean;
   decided_by: string | null;
   after?: boolean;
-  steps: { filter: string; verdict: string; reason: string | null; causes: Cause[] }[];
+  name?: string;
+  address: string | null;
+  deleted_by?: string;
+  steps: Step[];
   audience: { everyone: boolean; buckets: number[]; users: string[] } | null;
 };
 export type AuditEntry = {

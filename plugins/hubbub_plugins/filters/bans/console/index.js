@@ -1,16 +1,25 @@
-// What bans add to the console: their view, and two buttons on a line.
+// What bans add to the console: their view, a user's card, buttons on a line, and marks on its sender.
 
-import { attempt, duration, path, query, request, select, senderOf, toast } from "../../shared.js";
-import { showBans } from "./page.js";
+import { duration, select } from "../../shared.js";
+import { cardAddress, showBans } from "./page.js";
+import { ban, banMarks } from "./sanctions.js";
+import { showUsers } from "./users.js";
 
-/** @import { Additions, Line } from "../../types.js" */
+/** @import { Additions } from "../../types.js" */
 
 const TIMEOUTS = [60, 600, 3600, 86_400];
 const NO_ENTRY = "M3 10a7 7 0 1 0 14 0 7 7 0 1 0-14 0M5 5l10 10";
+const PERSON = "M7 6.5a3 3 0 1 0 6 0 3 3 0 1 0-6 0M4 17a6 5 0 0 1 12 0";
 const CLOCK = "M3 10a7 7 0 1 0 14 0 7 7 0 1 0-14 0M10 6v4l2.5 2";
 
 /** @type {Additions["views"]} */
-export const views = [{ order: 50, path: "bans", title: "Bans", icon: NO_ENTRY, key: "b", byRoom: true, show: showBans }];
+export const views = [
+  { order: 45, path: "users", title: "Users", icon: PERSON, key: "u", show: showUsers },
+  { order: 50, path: "bans", title: "Bans", icon: NO_ENTRY, key: "b", byRoom: true, show: showBans },
+];
+
+/** @type {Additions["senderMarks"]} */
+export const senderMarks = [{ find: banMarks }];
 
 /** @type {Additions["lineActions"]} */
 export const lineActions = [
@@ -21,7 +30,7 @@ export const lineActions = [
     icon: CLOCK,
     onSender: true,
     control: timeoutChoice,
-    act: ({ room, line, value }) => ban(room, line, Number(value)),
+    act: ({ room, line, value }) => ban(line, { room, seconds: Number(value) }),
   },
   {
     order: 30,
@@ -31,7 +40,16 @@ export const lineActions = [
     tone: "bad",
     onSender: true,
     onHeld: true,
-    act: ({ room, line }) => ban(room, line),
+    act: ({ room, line }) => ban(line, { room }),
+  },
+  {
+    order: 47,
+    label: "User",
+    key: "c",
+    icon: PERSON,
+    onSender: true,
+    onHeld: true,
+    act: ({ room, line }) => (location.hash = cardAddress(line.user, room)),
   },
 ];
 
@@ -48,18 +66,4 @@ function timeoutChoice() {
   );
   choice.value = "600";
   return choice;
-}
-
-/** Bans the line's sender for `seconds`, or for good. @param {string} room @param {Line} line @param {number} [seconds] */
-async function ban(room, line, seconds) {
-  const address = path`/v1/bans/${line.user}`;
-  await request("PUT", address, { room, seconds });
-  const lift = async () => {
-    await request("DELETE", address + query({ room }));
-    toast([senderOf(line), " may chat again."]);
-  };
-  const message = seconds
-    ? ["Timed out ", senderOf(line), ` for ${duration(seconds)}.`]
-    : ["Banned ", senderOf(line), "."];
-  toast(message, { undo: { label: "Lift", act: () => attempt(lift) } });
 }

@@ -35,16 +35,18 @@ function modeControls({ room, signal, refreshChat }) {
   const controls = [
     ["slow", "Slow mode", lengthChoice("Off", [3, 5, 10, 30, 60, 300])],
     ["signed_in_only", "Signed-in viewers only", toggle()],
+    ["roles_only", "Subscribers only", toggle()],
     ["privileged_only", "Hosts, moderators and VIPs only", toggle()],
     ["no_newcomers", "No newcomers", toggle()],
     ["newcomer_seconds", "Users count as new for", lengthChoice("One line", [600, 3600, 86_400, 604_800])],
     ["closed", "Closed", toggle()],
   ];
+  const roles = h("small");
   const problem = box("problem");
   const fields = h(
     "fieldset",
     { disabled: true },
-    controls.map(([, label, control]) => setting(label, "", control)),
+    controls.map(([mode, label, control]) => setting([label, mode === "roles_only" && roles], "", control)),
   );
   let [begun, ended] = [0, 0];
 
@@ -54,6 +56,8 @@ function modeControls({ room, signal, refreshChat }) {
     // An answer from before a change would flip its control back.
     if (begun !== settledAt) return;
     for (const [mode, , control] of controls) show(control, modes[mode]);
+    const others = modes.roles_only.some((/** @type {string} */ role) => role !== "subscriber");
+    roles.textContent = others ? `The roles that may chat: ${modes.roles_only.join(", ")}` : "";
     fields.disabled = false;
     fill(problem);
   }
@@ -62,8 +66,9 @@ function modeControls({ room, signal, refreshChat }) {
   for (const [mode, , control] of controls) {
     control.addEventListener("change", async () => {
       const value = control instanceof HTMLSelectElement ? Number(control.value) : control.checked;
+      const wanted = mode === "roles_only" ? (value ? ["subscriber"] : []) : value;
       begun++;
-      await attempt(() => request("PATCH", address, { [mode]: value }));
+      await attempt(() => request("PATCH", address, { [mode]: wanted }));
       ended++;
       refreshChat();
       refresh();
@@ -72,14 +77,14 @@ function modeControls({ room, signal, refreshChat }) {
   return [problem, fields];
 }
 
-/** @param {HTMLInputElement | HTMLSelectElement} control @param {number | boolean} value */
+/** @param {HTMLInputElement | HTMLSelectElement} control @param {number | boolean | string[]} value */
 function show(control, value) {
-  if (control instanceof HTMLInputElement) control.checked = Boolean(value);
+  if (control instanceof HTMLInputElement) control.checked = Boolean(Array.isArray(value) ? value.length : value);
   else if (control.value !== String(value)) {
     const listed = [...control.options].some((option) => option.value === String(value));
     if (!listed) {
       control.querySelector(".unlisted")?.remove();
-      control.append(h("option", { class: "unlisted", value }, `${value} s`));
+      control.append(h("option", { class: "unlisted", value: String(value) }, `${value} s`));
     }
     control.value = String(value);
   }

@@ -19,6 +19,18 @@ const DEFAULTS = {
   trial: false,
 };
 
+/** @type {[string, string][]} */
+export const ACTIONS = [
+  ["mask", "Mask the word"],
+  ["reject", "Reject the line"],
+  ["hold", "Hold the line"],
+  ["flag", "Flag the line"],
+  ["allow", "Allow the word"],
+];
+
+/** As the node stores a word that is added. @param {string} word */
+export const tidied = (word) => word.trim().replace(/\s+/g, " ");
+
 /** @type {Map<string, Draft>} Those with changes, which outlast a visit to another view. */
 const kept = new Map();
 export const forgetDrafts = () => kept.clear();
@@ -116,11 +128,11 @@ export class Draft {
     return saved.version;
   }
 
-  /** The node removes a word in every letter case, so the spellings that stay are added back. */
+  /** The node removes a word in every letter case and spacing, so the spellings that stay are added back. */
   #singleChanges() {
-    const gone = new Set(this.removed.map((word) => word.toLowerCase()));
-    const add = [...this.words].filter((word) => !this.savedWords.has(word) || gone.has(word.toLowerCase()));
-    return { add, remove: this.removed };
+    const gone = new Set(this.removed.map((word) => tidied(word).toLowerCase()));
+    const add = [...this.words].filter((word) => !this.savedWords.has(word) || gone.has(tidied(word).toLowerCase()));
+    return { add, remove: this.removed, missing_ok: true };
   }
 
   #compare() {

@@ -6,21 +6,16 @@ import {
   box,
   button,
   card,
-  compact,
   confirmed,
-  empty,
   failure,
   field,
   fill,
-  get,
   h,
   heading,
   input,
   loading,
-  moment,
   muted,
   number,
-  path,
   plural,
   quoted,
   region,
@@ -29,23 +24,18 @@ import {
   setting,
   toast,
   toggle,
+  tryLine,
+  versionsCard,
 } from "../../shared.js";
-import { openDraft, summaryOf } from "./draft.js";
-import { previewBox } from "./preview.js";
+import { ACTIONS, openDraft, summaryOf } from "./draft.js";
 import { reachBox } from "./reach.js";
 import { wordShelf } from "./shelf.js";
 
 /** @import { Draft } from "./draft.js" */
 /** @import { Visit } from "../../types.js" */
 
-/** @type {[string, string][]} */
-const ACTIONS = [
-  ["mask", "Mask the word"],
-  ["reject", "Reject the line"],
-  ["hold", "Hold the line"],
-  ["flag", "Flag the line"],
-  ["allow", "Allow the word"],
-];
+// The node compiles a draft for each try, so a long one is sent only when asked.
+const MAX_WORDS_WHILE_TYPING = 5000;
 
 /** @param {Visit} visit */
 export function showEditor({ subject: name, signal }) {
@@ -89,10 +79,11 @@ function editor(draft, signal, reopen) {
   const save = button("Save", () => exclusively(saveDraft), { class: "primary" });
   const discard = button("Discard", () => exclusively(() => (draft.discard(), reopen())));
 
-  const preview = previewBox(() => {
+  const preview = tryLine(() => {
+    const { room, trial } = draft.options;
+    const judge = (/** @type {string} */ text) => request("POST", "/v1/word-preview", { text, room, name, draft: draft.document });
     // A list on trial changes no line, so it too goes as a draft.
-    const asDraft = draft.changed || draft.options.trial;
-    return { room: draft.options.room, ...(asDraft && { name, draft: draft.document }) };
+    return { room, draft: (draft.changed || trial) && { filter: "words", costly: draft.words.size > MAX_WORDS_WHILE_TYPING, judge } };
   });
   const reach = reachBox(draft);
 
@@ -112,33 +103,8 @@ function editor(draft, signal, reopen) {
   }
   showChanges();
 
-  /** @param {number} version */
-  async function rollBack(version) {
-    const consequence = `Version ${version} is saved again as the newest${draft.changed ? ", and your unsaved changes are dropped" : ""}.`;
-    if (!(await confirmed("Roll back?", consequence, "Roll back"))) return;
-    await exclusively(async () => {
-      await request("POST", path`/v1/words/${name}/rollback`, { version });
-      draft.discard();
-      await reopen();
-      toast(`Version ${version} is back in force.`);
-    });
-  }
-  async function remove() {
-    if (!(await confirmed("Remove this list?", "Every node stops enforcing it at once.", "Remove"))) return;
-    await request("DELETE", path`/v1/words/${name}`);
-    draft.discard();
-    location.hash = "#/words";
-  }
-
-  const versions = draft.version
-    ? region(
-        signal,
-        0,
-        () => get(path`/v1/words/${name}/versions`),
-        ({ versions }) => versionList(versions, rollBack),
-      ).element
-    : empty("Not saved yet");
-  const removal = draft.version > 0 && button("Remove list", () => attempt(remove), { class: "small quiet bad" });
+  const rules = { kind: "words", noun: "list", name, saved: draft.version > 0 };
+  const versions = versionsCard(signal, rules, () => (draft.discard(), reopen()));
   fill(
     body,
     box(
@@ -147,7 +113,7 @@ function editor(draft, signal, reopen) {
       wordShelf(draft, edited),
       card("What it would hit", reach.element, reach.button),
     ),
-    box("stack", card("Options", optionControls(draft, edited)), card("Versions", versions, removal)),
+    box("stack", card("Options", optionControls(draft, edited)), versions),
   );
   const title = [h("a", { href: "#/words", class: "muted" }, "Word lists"), muted(" / "), quoted(name)];
   return [heading(title, standing(draft, signal), box("row", changes, discard, save)), body];
@@ -198,17 +164,4 @@ function optionControls(draft, edited) {
     setting("Homophones", "Also characters that sound the same.", switches.homophones),
     setting("On trial", "Count hits, and leave lines alone.", switches.trial),
   );
-}
-
-/** @param {{version: number, at: number, bytes: number}[]} versions @param {(version: number) => unknown} rollBack */
-function versionList(versions, rollBack) {
-  const rows = versions.map(({ version, at, bytes }, index) => {
-    const restore = button("Roll back", () => rollBack(version), {
-      class: "small",
-      "aria-label": `Roll back to version ${version}`,
-    });
-    const about = h("span", {}, `Version ${version}`, h("small", {}, `${moment(at)} · ${compact(bytes)} bytes`));
-    return h("li", { class: "setting" }, about, index ? bytes > 0 && restore : badge("newest", "good"));
-  });
-  return h("ol", {}, rows);
 }

@@ -1,31 +1,28 @@
-// What word lists add to the console: the view of those in force, and a room's box to try a line.
+// What word lists add to the console: the view of those in force, a room's own list, and its box to try a line.
 
 import {
-  badge,
+  actionBadges,
   box,
   card,
   empty,
-  form,
-  get,
   h,
   heading,
   input,
   muted,
+  newRulesForm,
   quoted,
-  region,
   roomLink,
-  submit,
+  rulesListing,
   table,
+  tryLine,
 } from "../../shared.js";
 import { forgetDrafts } from "./draft.js";
 import { showEditor } from "./editor.js";
-import { previewBox } from "./preview.js";
+import { showOwnList } from "./own.js";
 
 /** @import { Additions, Visit } from "../../types.js" */
 /** @import { ListSummary } from "./types.js" */
 
-/** @type {Record<string, string>} */
-const TONES = { mask: "info", reject: "bad", hold: "warn", flag: "", allow: "good" };
 const ASTERISK = "M10 3v14M4 6.5l12 7M16 6.5l-12 7";
 const placeOf = (/** @type {string} */ name) => `#/words/${encodeURIComponent(name)}`;
 
@@ -35,7 +32,10 @@ export const views = [
 ];
 
 /** @type {Additions["roomCards"]} */
-export const roomCards = [{ order: 40, title: "Try a line", show: ({ room }) => previewBox(() => ({ room })).element }];
+export const roomCards = [
+  { order: 26, title: "This room's words", show: showOwnList },
+  { order: 28, title: "Try a line", show: ({ room }) => tryLine(() => ({ room })).element },
+];
 
 /** @type {Additions["onSignOut"]} */
 export const onSignOut = [forgetDrafts];
@@ -43,30 +43,13 @@ export const onSignOut = [forgetDrafts];
 /** @param {Visit} visit */
 function showWords(visit) {
   if (visit.subject) return showEditor(visit);
-  const name = input({
-    required: true,
-    pattern: "[\\p{L}\\p{N}_][\\p{L}\\p{N}_.\\-]{0,63}",
-    title: "1-64 letters, digits or _.-",
-    placeholder: "A new list's name",
-    "aria-label": "List name",
-  });
-  const room = input({ placeholder: "Only lists for all rooms" });
-  const listing = region(
-    visit.signal,
-    3000,
-    () => get("/v1/words"),
-    ({ lists }) => listTable(lists),
-  );
+  const room = input({ placeholder: "Only rules for all rooms" });
   return [
-    heading(
-      "Word lists",
-      "A saved list is in force on every node at once.",
-      form("row", () => (location.hash = placeOf(name.value)), name, submit("New list")),
-    ),
+    heading("Word lists", "A saved list is in force on every node at once.", newRulesForm("words", "list")),
     box(
       "split",
-      card("In force", listing.element),
-      card("Try a line", previewBox(() => ({ room: room.value.trim() || null }), room).element),
+      rulesListing(visit.signal, "words", listTable).element,
+      card("Try a line", tryLine(() => ({ room: room.value.trim() || null }), room).element),
     ),
   ];
 }
@@ -78,7 +61,7 @@ function listTable(lists) {
     ["List", "Action", "Room", "#Words", "#Hits", "#Version"],
     lists.map(({ name, category, action, trial, room, words, hits, version }) => [
       box("", h("a", { href: placeOf(name) }, quoted(name)), category && h("small", {}, quoted(category))),
-      box("row", badge(action, TONES[action]), trial && badge("on trial")),
+      actionBadges({ action, trial }),
       room ? roomLink(room) : muted("all"),
       words,
       hits,

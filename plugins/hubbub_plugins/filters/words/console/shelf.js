@@ -28,6 +28,7 @@ import {
   submit,
   toast,
 } from "../../shared.js";
+import { tidied } from "./draft.js";
 
 /** @import { Draft } from "./draft.js" */
 
@@ -114,7 +115,7 @@ export function wordShelf(draft, edited) {
     change(() => {
       const words = text
         .split(/[\r\n]+/)
-        .map((word) => word.trim())
+        .map(tidied)
         .filter(Boolean);
       if (words.length && !draft.add(words)) toast("The list already has that.", { tone: "warn" });
       [entry.value, start] = ["", 0];

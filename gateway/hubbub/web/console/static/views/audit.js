@@ -13,7 +13,7 @@ import { roomScope } from "./scope.js";
 const PAGE = 50;
 const MAX_DETAIL = 200;
 const TONES = [
-  { action: /delete|purge|refuse|revoke|remove|disconnect/, tone: "bad" },
+  { action: /delete|purge|clear|uphold|refuse|revoke|remove|disconnect/, tone: "bad" },
   { action: /approve|restore/, tone: "good" },
 ];
 
@@ -43,17 +43,24 @@ export function showAudit(visit) {
 /** @param {AuditEntry} entry */
 function row({ at, actor, action, room, details }) {
   const tone = withAdditions("auditTones", TONES).find((each) => each.action.test(action))?.tone;
-  const given = Object.entries(details).filter(([, value]) => value !== null && value !== "");
   return [
     h("time", {}, moment(at)),
     actorOf(actor),
     badge(action, tone),
     room ? roomLink(room) : muted("all"),
-    box(
-      "row details",
-      given.map(([name, value]) => detail(name, value)),
-    ),
+    auditDetails(details),
   ];
+}
+
+/** Who and what come first, and a line's id leads to its trace. @param {AuditEntry["details"]} details */
+export function auditDetails({ user, text, id, ...others }, userIsKnown = false) {
+  const given = Object.entries({ user: userIsKnown ? null : user, text, ...others }).filter(([, value]) => value != null && value !== "");
+  const trace = Boolean(user && text) && typeof id === "string" && h("a", { href: `#/trace${query({ id })}` }, "Trace");
+  return box(
+    "row details",
+    given.map(([name, value]) => detail(name, value)),
+    trace || (id != null && detail("id", id)),
+  );
 }
 
 /** @param {string} name @param {unknown} value */

@@ -5,9 +5,10 @@ import { get, path, query } from "../api.js";
 import { fill, h, quoted } from "../dom.js";
 import { attempt } from "../feedback.js";
 import { clock } from "../format.js";
-import { icon } from "../icons.js";
+import { ICONS, icon } from "../icons.js";
 import { failure, loading, repeat } from "../loading.js";
-import { box, button, empty, nameOf } from "../parts.js";
+import { markSlot, watchMarks } from "../marks.js";
+import { box, button, empty, nameOf, senderOf } from "../parts.js";
 
 /** @import { Line, RoomEvent } from "../types.js" */
 
@@ -34,10 +35,12 @@ export class Chat {
   #pointedAt = false;
   #after = "";
   #room;
+  #refreshMarks;
 
   /** @param {string} room @param {AbortSignal} signal */
   constructor(room, signal) {
     this.#room = room;
+    this.#refreshMarks = watchMarks(signal, this.#list);
     this.#list.style.setProperty("--actions", String(this.#actions.length));
     this.element = box("chat", this.#scroller, this.#problem);
     const controls = this.#actions.map(({ control }) => control);
@@ -74,9 +77,11 @@ export class Chat {
         true,
       ];
     }
+    const isFirst = !this.#after;
     this.#after = next;
     for (const event of events) {
-      if (event.kind === "delete") this.#strike(event);
+      if (event.kind === "delete") this.#strike(({ id, user }) => (event.target ? id === event.target : user === event.user));
+      else if (event.kind === "clear") this.#clear();
       else if (event.kind === "chat" || event.kind === "notice") this.#waiting.push(this.#row(event));
     }
     this.#waiting = this.#waiting.slice(-MAX_ROWS - 1);
@@ -86,12 +91,18 @@ export class Chat {
       empty("Nothing has been said here lately", "Lines from every bucket appear as they are sent."),
     );
     this.#flow();
+    if (isFirst) this.#refreshMarks();
   }
 
-  /** The row keeps its place, so that its neighbours do too. @param {{target?: string, user?: string}} deletion */
-  #strike({ target, user }) {
+  #clear() {
+    this.#strike(({ user }) => Boolean(user));
+    this.#waiting.push(h("li", { class: "marker" }, "The chat was cleared"));
+  }
+
+  /** The row keeps its place, so that its neighbours do too. @param {(row: DOMStringMap) => boolean} isDeleted */
+  #strike(isDeleted) {
     for (const row of /** @type {HTMLElement[]} */ ([...this.#list.children, ...this.#waiting])) {
-      if (target ? row.dataset.id !== target : row.dataset.user !== user) continue;
+      if (!isDeleted(row.dataset)) continue;
       row.classList.add("deleted");
       row.setAttribute("aria-description", "deleted");
     }
@@ -131,7 +142,7 @@ export class Chat {
     this.#placeholder.hidden = this.#list.childElementCount > 0;
   }
 
-  /** @param {Exclude<RoomEvent, {kind: "delete"}>} event */
+  /** @param {Exclude<RoomEvent, {kind: "delete" | "clear"}>} event */
   #row(event) {
     const line = event.kind === "chat" ? event : null;
     const row = h(
@@ -140,6 +151,7 @@ export class Chat {
       h("time", {}, clock(event.at)),
       line ? nameOf(line) : h("span", { class: "name" }, "Notice"),
       quoted(event.text, "text"),
+      line && markSlot(this.#room, line.user),
     );
     // Few rows are ever acted on, so each gets its buttons when it is first reached.
     const equip = () => row.querySelector(".actions") ?? row.append(this.#buttons(event));
@@ -148,7 +160,7 @@ export class Chat {
     return row;
   }
 
-  /** @param {Exclude<RoomEvent, {kind: "delete"}>} event */
+  /** @param {Exclude<RoomEvent, {kind: "delete" | "clear"}>} event */
   #buttons(event) {
     const line = /** @type {Line} */ (event);
     const offered = this.#actions.filter(({ action }) => event.kind === "chat" || action.onNotices);
@@ -161,11 +173,15 @@ export class Chat {
         if (clicks && document.activeElement instanceof HTMLElement) document.activeElement.blur();
         await attempt(async () => action.act({ room: this.#room, line, value: control?.value }));
         this.refresh();
+        this.#refreshMarks();
       };
       const hint = h("span", { class: "hint" }, label, action.onSender && quoted(line.user), key && h("kbd", {}, key));
       const attributes = { class: `small quiet ${tone}`, "aria-label": label, "aria-keyshortcuts": key };
       return button([icon(action.icon), hint], press, attributes);
     });
-    return box("actions", buttons);
+    // On a phone the buttons are a sheet at the foot of the screen, so it must say whose line they are for.
+    const close = button(icon(ICONS.close), () => this.#scroller.focus({ preventScroll: true }), { class: "quiet", "aria-label": "Close" });
+    const sender = event.kind === "chat" ? senderOf(event) : "Notice";
+    return box("actions", box("aimed", h("p", {}, sender, h("small", {}, quoted(event.text))), close), buttons);
   }
 }

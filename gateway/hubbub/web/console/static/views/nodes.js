@@ -2,11 +2,11 @@
 
 import { get } from "../api.js";
 import { h, quoted } from "../dom.js";
-import { duration, number } from "../format.js";
+import { clock, duration, number } from "../format.js";
 import { region } from "../loading.js";
 import { badge, box, card, empty, heading, muted, table } from "../parts.js";
 
-/** @import { Cost, NodeReport, Rulebook, Visit } from "../types.js" */
+/** @import { Cost, LostNode, NodeReport, Rulebook, Visit } from "../types.js" */
 
 const SLOW_LOOP_MS = 250;
 /** @type {Record<string, string>} */
@@ -18,7 +18,7 @@ export function showNodes({ setup, signal }) {
     signal,
     2000,
     () => get("/v1/nodes"),
-    ({ nodes }) => box("", box("problem", troubles(nodes)), healthTable(nodes)),
+    ({ nodes, lost = [] }) => box("", box("problem", troubles(nodes, lost)), healthTable(nodes, lost)),
   );
   const costs = region(
     signal,
@@ -33,15 +33,15 @@ export function showNodes({ setup, signal }) {
     (rulebooks) => versionTable(setup.rulebooks, rulebooks),
   );
   return [
-    heading("Nodes", "Those that have reported to the store in the last ten seconds."),
+    heading("Nodes", "A node that goes silent for ten seconds, without having been stopped, is lost."),
     card("Health", health.element),
     card("Costliest users and addresses", costs.element),
     card("Rules in force", versions.element),
   ];
 }
 
-/** Each thing that is wrong, once, with the nodes that report it. @param {NodeReport[]} nodes */
-export function troubles(nodes) {
+/** Each thing that is wrong, once, with the nodes that report it. @param {NodeReport[]} nodes @param {LostNode[]} lost */
+export function troubles(nodes, lost) {
   /** @type {Map<string, string[]>} */
   const reporters = new Map();
   for (const { node, problem, warnings = [] } of nodes) {
@@ -49,30 +49,33 @@ export function troubles(nodes) {
       reporters.set(words, [...(reporters.get(words) ?? []), node]);
     }
   }
-  return [...reporters].map(([words, ids]) => {
+  const reported = [...reporters].map(([words, ids]) => {
     const who = ids.length > 1 && ids.length === nodes.length ? "All nodes" : `Node ${ids.sort().join(", ")}`;
     return h("p", { class: "callout warn", role: "status" }, `${who}: ${words}`);
   });
+  const losses = lost.map(({ node, url, at }) =>
+    h("p", { class: "callout bad", role: "status" }, `Node ${node} at ${url} is lost. It was last heard at about ${clock(at)}.`),
+  );
+  return [...losses, ...reported];
 }
 
-/** @param {NodeReport[]} nodes */
-function healthTable(nodes) {
+/** @param {NodeReport[]} nodes @param {LostNode[]} lost */
+function healthTable(nodes, lost) {
   if (!nodes.length) return empty("No node has reported", "The store may just have been reset.");
-  return table(
-    ["Node", "Status", "Address", "#Viewers", "#Rooms", "#Loop lag", "#Up for", "Release"],
-    [...nodes]
-      .sort((one, other) => (one.node < other.node ? -1 : 1))
-      .map((node) => [
-        h("code", {}, node.node),
-        badge(node.status, TONES[node.status]),
-        muted(node.url),
-        node.sessions,
-        node.rooms,
-        node.lag_ms < SLOW_LOOP_MS ? `${node.lag_ms} ms` : badge(`${number(node.lag_ms)} ms`, "warn"),
-        duration((Date.now() - node.started) / 1000),
-        node.version,
-      ]),
-  );
+  const live = [...nodes]
+    .sort((one, other) => (one.node < other.node ? -1 : 1))
+    .map((node) => [
+      h("code", {}, node.node),
+      badge(node.status, TONES[node.status]),
+      muted(node.url),
+      node.sessions,
+      node.rooms,
+      node.lag_ms < SLOW_LOOP_MS ? `${node.lag_ms} ms` : badge(`${number(node.lag_ms)} ms`, "warn"),
+      duration((Date.now() - node.started) / 1000),
+      node.version,
+    ]);
+  const gone = lost.map(({ node, url }) => [h("code", {}, node), badge("lost", "bad"), muted(url), ...Array(5).fill("–")]);
+  return table(["Node", "Status", "Address", "#Viewers", "#Rooms", "#Loop lag", "#Up for", "Release"], [...gone, ...live]);
 }
 
 /** @param {Cost[]} costs */

@@ -26,14 +26,16 @@ export function showOverview({ signal }) {
   const [health, problem] = [h("a", { href: "#/nodes" }), box("problem")];
 
   function draw() {
-    const { samples, nodes, error } = traffic;
+    const { samples, nodes, lost, error } = traffic;
     for (const [figure, chart] of charts) {
       chart.draw(samples.flatMap(({ at, [figure]: value }) => (value === undefined ? [] : { at, value })));
     }
     const unwell = nodes.filter(({ status }) => status !== "ok").length;
-    const summary = `${unwell || nodes.length} of ${plural(nodes.length, "node")} ${unwell ? "unwell" : "well"}`;
-    fill(health, error ? badge("Health unknown", "bad") : nodes.length > 0 && badge(summary, unwell ? "bad" : "good"));
-    fill(problem, error ? failure(error, traffic.refresh) : troubles(nodes));
+    const all = plural(nodes.length + lost.length, "node");
+    const [count, state] = lost.length ? [lost.length, "lost"] : unwell ? [unwell, "unwell"] : [nodes.length, "well"];
+    const summary = badge(`${count} of ${all} ${state}`, state === "well" ? "good" : "bad");
+    fill(health, error ? badge("Health unknown", "bad") : nodes.length ? summary : badge("Nodes"));
+    fill(problem, error ? failure(error, traffic.refresh) : troubles(nodes, lost));
   }
   trafficChanges.addEventListener("change", draw, { signal });
   draw();

@@ -5,7 +5,7 @@ import { h, quoted } from "../dom.js";
 import { openDialog } from "../feedback.js";
 import { moment, sentence, spaced } from "../format.js";
 import { region } from "../loading.js";
-import { badge, box, card, causeList, empty, field, form, heading, input, muted, roomLink, submit } from "../parts.js";
+import { badge, box, card, causeList, empty, field, form, heading, input, muted, roomLink, senderOf, submit } from "../parts.js";
 import { actorOf } from "./audit.js";
 
 /** @import { Child, Trace, Visit } from "../types.js" */
@@ -34,16 +34,16 @@ const DEEDS = {
 
 /** @param {Visit} visit */
 export function showTrace({ query: asked, signal }) {
-  const [id, user, ref] = ["id", "user", "ref"].map((name) =>
+  const [id, user, name, ref] = ["id", "user", "name", "ref"].map((name) =>
     input({ value: asked.get(name), "data-main-box": name === "id" }),
   );
-  const wanted = () => query({ id: id.value.trim(), user: user.value.trim(), ref: ref.value.trim() });
+  const wanted = () => query({ id: id.value.trim(), user: user.value.trim(), name: name.value.trim(), ref: ref.value.trim() });
   const search = wanted();
-  const found = id.value || user.value ? results(search, signal) : null;
+  const found = id.value || user.value || name.value ? results(search, signal) : null;
 
   function lookUp() {
-    if (!id.value.trim() && !user.value.trim()) {
-      user.setCustomValidity("Give a line's id, or a user.");
+    if (!id.value.trim() && !user.value.trim() && !name.value.trim()) {
+      user.setCustomValidity("Give a line's id, a user, or a name.");
       user.reportValidity();
     } else if (wanted() === search) found?.refresh();
     else location.hash = `#/trace${wanted()}`;
@@ -53,6 +53,7 @@ export function showTrace({ query: asked, signal }) {
     lookUp,
     field("Line id", id),
     field("User", user),
+    field("Name shown", name),
     field("Ref", ref),
     submit("Look up"),
   );
@@ -63,7 +64,7 @@ export function showTrace({ query: asked, signal }) {
     card(
       "What happened",
       found?.element ??
-        empty("Look up a line", "By its id, or by its user and ref. A user alone gives their recent lines."),
+        empty("Look up a line", "By its id, or by its user and ref. A user or a name alone gives their recent lines."),
     ),
   ];
 }
@@ -82,41 +83,62 @@ const results = (search, signal) =>
     () => get(`/v1/trace${search}&limit=${MAX_LINES}`),
     ({ lines }) =>
       lines.length
-        ? lines.map(story)
+        ? byLine(lines).map(story)
         : empty(
             "No record of that",
             "Only recent lines from viewers are traced, not those that the backend publishes.",
           ),
   );
 
-/** @param {Trace} line */
-function story(line) {
-  const { status, user, id, ref, steps, deleted, decided_by, after } = line;
-  /** @type {(tone: string, ...content: Child[]) => HTMLElement} */
-  const step = (tone, ...content) => h("li", { class: tone }, box("row", content));
-  const sender = h("a", { href: `#/trace${query({ user })}` }, quoted(user));
+/** A decision, or a verdict after publishing, is a record of its own. @param {Trace[]} records Newest first. */
+function byLine(records) {
+  /** @type {Map<unknown, Trace[]>} */
+  const lines = new Map();
+  for (const record of records) lines.set(record.id ?? record, [record, ...(lines.get(record.id ?? record) ?? [])]);
+  return [...lines.values()];
+}
+
+/** @type {(tone: string, ...content: Child[]) => HTMLElement} */
+const step = (tone, ...content) => h("li", { class: tone }, box("row", content));
+
+/** @param {Trace[]} records One line's, oldest first. */
+function story(records) {
+  const sent = records.find((record) => !record.after && !record.decided_by) ?? records[0];
+  const { user, id, ref, address } = sent;
+  const { status } = records.filter((record) => !record.after).at(-1) ?? sent;
+  const deletion = records.find((record) => record.deleted);
+  const sender = h("a", { href: `#/trace${query({ user })}` }, senderOf(sent));
   return h(
     "article",
     { class: "trace" },
-    box("row", badge(sentence(status), VERDICT_TONES[status]), quoted(line.text, "text strong")),
+    box("row", deletion ? badge("Deleted", "bad") : badge(sentence(status), VERDICT_TONES[status]), quoted(sent.text, "text strong")),
     h(
       "ol",
       { class: "steps" },
-      step("", "Sent by", sender, "to", roomLink(line.room), muted(moment(line.at))),
-      steps.map(({ filter, verdict, reason, causes }) =>
-        step(
-          VERDICT_TONES[verdict],
-          h("code", {}, filter),
-          (DEEDS[verdict] ?? verdict) + (reason ? `: ${spaced(reason)}` : ""),
-          causeList(causes),
-        ),
-      ),
-      decided_by && !after && step("info", status === "accepted" ? "Approved by" : "Refused by", actorOf(decided_by)),
-      after ? step("info", "Judged after it was published") : step(VERDICT_TONES[status], ending(line)),
-      deleted && step("bad", "Deleted since"),
+      step("", "Sent by", sender, address && ["from", h("code", {}, address)], "to", roomLink(sent.room), muted(moment(sent.at))),
+      [sent, ...records.filter((record) => record !== sent)].map(stepsOf),
+      deletion && step("bad", deletion.deleted_by ? ["Deleted by", actorOf(deletion.deleted_by)] : "Deleted since"),
     ),
     box("row muted ids", id && ["id", h("code", {}, id)], ref && ["ref", h("code", {}, quoted(ref))]),
   );
+}
+
+/** @param {Trace} record */
+function stepsOf(record) {
+  const { status, steps, decided_by, after, at } = record;
+  const decision = status === "accepted" ? "Approved by" : "Refused by";
+  return [
+    after && step("info", "Judged after it was published"),
+    steps.map(({ filter, verdict, reason, causes }) =>
+      step(
+        VERDICT_TONES[verdict],
+        h("code", {}, filter),
+        (DEEDS[verdict] ?? verdict) + (reason ? `: ${spaced(reason)}` : ""),
+        causeList(causes),
+      ),
+    ),
+    !after && [decided_by && step("info", decision, actorOf(decided_by), muted(moment(at))), step(VERDICT_TONES[status], ending(record))],
+  ];
 }
 
 /** @param {Trace} line @returns {Child} */
