@@ -4,19 +4,9 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.harness import ROOT
-
-from .pages import Tab
+from .pages import Tab, serious_faults
 
 PHONE = {"viewport": {"width": 390, "height": 664}, "is_mobile": True, "has_touch": True}
-_FIND_FAULTS = """async () => {
-    const { violations } = await axe.run({ resultTypes: ["violations"], preload: false });
-    const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
-    const { scrollWidth, clientWidth } = document.documentElement;
-    return serious
-        .flatMap(({ id, nodes }) => nodes.map(({ html, any }) => `${id}: ${html} ${any[0]?.message}`))
-        .concat(scrollWidth > clientWidth ? "the page is wider than the screen" : []);
-}"""
 
 
 def say(node, room, user, text, *, name=None, ref=None):
@@ -100,9 +90,8 @@ class ConsoleTab(Tab):
     def faults(self):
         """What axe-core finds serious on the page, once that has loaded."""
         expect(self.page.locator(".loading")).to_have_count(0)
-        if not self.page.evaluate("'axe' in window"):
-            self.page.evaluate((ROOT / "node_modules/axe-core/axe.min.js").read_text() + ";0")
-        return self.page.evaluate(_FIND_FAULTS)
+        overflows = self.page.locator("html").evaluate("page => page.scrollWidth > page.clientWidth")
+        return serious_faults(self.page) + ["the page is wider than the screen"] * overflows
 
     def line(self, text):
         return self.page.locator(".line", has_text=text)
