@@ -14,7 +14,7 @@ const crowd = (count, from = 0) => Array.from({ length: count }, (_, index) => c
 /** A store whose client the test plays. */
 function staged(limit) {
   const listeners = {};
-  const client = { url: "", state: "open", user: { id: "me", name: "Me" }, now: () => 1, join() {}, leave() {} };
+  const client = { url: "", state: "open", user: { id: "me", name: "Me" }, now: () => 1, share: () => ({ release() {} }) };
   client.on = (type, listener) => ((listeners[type] = listener), () => {});
   const store = openRoom(client, "show", { limit });
   const emit = (type, value) => listeners[type]({ room: "show", ...value });
@@ -29,7 +29,7 @@ function staged(limit) {
       let answer;
       client.send = () => new Promise((resolve) => (answer = resolve));
       const sent = store.send(text);
-      return (receipt) => (answer({ text, id: text, status: "accepted", ...receipt }), sent);
+      return (receipt) => (answer(receipt instanceof Error ? Promise.reject(receipt) : { text, id: text, status: "accepted", ...receipt }), sent);
     },
   };
 }
@@ -85,6 +85,42 @@ test("a rejected line can be sent again", async () => {
   assert.deepEqual(shown(), ["hi"]);
 });
 
+test("an unconfirmed line is sent again under its first ref, and only with a connection", async () => {
+  const { client, store } = staged();
+  const refs = [];
+  client.send = async (...args) => (refs.push(args[4]), Promise.reject(new Error("timeout")));
+  await store.send("hi");
+  for (client.state of ["reconnecting", "open"]) await store.retry(store.getSnapshot().lines[0].key);
+  assert.ok(refs[0]);
+  assert.deepEqual(refs, [refs[0], refs[0]]);
+});
+
+for (const [how, type, news, expected] of [
+  ["its event", "batch", { events: [chat("hi", "me")] }, ["hi"]],
+  ["history", "batch", { events: [chat("hi", "me")], history: true }, ["hi"]],
+  ["the viewer's standing", "standing", { banned: null, held: [{ id: "1", text: "hi" }] }, ["hi:held"]],
+]) {
+  for (const order of ["before", "after"]) {
+    test(`${how} confirms a line ${order} its receipt is given up`, async () => {
+      const { send, emit, shown } = staged();
+      const answer = send("hi");
+      if (order === "before") emit(type, news);
+      await answer(new Error("timeout"));
+      if (order === "after") emit(type, news);
+      assert.deepEqual(shown(), expected);
+    });
+  }
+}
+
+test("scroll-back that finds nothing does not stop the chat", async () => {
+  const { client, store, emit, hear, shown } = staged();
+  emit("batch", { events: [chat("a")], history: true });
+  client.earlier = async () => ({ events: [], more: false });
+  await store.loadEarlier();
+  hear(chat("b"));
+  assert.deepEqual(shown(), ["a", "b"]);
+});
+
 test("a gap replaces the state", () => {
   const { store, emit, hear, shown } = staged();
   hear({ kind: "state", key: "modes", value: { closed: true } });
@@ -122,7 +158,7 @@ test("a timeout ends by itself", (context) => {
 
 test("only null makes a guest of getToken's answer", async () => {
   assert.deepEqual([await fetchToken(() => null), await fetchToken(() => "jwt\n")], [null, "jwt"]);
-  for (const answer of ["", "\n", {}]) await assert.rejects(fetchToken(() => answer), { code: "get_token_failed" });
+  for (const answer of ["", "\n", {}, "<!doctype html>"]) await assert.rejects(fetchToken(() => answer), { code: "get_token_failed" });
 });
 
 test("a getToken that hangs is given up, with its request", async (context) => {

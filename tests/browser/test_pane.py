@@ -89,6 +89,23 @@ def test_lines_that_are_typed_in_an_outage_all_arrive(start_node, open_demo, roo
     tab.eventually(lambda: [event["text"] for event in node.history(room)[2:]], numbered(14))
 
 
+def test_a_store_can_share_a_room_that_its_client_is_in(staffed, open_site, room):
+    publish(staffed, room, "welcome")
+    tab = open_site(staffed.url)
+    tab.wait_joined()
+    staffed.api.put(f"/v1/rooms/{room}/state/pin", json="Hello").raise_for_status()
+    tab.eventually(lambda: sum(len(batch["events"]) for batch in tab.batches()), 2)
+    tab.page.evaluate(
+        "async ([url, room]) => void (window.store = (await import(url)).openRoom(client, room))",
+        [f"{staffed.url}/hubbub.js", room],
+    )
+    read = "[store.getSnapshot().lines.map(({text}) => text), store.getSnapshot().state.pin]"
+    tab.eventually(lambda: tab.page.evaluate(read), [["welcome"], "Hello"])
+    tab.page.evaluate("store.close()")
+    publish(staffed, room, "still heard")
+    tab.eventually(lambda: tab.batches()[-1]["events"][-1].get("text"), "still heard")
+
+
 def test_a_long_paste_is_kept_and_explained(open_pane):
     tab = open_pane()
     tab.say("x" * 3000)

@@ -35,11 +35,14 @@ export interface Client {
   /** Starts after `cursor`, or with recent history. Does nothing in a room that is already joined. */
   join(room: string, cursor?: string): void;
   leave(room: string): void;
+  /** For a store. It joins until every sharer has called `release`, and gives what the client has heard already. */
+  share(room: string): RoomFacts & { release(): void };
   /**
    * Resolves with the node's verdict, whatever it is. Lines are sent in order, and repeated safely until
-   * they have one. Rejects with a `HubbubError` when there will be none.
+   * they have one. Rejects with a `HubbubError` when there will be none. To try such a line again without
+   * doubling it, give both tries the same random `ref`, which a node remembers for five minutes.
    */
-  send(room: string, text: string, data?: Data, replyTo?: string): Promise<Receipt>;
+  send(room: string, text: string, data?: Data, replyTo?: string, ref?: string): Promise<Receipt>;
   /** `option` counts from 0. It is queued with the lines, and settled as they are. */
   vote(room: string, poll: string, option: number): Promise<Verdict>;
   report(room: string, target: string, reason?: string): Promise<Verdict>;
@@ -93,6 +96,14 @@ export interface Batch {
 }
 
 export type RoomState = { pin?: unknown; modes?: Data; poll?: Poll } & Data;
+
+export interface RoomFacts {
+  /** Absent until the room's first batch. */
+  state?: RoomState;
+  viewers?: number;
+  reactions?: Record<string, number>;
+  standing?: Standing;
+}
 
 export interface Poll {
   id: string;
@@ -152,7 +163,7 @@ export interface RoomStore {
   getSnapshot: () => RoomView;
   /** The line shows at once, and its `status` says what became of it. It never rejects. */
   send(text: string, options?: { data?: Data; replyTo?: string }): Promise<void>;
-  /** Sends a `rejected` or `failed` line again. */
+  /** Sends a `rejected` or `failed` line again. A `failed` one may have arrived, so for it this does nothing without a connection. */
   retry(key: string): Promise<void>;
   dismiss(key: string): void;
   /** In the room's present poll. */

@@ -8,8 +8,16 @@
  * @property {string} [lastId]
  * @property {boolean} [gap] The next batch must say so.
  * @property {string[]} [customs] The ids of its latest custom events.
- * @property {boolean} [hasStanding]
+ * @property {Set<unknown>} sharers The stores that have it open, and the client itself if the page has joined it.
+ * @property {Api.RoomFacts} known
  */
+
+/** @param {Api.RoomState} state @param {{key: string, value: unknown}} event */
+export function changeState(state, { key, value }) {
+  const changed = { ...state, [key]: value };
+  if (value === null) delete changed[key];
+  return changed;
+}
 
 /** Moves the room on, and returns the batch without what the page already has. @param {Room} room @param {Frame} frame */
 export function takeBatch(room, frame) {
@@ -25,6 +33,7 @@ export function takeBatch(room, frame) {
   /** @type {Api.Batch} */
   const batch = { room: frame.room, events, cursor, history, gap: gap || Boolean(room.gap), skipped };
   if (history || gap) batch.state = frame.state ?? {};
+  room.known.state = events.filter((event) => event.kind === "state").reduce(changeState, batch.state ?? room.known.state ?? {});
   const lastShared = events.filter(({ kind }) => kind !== "decision" && kind !== "state").at(-1); // as in history
   Object.assign(room, { cursor, fromNode: true, gap: false, lastId: lastShared?.id ?? room.lastId });
   return batch;

@@ -83,10 +83,28 @@ export class Client {
 
   /** @type {Api.Client["join"]} */
   join(room, cursor) {
+    this.#enter(room, cursor).sharers.add(this);
+  }
+
+  /** @type {Api.Client["share"]} */
+  share(name) {
+    const room = this.#enter(name);
+    const release = () => {
+      room.sharers.delete(release);
+      if (!room.sharers.size && this.#rooms.get(name) === room) this.leave(name);
+    };
+    room.sharers.add(release);
+    return { ...room.known, release };
+  }
+
+  /** @param {string} name @param {string} [cursor] */
+  #enter(name, cursor) {
     // The node judges names, but these it could not quote back in its refusal.
-    if (typeof room !== "string" || !/^\P{Cs}{1,129}$/u.test(room)) throw new TypeError("not a room name");
-    if (!this.#rooms.has(room)) this.#rooms.set(room, { cursor });
+    if (typeof name !== "string" || !/^\P{Cs}{1,129}$/u.test(name)) throw new TypeError("not a room name");
+    const room = this.#rooms.get(name) ?? { cursor, sharers: new Set(), known: {} };
+    this.#rooms.set(name, room);
     queueMicrotask(() => this.#syncRooms());
+    return room;
   }
 
   /** @type {Api.Client["leave"]} */
@@ -96,8 +114,8 @@ export class Client {
   }
 
   /** @type {Api.Client["send"]} */
-  send(room, text, data, replyTo) {
-    return this.#submit({ op: "send", room, text, data, reply_to: replyTo });
+  send(room, text, data, replyTo, ref) {
+    return this.#submit({ op: "send", room, text, data, reply_to: replyTo }, ref);
   }
 
   /** @type {Api.Client["vote"]} */
@@ -143,8 +161,8 @@ export class Client {
   }
 
   /** @param {Frame} command @returns {Promise<Api.Receipt>} */
-  async #submit(command) {
-    const body = JSON.stringify({ ...command, ref: randomId() });
+  async #submit(command, ref = randomId()) {
+    const body = JSON.stringify({ ...command, ref });
     if (this.state === "closed") throw failure("closed", "the client is closed");
     if (this.#unsent.length >= MAX_UNSENT) throw failure("queue_full", "too many lines are waiting to be sent");
     if (new Blob([body]).size > MAX_COMMAND_BYTES) throw new HubbubError(TOO_LARGE);
@@ -242,7 +260,7 @@ export class Client {
     try {
       for (const frame of opening) if (frame.type === "hello") this.#greet(frame);
       // A node that greets the client repeats what still holds, and says nothing of what has ended meanwhile.
-      for (const [name, room] of this.#rooms) if (room.hasStanding) this.#setStanding(name, room, null, []);
+      for (const [name, room] of this.#rooms) if (room.known.standing) this.#setStanding(name, room, null, []);
       this.#planClimb();
       this.#setStatus("open", link.transport);
       this.#syncRooms();
@@ -284,19 +302,20 @@ export class Client {
     const room = this.#rooms.get(name);
     const joined = room && link.rooms.get(name) === room;
     if (!OWN_FRAMES.test(type) && (joined || name === undefined)) {
+      if (type === "reactions" && room) room.known.reactions = frame.totals;
       if (type === "reactions") return this.#emit("reactions", { room: name, totals: frame.totals });
       if (type === "standing" && room) return this.#setStanding(name, room, frame.banned, frame.held);
       return this.#emit("frame", { ...frame, type });
     }
     if (!joined) return;
-    if (typeof frame.viewers === "number") this.#emit("presence", { room: name, viewers: frame.viewers });
+    if (typeof frame.viewers === "number") this.#emit("presence", { room: name, viewers: (room.known.viewers = frame.viewers) });
     if (type !== "batch") return;
     this.#emit("batch", takeBatch(room, frame));
   }
 
   /** @type {(name: string, room: Room, banned: Api.Standing["banned"], held: Api.Standing["held"]) => void} */
   #setStanding(name, room, banned, held) {
-    room.hasStanding = Boolean(banned || held.length);
+    room.known.standing = banned || held.length ? { room: name, banned, held } : undefined;
     this.#emit("standing", { room: name, banned, held });
   }
 

@@ -1,5 +1,6 @@
 // What a pane shows of one room: its lines, its state and the viewer's standing. It touches no page.
 
+import { changeState } from "./batches.js";
 import { HubbubError } from "./errors.js";
 import { keep, recall } from "./kept.js";
 import { Lines } from "./lines.js";
@@ -38,7 +39,7 @@ export class RoomStore {
 
   /** @param {Api.Client} client @param {string} room */
   constructor(client, room, { limit = 200 } = {}) {
-    client.join(room);
+    const { release, state, viewers = null, reactions = {}, standing } = client.share(room);
     this.#client = client;
     this.#room = room;
     this.#lines = new Lines(limit);
@@ -51,6 +52,7 @@ export class RoomStore {
         this.#changed();
       });
     this.#stops = [
+      release,
       on("batch", (batch) => this.#takeBatch(batch)),
       on("standing", (standing) => this.#takeStanding(standing)),
       on("presence", ({ viewers }) => (this.#facts.viewers = viewers)),
@@ -60,6 +62,12 @@ export class RoomStore {
         if (error.room || client.state === "closed") this.#facts.error ??= error;
       }),
     ];
+    this.#recall();
+    if (!state) return;
+    // The client was in the room already, so no history will come.
+    Object.assign(this.#facts, { state, viewers, reactions });
+    if (standing) this.#takeStanding(standing);
+    this.#prependPage().then(() => this.#changed(), () => (this.#lines.more = true));
   }
 
   /** @type {Api.RoomStore["subscribe"]} */
@@ -89,13 +97,18 @@ export class RoomStore {
   };
 
   /** @type {Api.RoomStore["send"]} */
-  async send(text, { data, replyTo } = {}) {
-    const line = this.#ownLine(randomId(), { id: undefined, text, data, reply_to: replyTo, status: "sending" });
+  send(text, { data, replyTo } = {}) {
+    return this.#send(randomId(), { text, data, reply_to: replyTo });
+  }
+
+  /** @param {string} ref It is the line's key too, until the line has an id. @param {Partial<Api.Line>} content */
+  async #send(ref, { text = "", data, reply_to }) {
+    const line = this.#ownLine(ref, { id: undefined, text, data, reply_to, status: "sending" });
     const purges = this.#purges.own;
     this.#lines.append(line);
     this.pause(false);
     try {
-      const receipt = await this.#client.send(this.#room, text, data, replyTo);
+      const receipt = await this.#client.send(this.#room, text, data, reply_to, ref);
       if (receipt.status === "rejected") {
         const { reason, message, retry_after: retryAfter } = receipt;
         if (reason === "slow_mode") this.#memory.slowUntil = this.#client.now() + (retryAfter ?? 0) * 1000;
@@ -103,7 +116,8 @@ export class RoomStore {
       } else this.#settle(line, receipt, purges !== this.#purges.own);
     } catch (error) {
       const { code: reason, message } = /** @type {HubbubError} */ (error);
-      this.#lines.append({ ...line, status: "failed", reason, message });
+      // If it is gone, the room has confirmed it.
+      if (this.#lines.find(({ key }) => key === ref)) this.#lines.append({ ...line, status: "failed", reason, message });
     }
     this.#changed();
   }
@@ -111,9 +125,12 @@ export class RoomStore {
   /** @type {Api.RoomStore["retry"]} */
   async retry(key) {
     const line = this.#lines.find((each) => each.key === key && (each.status === "rejected" || each.status === "failed"));
-    if (!line) return;
-    this.dismiss(key);
-    await this.send(line.text ?? "", { data: line.data, replyTo: line.reply_to });
+    if (line?.status === "rejected") {
+      this.dismiss(key);
+      return this.#send(randomId(), line);
+    }
+    // The node knows a repeat by its ref, but not for long. After that, only catching up shows that the line arrived.
+    if (line && this.#client.state === "open") return this.#send(key, line);
   }
 
   /** @type {Api.RoomStore["dismiss"]} */
@@ -153,33 +170,37 @@ export class RoomStore {
   async loadEarlier() {
     if (this.#loading || !this.getSnapshot().more) return;
     this.#loading = true;
+    const { paused, shown: [top] } = this.#lines;
     this.pause(true);
     try {
       // The node may no longer have the first line, and then knows one of the next.
-      for (const first of this.#lines.shown.filter(({ id, status }) => id && !status).slice(0, 3)) {
-        const purges = this.#purges.any;
-        const page = await this.#client.earlier(this.#room, first.id, PAGE).catch((error) => {
-          if (!(error instanceof HubbubError && /^(not_found|unknown_)/.test(error.code))) throw error;
-        });
-        if (!page) continue;
-        if (purges !== this.#purges.any || !this.#lines.shown.includes(first)) return;
-        const news = page.events.filter(({ id }) => !this.#deleted.has(id) && !this.#lines.find(({ key }) => key === id));
-        this.#lines.shown.unshift(...news.map((event) => this.#lineOf(event)));
-        this.#lines.more = page.more;
-        return;
-      }
+      const firsts = this.#lines.shown.filter(({ id, status }) => id && !status).slice(0, 3);
+      for (const first of firsts.length ? firsts : [undefined]) if (await this.#prependPage(first)) return;
       this.#lines.more = false;
     } finally {
       this.#loading = false;
-      this.#changed();
+      this.pause(this.#lines.paused && (paused || this.#lines.shown[0] !== top));
     }
+  }
+
+  /** Says whether the node knew that line. @param {Api.Line} [first] Without it, the page is the newest. */
+  async #prependPage(first) {
+    const [lines, purges] = [this.#lines, this.#purges.any];
+    const page = await this.#client.earlier(this.#room, first?.id, PAGE).catch((error) => {
+      if (!(error instanceof HubbubError && /^(not_found|unknown_)/.test(error.code))) throw error;
+    });
+    if (!page) return false;
+    const outdated = purges !== this.#purges.any || (first && !lines.shown.includes(first));
+    const news = page.events.filter(({ id }) => !this.#deleted.has(id) && !lines.find(({ key }) => key === id));
+    if (!outdated) lines.shown.unshift(...news.map((event) => this.#lineOf(event)));
+    lines.more = outdated || page.more;
+    return true;
   }
 
   close() {
     for (const stop of this.#stops) stop();
     clearTimeout(this.#banTimer);
     this.#listeners.clear();
-    this.#client.leave(this.#room);
   }
 
   /** @param {Api.Batch} batch */
@@ -211,9 +232,7 @@ export class RoomStore {
       if (line.mine) this.#takeOwn(line, history);
       lines.append(line);
     } else if (event.kind === "state") {
-      const state = { ...this.#facts.state, [event.key]: event.value };
-      if (event.value === null) delete state[event.key];
-      this.#facts.state = state;
+      this.#facts.state = changeState(this.#facts.state, event);
     } else if (event.kind === "decision") {
       const { target } = event;
       if (event.status === "accepted") {
@@ -238,14 +257,20 @@ export class RoomStore {
     const { key, at, text, roles = [] } = line;
     const before = this.#lines.find((each) => each.key === key);
     if (before?.status === "held" || before?.status === "approved") line.status = "approved";
-    // The line can overtake its receipt.
-    const waiting = !history && !before && this.#lines.find((each) => each.status === "sending" && each.text === text);
-    if (waiting) this.#lines.remove((each) => each === waiting);
+    if (!before) this.#confirm(text, history ? at : Infinity);
     this.#remember(key, at);
     const slow = Number(this.#facts.state.modes?.slow ?? 0);
     if (slow && !history && !line.status && !roles.some((role) => EXEMPT_FROM_SLOW_MODE.includes(role))) {
       this.#memory.slowUntil = at + slow * 1000;
     }
+  }
+
+  /** A line can overtake its receipt, or lose it, and then takes the place of its draft. @param {string | undefined} text */
+  #confirm(text, sentBy = Infinity) {
+    const draft = (/** @type {Api.Line["status"]} */ status) =>
+      this.#lines.find((line) => line.status === status && line.text === text && line.at <= sentBy);
+    const confirmed = draft("sending") ?? draft("failed");
+    this.#lines.remove((line) => line === confirmed);
   }
 
   /** @param {{target?: string, user?: string, at: number}} deletion */
@@ -295,8 +320,7 @@ export class RoomStore {
     }
     for (const { id, text } of held) {
       if (this.#lines.find(({ key }) => key === id) || this.#deleted.has(id)) continue;
-      const sending = this.#lines.find((line) => line.status === "sending" && line.text === text);
-      this.#lines.remove((line) => line === sending);
+      this.#confirm(text);
       this.#lines.append(this.#ownLine(id, { text, status: "held" }));
     }
   }

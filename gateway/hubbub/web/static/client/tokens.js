@@ -11,6 +11,8 @@ export async function fetchToken(getToken) {
     const token = await Promise.race([tooLate, Promise.resolve({ signal: patience.signal }).then(getToken)]);
     if (token === null || token === undefined) return null;
     if (typeof token !== "string" || !token.trim()) throw "it gave neither a token nor null";
+    // A site may answer with its sign-in page, which must not travel to the node in an address.
+    if (token.trim().startsWith("<")) throw "it gave a web page, not a token";
     return token.trim();
   } catch (cause) {
     throw failure("get_token_failed", `getToken failed: ${cause}`);

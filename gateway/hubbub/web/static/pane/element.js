@@ -122,13 +122,16 @@ export class HubbubChat extends Base {
   #connect() {
     const attribute = (/** @type {string} */ name) => this.getAttribute(name) || undefined;
     const address = attribute("token-url");
-    return connect({
+    const client = connect({
       url: attribute("url"),
       token: this.token ?? attribute("token"),
       getToken: this.getToken ? (request) => this.getToken?.(request) ?? null : address ? tokenFrom(address) : undefined,
       transport: /** @type {Api.Transport | undefined} */ (attribute("transport")),
       onlooker: this.hasAttribute("overlay"),
     });
+    // While the client keeps trying, the viewer sees only "Connecting…", so the site's developer is told why.
+    client.on("error", ({ code, message }) => console.warn(`<hubbub-chat> ${code}: ${message}`));
+    return client;
   }
 
   #look() {

@@ -18,8 +18,8 @@ const MAX_BADGES = 5;
 
 /** @param {string} user */
 const hueOf = (user) => [...user].reduce((hue, char) => (hue * 31 + char.charCodeAt(0) * 47) % 360, 0);
-/** @param {Line} line */
-export const nameOf = ({ name, user }) => String(name || user || "");
+/** A pin's fields may be any JSON. @param {Line} line */
+export const nameOf = ({ name, user }) => [name, user].find((each) => each && typeof each === "string") ?? "";
 /** @param {Line} line */
 export const isPublished = ({ id, status }) => Boolean(id) && (!status || status === "approved");
 
@@ -110,6 +110,6 @@ function drawVerdict(line, { words, act }) {
   const wait = retryAfter ? words.say("tryIn", words.duration(retryAfter)) : "";
   /** @type {("retry" | "edit" | "dismiss")[]} */
   const deeds = status === "failed" || retryAfter ? ["retry", "edit", "dismiss"] : status === "rejected" ? ["edit", "dismiss"] : [];
-  const buttons = deeds.map((deed) => h("button", { class: "link", onclick: () => act?.(deed, line) }, words.say(deed)));
+  const buttons = deeds.map((deed) => h("button", { class: `link ${deed}`, onclick: () => act?.(deed, line) }, words.say(deed)));
   return h("p", { class: "outcome" }, h("span", { class: "verdict" }, words.find(`status.${status}`, why), wait), ...buttons);
 }

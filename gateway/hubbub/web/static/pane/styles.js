@@ -102,6 +102,7 @@ summary bdi, #poll summary, .subject bdi { font-weight: 650; }
 :is(.sending, .rejected, .refused, .failed) .text { color: var(--_muted); }
 .outcome { display: flex; flex-wrap: wrap; align-items: center; gap: 0 6px; }
 .verdict { color: var(--_tone, var(--_muted)); font-size: .84em; font-weight: 600; }
+#pane:not([data-state="open"]) .failed .retry { display: none; }
 .sending .outcome { animation: hubbub-wait .8s; }
 @keyframes hubbub-wait { from, to { height: 0; overflow: hidden; } }
 .more { position: absolute; top: 3px; inset-inline-end: 4px; width: 28px; height: 24px; border-radius: 7px; background: var(--_background); box-shadow: 0 0 0 1px var(--_border); line-height: 1; opacity: 0; }

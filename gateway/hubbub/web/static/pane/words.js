@@ -94,6 +94,7 @@ const PHRASES = {
   "why.closed": ["the connection has ended", "连接已结束"],
   "why.empty": ["it has nothing to read", "内容为空"],
   "why.forbidden": ["you may not do that in this room", "你没有此权限"],
+  "why.longer_ban": ["they are already banned for longer", "该用户已有更长的封禁"],
   "why.no_newcomers": ["newcomers may not chat for now", "新观众暂时不能发言"],
   "why.overloaded": ["the server is busy", "服务器繁忙"],
   "why.poll_closed": ["the poll has ended", "投票已结束"],
