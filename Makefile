@@ -11,7 +11,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 run: $(UV)
 	$(SYNC) --no-dev --inexact
-	$(VENV)/bin/hubbub serve $(ARGS)
+	$(VENV)/bin/hubbub serve --sample-show $(ARGS)
 
 test: dev
 	$(VENV)/bin/pytest --numprocesses 4 --dist loadgroup --no-loadscope-reorder $(ARGS)

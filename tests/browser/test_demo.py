@@ -186,3 +186,9 @@ def test_the_enter_that_ends_a_composition_does_not_send(node, context, open_dem
     tab.page.keyboard.press("Enter")
 
     expect(tab.lines).to_have_text(["welcome", "你好"])
+
+
+def test_the_sample_show_has_a_pin_and_a_poll(start_node, open_demo):
+    tab = open_demo(start_node(flags=["--sample-show"], auth__guest_rooms=None).url, room="")
+    expect(tab.page.locator(".pin-text")).to_contain_text("Welcome")
+    expect(tab.page.locator(".options bdi")).to_have_text(["WebSocket", "Streaming", "Polling"])

@@ -18,8 +18,14 @@ store_option = click.option("--store", metavar="URL", help="A Redis URL. Default
 @click.option("--bind", metavar="HOST:PORT", help="Default: 127.0.0.1:8000")
 @store_option
 @click.option("--workers", type=int, metavar="N", help="Processes on the one port. Default: 1")
+@click.option("--sample-show", is_flag=True, help="In a new data folder, give the lobby a pin and a poll.")
 def serve(
-    workers: int | None, config_file: Path | None, data_dir: Path | None, bind: str | None, store: str | None
+    sample_show: bool,
+    workers: int | None,
+    config_file: Path | None,
+    data_dir: Path | None,
+    bind: str | None,
+    store: str | None,
 ) -> None:
     """Run a node until SIGTERM or Ctrl-C."""
     from ..app import serve_node  # slow to import, and of no use to the other commands
@@ -30,7 +36,7 @@ def serve(
     )
     configure_logging(config.server)
     with crash_as_fault("node"):
-        trio.run(serve_node, config, load_secrets(config))
+        trio.run(serve_node, config, load_secrets(config), sample_show)
 
 
 @click.command()
