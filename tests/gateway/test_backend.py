@@ -1,5 +1,7 @@
 """The backend's routes."""
 
+import socket
+
 import pytest
 
 from tests.harness import make_token
@@ -90,3 +92,11 @@ def test_the_demo_can_be_turned_off_and_the_client_stays(start_node):
         "text/javascript; charset=utf-8",
     )
     assert node.api.get("/hubbub.js", headers={"If-None-Match": client.headers["etag"]}).status_code == 304
+
+
+def test_a_command_keeps_the_api_key_from_the_environments_proxy(node, monkeypatch):
+    with socket.socket() as proxy:
+        proxy.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        assert "No reactions" in node.cli("reactions", "quiet")

@@ -19,8 +19,7 @@ POLL = {
 
 async def stage_sample_show(node: Backend) -> None:
     async def call(method: str, path: str, **options: Any) -> None:
-        # A proxy that the environment names must not be given the API key.
-        request = partial(node.request, method, path, trust_env=False, **options)
+        request = partial(node.request, method, path, **options)
         await trio.to_thread.run_sync(request, abandon_on_cancel=True)
 
     while True:

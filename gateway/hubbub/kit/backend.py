@@ -28,6 +28,11 @@ class Backend:
     certificate: str | None = None
     """The local node's own certificate, which is trusted whatever host it names."""
 
+    @property
+    def may_use_proxy(self) -> bool:
+        """A proxy that the environment names would read the API key of a call in plain HTTP."""
+        return self.url.startswith("https://") and not self.certificate
+
     def tls_context(self) -> ssl.SSLContext:
         """Makes the TLS settings for a client of one's own, with which to call the node."""
         if self.url.startswith("http://"):  # reading the system's certificates would only take time
@@ -59,8 +64,9 @@ class Backend:
 
         headers = {b"Authorization": f"Bearer {self.api_key}".encode()}
         url = self.url.rstrip("/") + path
+        options |= {"verify": self.tls_context(), "trust_env": self.may_use_proxy}
         try:
-            with httpx.stream(method, url, headers=headers, verify=self.tls_context(), **options) as response:
+            with httpx.stream(method, url, headers=headers, **options) as response:
                 yield response
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise click.ClickException(f"cannot reach a node at {self.url}: {error}") from None

@@ -25,7 +25,13 @@ def open_client(backend: Backend) -> httpx.AsyncClient:
     """It sends the API key with every request."""
     context, headers = backend.tls_context(), {b"Authorization": f"Bearer {backend.api_key}".encode()}
     try:
-        return httpx.AsyncClient(base_url=backend.url, headers=headers, verify=context, timeout=TIMEOUT)
+        return httpx.AsyncClient(
+            base_url=backend.url,
+            headers=headers,
+            verify=context,
+            timeout=TIMEOUT,
+            trust_env=backend.may_use_proxy,
+        )
     except httpx.InvalidURL as error:
         raise Failure(f"cannot reach a node at {backend.url}: {error}") from None
 
