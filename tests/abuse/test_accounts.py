@@ -222,7 +222,7 @@ def test_an_ipv6_network_is_one_payer():
 @pytest.mark.parametrize(
     ("setting", "left"),
     [
-        ("sends_per_second", {"arrivals", "guests", "signed_in"}),
+        ("sends_per_second", {"arrivals", "guests", "signed_in", "guests_media", "signed_in_media"}),
         ("connections_per_address", {"user", "staff"}),
     ],
 )

@@ -72,8 +72,7 @@ async def test_new_guests_of_one_network_cannot_fill_the_traces(autojump_clock):
     for number in range(2000):
         message = Message("hi", "show", f"{GUEST_PREFIX}{number}", address=f"2001:db8::{number:x}")
         traces.add(Outcome(message, "rejected", None, None, "rate_limited"))
-    kept = sum(len(lines) for group in traces._pending.values() for lines in group.lines.values())
-    assert kept == pytest.approx(500, abs=1)
+    assert len(traces._outcomes) == pytest.approx(500, abs=1)
 
 
 def test_guests_cannot_shut_signed_in_users_out(small):

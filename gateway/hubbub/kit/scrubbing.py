@@ -1,13 +1,16 @@
 """Clears what was deleted out of a SQLite database's files."""
 
-import sqlite3
 import time
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import sqlite3
 
 MAX_REBUILT_BYTES = 64 << 20
 
 
 def scrub_sqlite(
-    connection: sqlite3.Connection, patience: float = 0, most_bytes: int = MAX_REBUILT_BYTES
+    connection: "sqlite3.Connection", patience: float = 0, most_bytes: int = MAX_REBUILT_BYTES
 ) -> None:
     """Blocks, and raises sqlite3.Error. The connection must have no transaction open.
 
@@ -20,5 +23,5 @@ def scrub_sqlite(
     deadline = time.monotonic() + patience
     while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]:
         if time.monotonic() > deadline:
-            raise sqlite3.OperationalError("the journal cannot be emptied while another process reads it")
+            raise connection.OperationalError("the journal cannot be emptied while another process reads it")
         time.sleep(0.02)

@@ -24,6 +24,7 @@ from .topology import Moves, Topology
 from .urls import Address, parse_store_url
 
 PIPELINE_SIZE = 500
+REDIAL_SECONDS = 1
 HEALTH_INTERVAL = 0.5
 REDIRECTS = 7
 SCAN_STEP = 1000
@@ -252,10 +253,17 @@ class StoreClient:
                 except StoreRefused as refusal:
                     self.complaints.note(refusal)
             if probes:
+                await self._allow_for_a_redial()
                 self.problem = None if self.subscriptions.healthy else "no subscription"
         except StoreError as error:
             self._note_problem(error)
         return self.problem is None
+
+    async def _allow_for_a_redial(self) -> None:
+        """A stall of this process can end a subscription, which is no outage if it comes straight back."""
+        with trio.move_on_after(REDIAL_SECONDS):
+            while not (self.problem or self.subscriptions.healthy):
+                await trio.sleep(0.05)
 
     def _note_problem(self, error: StoreError) -> None:
         self.problem = str(error)
