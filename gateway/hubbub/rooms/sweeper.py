@@ -13,7 +13,7 @@ from ..logger import log_fault
 from ..tasks import Nudge
 
 SLICE = 128
-TURN_SECONDS = 0.004
+TURN_SECONDS = 0.002
 FEW = 16
 """A room of this many viewers is served too quickly to be worth a rest."""
 LONGEST_PERIOD = 0.06
