@@ -28,7 +28,7 @@ def test_one_click_actions(staffed, open_console, room):
     tab.toasts.hover()  # which keeps it there
     assert 0 < say(staffed, room, "c/y ?#", "again")["retry_after"] <= 600
     tab.press("Lift", tab.toasts)
-    expect(tab.toasts).to_contain_text("may chat again")
+    expect(tab.toasts).to_contain_text("Any ban of their address, or one inherited as a guest, stays.")
     assert say(staffed, room, "c/y ?#", "again")["status"] == "accepted"
     tab.hurry()
     expect(tab.texts.last).to_have_text("again")
@@ -67,7 +67,7 @@ def test_lines_stay_still_under_the_pointer_and_the_focus(staffed, open_console,
     tab.page.keyboard.press("b")
     expect(tab.toasts).to_contain_text("Banned bo")
     tab.page.keyboard.press("u")
-    expect(tab.toasts).to_contain_text("bo may chat again")
+    expect(tab.toasts).to_contain_text("Lifted the ban of bo")
     tab.page.keyboard.press("Escape")
     tab.eventually(tab.texts.all_text_contents, numbered(400)[-300:])
 

@@ -69,8 +69,11 @@ export async function lift(subject, { room, at }) {
   const { lifted } = await request("DELETE", addressOf(subject) + query({ room, at }));
   /** @type {Child[]} */
   const words = lifted ? ["Lifted the ban of ", named(subject), "."] : ["The ban of ", named(subject), " had already ended."];
-  if (!room) return toast([words, " Any bans in single rooms stay."]);
-  const [still] = "user" in subject ? await bansIn(room, [subject.user]) : [];
+  // Only a user's own bans can be looked up, so nothing here promises that they may chat.
+  if (!("user" in subject)) return toast([words, ` Any ban of it in ${room ? "every room" : "a single room"}, or of a user there, stays.`]);
+  const inherited = "of their address, or one inherited as a guest, stays.";
+  if (!room) return toast([words, ` Any ban in a single room, ${inherited}`]);
+  const [still] = await bansIn(room, [subject.user]);
   if (still) toast([words, ` They are still ${stateOf(still)} ${still.room ? "here" : "in every room"}.`], { tone: "warn" });
-  else toast([words, "user" in subject && [" ", quoted(subject.user), " may chat again."]]);
+  else toast([words, ` Any ban ${inherited}`]);
 }
