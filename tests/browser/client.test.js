@@ -128,6 +128,17 @@ test("a gap replaces the state", () => {
   assert.deepEqual([store.getSnapshot().state, shown()], [{ pin: "p" }, ["gap"]]);
 });
 
+test("a line that was deleted within a gap goes, and scroll-back finds the others", async () => {
+  const { client, store, emit, hear, send, shown } = staged();
+  hear(chat("kept"), chat("rude"));
+  send("draft");
+  emit("batch", { events: [chat("new")], gap: true });
+  assert.deepEqual(shown(), ["draft:sending", "gap", "new"]);
+  client.earlier = async () => ({ events: [chat("kept")], more: false });
+  await store.loadEarlier();
+  assert.deepEqual(shown(), ["kept", "draft:sending", "gap", "new"]);
+});
+
 test("a paused list changes only by deletions, and what waits is bounded", () => {
   const { store, hear, shown } = staged(3);
   hear(chat("a"), chat("b"));

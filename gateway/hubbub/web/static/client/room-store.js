@@ -209,7 +209,12 @@ export class RoomStore {
     if (state) this.#facts.state = state;
     if (history && !gap) lines.more = events.length > 0;
     if (gap) {
+      this.#purges.any++;
       this.#purges.own++;
+      // Any published line may have been deleted within the gap. Scroll-back finds those that stand.
+      const isPublished = (/** @type {Api.Line} */ { id, status }) => id && (!status || status === "approved");
+      if (lines.find(isPublished)) lines.more = true;
+      lines.remove(isPublished);
       lines.remove(({ kind, status }) => kind === "gap" || status === "held"); // its decision may be lost too
       lines.append({ key: randomId(), kind: "gap", at });
     }
