@@ -1,6 +1,7 @@
 """Buckets and presence over several nodes."""
 
 import itertools
+import json
 from contextlib import AsyncExitStack
 
 import httpx
@@ -53,6 +54,19 @@ async def test_no_bucket_overfills_when_a_crowd_joins_three_nodes_at_once(start_
     await eventually(lambda: nodes[0].room("show")["viewers"] == 300)
     assert max(sizes(nodes[1]).values()) == 7
     assert len(sizes(nodes[2])) <= 50
+
+
+async def test_a_sender_whose_seat_is_lost_speaks_in_the_bucket_of_its_cursor(start_nodes, crowd):
+    [node] = start_nodes(1, rooms__bucket_size=2, rooms__lease=600)
+    await crowd.arrive(node.port, 4)
+    await eventually(lambda: sizes(node) == {0: 2, 1: 2})
+    cursor = CURSORS.decode(await visit(node, "scout"))
+    for bucket in (0, 1):
+        headers = {"Authorization": f"Bearer {node.token(f'u{bucket}')}"}
+        query = {"cursor": CURSORS.encode(cursor._replace(bucket=bucket))}
+        node.api.post("/v1/send", params=query, json=line("show", "hi"), headers=headers).raise_for_status()
+        [(_, entry)] = node.store.client.xrevrange("hb1:{room:show}:log", count=1)
+        assert json.loads(entry[b"r"])["b"] == [bucket]
 
 
 async def test_hashed_buckets_agree_on_every_node(start_nodes):

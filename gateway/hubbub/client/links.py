@@ -43,6 +43,7 @@ class Link(ABC):
         self._codec = codec
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._tls = tls
+        self._cursors: dict[str, str] = {}
         self._inbox, self._frames = trio.open_memory_channel[Frame](64)
         self._failure: Exception = LinkLost("the node closed the connection")
 
@@ -71,6 +72,8 @@ class Link(ABC):
     async def _deliver(self, frame: Frame) -> None:
         if frame["type"] == "hello":
             self.hello = frame
+        elif frame["type"] == "batch":
+            self._cursors[frame["room"]] = frame["cursor"]
         await self._inbox.send(frame)
 
 
@@ -118,10 +121,11 @@ class _HttpLink(Link):
     async def _download(self, resume: list[tuple[str, str]]) -> None: ...
 
     async def command(self, command: Frame) -> None:
+        query = {"session": self.hello["session"]}
+        if cursor := self._cursors.get(str(command.get("room"))):
+            query["cursor"] = cursor
         try:
-            response = await self._http.post(
-                "/v1/send", params={"session": self.hello["session"]}, content=self._codec.encode(command)
-            )
+            response = await self._http.post("/v1/send", params=query, content=self._codec.encode(command))
             if response.is_success:
                 await self._deliver(self._codec.decode(response.content))
             elif isinstance(problem := read_refusal(response.status_code, response.content), Refusal):
@@ -149,18 +153,15 @@ class _StreamLink(_HttpLink):
 class _PollLink(_HttpLink):
     async def _download(self, resume: list[tuple[str, str]]) -> None:
         # Cursors are opaque, but the first answer says whose they are, since it has a batch for each room.
-        cursors: dict[str, str] = {}
         frames = await self._poll([*resume, ("hello", "1")], self._headers)
         while True:
             for frame in frames:
-                if frame["type"] == "batch":
-                    cursors[frame["room"]] = frame["cursor"]
                 await self._deliver(frame)
                 if frame["type"] == "bye":
                     return
             resume = [
                 ("session", self.hello["session"]),
-                *(("cursor", cursor) for cursor in cursors.values()),
+                *(("cursor", cursor) for cursor in self._cursors.values()),
             ]
             frames = await self._poll(resume, {})
 

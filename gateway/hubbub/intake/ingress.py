@@ -57,14 +57,15 @@ _decode_receipt = msgspec.json.Decoder(Receipt).decode
 class _Seat:
     """A sender's bucket, which is taken only once a line has passed: for a mere sender it is a write."""
 
-    def __init__(self, seating: Seating, user: str) -> None:
+    def __init__(self, seating: Seating, user: str, watched: int | None = None) -> None:
         self.seating = seating
         self._user = user
+        self._watched = watched
         self._bucket: int | None = None
 
     async def bucket(self) -> int:
         if self._bucket is None:
-            self._bucket = await self.seating.bucket_of_sender(self._user)
+            self._bucket = await self.seating.bucket_of_sender(self._user, self._watched)
         return self._bucket
 
 
@@ -96,7 +97,9 @@ class Ingress:
         self.under_way = 0
         self._refs_under_way: dict[str, trio.Event] = {}
 
-    async def send(self, identity: Identity, address: str, commands: Sequence[Send]) -> list[Receipt]:
+    async def send(
+        self, identity: Identity, address: str, commands: Sequence[Send], bucket: int | None = None
+    ) -> list[Receipt]:
         """Returns receipts for the first of one sender's lines to one room: at least one, usually all."""
         try:
             self.check_sender(identity, commands[0].room)
@@ -105,7 +108,7 @@ class Ingress:
         commands = _until_a_repeat(commands)
         keys = [command.ref and ref_key(command.room, identity.user, command.ref) for command in commands]
         shed = self._reason_to_shed(identity, commands[0].room)
-        return await self._take_turn(identity, address, commands, keys, shed)
+        return await self._take_turn(identity, address, commands, keys, shed, bucket)
 
     def check_sender(self, identity: Identity, room: str) -> None:
         check_access(identity, room)
@@ -184,6 +187,7 @@ class Ingress:
         commands: Sequence[Send],
         keys: Sequence[str | None],
         shed: Refusal | None,
+        bucket: int | None,
     ) -> list[Receipt]:
         """A repeat waits for the first attempt, or it would be judged, and rate limited, as a new line."""
         refs = self._refs_under_way
@@ -194,7 +198,7 @@ class Ingress:
                 await refs[busy].wait()
             refs |= mine
             try:
-                return await self._process(identity, address, commands, keys, shed)
+                return await self._process(identity, address, commands, keys, shed, bucket)
             finally:
                 for key in mine:
                     del refs[key]
@@ -209,6 +213,7 @@ class Ingress:
         commands: Sequence[Send],
         keys: Sequence[str | None],
         shed: Refusal | None,
+        bucket: int | None,
     ) -> list[Receipt]:
         room = commands[0].room
         # Asked first so that filters never see a repeat, and again in the write, which settles races.
@@ -216,7 +221,7 @@ class Ingress:
             remembered = iter(await self._logs.receipts([key for key in keys if key]))
         except StoreError as error:
             return [self._refuse(identity, command, shed or error.refusal()) for command in commands]
-        seat = _Seat(self._rooms.seating(room), identity.user)
+        seat = _Seat(self._rooms.seating(room), identity.user, bucket)
         roles = identity.roles_in(room)
         receipts: list[Receipt] = []
         writes: dict[int, tuple[Write, Outcome]] = {}

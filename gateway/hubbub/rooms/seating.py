@@ -228,10 +228,16 @@ class Seating:
             talkative |= bucket == TALKATIVE
         return await self._change("keep", user, wanted)
 
-    async def bucket_of_sender(self, user: str) -> int:
-        """A sender who is not watching gets a bucket that has viewers, and takes no space in it."""
+    async def bucket_of_sender(self, user: str, watched: int | None = None) -> int:
+        """A sender who is not watching gets a bucket that has viewers, and takes no space in it.
+
+        `watched` is the bucket in the sender's cursor, which stands in for a seat that the store has lost.
+        """
         if (bucket := self.bucket_of(user)) is not None:
             return bucket
+        if watched is not None:
+            is_only = self._is_undivided and watched in self._known.sizes
+            return watched if is_only else await self._change("speak", user, watched)
         undivided = self._is_undivided and trio.current_time() >= self._roll_call_ends
         if undivided and (only := self._bucket_for_stranger(user)) in self._known.sizes:
             return only

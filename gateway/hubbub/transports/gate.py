@@ -3,7 +3,7 @@
 import ipaddress
 import random
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -223,6 +223,13 @@ class Gate:
     def check_room_count(self, count: int) -> None:
         if count > self._limits.rooms_per_session:
             raise Refusal("too_many_rooms", f"a session has at most {self._limits.rooms_per_session} rooms")
+
+    def bucket_in(self, asking: Asking, room: str) -> int | None:
+        """Gives the bucket of the request's cursor for that room. It is a hint, so a bad one is ignored."""
+        with suppress(Refusal):
+            if cursor := self._rooms(asking, "").get(room):
+                return cursor.bucket
+        return None
 
     def _rooms(self, asking: Asking, last_event_id: str) -> dict[str, Cursor | None]:
         names = asking.query.getlist("room")

@@ -31,7 +31,8 @@ class Sends:
         frame: object
         match command := self._dispatch.parser.parse(await quart.request.get_data(), body_codec()):
             case Send():
-                [frame] = await self._ingress.send(identity, address, [command])
+                bucket = self._gate.bucket_in(asking, command.room)
+                [frame] = await self._ingress.send(identity, address, [command], bucket)
             case RoomCommand():
                 frame = self._dispatch.receipt(command, await self._dispatch.run(identity, address, command))
             case Refresh(token):

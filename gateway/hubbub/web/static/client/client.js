@@ -422,7 +422,9 @@ export class Client {
     if (link.socket) return link.ask(op, body);
     // A string body goes as text/plain, which needs no CORS preflight.
     const init = { method: "POST", body, signal: AbortSignal.timeout(REQUEST_TIMEOUT) };
-    return (await request(this.#url("send"), init)).json();
+    // It keeps a line in its sender's bucket if the store has lost the seat.
+    const cursor = op === "send" && this.#rooms.get(JSON.parse(body).room)?.cursor;
+    return (await request(this.#url("send", cursor ? { cursor } : {}), init)).json();
   }
 
   /** @param {Frame} hello */
