@@ -46,6 +46,8 @@ class Call:
             body = body.encode()
         elif body and "room" in body:
             body = body | {"room": room}
+        elif operation.path.endswith("/polls") and body:
+            body = body | {"seconds": 86_400}  # or its closing would be audited during another test
         return cls(operation, room, user, examples("path"), examples("query"), body)
 
     def without_room(self):
