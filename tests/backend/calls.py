@@ -33,9 +33,10 @@ class Call:
 
     @classmethod
     def example(cls, operation, room):
-        """It has a room, a user and rules of its own, so that tests can share a node."""
+        """It has a room, a user, an address and rules of its own, so that tests can share a node."""
         user = room[1:] if room.startswith("@") else f"viewer-of-{room}"
-        own = {"room": room, "user": user, "name": f"rules-of-{user}"}
+        address = "198.18.{}.{}".format(*divmod(int("".join(filter(str.isdigit, room)) or 0) % 65_536, 256))
+        own = {"room": room, "user": user, "name": f"rules-of-{user}", "address": address}
 
         def examples(place):
             parameters = operation.parameters(place).items()

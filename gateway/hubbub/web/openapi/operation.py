@@ -59,6 +59,8 @@ class Error(TypedDict):
     room: NotRequired[str]
     reason: NotRequired[str]
     retry_after: NotRequired[float]
+    until: NotRequired[int]
+    shadow: NotRequired[bool]
 
 
 class Operation:
