@@ -25,11 +25,13 @@ lint: dev
 dev: $(UV)
 	$(SYNC)
 
-# What the tests of video and the directory need, and Debian lacks.
-programs: .tools/programs
+# What the tests need, and Debian lacks. Each leaves a mark, so that one added to the list gets installed.
+PROGRAMS = docker-compose mediamtx opensearch seaweedfs
+programs: $(PROGRAMS:%=.tools/programs/.has-%)
 
-.tools/programs:
-	micromamba create -y -q -p $(CURDIR)/$@ -c conda-forge mediamtx opensearch seaweedfs
+.tools/programs/.has-%:
+	micromamba $$(test -d $(@D)/conda-meta && echo install || echo create) -y -q -p $(CURDIR)/$(@D) -c conda-forge $(PROGRAMS)
+	touch $(PROGRAMS:%=$(@D)/.has-%)
 
 $(UV):
 	$(PYTHON) -m venv .tools
