@@ -3,6 +3,8 @@
     python -m tests.socket_io.echo serve --bind localhost:3000
 
 Everything below the applications is the production code.
+
+The suites are in `docs/` of the `socketio/socket.io` repository. Run `npm install && npm test` in each.
 """
 
 import secrets
