@@ -1,9 +1,14 @@
 """The package as users get it, outside the checkout and with no config file."""
 
+import json
 import subprocess
 import sys
+import tomllib
 
 import pytest
+from packaging import tags
+from packaging.requirements import Requirement
+from packaging.utils import parse_wheel_filename
 
 from hubbub.client import open_client
 from tests.authors.manual import files_in, page
@@ -22,7 +27,53 @@ entry-points.hubbub.nolinks = "nolinks"
 
 
 def uv(*arguments):
-    subprocess.run([sys.executable, "-m", "uv", "--quiet", *arguments], check=True)
+    command = [sys.executable, "-m", "uv", "--quiet", *arguments]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def read_toml(name):
+    return tomllib.loads((ROOT / name).read_text())
+
+
+@pytest.fixture(scope="module")
+def locked():
+    """Each locked requirement of the core and the extras, with its wheels' tags."""
+    wheels = {
+        (package["name"], package["version"]): [each["url"] for each in package.get("wheels", [])]
+        for package in read_toml("uv.lock")["package"]
+    }
+    flags = "--frozen --all-extras --no-dev --no-emit-project --no-hashes --no-header --no-annotate"
+    found = {}
+    for requirement in map(Requirement, uv("export", "--project", ROOT, *flags.split()).splitlines()):
+        [pin] = requirement.specifier
+        names = (url.rpartition("/")[2] for url in wheels[requirement.name, pin.version])
+        found[requirement] = {tag for name in names for tag in parse_wheel_filename(name)[3]}
+    assert "trio" in {requirement.name for requirement in found}
+    return found
+
+
+@pytest.mark.parametrize("minor", [11, 12, 13, 14])
+@pytest.mark.parametrize("machine", ["x86_64", "aarch64"])
+def test_every_locked_package_has_a_wheel_for_glibc_2_28(locked, machine, minor):
+    ages = ["1", "2010", "2014", *(f"_2_{glibc}" for glibc in range(5, 29))]
+    platforms = [f"manylinux{age}_{machine}" for age in ages]
+    usable = {
+        *tags.cpython_tags((3, minor), [f"cp3{minor}"], platforms),
+        *tags.compatible_tags((3, minor), f"cp3{minor}", platforms),
+    }
+    there = {
+        "platform_machine": machine,
+        "python_version": f"3.{minor}",
+        "python_full_version": f"3.{minor}.0",
+    }
+    needed = [each for each in locked if not each.marker or each.marker.evaluate(there)]
+    assert [str(each) for each in needed if not locked[each] & usable] == []
+
+
+def test_the_npm_package_has_the_projects_version():
+    package, lock = (json.loads((ROOT / name).read_text()) for name in ("package.json", "package-lock.json"))
+    versions = {package["version"], lock["version"], lock["packages"][""]["version"]}
+    assert versions == {read_toml("pyproject.toml")["project"]["version"]}
 
 
 def build_wheel(folder):

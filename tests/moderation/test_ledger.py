@@ -6,6 +6,7 @@ import trio
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hubbub.store.bloom import CountingBloomFilter
 from hubbub.store.client import StoreClient
 from hubbub.store.ledger import KeptLedger
 from hubbub.store.mirror import Row, open_mirror
@@ -82,3 +83,11 @@ def test_the_filter_has_just_the_live_keys_after_any_changes(tmp_path_factory, c
         mirror.expire(forget_before=now)
         assert {key for key in "abcdef" if key in mirror.bloom} == {k for k in newest if newest[k][1] > 60}
         assert {key for key in "abcdef" if mirror.get(key)} == {k for k in newest if newest[k][1] > 0}
+
+
+@pytest.mark.parametrize("others", [2, 1000])
+def test_a_key_stays_in_the_filter_however_many_shared_its_counters(others):
+    bloom, crowd = CountingBloomFilter(1), [f"other{number}" for number in range(others)]
+    bloom.count(["ana", *crowd], 1)
+    bloom.count(crowd, -1)
+    assert "ana" in bloom

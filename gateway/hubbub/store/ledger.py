@@ -52,7 +52,7 @@ class KeptLedger:
         self._watchers.append(changed)
 
     def may_hold(self, *keys: str) -> bool:
-        return self._behind or (self._mirror.size > 0 and any(map(self._mirror.bloom.contains_str, keys)))
+        return self._behind or (self._mirror.size > 0 and any(map(self._mirror.bloom.__contains__, keys)))
 
     async def get(self, key: str, *, confirm: bool = True) -> LedgerEntry | None:
         row = await self.row(key, confirm=confirm)

@@ -13,16 +13,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import trio
-from fastbloom_rs import CountingBloomFilter
 
 from ..kit.scrubbing import scrub_sqlite
 from ..logger import logger
+from .bloom import CountingBloomFilter
 
 BATCH = 250
 SEARCHED_AT_ONCE = 2000
 MAX_REBUILT_BYTES = 2 << 20
 MIN_CAPACITY = 1 << 14
-FALSE_POSITIVES = 0.005
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = OFF;
@@ -61,7 +60,7 @@ class Mirror:
         self.size: int = database.execute("SELECT count(*) FROM entries WHERE counted").fetchone()[0]
         self._capacity = 0
         self._scrubbed_at = -1
-        self.bloom = CountingBloomFilter(MIN_CAPACITY, FALSE_POSITIVES)
+        self.bloom = CountingBloomFilter(MIN_CAPACITY)
 
     def get(self, key: str) -> Row | None:
         return next(iter(self._select("key = ?", key)), None)
@@ -119,7 +118,7 @@ class Mirror:
         for key, difference in counts:
             self.size += difference
             if difference:
-                (self.bloom.add_str if difference > 0 else self.bloom.remove_str)(key)
+                self.bloom.count([key], difference)
 
     def expire(self, forget_before: float) -> bool:
         """Take a batch of ended entries out of the filter, and of long-ended ones off the disk.
@@ -140,17 +139,17 @@ class Mirror:
     def clear(self) -> None:
         self._database.executescript("DELETE FROM entries; DELETE FROM progress")
         self.progress, self.size = Progress(), 0
-        self.bloom.clear()
+        self.bloom = CountingBloomFilter(max(MIN_CAPACITY, self._capacity))
 
     async def fit_filter(self) -> None:
         """Build a larger filter if this one is full. Nothing may be applied meanwhile."""
         if self.size < self._capacity:
             return
         capacity = max(MIN_CAPACITY, 1 << self.size.bit_length())
-        bloom = CountingBloomFilter(capacity, FALSE_POSITIVES)
+        bloom = CountingBloomFilter(capacity)
         keys = self._database.execute("SELECT key FROM entries WHERE counted")
-        while batch := keys.fetchmany(8 * BATCH):
-            bloom.add_str_batch([key for (key,) in batch])
+        while batch := keys.fetchmany(4 * BATCH):
+            bloom.count([key for (key,) in batch], 1)
             await trio.lowlevel.checkpoint()
         self.bloom, self._capacity = bloom, capacity
 
