@@ -1,4 +1,7 @@
-"""Accounts for each accepted line at each viewer of its room. No I/O and no clock."""
+"""Accounts for each accepted line at each viewer of its room. No I/O and no clock.
+
+A bucket is owed what its best-served viewer accounts for, and lines that reached no bucket count as lost.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping

@@ -1,4 +1,8 @@
-"""Reads a word list as people keep them. `docs/word-lists.md` states the rules."""
+"""Reads a word list as people keep them.
+
+The first layout that fits is used: JSON, a table with a known heading, words with numeric tags, separated
+words, or a word on each line. Rows that look like a table but have no known heading are refused.
+"""
 
 import csv
 import re

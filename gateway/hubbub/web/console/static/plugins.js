@@ -1,4 +1,4 @@
-// What plugins add to the console. What their modules export and are given is public API: see docs/console.md.
+// What plugins add to the console. What their modules export and are given is public API: see types.d.ts.
 
 import { addressOf, request } from "./api.js";
 import { fill, h } from "./dom.js";

@@ -1,4 +1,4 @@
-// All that a plugin's modules may import from the console. docs/console.md describes each name.
+// All that a plugin's modules may import from the console. Each name is described where it is defined.
 
 export { get, path, query, request } from "./api.js";
 export { fill, h, quoted } from "./dom.js";

@@ -12,6 +12,10 @@ export type Setup = {
 
 /** What a view is given. `signal` aborts when the view is left; `subject` is the rest of its address. */
 export type Visit = { me: Me; setup: Setup; views: View[]; signal: AbortSignal; subject: string; query: URLSearchParams };
+/**
+ * The view at `#/PATH/SUBJECT?QUERY`, reached by `g` and then `key`. `needsEveryRoom` hides it from other staff,
+ * `byRoom` links to it from each room with `?room=`, and `count` gives a number for the menu.
+ */
 export type View = {
   order?: number;
   path: string;
@@ -23,7 +27,12 @@ export type View = {
   count?: () => Promise<number>;
   show: (visit: Visit) => Child;
 };
+/** What a card beside a room's chat is given. `tools` is an element in its header. */
 export type RoomVisit = { room: string; signal: AbortSignal; refreshChat: () => void; tools: HTMLElement };
+/**
+ * A button on each chat line. `onHeld` also puts it on queued lines, `onNotices` on notices, and `onSender` names
+ * the user in its hint. `control` makes an input for the chat's header, which gives `value`. Errors are shown.
+ */
 export type LineAction = {
   order?: number;
   label: string;
@@ -50,13 +59,20 @@ export type Draft = {
   costly: boolean;
   judge: (text: string) => Promise<{ verdict: string | null; text: string; causes: Cause[] }>;
 };
-/** What a plugin's module may export, beside a plain page. */
+/**
+ * What a plugin's module may export, beside a plain page. An item with no `order` comes last. The console's own
+ * views have orders 10 to 40 and 70 to 90, its cards 10 and 30, and its line actions 10, 40 and 50. These `show`
+ * functions are not async. An `icon` is an SVG path on a grid of 20. A `tone` is good, warn, bad or info.
+ */
 export type Additions = {
   views: View[];
   roomCards: { order?: number; title: string; show: (visit: RoomVisit) => Child }[];
   lineActions: LineAction[];
+  /** Marks senders who are under a sanction. It is asked every 3 s, and before a held line is approved. */
   senderMarks: { find: (asked: { room: string; users: string[] }) => Promise<Mark[]> }[];
+  /** Colours the audit log's actions that match. */
   auditTones: { action: RegExp; tone: string }[];
+  /** Forgets what the moderator left unsaved. */
   onSignOut: (() => void)[];
 };
 
