@@ -1,4 +1,4 @@
-"""All that a plugin imports. `docs/plugin-api.md` describes each name."""
+"""All that a plugin imports. `docs/plugin-api.md` shows how the names fit together."""
 
 from hubbub_protocols.commands import RoomCommand
 from hubbub_protocols.errors import Refusal

@@ -59,7 +59,7 @@ def sole_error(error: BaseException) -> BaseException:
 
 @asynccontextmanager
 async def open_helpers() -> AsyncIterator[trio.Nursery]:
-    """A nursery that is cancelled on leaving, and raises a lone error without a group round it."""
+    """Open a nursery that is cancelled on leaving, and raises a lone error without a group round it."""
     try:
         async with trio.open_nursery() as nursery:
             yield nursery
@@ -70,7 +70,7 @@ async def open_helpers() -> AsyncIterator[trio.Nursery]:
 
 
 class Backoff:
-    """Delays before a restart. They double while runs are short, and begin afresh after a long one."""
+    """A backoff paces restarts. Its delays double while runs are short, and begin afresh after a long one."""
 
     def __init__(self, first: float = 0.5, longest: float = 30) -> None:
         self._first = self._next = first
@@ -78,7 +78,7 @@ class Backoff:
         self._run_began = trio.current_time()
 
     def next_delay(self) -> float:
-        """Ask when a run has ended."""
+        """Give the seconds to wait, now that a run has ended."""
         now = trio.current_time()
         delay = self._first if now - self._run_began > self._longest else self._next
         self._next, self._run_began = min(2 * delay, self._longest), now + delay

@@ -37,7 +37,7 @@ class Refresh(msgspec.Struct, tag_field="op", tag="refresh", frozen=True):
 
 
 class RoomCommand(msgspec.Struct, tag_field="op", frozen=True, kw_only=True):
-    """The base of a plugin's command. A subclass's `tag` is its `op`."""
+    """A plugin's command subclasses this, with its `op` as the `tag`. A misfit gets `bad_command`."""
 
     room: str
     ref: Ref | None = None

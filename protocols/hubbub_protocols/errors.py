@@ -25,7 +25,11 @@ _STATUS = {
 
 
 class Refusal(Exception):
-    """Becomes an HTTP error or an `error` frame. `details` are extra fields, such as `room`."""
+    """Raise this to answer with an HTTP error or an `error` frame.
+
+    `details` are extra fields, such as `room`. The status is 400, unless one is given or the code is one of
+    Hubbub's own.
+    """
 
     def __init__(self, code: str, message: str, *, status: int | None = None, **details: Any) -> None:
         super().__init__(message)
@@ -35,7 +39,9 @@ class Refusal(Exception):
         self.details = {name: value for name, value in details.items() if value is not None}
 
     def body(self) -> dict[str, Any]:
+        """Give the JSON body of the HTTP error."""
         return {"error": self.code, "message": self.message, **self.details}
 
     def frame(self) -> dict[str, Any]:
+        """Give the `error` frame."""
         return {"type": "error", **self.body()}

@@ -39,6 +39,7 @@ def is_user_id(user: str) -> bool:
 
 
 def check_user_id(user: str) -> str:
+    """Return the id, or raise `Refusal` if no user can have it."""
     if not is_user_id(user):
         raise Refusal("bad_request", f"a user's id is 1-{MAX_NAME} printable characters")
     return user
@@ -63,6 +64,7 @@ def matches_room(pattern: str, room: str) -> bool:
 
 
 def check_room_name(room: str) -> str:
+    """Return the name, or raise `Refusal` if no room can have it."""
     if not is_room_name(room):
         raise Refusal(
             "bad_room",

@@ -1,6 +1,7 @@
 """The docs' examples work, and the docs cover all that is public."""
 
 import dataclasses
+import inspect
 import re
 import shlex
 import subprocess
@@ -200,6 +201,18 @@ def test_every_public_name_and_member_is_described(module, name):
     own = set(module.__all__) - set(hubbub.kit.__all__ if module is hubbub else ())
     members = [member for each in own for member in public_members(getattr(module, each))]
     assert {*module.__all__, *members} - described == set()
+
+
+@pytest.mark.parametrize("module", [hubbub, hubbub.kit, hubbub.testing])
+def test_every_public_class_function_and_method_has_a_docstring(module):
+    values = [getattr(module, name) for name in module.__all__]
+    values += [vars(value).get(name) for value in values for name in public_members(value)]
+    values = [value.fget if isinstance(value, property) else value for value in values]
+    code = [value for value in values if inspect.isclass(value) or inspect.isfunction(value)]
+    ours = [value for value in code if value.__module__.startswith("hubbub")]
+    # A dataclass or a named tuple that has none is given its signature as one.
+    bare = [value for value in ours if not value.__doc__ or value.__doc__.startswith(f"{value.__name__}(")]
+    assert [value.__qualname__ for value in bare] == []
 
 
 def test_every_key_of_a_filters_entry_is_described():

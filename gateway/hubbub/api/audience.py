@@ -10,7 +10,7 @@ from .filters import Message
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Buckets:
-    """One room over the whole cluster. `sizes` maps each occupied bucket to its viewers."""
+    """These are one room's buckets over the whole cluster. `sizes` maps each occupied one to its viewers."""
 
     room: str
     sizes: Mapping[int, int]
@@ -23,31 +23,36 @@ class Buckets:
     """Buckets that were lately merged away, and into which."""
 
     def free_id(self) -> int:
-        """The id for a new bucket. Low ids are used again, so that a refilled room shows its history."""
+        """Give the id for a new bucket. Low ids are used again, so that a refilled room shows its history."""
         return next(bucket for bucket in count() if bucket not in self.sizes and bucket not in self.merged)
 
 
 class Bucketer(ABC):
+    """A bucketer places viewers. It needs no locks, since the store checks each choice against the sizes."""
+
     @abstractmethod
     def assign(self, user: str, buckets: Buckets) -> int:
-        """The bucket for a newcomer.
+        """Choose the bucket for a newcomer.
 
-        If other nodes fill it first, this is called again with the new sizes. A bucket that is
-        already full in `buckets` is taken as meant, and grows past the capacity.
+        If other nodes fill it first, this is called again with the new sizes. A bucket that is already full
+        in `buckets` is taken as meant, and grows past the capacity.
         """
 
     def assign_talker(self, user: str, buckets: Buckets) -> int:
-        """The same, for a newcomer who was talkative on an earlier visit."""
+        """Choose the bucket for a newcomer who was talkative on an earlier visit."""
         return self.assign(user, buckets)
 
     def merges(self, buckets: Buckets) -> list[tuple[int, int]]:
-        """Pairs of a bucket and the one to merge it into, in order. Any that no longer fits is skipped."""
+        """List up to 500 pairs of a bucket and the one to merge it into. A pair that overflows is skipped."""
         return []
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Audience:
-    """Everyone in the room, or else those in `buckets` together with the named `users`."""
+    """A line goes to everyone in the room, or else to up to 1,000 `buckets` and `users`.
+
+    A privileged user's line to any bucket is widened to the whole room.
+    """
 
     everyone: bool = False
     buckets: Collection[int] = ()

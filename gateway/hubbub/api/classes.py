@@ -15,7 +15,7 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RoomSettings:
-    """A room's class, laid over the defaults. `match` is its pattern, or None for a room of no class."""
+    """These are the settings of a room's class, or the defaults. `match` is the class's pattern, or None."""
 
     match: str | None
     text_length: int

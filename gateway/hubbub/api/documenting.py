@@ -29,7 +29,18 @@ class Documentation(TypedDict, total=False):
 
 
 def documented(name: str = "", **more: Unpack[Documentation]) -> Callable[[Handler], Handler]:
-    """Decorates a route's handler, or a `partial` of one, with what its signature cannot say."""
+    """Describe a route's handler, or a `partial` of one, in `/v1/openapi.json`. This changes no behaviour.
+
+    - `name` is the `operationId`, and `summary` replaces the handler's docstring.
+    - `body` and `answer` are msgspec types, or mappings of fields to types, with `NotRequired` on the
+      optional.
+    - `example` is a sample body. `accepts` and `produces` are media types other than JSON.
+    - `path`, `query` and `headers` map names to types. `Required` marks what a query must have.
+    - `errors` and `also` map statuses to their meanings, for an error's body and for the answer's.
+    - `callers` says whom the handler admits, if fewer than `access` does. It is `key`, `global`, `room`,
+      `scope` (a moderator of the `room` that is named), or a sentence.
+    - `hidden` leaves the route out.
+    """
 
     def decorate(handler: Handler) -> Handler:
         given = {"name": name, **more} if name else more

@@ -11,7 +11,12 @@ from hubbub_protocols.names import GUEST_PREFIX, PRIVILEGED_ROLES
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    """A chat line on its way in. `data` and `profile` are copies, so changing them shows viewers nothing."""
+    """A message is a chat line on its way in, as earlier filters have left it.
+
+    `roles` has all of the sender's roles in this room, public or not. `data` and `profile` are copies, so
+    changing them shows viewers nothing. If `shadowed` is set, an earlier filter has said `Shadow`. If
+    `rehearsal` is set, a moderator is only trying the line, so count and keep nothing.
+    """
 
     text: str
     room: str
@@ -28,26 +33,33 @@ class Message:
 
     @property
     def guest(self) -> bool:
+        """Say whether the sender has no token."""
         return self.user.startswith(GUEST_PREFIX)
 
     @property
     def privileged(self) -> bool:
+        """Say whether the sender is a host, VIP or moderator in this room."""
         return not PRIVILEGED_ROLES.isdisjoint(self.roles)
 
     @property
     def subscriber(self) -> str:
-        """The address, or for IPv6 the /64 that one subscriber has to choose from."""
+        """This is the address, or for IPv6 the /64 that one subscriber has to choose from."""
         return subscriber_of(self.address)
 
 
 @lru_cache(maxsize=4096)
 def subscriber_of(address: str) -> str:
+    """Give the thing to limit or ban: an IPv4 address itself, or an IPv6 address's /64."""
     return str(ipaddress.ip_network((address, 64), strict=False)) if ":" in address else address
 
 
 @dataclass(frozen=True, slots=True)
 class Cause:
-    """Why a filter acted, for moderators: a `rule` such as a word, and the list or model that it is from."""
+    """A cause tells moderators which `rule`, such as a word, made a filter act.
+
+    `source` and `version` name its list or model. The first five causes of a verdict are kept, with 200
+    characters of each rule.
+    """
 
     rule: str
     source: str = ""
@@ -70,7 +82,11 @@ class _Passing(_Verdict):
 
 @dataclass(frozen=True, slots=True)
 class Rewrite(_Passing):
-    """Go on with this text instead."""
+    """Go on with this text instead. Like `Flag` and `Hold`, it can also replace `name` and `data`.
+
+    In any verdict, `text` may have 16,000 characters, `reason` 200 and `name` 128, and `data` 16,000 bytes.
+    Past that, the filter has failed.
+    """
 
     text: str
 
@@ -112,7 +128,17 @@ Filter = Callable[[Message], Verdict | Awaitable[Verdict]]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Traits:
-    """How the node must treat a filter, beyond passing it each line in turn."""
+    """Traits say how the node must treat a filter, beyond passing it each line in turn.
+
+    - No switch can bypass an `essential` filter.
+    - With `checked_again`, it sees a line once more if the chain took over 50 ms, so it must not count lines.
+    - With `chat_only`, it does not see the notices that hosts and moderators publish.
+    - With `bars_users`, it is shown an empty message from a host or moderator before they change anything,
+      and from the sender of a plugin's command. A rejection refuses the action, but a failure does not.
+    - With `rehearses`, it is also given the lines that moderators try, which have `rehearsal` set.
+    - With `after_publishing`, it judges lines once they are published, unless its entry says `when =
+      "before"`. Of the other traits, only `essential` then counts.
+    """
 
     essential: bool = False
     """No switch can bypass it."""

@@ -49,11 +49,17 @@ class Hooks(Protocol):
 
     @_hookspec(firstresult=True)
     def background(self, settings: Mapping[str, Any], node: BackgroundNode) -> Iterable[Service]:
-        """Services that run in a process of the plugin's own, where they cannot hold up a viewer."""
+        """Services that run in a process of the plugin's own, where they cannot hold up a viewer.
+
+        The hook is also called in the node, so import what is heavy inside the service.
+        """
 
     @_hookspec(firstresult=True)
     def checks(self, settings: Mapping[str, Any], node: BackgroundNode) -> Iterable[Service]:
-        """Async functions that run once, before the node serves. A `Refusal` stops its start."""
+        """Async functions that run once, before the node serves. A `Refusal` stops its start.
+
+        A `StoreError` does not, because a node may start without its store. `hubbub check` does not run them.
+        """
 
     @_hookspec(firstresult=True)
     def routes(self, settings: Mapping[str, Any], node: Node) -> Iterable[Route]:

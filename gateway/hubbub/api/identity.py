@@ -19,24 +19,31 @@ _DATED_GUEST = re.compile(f"{GUEST_PREFIX}[0-9a-f]{{16}}([0-9a-f]{{11}})")
 
 
 def new_guest_id() -> str:
-    """It is random, and then says when it was made, so that a ban can tell a newcomer from a neighbour."""
+    """Make a random guest id that holds its date, so that a ban can tell a newcomer from a neighbour."""
     return f"{GUEST_PREFIX}{secrets.token_hex(8)}{time.time_ns() // 1_000_000:011x}"
 
 
 def guest_since(user: str) -> int | None:
-    """In Unix milliseconds, if the id is from `new_guest_id`."""
+    """Give the Unix millisecond at which `new_guest_id` made this id, or None if it did not."""
     return int(dated[1], 16) if (dated := _DATED_GUEST.fullmatch(user)) else None
 
 
 @dataclass(frozen=True, slots=True)
 class Credentials:
+    """An authenticator is given these. `token` is None if the viewer has shown none."""
+
     token: str | None = field(repr=False)
     address: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Identity:
-    """`rooms` holds glob patterns that bound access and roles alike; None means every room."""
+    """An identity says who a viewer is, until `expires_at` in Unix seconds.
+
+    `user` is 1-128 printable characters, and `profile` up to 1,024 bytes of JSON. `rooms` holds glob patterns
+    that bound access and roles alike. None means every room, and is refused with the role `host`.
+    `room_roles` maps patterns to further roles. Without `issued_at`, any revocation of the user applies.
+    """
 
     user: str
     expires_at: float
@@ -53,14 +60,17 @@ class Identity:
 
     @property
     def guest(self) -> bool:
+        """Say whether the viewer has no token."""
         return self.user.startswith(GUEST_PREFIX)
 
     def may_enter(self, room: str) -> bool:
+        """Say whether the viewer may join the room. A private room admits only its own user."""
         if room.startswith(PRIVATE_PREFIX):
             return room[1:] == self.user
         return self.rooms is None or any(fnmatchcase(room, pattern) for pattern in self.rooms)
 
     def roles_in(self, room: str) -> frozenset[str]:
+        """Give the viewer's roles in this room."""
         if not ((self.roles or self.room_roles) and self.may_enter(room)):
             return frozenset()
         local = (roles for pattern, roles in self.room_roles.items() if fnmatchcase(room, pattern))
@@ -69,14 +79,14 @@ class Identity:
 
 @dataclass(frozen=True, slots=True)
 class Key:
-    """What a backend's key may do. The defaults are those of `auth.api_key`."""
+    """A key says what a backend may do. The defaults are those of `auth.api_key`."""
 
     name: str = "backend"
     scopes: frozenset[Scope] = frozenset(SCOPES)
     rooms: tuple[str, ...] | None = None
 
     def reaches(self, room: str | None) -> bool:
-        """None stands for all rooms at once."""
+        """Say whether the key may act in the room. None stands for all rooms at once."""
         if self.rooms is None or room is None:
             return self.rooms is None
         return any(matches_room(pattern, room) for pattern in self.rooms)
@@ -89,7 +99,7 @@ class Key:
 
 @dataclass(frozen=True, slots=True)
 class Caller:
-    """Who asks for a backend route. Without an `identity`, it is a backend, and `key` says which."""
+    """A caller is whoever asks for a route. Without an `identity`, it is a backend, and `key` says which."""
 
     identity: Identity | None
     address: str = ""
@@ -97,13 +107,13 @@ class Caller:
 
     @property
     def actor(self) -> str:
-        """Its name in the audit log."""
+        """This is the caller's name in the audit log."""
         if self.identity:
             return f"user:{self.identity.user}"
         return "backend" if self.key.name == "backend" else f"key:{self.key.name}"
 
     def may_moderate(self, room: str | None) -> bool:
-        """None stands for all rooms at once."""
+        """Say whether the caller has power in the room. None stands for all rooms at once."""
         if (identity := self.identity) is None:
             return self.key.reaches(room)
         if room is None:
@@ -112,7 +122,7 @@ class Caller:
         return not (room.startswith(PRIVATE_PREFIX) or _ROOM_POWERS.isdisjoint(identity.roles_in(room)))
 
     def require(self, room: str | None) -> None:
-        """Raises the refusal for a caller who may not."""
+        """Raise `Refusal` unless the caller may moderate the room."""
         if not self.may_moderate(room if room is None else check_room_name(room)):
             if self.identity is None:
                 lack = (
@@ -126,7 +136,7 @@ class Caller:
 
     @property
     def room_patterns(self) -> list[str]:
-        """Globs outside which it may moderate nothing."""
+        """The caller may moderate nothing outside these globs."""
         if (identity := self.identity) is None:
             return ["*"] if self.key.rooms is None else list(self.key.rooms)
         if not _ROOM_POWERS.isdisjoint(identity.roles):

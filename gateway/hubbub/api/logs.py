@@ -7,6 +7,8 @@ import msgspec
 
 
 class LoggedEvent(msgspec.Struct, frozen=True):
+    """This is an event's `json` with its audience. `buckets` is None for the whole room."""
+
     json: bytes
     stamp: int
     """The store's clock in microseconds. It grows, unless that clock goes back as the store loses data."""
@@ -17,11 +19,17 @@ class LoggedEvent(msgspec.Struct, frozen=True):
 
     @property
     def position(self) -> str:
-        """What to read on `after` to stop here. It is no use in a page that is `lost`."""
+        """Read on `after` this to stop at this event. It is no use in a page that is `lost`."""
         return f"1:{self.offset}:{self.stamp}"
 
 
 class LogPage(msgspec.Struct, frozen=True):
+    """A page holds some of a log's events. Pass its `position` as `after` to read on.
+
+    If it is `lost`, events may be missing, and `trimmed` counts those that the log dropped unread. If it is
+    `absent`, the room has no log.
+    """
+
     events: list[LoggedEvent]
     position: str | None
     """What to read on `after`."""
@@ -35,9 +43,10 @@ class LogPage(msgspec.Struct, frozen=True):
 
 
 class Archive(Protocol):
-    """A plugin's record of rooms' lines, which goes further back than their logs."""
+    """An archive is a plugin's record of rooms' lines, which goes further back than their logs."""
 
-    async def find(self, room: str, event_id: str) -> LoggedEvent | None: ...
+    async def find(self, room: str, event_id: str) -> LoggedEvent | None:
+        """Give the line of this id, or None."""
 
     async def before(
         self,
@@ -48,44 +57,52 @@ class Archive(Protocol):
         user: str | None,
         bucket: int | None,
     ) -> list[LoggedEvent] | None:
-        """Up to `limit` lines from before both that line and that stamp, newest first.
+        """List up to `limit` lines from before both that line and that stamp, newest first.
 
-        It is None if there is no such line. The viewer's own shadowed lines belong among them, and lines
-        for buckets other than theirs do not. For a backend, `user` and `bucket` are None.
+        Either bound may be None. The result is None if there is no such line. The viewer's own shadowed lines
+        belong among them, and lines for buckets other than theirs do not. For a backend, `user` and `bucket`
+        are None.
         """
 
 
 class RoomLogs(Protocol):
+    """These are the rooms' logs, for a plugin that keeps or forwards all that is said."""
+
     @property
     def retention(self) -> int:
-        """The seconds for which a log is kept once no one watches or writes."""
+        """A log is kept for this many seconds once no one watches or writes."""
 
     def watch(self, written: Callable[[str], None]) -> None:
-        """Have `written` told the room whenever this process has added to a log. It must be quick."""
+        """Call `written(room)` whenever this process has added to a log. It must be quick, and not raise."""
 
     def rooms(self) -> AsyncIterator[str]:
-        """Every room that has a log, some perhaps twice. This scans the whole store."""
+        """Yield every room that has a log, some perhaps twice. This scans the whole store."""
 
     async def history_mark(self, earlier: str | None = None) -> tuple[str, bool]:
-        """A mark of the store as it is now, and whether it may have lost writes since the `earlier` one.
+        """Mark the store as it is now, and say whether it may have lost writes since the `earlier` mark.
 
-        A room whose whole log was lost has no page that could say so.
+        A room whose whole log was lost has no page that could say so. For journals, it also counts as a loss
+        that a node has run without them.
         """
 
     async def read(self, room: str, after: str | None = None, limit: int = 500) -> LogPage:
-        """A deleted event is still there, with its `delete` later on. Reading keeps no log alive."""
+        """Read the next page of a log, which does not keep the log alive.
+
+        A deleted event is still there, with its `delete` later on.
+        """
 
     async def read_many(self, positions: Mapping[str, str | None], limit: int = 500) -> dict[str, LogPage]:
-        """As `read` for each room and its `after`. Except on a Cluster, this is one command.
+        """Read a page for each room, after its position. Except on a Cluster, this is one command.
 
         There, the rooms of a shard that fails are left out, unless no others remain.
         """
 
 
 class RoomJournals(RoomLogs, Protocol):
-    """Beside each room's log, what viewers are not sent. Each event's `json` is a list of items.
+    """A journal holds what a room's viewers are not sent. Each event's `json` is a list of items.
 
-    The room `*` has the items that are for all rooms. Private rooms have no journals.
+    The room `*` has the items that are for all rooms. Private rooms have no journals. An item of the type
+    `gap` stands for joins or leaves that went unrecorded.
     """
 
     def keep(self) -> None:

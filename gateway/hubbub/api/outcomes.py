@@ -9,7 +9,7 @@ from .filters import Flag, Hold, Message, Reject, Rewrite, Shadow
 
 
 class Step(NamedTuple):
-    """What one filter did about a line."""
+    """A step is what one filter did about a line."""
 
     filter: str
     verdict: Rewrite | Flag | Hold | Reject | Shadow
@@ -33,7 +33,7 @@ class Outcome:
 
 
 class Ruling(NamedTuple):
-    """The line after its rewrites, what stops it if anything does, and how it came to that."""
+    """A ruling has a line after its rewrites, any verdict that stops it, and each filter's step."""
 
     message: Message
     stop: Hold | Reject | None

@@ -31,7 +31,7 @@ Compile = Callable[[bytes], Awaitable[RulesType]]
 
 @dataclass(frozen=True, slots=True)
 class Edition(Generic[RulesType]):
-    """The version of one named set of rules that is in force. On `trial`, its hits are only counted."""
+    """An edition is the version in force of one named set of rules. On `trial`, its hits are only counted."""
 
     name: str
     version: int
@@ -40,7 +40,7 @@ class Edition(Generic[RulesType]):
     rules: RulesType
 
     def cause(self, rule: str, category: str = "", field: str = "text") -> Cause:
-        """A moderator would look in vain for a hit that is not in the text, so the source says where."""
+        """Make a `Cause` that names this edition, and the `field` if the hit is not in the text."""
         return Cause(
             rule, self.name if field == "text" else f"{self.name} (in the {field})", self.version, category
         )

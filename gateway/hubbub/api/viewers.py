@@ -11,9 +11,15 @@ from .filters import Message
 
 @dataclass(frozen=True, slots=True)
 class CommandHandler:
-    """Carries out the commands of one `shape`.
+    """A handler carries out the viewers' commands of one `shape`.
 
-    `handle`, sync or async, is given the command and its sender, and raises `Refusal` to refuse it.
+    `handle(command, sender)` may be async, has 5 seconds, and raises `Refusal` to refuse. `sender` is a
+    `Message` with no text, and need not have joined the room. A client may repeat a command under the same
+    `ref`.
+
+    The node first refuses a sender who is banned, may not send in the room, or is over `per_second` and
+    `burst`. Without `receipt`, a socket hears only of refusals. With `takes_shadowed`, `handle` also gets
+    shadow-banned senders' commands, and must answer as usual while changing nothing that others see.
     """
 
     shape: type[RoomCommand]

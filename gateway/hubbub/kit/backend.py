@@ -21,7 +21,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 @dataclass(frozen=True)
 class Backend:
-    """A node's backend routes."""
+    """A backend calls a node's routes with the API key."""
 
     url: str
     api_key: str = field(repr=False)
@@ -30,7 +30,7 @@ class Backend:
 
     @property
     def may_use_proxy(self) -> bool:
-        """A proxy that the environment names would read the API key of a call in plain HTTP."""
+        """Say whether a client may use the environment's proxy, which could read the key in plain HTTP."""
         return self.url.startswith("https://") and not self.certificate
 
     def tls_context(self) -> ssl.SSLContext:

@@ -22,7 +22,7 @@ async def read_body(shape: type[Body]) -> Body:
 
 
 def read_limit(at_most: int = MAX_PAGE) -> int:
-    """Reads the query's `limit`."""
+    """Read the query's `limit`, which is 100 by default."""
     import quart
 
     arguments = quart.request.args

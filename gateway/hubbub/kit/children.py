@@ -26,6 +26,7 @@ class Child(trio.abc.AsyncResource):
         self._tether = tether
 
     async def aclose(self) -> None:
+        """Tell the process to stop, and kill it if it has not after its `grace`."""
         process = self.process
         assert process.stdin
         self._tether.close()
@@ -73,6 +74,7 @@ def python_command(code: str, *arguments: str) -> list[str]:
 
 
 def read_orders() -> Any:
+    """Give a child of `start_python` the `orders` that its parent has sent."""
     return pickle.load(sys.stdin.buffer)
 
 

@@ -41,7 +41,11 @@ return {redis.call('ZCARD', KEYS[1]), first, redis.call('ZRANGE', KEYS[2], 0, -1
 
 
 class DueRooms:
-    """Serving processes note rooms, and readers with the same `tag` take them. Private rooms are left out."""
+    """Serving processes note rooms, and readers with the same `tag` take them. Private rooms are left out.
+
+    In the node, give `note` to `logs.watch`, and run `flush_notes` as a service. A crash can lose a note, so
+    a reader should also give `scan_in_turn` to `repeat`.
+    """
 
     def __init__(self, node: BackgroundNode, tag: str, scan_seconds: int = 15) -> None:
         self._node = node
@@ -55,12 +59,13 @@ class DueRooms:
         self._any_noted = trio.Event()
 
     def note(self, room: str) -> None:
-        """All that a serving process does for a reader, once for each write to a log."""
+        """Note that a room's log has grown. This does no I/O."""
         if room not in self._noted and not room.startswith(PRIVATE_PREFIX):
             self._noted.add(room)
             self._any_noted.set()
 
     async def flush_notes(self) -> NoReturn:
+        """Keep writing the noted rooms to the store. Run this as a service."""
         while True:
             if not self._noted:
                 self._any_noted = trio.Event()
@@ -74,13 +79,14 @@ class DueRooms:
             await trio.sleep(FLUSH_SECONDS)
 
     async def put(self, rooms: Mapping[str, float]) -> None:
+        """Mark these rooms as due."""
         if rooms:
             pairs: list[float | str] = [part for room, since in rooms.items() for part in (since, room)]
             await self._node.store.script(_PUT, [self._key], pairs)
 
     @asynccontextmanager
     async def take(self, count: int) -> AsyncIterator[dict[str, float]]:
-        """Those that have waited longest, which no other consumer gets. What is left in it is put back."""
+        """Take the rooms that have waited longest, as a dict. Those that are left in it are put back."""
         store = self._node.store
         if not (
             reply := await store.script(
@@ -122,7 +128,7 @@ class DueRooms:
         await store.call("EXPIRE", self._scan_key, int(min(rest, self._node.logs.retention / 4)), "GT")
 
     async def forget_turns(self, before: float) -> None:
-        """Those of consumers that were killed, once a scan has made up for them."""
+        """Forget what killed readers had taken, once a scan has made up for it."""
         await self._node.store.call("ZREMRANGEBYSCORE", self._taken_key, "-inf", before)
 
     async def backlog(self) -> tuple[int, float]:

@@ -29,6 +29,8 @@ class UnreadableFile(click.ClickException):
 
 
 class TextFile(NamedTuple):
+    """This is a file's decoded `lines`, with the `encoding` that it was found to have."""
+
     path: Path
     lines: list[str]
     encoding: str
@@ -50,6 +52,7 @@ encoding_option = click.option(
 
 
 def read_file(path: Path) -> bytes:
+    """Read a file's bytes, or raise `UnreadableFile`."""
     try:
         return path.read_bytes()
     except OSError as error:
@@ -68,6 +71,7 @@ def read_text_file(path: Path, content: bytes | None = None, *, encoding: str | 
 
 
 def is_json(file: TextFile) -> bool:
+    """Say whether the file starts as JSON does."""
     return bool(_JSON_START.match("\n".join(without_remarks(file.lines[:100]))))
 
 

@@ -14,6 +14,8 @@ _TOTAL = re.compile(
 
 
 class Header(NamedTuple):
+    """A header has its `row`, the places of the wanted `columns`, and the rows `above` and `below` it."""
+
     row: TableRow
     columns: list[int]
     """These are the places of the columns that were asked for."""

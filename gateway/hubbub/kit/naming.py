@@ -27,7 +27,7 @@ def needle_of(user: str) -> bytes:
 
 
 def as_told_to(user: str, item: dict[str, Any]) -> dict[str, Any]:
-    """Who reported a user, and in what words, is not that user's to know."""
+    """Prepare a journal's item for a user's export. Who reported them, and why, is not theirs to know."""
     if "by" not in item or user in named_users(item["by"]):
         return item
     return {name: value for name, value in item.items() if name not in ("by", "reason")}

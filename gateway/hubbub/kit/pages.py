@@ -19,7 +19,13 @@ _TYPES = {
 
 
 def file_route(path: str, file: Path, *, policy: str = POLICY, demo: bool = False) -> Route:
-    """Serves a text file, read now, to anyone. With `demo`, it is a module that the demo page imports."""
+    """Serves a text file, read now, to anyone. With `demo`, it is a module that the demo page imports.
+
+    The demo page calls that module's default export with `{client, room, token, stage, addPanel, takeBullets,
+    takeChat}`. `takeBullets(moreData)` stops the page from launching comments itself, adds `moreData()` to
+    each line sent, and returns `launch(line)`. `takeChat(status)` puts away the live chat, and returns
+    `show(lines, note)`.
+    """
     return Route(
         "GET", path, partial(serve_file, file.read_bytes(), file.suffix, policy), "public", demo=demo
     )

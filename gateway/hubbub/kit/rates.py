@@ -30,6 +30,7 @@ class RateLimit:
         return wait
 
     def use(self, key: Hashable, uses: int = 1) -> None:
+        """Take `uses` from the key's allowance, without checking that it has them."""
         now = trio.current_time()
         self._full_at[key] = max(self._full_at.pop(key, now), now) + uses * self._interval
         while self._full_at[oldest := next(iter(self._full_at))] < now:

@@ -11,6 +11,7 @@ from .terminal import counted
 
 
 def rules_path(collection: str, name: str) -> str:
+    """Give the route of a rulebook's document."""
     return f"/v1/{collection}/{quote(name, safe='')}"
 
 

@@ -26,19 +26,33 @@ def stream_key(name: str) -> str:
 
 
 class StreamItem(NamedTuple, Generic[Value]):
+    """An item has its `value`, and the Unix millisecond `at` which it was added."""
+
     at: int
     """This is the store's time when the item was added, in Unix milliseconds."""
     value: Value
 
 
 class StreamBatch(NamedTuple, Generic[Value]):
+    """A batch has `items`, and counts as `missed` those that were trimmed before the reader finished them."""
+
     items: list[StreamItem[Value]]
     missed: int
     """This many were trimmed since the last batch, before the reader had finished with them."""
 
 
 class DurableStream:
-    """Writers and readers meet by the stream's name, and its items are JSON."""
+    """Writers and readers meet by the stream's name, and its items are JSON.
+
+    Its key is `hb1:{feed:NAME}:items`, with each item in the field `j` and a consumer group for each reader.
+    Requests to send everything again are in `:requests`. Hubbub uses these streams:
+
+    - `purges` has `{"user"}` for each purge of all rooms, for the archive.
+    - `replays` has video's replays for the catalogue, with `deleted` once one is gone.
+    - `modes` takes `{"room", "modes"}`, and sets a room's modes.
+    - `flagged` takes `{"room", "target", "source", "reason"}`, and reports a line once for each source.
+    - `directory` takes `{"index", "source", "id", "version", "fields"}`, or `deleted` in place of `fields`.
+    """
 
     def __init__(self, store: Store, name: str) -> None:
         self._store = store

@@ -17,6 +17,8 @@ _QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 
 
 class TableRow(NamedTuple):
+    """A row has the `number` of its line in the file, and its `cells`."""
+
     number: int
     cells: list[str]
 
@@ -35,6 +37,7 @@ def read_table(path: Path, content: bytes | None = None, *, encoding: str | None
 
 
 def parse_table(file: TextFile) -> Table:
+    """Split a `TextFile` into a `Table`, as `read_table` does."""
     if is_json(file):
         raise UnreadableFile(file.path, "this is JSON, and a table is needed; save it as CSV")
     for number, line in enumerate(file.lines, 1):

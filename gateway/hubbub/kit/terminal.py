@@ -24,6 +24,7 @@ def one_line(text: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """Give a count with its noun, such as `1 line` or `1,200 lines`."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 

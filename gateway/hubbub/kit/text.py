@@ -42,6 +42,7 @@ class Folding(dict[int, str]):
         return folded
 
     def apply(self, text: str) -> str:
+        """Give the text with the rule applied to each character."""
         return text.translate(self)
 
     def origins(self, text: str) -> list[int]:

@@ -32,10 +32,12 @@ def try_filter(
     rules: Mapping[str, Mapping[str, Any]] | None = None,
     interval: float = 1,
 ) -> list[Verdict]:
-    """The verdicts of one new filter on `lines`, which come `interval` virtual seconds apart.
+    """Return the verdicts of one new filter on `lines`, which come `interval` virtual seconds apart.
 
-    `plugin` is an installed plugin's name, a file or a module. `rules` maps a rulebook's collection to
-    its documents by name. What the filter raises is raised here, as is TypeError for a malformed verdict.
+    `plugin` is an installed plugin's name, a file or a module. A line is a `Message`, or text from the user
+    `viewer` in `lobby`. `rules` maps a rulebook's collection to its documents by name. What the filter raises
+    is raised here, as is TypeError for a malformed verdict. The filter's store is down, so use `run_node` to
+    test writes.
     """
     loaded = _load(plugin)
     messages = [

@@ -28,7 +28,7 @@ _HUBBUB = (sys.executable, "-P", "-m", "hubbub")
 
 
 class RunningNode:
-    """What `run_node` gives."""
+    """`run_node` gives this. `url` is the node's address, and `api` an httpx client with its API key."""
 
     url: str
     api: httpx.Client
@@ -61,39 +61,39 @@ class RunningNode:
 
     @property
     def log(self) -> str:
-        """All that the node has logged so far, as JSON lines."""
+        """This is all that the node has logged so far, as JSON lines."""
         return (self._folder / "log").read_text(errors="replace")
 
     def token(self, user: str, **claims: Any) -> str:
-        """Good for an hour. `claims` are such as `name`, `roles` and `rooms`."""
+        """Sign a token that is good for an hour. `claims` are such as `name`, `roles` and `rooms`."""
         claims = {"sub": user, "exp": int(time.time()) + 3600, **claims}
         return jwt.encode(as_site_claims(claims, self._plugin_settings), self._auth["secret"])
 
     def send(
         self, room: str, text: str, *, token: str | None = None, data: Mapping[str, Any] | None = None
     ) -> dict[str, Any]:
-        """The line's receipt, whatever its verdict. Without a `token` it is from the user `viewer`."""
+        """Send a line, and return its receipt. Without a `token` it is from the user `viewer`."""
         return self.command("send", room, token=token, text=text, data=data)
 
     def command(self, op: str, room: str, *, token: str | None = None, **fields: Any) -> dict[str, Any]:
-        """The receipt of any viewer's command, whatever its verdict."""
+        """Send a viewer's command, and return its receipt whatever the verdict."""
         command = {"op": op, "room": room, "ref": secrets.token_hex(8), **fields}
         headers = {"Authorization": f"Bearer {token or self.token('viewer')}"}
         return dict(self.api.post("/v1/send", json=command, headers=headers).raise_for_status().json())
 
     def join(self, room: str, *, token: str | None = None) -> list[dict[str, Any]]:
-        """The frames that a newcomer gets after `hello`: the first batch, and then those of plugins."""
+        """List the frames that a newcomer gets after `hello`: the first batch, and then those of plugins."""
         headers = {"Authorization": f"Bearer {token or self.token('viewer')}"}
         response = self.api.get("/v1/poll", params={"room": room}, headers=headers)
         return list(response.raise_for_status().json()[1:])
 
     def state(self, room: str) -> dict[str, Any]:
-        """The room's state, from the store."""
+        """Read the room's state from the store."""
         response = self.api.get(f"/v1/rooms/{quote(room, safe='')}/state")
         return dict(response.raise_for_status().json()["state"])
 
     def history(self, room: str) -> list[dict[str, Any]]:
-        """The room's last 1,000 events, oldest first."""
+        """List the room's last 1,000 events, oldest first."""
         response = self.api.get(f"/v1/rooms/{quote(room, safe='')}/history", params={"limit": 1000})
         return list(response.raise_for_status().json()["events"])
 
@@ -106,7 +106,7 @@ class RunningNode:
             time.sleep(0.05)
 
     def export(self, user: str) -> list[dict[str, Any]]:
-        """The records that are held about the user. Raises RuntimeError if any source fails."""
+        """List the records that are held about the user. Raise RuntimeError if any source fails."""
         answer = self.api.get(f"/v1/users/{quote(user, safe='')}/export").raise_for_status()
         *records, end = map(json.loads, answer.iter_lines())
         if not end["complete"]:
@@ -135,7 +135,7 @@ class RunningNode:
         return places
 
     def cli(self, *arguments: str | Path) -> str:
-        """What `hubbub` prints when run with this node's settings. Raises RuntimeError if it fails."""
+        """Run `hubbub` in the node's folder, and return what it prints. Raise RuntimeError if it fails."""
         result = subprocess.run(
             [*_HUBBUB, *arguments],
             cwd=self._folder,
@@ -186,10 +186,11 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
 
 @contextmanager
 def run_node(**sections: Any) -> Iterator[RunningNode]:
-    """`hubbub serve` on a free port, with a store and a data folder of its own, which leaving removes.
+    """Run `hubbub serve` on a free port, with a store and a data folder that are removed on leaving.
 
-    The arguments are the sections of `gateway.toml`; no file and no `HUBBUB_` variable is read. Rate limits
-    are off unless `limits` sets them. Raises RuntimeError, with the node's log, if it does not start.
+    The arguments are the sections of `gateway.toml`; no file and no `HUBBUB_` variable is read. Paths other
+    than `plugins.folder` must be absolute. Rate limits are off unless `limits` sets them. This raises
+    RuntimeError, with the node's log, if the node does not start.
     """
     with ExitStack() as cleanup:
         folder = tempfile.TemporaryDirectory(prefix="hubbub-", ignore_cleanup_errors=True)

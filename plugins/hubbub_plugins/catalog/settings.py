@@ -21,7 +21,9 @@ class Settings(BaseModel, extra="forbid"):
     lease: Annotated[float, Field(ge=1, le=3600)] = 10
     """Seconds until what a dead worker held goes to another."""
     weights: Path | None = None
+    """This file from `hubbub catalog learn` replaces the built-in weights."""
     extensions: list[str] = []
+    """These are entry points in the group `hubbub.catalog.extensions`, or paths of `.py` files."""
 
 
 def load_model(path: Path | None) -> Model:

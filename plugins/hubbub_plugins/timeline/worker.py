@@ -1,4 +1,8 @@
-"""The fan-out: takes each shard through the posts and the follows that it has yet to apply."""
+"""The fan-out: takes each shard through the posts and the follows that it has yet to apply.
+
+The queue is the database itself, so no committed post can be missing from it. One script appends to a batch
+of inboxes and moves the shard's position, so each batch is applied exactly once.
+"""
 
 import random
 from collections.abc import Iterator, Sequence

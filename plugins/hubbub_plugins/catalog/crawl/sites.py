@@ -96,11 +96,16 @@ class Rule(BaseModel, extra="forbid"):
 
 class UrlRules(BaseModel, extra="forbid"):
     videos: Patterns = []
+    """These are videos' pages. With none, it is those whose schema.org or OpenGraph data describes one."""
     uploaders: Patterns = []
+    """An uploader's videos and subpages cost no depth, and each person whom they follow costs one."""
     lists: Patterns = []
+    """These are the other pages to follow. With none, any page is followed."""
     skip: Patterns = []
     next: Selector = "a[rel~=next], link[rel~=next]"
+    """These links lead to a list's next page, and cost no depth."""
     ignore_params: Annotated[list[str], _ONE_OR_MANY] = []
+    """These globs name query parameters to drop, besides those in `TRACKING`."""
 
 
 class Site(BaseModel, extra="forbid"):

@@ -1,4 +1,8 @@
-"""score = decisive features x the year's tolerance x a weighted sum of the rest, squeezed into 0 to 1."""
+"""score = decisive features x the year's tolerance x a weighted sum of the rest, squeezed into 0 to 1.
+
+The default weights were fitted on half of the works of the anime and films sets, then rounded, and made
+warier of different directors and of titles that share little. `region` and `duration` had no data to fit.
+"""
 
 import math
 from collections.abc import Mapping

@@ -28,6 +28,10 @@ class Settings(BaseModel, extra="forbid", hide_input_in_errors=True):
     url: Annotated[SecretStr, AfterValidator(_check_url)]
     """Its path or query may hold a key."""
     secret: Annotated[SecretStr, AfterValidator(_check_secret)]
+    """This key signs each request."""
     ca_file: FilePath | None = None
+    """These PEM certificates are trusted in place of the system's."""
     connections: Annotated[int, Field(ge=1, le=256)] = 16
+    """One node process makes this many requests at once."""
     max_waiting: Annotated[int, Field(ge=0, le=10_000)] = 1000
+    """This many lines may wait for a connection, and more fail at once."""

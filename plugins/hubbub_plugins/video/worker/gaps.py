@@ -1,4 +1,9 @@
-"""Tells whether a file has stretches with no frame, as a screen recording's still scenes do."""
+"""Tells whether a file has stretches with no frame, as a screen recording's still scenes do.
+
+Filling gaps costs CPU, so it is spared a file that has none, and an RTMP or RTSP source that begins steadily.
+In a gap the last picture stands: for any time in a file, while the sound goes on in a live source, and
+otherwise for 1.5 times the longest recent gap.
+"""
 
 import re
 import subprocess
