@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import trio
-from prometheus_client import Metric, generate_latest
+from prometheus_client import Metric, disable_created_metrics, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from .config import ServerConfig
@@ -16,6 +16,9 @@ from .metrics import Metrics
 
 SHARE_INTERVAL = 2
 SUPERVISOR = "supervisor"
+
+# Read back from another process, a `_created` series is a family of its own, which would be declared twice.
+disable_created_metrics()  # type: ignore[no-untyped-call]
 
 
 class Exposition:
@@ -38,8 +41,6 @@ class Exposition:
         families = {family.name: family for family in self._registry.collect() if self._worker is None}
         for label, value in self._others:
             for family in _read(_file(self._config, label, value)):
-                if self._worker is None and family.name == "hubbub_faults_created":
-                    continue  # this process's own counter already declares it
                 samples = [
                     sample._replace(labels={**sample.labels, label: value}) for sample in family.samples
                 ]

@@ -13,7 +13,7 @@ from prometheus_client import Counter
 from .config import ConfigError, ServerConfig
 
 logger: structlog.stdlib.BoundLogger = structlog.get_logger("hubbub")
-FAULTS = Counter("hubbub_faults", "Unexpected exceptions in Hubbub's own code", registry=None)
+FAULTS = Counter("hubbub_faults", "Counts unexpected exceptions in Hubbub's own code.", registry=None)
 # The libraries that run Hubbub's code, and log what escapes from it. Quart logs under its app's name.
 _RUNNERS = re.compile(r"(asyncio|hubbub\.web|hypercorn|quart|trio)\b")
 

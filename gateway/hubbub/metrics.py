@@ -26,38 +26,57 @@ class Metrics:
         self.of_plugins = CollectorRegistry()
         """What a background process reports: its faults, and what its plugin has registered."""
         self.of_plugins.register(FAULTS)
-        self.sessions = self._gauge("sessions", "Open sessions", "transport")
-        self.rooms = self._gauge("rooms", "Rooms open on this node")
-        self.store_up = self._gauge("store_up", "Whether messages get through the store")
-        self.lines = self._counter("lines", "Lines judged, repeats excluded", "status")
-        self.deliveries = self._counter("deliveries", "Events written to live viewers")
-        self.drops = self._counter("drops", "Lines refused, or withheld from a viewer", "reason")
-        self.gaps = self._counter("gaps", "Times that a viewer was told of a gap")
-        self.merges = self._counter("merges", "Bucket merges applied")
-        self.loop_lag = self._histogram("loop_lag_seconds", "How late a timer fires")
-        self.latency = self._histogram(
-            "delivery_seconds", "From the store's append to the write, for each slice of viewers' oldest line"
+        self.sessions = self._gauge("sessions", "Shows how many sessions are open.", "transport")
+        self.rooms = self._gauge("rooms", "Shows how many rooms are open on this node.")
+        self.store_up = self._gauge("store_up", "Is 1 while messages get through the store, and otherwise 0.")
+        self.lines = self._counter("lines", "Counts lines that users sent, without their retries.", "status")
+        self.deliveries = self._counter("deliveries", "Counts events that were written to viewers.")
+        self.drops = self._counter(
+            "drops", "Counts rejected lines, and as `sampled` each line that a viewer was not sent.", "reason"
         )
-        self.byes = self._counter("byes", "Sessions that the node ended", "reason")
-        self.refusals = self._counter("refusals", "Refused requests and commands", "error")
+        self.gaps = self._counter(
+            "gaps", "Counts the times that a viewer was told that it may have missed events."
+        )
+        self.merges = self._counter("merges", "Counts merges of a room's buckets.")
+        self.loop_lag = self._histogram(
+            "loop_lag_seconds", "Measures how late timers fire, which shows a lack of CPU."
+        )
+        self.latency = self._histogram(
+            "delivery_seconds",
+            "Measures the time from the store to the write, for the oldest line sent to a group of viewers. "
+            "It includes pacing, and any difference between the store's clock and the node's.",
+        )
+        self.byes = self._counter("byes", "Counts sessions that the node ended.", "reason")
+        self.refusals = self._counter("refusals", "Counts requests and commands that were refused.", "error")
         self.budget_steps = self._counter(
             "budget_steps",
-            "Times that a client over its budget was slowed, refused or closed",
+            "Counts the times that a client over its budget was slowed, refused or closed.",
             "account",
             "step",
         )
         self.budget_accounts = self._gauge(
-            "budget_accounts", "Users and addresses that have lately cost something"
+            "budget_accounts", "Shows how many users and addresses have lately used some of their budget."
         )
         self.budget_top_share = self._gauge(
-            "budget_top_share", "The share of a core that the costliest of them takes"
+            "budget_top_share", "Shows the share of a core that the costliest user or address takes."
         )
-        self.verdicts = self._counter("filter_verdicts", "Lines that a filter acted on", "plugin", "verdict")
+        self.verdicts = self._counter(
+            "filter_verdicts", "Counts lines that a filter acted on.", "plugin", "verdict"
+        )
         self.rule_hits = self._counter(
-            "rule_hits", "Lines that a list or model matched", "collection", "name", "category", "trial"
+            "rule_hits",
+            "Counts lines that a word list, pattern set or spam model matched.",
+            "collection",
+            "name",
+            "category",
+            "trial",
         )
-        self.plugin_seconds = self._counter("plugin_seconds", "Time spent waiting for a plugin", "plugin")
-        self.plugin_errors = self._counter("plugin_errors", "Plugin calls that failed or timed out", "plugin")
+        self.plugin_seconds = self._counter(
+            "plugin_seconds", "Counts the seconds spent in a plugin, waiting included.", "plugin"
+        )
+        self.plugin_errors = self._counter(
+            "plugin_errors", "Counts calls to a plugin that failed or timed out.", "plugin"
+        )
 
     def tab(self, counter: Counter) -> Tab:
         return self._tabs.setdefault(counter, Tab())

@@ -84,7 +84,9 @@ class Guard:
         self._breaker = Breaker()
         self._seconds = metrics.tab(metrics.plugin_seconds.labels(name))
         self._errors = metrics.plugin_errors.labels(name)
-        self._stalls = plugin_counter(metrics, "plugin_stalls", "Times that a plugin held up the node", name)
+        self._stalls = plugin_counter(
+            metrics, "plugin_stalls", "Counts calls to a plugin that blocked the node for over 50 ms.", name
+        )
         self._next_log = self._next_stall_log = float("-inf")
         self.observer: Callable[[float, BaseException | None], None] | None = None
         """Is told each call's seconds, and its error if it failed."""

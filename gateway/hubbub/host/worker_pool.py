@@ -66,7 +66,10 @@ class WorkerPool:
         # Or one user, or one pasted line, could keep every process restarting.
         self._losses = RateLimit(1 / SECONDS_PER_LOSS, LOSSES_AT_ONCE)
         self._restarts = plugin_counter(
-            facilities.metrics, "plugin_worker_restarts", "Times that a filter's worker was lost", self.name
+            facilities.metrics,
+            "plugin_worker_restarts",
+            "Counts the times that a filter's process was replaced.",
+            self.name,
         )
         ready = run_apart(self._try_out)
         self.hooks, self.traits = ready.hooks, ready.traits

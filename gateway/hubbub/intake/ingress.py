@@ -94,6 +94,8 @@ class Ingress:
         self._switches = switches
         self._metrics = metrics
         self._lines = {status: metrics.lines.labels(status) for status in ("accepted", "held", "rejected")}
+        for reason in (*COUNTED_REASONS, "refused", "sampled"):
+            metrics.drops.labels(reason)  # Prometheus misses the first rise of a series that is new
         self.under_way = 0
         self._refs_under_way: dict[str, trio.Event] = {}
 

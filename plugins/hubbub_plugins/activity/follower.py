@@ -62,8 +62,14 @@ class Follower:
         self._departing: set[str] = set()
         self._leases: Collection[int] = ()
         self._written_at = self._scan_at = self._lost_at = -math.inf
-        self._items = Counter("hubbub_activity_items", "Items added to the feed.", registry=node.metrics)
-        self._gaps = Counter("hubbub_activity_gaps", "Times that items may be lost.", registry=node.metrics)
+        self._items = Counter(
+            "hubbub_activity_items", "Counts items added to the activity feed.", registry=node.metrics
+        )
+        self._gaps = Counter(
+            "hubbub_activity_gaps",
+            "Counts the times that the activity feed may have lost items.",
+            registry=node.metrics,
+        )
 
     async def run(self) -> NoReturn:
         await take_turns(self._node, "writer", "the activity feed", self._lead, self._bear_witness)

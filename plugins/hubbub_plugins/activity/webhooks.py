@@ -51,7 +51,7 @@ def signed_headers(keys: Sequence[bytes], message_id: str, timestamp: int, body:
 
 
 def pushers(node: BackgroundNode, webhooks: Sequence[Webhook]) -> list[Service]:
-    name, meaning = "hubbub_activity_webhook_requests", "Requests to each receiver, by their result."
+    name, meaning = "hubbub_activity_webhook_requests", "Counts requests to each of the feed's webhooks."
     requests = Counter(name, meaning, ["webhook", "result"], registry=node.metrics)
     return [Pusher(node, webhook, index, requests).run for index, webhook in enumerate(webhooks)]
 

@@ -71,9 +71,13 @@ class Consumer:
         self._database = database
         self._due = due_rooms(node)
         self.losses = Losses(node, database, self._report)
-        self._lines = Counter("hubbub_archive_lines", "Lines archived.", registry=node.metrics)
+        self._lines = Counter(
+            "hubbub_archive_lines", "Counts lines written to the archive.", registry=node.metrics
+        )
         self._gaps = Counter(
-            "hubbub_archive_gaps", "Times that lines left a log unread.", registry=node.metrics
+            "hubbub_archive_gaps",
+            "Counts the times that a log may have lost lines before they were archived.",
+            registry=node.metrics,
         )
 
     async def follow(self) -> NoReturn:

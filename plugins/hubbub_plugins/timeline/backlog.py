@@ -11,9 +11,9 @@ from .store.shards import SHARDS
 
 INTERVAL = 3
 _MEANINGS = {
-    "queued_posts": "Posts that have yet to reach some inboxes",
-    "queued_inboxes": "Inboxes that wait to be built after a change of follows",
-    "lag_seconds": "How long the oldest queued post has waited",
+    "queued_posts": "Shows how many posts have yet to reach some inboxes.",
+    "queued_inboxes": "Shows how many inboxes wait to be built after a change of follows.",
+    "lag_seconds": "Shows how long the oldest queued post has waited.",
 }
 
 

@@ -11,9 +11,11 @@ class Gauges:
         def gauge(name: str, meaning: str) -> Gauge:
             return Gauge(f"hubbub_after_{name}", meaning, ["filter"], registry=registry)
 
-        self.lines = counter("lines", "Published lines that a filter has finished with", "result")
-        self.gaps = counter("gaps", "Times that a log may have lost lines unjudged")
-        self.missed = counter("missed", "Entries that a log dropped before they were judged")
-        self.under_way = gauge("under_way", "Lines that the filter has now")
-        self.rooms = gauge("backlog_rooms", "Rooms that wait or are being judged, over all nodes")
-        self.lag = gauge("lag_seconds", "The age of the oldest line that lately had to wait")
+        self.lines = counter("lines", "Counts published lines that a filter has finished with.", "result")
+        self.gaps = counter(
+            "gaps", "Counts the times that a log may have lost lines before a filter saw them."
+        )
+        self.missed = counter("missed", "Counts entries that a log dropped before a filter saw them.")
+        self.under_way = gauge("under_way", "Shows how many lines the filter is working on.")
+        self.rooms = gauge("backlog_rooms", "Shows how many rooms have lines left to filter, over all nodes.")
+        self.lag = gauge("lag_seconds", "Shows the age of the oldest line that lately had to wait.")

@@ -14,10 +14,10 @@ from .context import Context
 INTERVAL = 3
 SHAPES_LOGGED = 10
 _GAUGES = {
-    "lag": ("lag_seconds", "How long the oldest queued update has waited"),
-    "pending": ("pending_updates", "Updates in a source's queue"),
-    "dead": ("dead_letters", "Updates that could not be written"),
-    "incomplete": ("incomplete", "1 while an index lacks some of what a source has written"),
+    "lag": ("lag_seconds", "Shows how long the oldest queued update has waited."),
+    "pending": ("pending_updates", "Shows how many updates are in a source's queue."),
+    "dead": ("dead_letters", "Shows how many updates could not be written."),
+    "incomplete": ("incomplete", "Is 1 while an index lacks some of what a source has written."),
 }
 
 

@@ -15,21 +15,29 @@ class Meters:
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(f"hubbub_video_{name}", meaning, labels, registry=registry)
 
-        self.changes = counter("state_changes", "Changes of a stream's state, by the new one.", "state")
-        self.segments = counter("segments", "Segments taken from workers.")
-        self.missing = counter("missing_segments", "Requests for a listed segment that storage did not have.")
-        self.failed_deletions = counter("failed_deletions", "Attempts to delete segments that failed.")
-        self.flagged = counter("flagged_frames", "Frames past a threshold.", "action")
-        self.webhooks = counter("webhook_events", "Events for the webhook.", "result")
+        self.changes = counter("state_changes", "Counts the times that a stream entered each state.", "state")
+        self.segments = counter("segments", "Counts segments taken from video workers.")
+        self.missing = counter(
+            "missing_segments", "Counts requests for a listed segment that storage did not have."
+        )
+        self.failed_deletions = counter("failed_deletions", "Counts failed attempts to delete segments.")
+        self.flagged = counter(
+            "flagged_frames", "Counts frames that scored past a moderation threshold.", "action"
+        )
+        self.webhooks = counter("webhook_events", "Counts events for the video webhook.", "result")
         self._counts = {
-            name: counter(name, f"Workers' {name.replace('_', ' ')}.") for name in Counts.__struct_fields__
+            name: counter(name, f"Counts the {name.replace('_', ' ')} that video workers report.")
+            for name in Counts.__struct_fields__
         }
         self._streams = Gauge(
-            "hubbub_video_streams", "Streams, over all nodes.", ["state"], registry=registry
+            "hubbub_video_streams",
+            "Shows how many streams are in each state, over all nodes.",
+            ["state"],
+            registry=registry,
         )
         self._failing = Gauge(
             "hubbub_video_failing",
-            "Streams with a failing stage, over all nodes.",
+            "Shows how many streams are failing at each stage, over all nodes.",
             ["stage"],
             registry=registry,
         )

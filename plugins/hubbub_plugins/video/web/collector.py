@@ -42,11 +42,15 @@ class Collector:
         self._adviser = Adviser(self.tallies, origin.settings.quality)
         self._rate = RateLimit(REPORTS_A_SECOND, burst=5 * REPORTS_A_SECOND)
         where: dict[str, Any] = {"namespace": "hubbub_video", "registry": origin.node.metrics}
-        self._reports = Counter("playback_reports", "Players' reports.", ["result"], **where)
-        self._stalls = Counter("playback_stalls", "Stalls that players report.", **where)
-        self._played = Counter("playback_seconds", "Time that players report having played.", **where)
-        self._startup = Histogram("startup_seconds", "From a player's start to its first picture.", **where)
-        self._loads = Histogram("segment_load_seconds", "Players' times to load a segment.", **where)
+        self._reports = Counter("playback_reports", "Counts reports from players.", ["result"], **where)
+        self._stalls = Counter("playback_stalls", "Counts stalls that players report.", **where)
+        self._played = Counter("playback_seconds", "Counts the seconds that players have played.", **where)
+        self._startup = Histogram(
+            "startup_seconds", "Measures a player's wait for its first picture.", **where
+        )
+        self._loads = Histogram(
+            "segment_load_seconds", "Measures a player's time to load a segment.", **where
+        )
 
     def routes(self) -> list[Route]:
         path = "/v1/video/<room:room>/quality"
