@@ -66,8 +66,9 @@ class ShippedNginx(Nginx):
 
 
 class ShippedHaproxy(_Proxy):
-    def __init__(self, folder, nodes):
+    def __init__(self, folder, nodes, env=None):
         super().__init__(folder, "haproxy")
+        self._env = env
         config = _shipped("haproxy.cfg", nodes, folder).replace("PORT", str(self.port))
         if os.getuid():
             config = re.sub(r"(user|group) haproxy", "", config)  # only root can become another user
@@ -75,7 +76,7 @@ class ShippedHaproxy(_Proxy):
 
     def start(self):
         with (self.folder / "hubbub.log").open("ab") as log:
-            return self._launch("-db", "-f", self.folder / "haproxy.cfg", stdout=log)
+            return self._launch("-db", "-f", self.folder / "haproxy.cfg", stdout=log, env=self._env)
 
 
 class Relay(Process):
