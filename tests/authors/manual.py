@@ -5,7 +5,7 @@ import re
 from tests.harness import ROOT
 
 _BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-_FILE = re.compile(r"(?:#|//|<!--) ([\w/-]+\.\w+)(?: -->)?\n(.*)", re.DOTALL)
+NAMED_FILE = re.compile(r"(?:#|//|<!--) ([\w/-]+\.\w+)(?: -->)?\n(.*)", re.DOTALL)
 
 
 def page(name):
@@ -21,7 +21,7 @@ def blocks_in(text, language):
 
 
 def files_in(text):
-    return dict(named.groups() for _, body in _BLOCK.findall(text) if (named := _FILE.fullmatch(body)))
+    return dict(named.groups() for _, body in _BLOCK.findall(text) if (named := NAMED_FILE.fullmatch(body)))
 
 
 def write_files(folder, *pages):

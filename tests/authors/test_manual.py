@@ -3,7 +3,6 @@
 import dataclasses
 import inspect
 import re
-import shlex
 import subprocess
 import sys
 import tomllib
@@ -155,23 +154,13 @@ def test_the_ledger_example(examples, room):
     assert examples.send(room, "hi", token=examples.token("di"))["status"] == "held"
 
 
-def test_the_tutorials_commands(hubbub, tmp_path):
-    write_files(tmp_path, "plugin-tutorial")
-    sessions = blocks("plugin-tutorial", "console")
-    assert sessions
-    for command, *expected in map(str.splitlines, sessions):
-        result = hubbub(*shlex.split(command.removeprefix("$ hubbub ")))
-        printed = [line.split() for line in result.stdout.splitlines()]
-        assert [line for line in expected if line.split() not in printed] == [], result.output
-
-
 def test_the_tests_in_the_manual_pass(tmp_path):
-    write_files(tmp_path, "plugin-tutorial", "testing-plugins")
+    write_files(tmp_path, "testing-plugins")
     result = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path, capture_output=True, text=True)
-    assert (result.returncode, " 3 passed" in result.stdout) == (0, True), result.stdout
+    assert (result.returncode, " 1 passed" in result.stdout) == (0, True), result.stdout
 
 
-@pytest.mark.parametrize("name", ["plugins", "plugin-tutorial", "hooks", "plugin-api", "testing-plugins"])
+@pytest.mark.parametrize("name", ["plugins", "hooks", "plugin-api", "testing-plugins"])
 def test_no_python_example_escapes_these_tests(name):
     assert len(blocks(name, "python")) == sum(file.endswith(".py") for file in files_in(page(name)))
 
