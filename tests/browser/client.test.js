@@ -189,6 +189,6 @@ test("an avatar is https, and on an allowed host", () => {
 
 test("times are said as people say them", () => {
   const words = new Words("en-GB");
-  const said = [0.2, 59, 599.5, 5400, 86_399, 86_400 * 7].map((seconds) => words.duration(seconds));
-  assert.deepEqual(said, ["1 second", "59 seconds", "10 minutes", "1 hour 30 minutes", "1 day", "7 days"]);
+  const said = [0.2, 30.02, 59, 599.5, 600.02, 5400, 86_399, 86_400 * 7].map((seconds) => words.duration(seconds));
+  assert.deepEqual(said, ["1 second", "30 seconds", "59 seconds", "10 minutes", "10 minutes", "1 hour 30 minutes", "1 day", "7 days"]);
 });

@@ -154,7 +154,8 @@ export class Words {
   /** In the largest unit that fits, and the next one if there is a rest. Over a minute, seconds are rounded up. @param {number} seconds */
   duration(seconds) {
     const step = seconds > 86_400 ? 3600 : seconds > 60 ? 60 : 1;
-    let rest = Math.max(1, Math.ceil(seconds / step)) * step;
+    // The client's idea of the node's clock lags a little, which must not turn ten minutes into eleven.
+    let rest = Math.max(1, Math.ceil(Math.round(seconds) / step)) * step;
     const parts = [];
     for (const [unit, size] of UNITS) {
       const count = Math.floor(rest / size);
