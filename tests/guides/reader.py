@@ -15,8 +15,10 @@ Each call names a block by some of its words, and first follows the blocks befor
 - Any other block fails the test, unless the test takes it to check it, or skips it with a reason.
   So does a block that is left over at the end.
 
-A guide may start Redis or nginx itself, with its port in `ports`. For a server that the guide takes for
-granted, start it with a fixture, and put its address in `replace`: `{"redis://10.0.0.9": redis.url}`.
+A guide may start Redis or nginx itself, with its port in `ports`. It must stay in the foreground, because a
+daemon would outlive the test. For a server that the guide takes for granted, use a fixture such as
+`start_redis` or `postgres_url`, and put its address in `replace`: `{"redis://10.0.0.9": redis.url}`.
+If 8000 is among the ports, every node binds that one unless it has `--bind`, whatever its config file says.
 """
 
 import itertools

@@ -50,6 +50,10 @@ def test_a_reader_sees_what_the_guide_says(tmp_path, visit):
         expect(overlay.page.get_by_text("Which colour next?")).to_be_visible()
         expect(overlay.input).to_be_hidden()
         expect(overlay.page.locator(".custom")).to_be_hidden()
+        own = visit(reader.url(3000))
+        own.page.locator("hubbub-chat").evaluate("chat => chat.toggleAttribute('overlay')")
+        expect(own.page.locator(".custom")).to_be_visible()
+        expect(own.input).to_be_hidden()
 
         reader.run("--closed")
         expect(page.locator("#card")).to_be_empty()
