@@ -15,7 +15,7 @@ from importlib.metadata import distribution
 MAX_ORDER_BYTES = 1 << 20
 # What the product imports only when it is needed.
 PRELOADED = """
-    hubbub.app hubbub.background.node hubbub.cli hubbub.client hubbub.database.engine
+    hubbub.app.node hubbub.background.node hubbub.cli hubbub.client hubbub.database.engine
     alembic.command chardet httpcore psycopg rich.progress rich.table
     sqlalchemy.dialects.postgresql sqlalchemy.dialects.sqlite
 """

@@ -1,5 +1,8 @@
 """All that a plugin imports. `docs/plugin-api.md` shows how the names fit together."""
 
+from . import hangups  # noqa: F401
+
+# isort: split
 from hubbub_protocols.commands import RoomCommand
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.names import GUEST_PREFIX, check_room_name, check_user_id
@@ -33,6 +36,7 @@ from .api.filters import (
     Verdict,
     subscriber_of,
 )
+from .api.following import Followed, follow_settings
 from .api.hooks import hookimpl
 from .api.identity import (
     PROXY_ADVICE,
@@ -108,6 +112,7 @@ __all__ = [
     "Filter",
     "Flag",
     "Folding",
+    "Followed",
     "Greeter",
     "Hold",
     "Identity",
@@ -161,6 +166,7 @@ __all__ = [
     "describe_rules",
     "documented",
     "file_route",
+    "follow_settings",
     "guest_since",
     "hookimpl",
     "log_fault",

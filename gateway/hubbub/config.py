@@ -257,6 +257,25 @@ class Config(BaseSettings):
         return (init_settings,)  # load_config layers the sources itself
 
 
+def _keys(**sections: str) -> frozenset[str]:
+    return frozenset(f"{section}.{key}" for section, keys in sections.items() for key in keys.split())
+
+
+RELOADS = _keys(
+    server="allowed_origins trusted_proxies tls_cert tls_key request_timeout drain_delay drain_window "
+    "log_level",
+    auth="secret extra_secrets api_key keys public_roles providers guest_rooms guests_may_send",
+    rooms="bucket_size viewer_rate history_on_join archive classes",
+    limits="sends_per_second room_lines_per_second joins_per_second connections_per_address "
+    "connections_with_signed_in rooms_per_session rooms_per_node text_length data_bytes frame_bytes "
+    "backlog_bytes upload_bytes",
+)
+"""The keys that SIGHUP puts in force, which each part that uses them must follow through `Live`.
+
+A change to any other is named as needing a restart, unless a plugin follows it.
+"""
+
+
 def load_config(path: Path | None = None, flags: dict[str, Any] | None = None) -> Config:
     """Read `path`, or `./gateway.toml` if there is one. `flags` maps `section.key` to a value or None."""
     values = _read_file(path or DEFAULT_FILE) if path or DEFAULT_FILE.exists() else {}

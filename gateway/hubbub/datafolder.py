@@ -85,9 +85,16 @@ def find_secret(config: Config, key: str, *, generate: bool) -> str | None:
     return (read_record(path) or {}).get(key)
 
 
-def load_secrets(config: Config, *, generate: bool = True) -> Secrets:
-    """Without `generate`, nothing is written, and a secret that is not there yet is a throwaway."""
-    found = {key: find_secret(config, key, generate=generate) or secrets.token_hex(32) for key in LEAST_BYTES}
+def load_secrets(
+    config: Config, *, generate: bool = True, generated: dict[str, str] | None = None
+) -> Secrets:
+    """Without `generate`, nothing is written, and a secret that is not there yet is a throwaway.
+
+    Those that are known to have been `generated` are not looked for again, unless the config now sets them.
+    """
+    found = {key: value for key, value in (generated or {}).items() if not getattr(config.auth, key)}
+    for key in LEAST_BYTES:
+        found[key] = found.get(key) or find_secret(config, key, generate=generate) or secrets.token_hex(32)
     signing = {"secret": found["secret"]}
     signing |= {f"extra_secrets[{n}]": value for n, value in enumerate(config.auth.extra_secret_values)}
     bearers = {"api_key": found["api_key"]}

@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from .config import ServerConfig
 from .datafolder import write_private
 from .logger import FAULTS
-from .metrics import Metrics
+from .metrics import RELOADED, Metrics
 
 SHARE_INTERVAL = 2
 SUPERVISOR = "supervisor"
@@ -29,7 +29,9 @@ class Exposition:
         self._config = config
         self._worker = worker
         self._others = [("background", plugin) for plugin in background]
-        if worker is not None:
+        if worker is None:
+            self._registry.register(RELOADED)
+        else:
             # Its own file too, or a counter could go back between two scrapes.
             self._others += (("worker", str(number)) for number in range(config.workers))
             self._others.append(("worker", SUPERVISOR))
@@ -59,8 +61,9 @@ async def share_background(metrics: Metrics, config: ServerConfig, plugin: str) 
 
 
 async def share_supervisor(config: ServerConfig) -> None:
-    """The supervisor counts the faults that ended its children."""
-    await _share(_file(config, "worker", SUPERVISOR), partial(generate_latest, FAULTS))
+    """The supervisor counts the faults that ended its children, and reads the settings for them all."""
+    file = _file(config, "worker", SUPERVISOR)
+    await _share(file, lambda: generate_latest(FAULTS) + generate_latest(RELOADED))
 
 
 async def _share(file: Path, render: Callable[[], bytes]) -> None:

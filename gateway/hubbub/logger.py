@@ -49,6 +49,10 @@ def _mark_escaped(_: object, __: str, event: structlog.typing.EventDict) -> stru
     return event
 
 
+def set_log_level(config: ServerConfig) -> None:
+    logging.getLogger("hubbub").setLevel(config.log_level.upper())
+
+
 def configure_logging(config: ServerConfig) -> None:
     terminal = sys.stderr.isatty()
     common: list[structlog.typing.Processor] = [
@@ -66,7 +70,7 @@ def configure_logging(config: ServerConfig) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(formatter(processor=renderer, foreign_pre_chain=[_mark_escaped, *common]))
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logging.getLogger("hubbub").setLevel(config.log_level.upper())
+    set_log_level(config)
     logging.captureWarnings(True)
     structlog.configure(
         processors=[structlog.stdlib.filter_by_level, *common, formatter.wrap_for_formatter],

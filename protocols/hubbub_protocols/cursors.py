@@ -35,6 +35,7 @@ class CursorCodec:
         # Every batch carries a cursor and none grants access, so the signature is short.
         self._signer = Signer(secret, "cursor", mac_bytes=8, extra=extra_secrets)
         self.is_outgoing = self._signer.is_outgoing
+        self.use_secrets = self._signer.use_secrets
 
     def encode(self, cursor: Cursor) -> str:
         return self._signer.sign(MSGPACK.encode([FORMAT, cursor.room, *cursor.position, cursor.bucket]))

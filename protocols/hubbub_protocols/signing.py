@@ -16,9 +16,14 @@ class Signer:
     """
 
     def __init__(self, secret: str, purpose: str, mac_bytes: int, extra: Iterable[str] = ()) -> None:
-        self._keyed = hmac.new(hmac.digest(secret.encode(), purpose.encode(), "sha256"), digestmod="sha256")
+        self._purpose = purpose
         self._mac_bytes = mac_bytes
-        self._others = [Signer(other, purpose, mac_bytes) for other in extra]
+        self.use_secrets(secret, extra)
+
+    def use_secrets(self, secret: str, extra: Iterable[str] = ()) -> None:
+        key = hmac.digest(secret.encode(), self._purpose.encode(), "sha256")
+        self._keyed = hmac.new(key, digestmod="sha256")
+        self._others: list[Signer] = [Signer(other, self._purpose, self._mac_bytes) for other in extra]
 
     def sign(self, payload: bytes) -> str:
         mac = self._keyed.copy()  # which takes half as long as keying another
@@ -39,4 +44,7 @@ class Signer:
 
     def is_outgoing(self, signed: str) -> bool:
         """Says whether a string that has been verified rests on an extra secret, which may be withdrawn."""
-        return bool(self._others) and self.sign(self.verify(signed)) != signed
+        try:
+            return bool(self._others) and self.sign(self.verify(signed)) != signed
+        except BadSignature:  # the secrets have changed since
+            return True

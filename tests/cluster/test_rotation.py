@@ -8,8 +8,11 @@ import jwt
 import trio
 
 from hubbub.client import open_client
+from hubbub.config import Config
+from hubbub.datafolder import Secrets
 from hubbub.host.context import PluginNode
 from hubbub.host.detached import open_detached
+from hubbub.live import Loaded
 from tests.endpoints import Endpoint
 from tests.harness import SECRET, wait_until
 from tests.moderation.helpers import call
@@ -87,8 +90,8 @@ async def test_a_rotation_drops_no_viewer_and_gives_no_gap(start_node, start_red
 def test_a_plugin_is_given_the_key_that_it_signed_with_before():
     with open_detached() as facilities:
         node = PluginNode("signer", facilities)
-        facilities.secret = OLD
+        facilities.live.change(Loaded(Config(), Secrets(OLD, "")))
         before = node.secret("cursor")
-        facilities.secret, facilities.extra_secrets = NEW, [OLD]
+        facilities.live.change(Loaded(Config(auth={"extra_secrets": [OLD]}), Secrets(NEW, "")))
         assert node.secrets("cursor") == [node.secret("cursor"), before]
         assert node.secret("cursor") != before

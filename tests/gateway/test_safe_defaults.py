@@ -194,7 +194,7 @@ def test_nothing_in_a_shared_data_folder_is_open_to_other_accounts(start_node, t
 
 def test_the_refused_examples_are_the_sample_files():
     sample = (ROOT / "gateway.toml").read_text()
-    assert '#secret = "at least 32 random bytes"\n#api_key = "another random string"' in sample
+    assert '#secret = "at least 32 random bytes"  # reloads\n#api_key = "another random string"' in sample
 
 
 @pytest.mark.parametrize(

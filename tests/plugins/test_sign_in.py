@@ -116,7 +116,9 @@ def signing_in(site, tmp_path):
         provider = Provider(settings, tmp_path / "jwt", logger)
         async with open_helpers() as nursery:
             nursery.start_soon(provider.run)
-            yield asker(Verifier(settings, provider))
+            verifier = Verifier(settings, provider)
+            provider.on_change = verifier.forget
+            yield asker(verifier)
 
     return signing_in
 

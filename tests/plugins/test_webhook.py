@@ -17,7 +17,7 @@ import pytest
 import trio
 import trustme
 
-from hubbub import Cause, Flag, Hold, Message, Reject, Rewrite
+from hubbub import Cause, Flag, Followed, Hold, Message, Reject, Rewrite
 from hubbub.config import ConfigError
 from hubbub.testing import try_filter
 from hubbub_plugins.filters.webhook.caller import Caller, WebhookFailed
@@ -111,7 +111,7 @@ def test_every_verdict(service):
 
 
 async def test_anything_else_is_a_failure_that_shows_no_secret(service):
-    caller = Caller(Settings(**service.settings, connections=1), "node")
+    caller = Caller(Followed(Settings(**service.settings, connections=1)), "node")
     failures = {
         "307": "answered 307",
         '500 {"verdict": "allow"}': "answered 500",
@@ -131,7 +131,7 @@ async def test_anything_else_is_a_failure_that_shows_no_secret(service):
 
 
 async def test_requests_and_waiting_lines_are_bounded_and_cancelling_frees_them(service):
-    caller = Caller(Settings(**service.settings, connections=2, max_waiting=1), "node")
+    caller = Caller(Followed(Settings(**service.settings, connections=2, max_waiting=1)), "node")
     async with trio.open_nursery() as nursery:
         for _ in range(3):
             nursery.start_soon(caller.check, Message("wait", "show", "ana"))

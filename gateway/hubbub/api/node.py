@@ -268,6 +268,7 @@ class BackgroundNode(WorkerNode, Protocol):
         """Derive 32 bytes that are the same on every node, and differ for each plugin and purpose.
 
         Sign with them, but accept any of `secrets`, or a rotation will break what you have signed.
+        A reload may change them, so ask at each use.
         """
 
     def secrets(self, purpose: str) -> list[bytes]:

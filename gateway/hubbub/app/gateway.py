@@ -8,10 +8,10 @@ from contextlib import suppress
 
 import trio
 
-from ..config import Config, ServerConfig, stray_variables
-from ..datafolder import Secrets
+from ..config import ServerConfig, stray_variables
 from ..exposition import Exposition
 from ..kit.text import load_tables
+from ..live import Loaded
 from ..logger import logger
 from ..tasks import open_helpers
 from ..transports.asgi import HttpServer
@@ -33,16 +33,20 @@ def url_of(config: ServerConfig, listener: socket.socket, *, for_peers: bool = F
 
 
 class Gateway:
-    def __init__(self, config: Config, keys: Secrets, store_url: str, worker: int | None = None) -> None:
-        self._server = config.server
+    def __init__(self, loaded: Loaded, store_url: str, worker: int | None = None) -> None:
+        config = loaded.config
         self.store_url = store_url
-        self.parts = parts = Parts(config, keys, store_url)
+        self.parts = parts = Parts(config, loaded.keys, store_url, loaded.tls)
         self._exposition = Exposition(parts.metrics, config.server, worker, parts.plugins.background)
         transports = build_transports(parts)
-        self._http = HttpServer(build_web(parts, transports, self._exposition.render), config)
+        self._http = HttpServer(build_web(parts, transports, self._exposition.render), parts.live)
         self._door = Door(
-            config.server, transports, self._http, parts.budgets, parts.patience, parts.tasks, parts.metrics
+            parts.live, transports, self._http, parts.budgets, parts.patience, parts.tasks, parts.metrics
         )
+
+    @property
+    def _server(self) -> ServerConfig:
+        return self.parts.live.now.config.server
 
     def warnings(self) -> list[str]:
         found = [f"{name}: no such section, so it is ignored" for name in stray_variables()]

@@ -9,7 +9,7 @@ import trio
 
 from hubbub_protocols.cursors import CursorCodec
 
-from ..api.classes import room_settings, widest_limits
+from ..api.classes import widest_limits
 from ..api.node import StoreError
 from ..api.outcomes import Outcome
 from ..api.users import UserData
@@ -34,6 +34,7 @@ from ..intake.moderation import Moderation
 from ..intake.publisher import Publisher
 from ..intake.records import Records
 from ..kit.streams import DurableStream
+from ..live import Live, Loaded
 from ..logger import logger
 from ..metrics import Metrics
 from ..privacy.audit import AuditData
@@ -75,9 +76,12 @@ from ..transports.connection import Patience
 class Parts:
     """Only `app` sees this whole. Each part is handed just the others that it uses."""
 
-    def __init__(self, config: Config, keys: Secrets, store_url: str) -> None:
+    def __init__(
+        self, config: Config, keys: Secrets, store_url: str, tls: tuple[bytes, bytes] | None = None
+    ) -> None:
         self.config = config
-        self.keys = keys
+        """As it was at the start. Whatever can be reloaded is read from `live`."""
+        self.live = live = Live(Loaded(config, keys, tls))
         self.node_id = secrets.token_hex(4)
         self.tasks = Tasks()
         self.metrics = Metrics()
@@ -95,7 +99,7 @@ class Parts:
         )
         self.seats = Seats(self.store, self.logs, self.tasks, self.node_id)
         self.traces = Traces(self.store, config.rooms.retention)
-        self.publisher = Publisher(self.logs, self.traces, config)
+        self.publisher = Publisher(self.logs, self.traces, live)
 
         self.hold_queues = HoldQueues(self.store, self.logs, config.rooms.retention)
         self.records = Records(self.store, self.traces, self.logs)
@@ -110,9 +114,8 @@ class Parts:
             self.publisher.publish,
             lambda user, room: self.moderation.purge(user, room),
             [self.traces.add, self._note_held],
-            secret=keys.secret,
-            extra_secrets=config.auth.extra_secret_values,
-            settings_for=room_settings(config),
+            live=live,
+            settings_for=live.settings_for,
             logs=log_reader,
             journal=self.logs.journal,
             database_url=database_url(config),
@@ -120,7 +123,7 @@ class Parts:
             room_watchers=open_rooms.watchers,
             count_viewers=self.seats.count,
             admits_guests=lambda room: self.identities.admits_guests(room),
-            grant=partial(write_grant, keys.secret),
+            grant=lambda *terms: write_grant(live.now.keys.secret, *terms),
             last_addresses=self.traces.last_addresses,
             held_lines=self.hold_queues.events,
             traces=self.records.traces,
@@ -140,7 +143,7 @@ class Parts:
         facilities.chat_only = self.plugins.chain.chat_only
         self.revocations = Revocations(facilities.ledger(LEDGER))
         self.identities = Identities(
-            config, keys.secret, self.plugins.authenticators, self.revocations, self.node_id, self.proxies
+            live, self.plugins.authenticators, self.revocations, self.node_id, self.proxies
         )
 
         self.switches = Switches(facilities.collection(COLLECTION))
@@ -174,7 +177,7 @@ class Parts:
             lambda keys: self.tasks.spawn(self.sessions.end_revoked, self.revocations, keys)
         )
         self.ingress: Ingress = Ingress(
-            config,
+            live,
             self.logs,
             self.rooms,
             self.past,
@@ -215,6 +218,23 @@ class Parts:
             self.ingress.room_rate.share_among,
         )
         self._add_privacy(facilities, open_rooms, None if config.store.url else store_url)
+        self._configured = live.now
+        live.follow(self._configure, at_once=False)
+
+    def _configure(self, now: Loaded) -> None:
+        """Passes a reload on to the parts that are given plain values, and to the viewers who are here."""
+        config, before, self._configured = now.config, self._configured.config, now
+        self.patience.backlog_bytes = config.limits.backlog_bytes
+        self.cursors.use_secrets(now.keys.secret, config.auth.extra_secret_values)
+        self.logs.terms.configure(config.rooms)
+        self.rooms.limit = config.limits.rooms_per_node
+        self.rooms.drop_batches()
+        charged = set(self.budgets.allowances)
+        self.budgets.configure(widest_limits(config))
+        if self.budgets.allowances.keys() != charged:
+            self.sessions.bill_again()
+        if config.auth.guest_patterns != before.auth.guest_patterns:
+            self.sessions.confine_guests(config.auth.guest_patterns)
 
     def _follow_logs(self, facilities: Facilities) -> list[Follower]:
         reports = DurableStream(self.store, "flagged")
@@ -275,8 +295,7 @@ class Parts:
             await self.store.wait_until_healthy(self.config.store.startup_wait)
             if self.store.problem:
                 logger.error("starting without the store; sends are refused", problem=self.store.problem)
-            if self.budgets.counts_work:
-                STOPWATCH.start()
+            self.live.follow(lambda _: STOPWATCH.start() if self.budgets.counts_work else None)
             await nursery.start(self.seats.lease.run)
             nursery.start_soon(self.seats.lease.watch_shards)
             nursery.start_soon(self._sweeper.run_sweeps)

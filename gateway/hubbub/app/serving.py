@@ -7,6 +7,7 @@ from quart_trio import QuartTrio
 from hubbub_protocols.engineio import Timing
 from hubbub_protocols.signing import Signer
 
+from ..live import Live, Loaded
 from ..transports.commands import Commands
 from ..transports.doorbell import Doorbell
 from ..transports.engineio.owner import Engine, Owner
@@ -28,16 +29,17 @@ from ..web.rooms import RoomRoutes
 from ..web.users import UserRoutes
 from .parts import Parts
 
+SID_SECRETS = 16
+
 
 def build_gate(parts: Parts) -> Gate:
     return Gate(
-        parts.config,
-        parts.keys.api_key,
+        parts.live,
         parts.identities,
         parts.cursors,
         parts.budgets,
         parts.join_charges,
-        Occupancy(parts.config.limits, parts.sessions),
+        Occupancy(parts.live, parts.sessions),
         parts.proxies,
         parts.health,
     )
@@ -45,7 +47,8 @@ def build_gate(parts: Parts) -> Gate:
 
 def build_transports(parts: Parts) -> Transports:
     sessions, identities, cursors, tasks = parts.sessions, parts.identities, parts.cursors, parts.tasks
-    heartbeat, frame_bytes = parts.config.server.heartbeat, parts.config.limits.frame_bytes
+    heartbeat = parts.config.server.heartbeat
+    frame_bytes = parts.live.derive(lambda now: now.config.limits.frame_bytes)
     gate, doorbell = build_gate(parts), Doorbell(parts.lag.pressure)
     sockets = Sockets(doorbell, tasks, parts.patience, frame_bytes, parts.config.server.compression)
     commands = Commands(
@@ -53,7 +56,7 @@ def build_transports(parts: Parts) -> Transports:
     )
     chat = Chat(gate, sessions, identities, cursors, commands, parts.metrics, frame_bytes)
 
-    sids = Signer(parts.keys.secret, "engine.io", mac_bytes=8, extra=parts.config.auth.extra_secret_values)
+    sids = _sid_signer(parts.live)
 
     def serve(engine: Engine) -> EngineServer:
         owner = Owner(engine, parts.node_id, sids, parts.store, tasks, parts.metrics, parts.patience)
@@ -69,6 +72,18 @@ def build_transports(parts: Parts) -> Transports:
         list(map(serve, list_engines(chat, heartbeat))),
         parts.metrics,
     )
+
+
+def _sid_signer(live: Live) -> Signer:
+    """A polling viewer keeps one sid for good, and it opens nothing by being signed, so old secrets stay."""
+    signer, known = Signer("", "engine.io", mac_bytes=8), list[str]()
+
+    def take(now: Loaded) -> None:
+        known[:] = list(dict.fromkeys([*now.secrets, *known]))[:SID_SECRETS]
+        signer.use_secrets(known[0], known[1:])
+
+    live.follow(take)
+    return signer
 
 
 def list_engines(chat: Chat, heartbeat: float) -> list[Engine]:
@@ -111,4 +126,4 @@ def build_web(parts: Parts, transports: Transports, exposition: Callable[[], byt
         *operations.routes(),
         *previews.routes(),
     ]
-    return build_app(config, transports, routes, parts.plugins, parts.identities, parts.metrics)
+    return build_app(parts.live, transports, routes, parts.plugins, parts.identities, parts.metrics)

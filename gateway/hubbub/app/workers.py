@@ -7,10 +7,9 @@ from contextlib import ExitStack
 
 import trio
 
-from ..config import Config
-from ..datafolder import Secrets
 from ..exposition import share_supervisor
-from ..kit.children import read_orders, start_python, wait_for_parent
+from ..kit.children import read_orders, start_python
+from ..live import Live
 from ..logger import configure_logging, count_crash, crash_as_fault, logger
 from ..tasks import Backoff, open_helpers
 from ..transports.door import bind
@@ -26,9 +25,9 @@ class Supervisor:
     The supervisor keeps the sockets, so those who connect while a worker is replaced only wait.
     """
 
-    def __init__(self, config: Config, keys: Secrets, store_url: str) -> None:
-        self._config = config
-        self._orders = config, keys, store_url
+    def __init__(self, live: Live, store_url: str) -> None:
+        self._live = live
+        self._store_url = store_url
         self._running: set[trio.Process] = set()
         self._stopping = trio.Event()
 
@@ -36,7 +35,7 @@ class Supervisor:
         """`claim` has shown that the port is free, which a shared bind would not."""
         host, port = claim.getsockname()[:2]
         claim.close()
-        server = self._config.server.model_copy(update={"bind": f"{host}:{port}"})
+        server = self._live.started.config.server.model_copy(update={"bind": f"{host}:{port}"})
         with ExitStack() as stack:
             listeners = [stack.enter_context(bind(server, shared=True)) for _ in range(server.workers)]
             async with open_helpers() as helpers, trio.open_nursery() as workers:
@@ -64,7 +63,7 @@ class Supervisor:
         listener.close()
 
     async def _run_once(self, number: int, listener: socket.socket) -> int:
-        orders = *self._orders, number, listener.fileno()
+        orders = self._live.started, self._store_url, number, listener.fileno()
         async with await start_python(
             _ENTRY, orders, grace=STOP_SECONDS, pass_fds=[listener.fileno()]
         ) as child:
@@ -72,26 +71,29 @@ class Supervisor:
             try:
                 if self._stopping.is_set():
                     child.process.terminate()
-                return await child.process.wait()
+                return await self._live.lead(child)
             finally:
                 self._running.remove(child.process)
 
 
 def work() -> None:
     """Serves as one worker, until it is told to stop or the supervisor dies."""
-    config, keys, store_url, number, descriptor = read_orders()
-    configure_logging(config.server)
+    started, store_url, number, descriptor = read_orders()
+    configure_logging(started.config.server)
     listener = socket.socket(fileno=descriptor)
     listener.setblocking(False)
 
-    async def follow_supervisor() -> None:
-        await wait_for_parent()
+    async def follow_supervisor(live: Live) -> None:
+        await live.follow_parent()
         signal.raise_signal(signal.SIGINT)
 
     async def main() -> None:
+        # Every worker is built alike, and then takes what has been reloaded since, before it serves anyone.
+        gateway = Gateway(started, store_url, number)
+        gateway.parts.live.catch_up()
         async with open_helpers() as nursery:
-            nursery.start_soon(follow_supervisor)
-            await Gateway(config, keys, store_url, number).run(listener)
+            nursery.start_soon(follow_supervisor, gateway.parts.live)
+            await gateway.run(listener)
 
     with crash_as_fault(f"worker {number}"):
         trio.run(main)

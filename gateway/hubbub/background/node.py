@@ -1,7 +1,6 @@
 """A `node` with the cluster's store and database, and no viewers."""
 
 import secrets
-import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any
@@ -12,14 +11,15 @@ from pydantic import ValidationError
 
 from hubbub_protocols.errors import Refusal
 
-from ..api.classes import room_settings
 from ..api.database import DatabaseError
 from ..api.node import StoreError
 from ..config import Config, ConfigError, describe
 from ..database import database_url
-from ..datafolder import find_secret, find_store_url
+from ..datafolder import Secrets, find_secret, find_store_url
 from ..host.context import Facilities, PluginNode, only_when_serving
 from ..intake.publisher import Publisher
+from ..kit.children import stop_signals
+from ..live import Live, Loaded
 from ..logger import configure_logging
 from ..metrics import Metrics
 from ..store.client import StoreClient
@@ -36,17 +36,18 @@ async def open_facilities(config: Config, secret: str, store_url: str) -> AsyncI
     store = StoreClient(store_url, config.store.timeout, health_interval=5)
     reader = LogReader(store, config.rooms.retention)
     logs = Logs(store, config.rooms, tasks, reader.note_written)
+    live = Live(Loaded(config, Secrets(secret, api_key="")))
+    live.follow(lambda now: logs.terms.configure(now.config.rooms))
     facilities = Facilities(
         node_id,
         store,
         Metrics(),
         config.server.data_dir,
-        Publisher(logs, Traces(store, config.rooms.retention), config).publish,
+        Publisher(logs, Traces(store, config.rooms.retention), live).publish,
         only_when_serving,
-        secret=secret,
-        extra_secrets=config.auth.extra_secret_values,
+        live=live,
         database_url=database_url(config),
-        settings_for=room_settings(config),
+        settings_for=live.settings_for,
         logs=reader,
         journal=logs.journal,
         count_viewers=Seats(store, logs, tasks, node_id).count,
@@ -58,14 +59,14 @@ async def open_facilities(config: Config, secret: str, store_url: str) -> AsyncI
 
 
 def run_command(config: Config, plugin: str, command: Callable[..., Awaitable[Any]]) -> Any:
-    """SIGTERM cancels it, and a failure that is not the plugin's own becomes one line."""
+    """SIGTERM or SIGHUP cancels it, and a failure that is not the plugin's own becomes one line."""
     store_url, secret = find_store_url(config), find_secret(config, "secret", generate=False)
     if not (store_url and secret):
         raise ConfigError(f"no node is running from {config.server.data_dir}: start one, or pass --store")
     configure_logging(config.server)
 
     async def stop_when_told(scope: trio.CancelScope) -> None:
-        with trio.open_signal_receiver(signal.SIGTERM) as signals:
+        with trio.open_signal_receiver(*stop_signals()) as signals:
             await anext(signals)
         scope.cancel()
 

@@ -11,10 +11,10 @@ import trio
 from trio.testing import wait_all_tasks_blocked
 
 from ..api.database import DatabaseError
-from ..config import Config
 from ..exposition import share_background
 from ..host.plugins import Factories, supervise
-from ..kit.children import read_orders, start_python, wait_for_parent
+from ..kit.children import Child, read_orders, start_python
+from ..live import Live
 from ..logger import configure_logging, count_crash, crash_as_fault, logger
 from ..tasks import Backoff, open_helpers
 from .node import open_facilities
@@ -27,39 +27,45 @@ _ENTRY = f"import gc; gc.set_threshold(100_000); from {__name__} import work; wo
 
 
 @asynccontextmanager
-async def open_background(
-    plugins: Sequence[str], config: Config, secret: str, store_url: str
-) -> AsyncIterator[None]:
+async def open_background(plugins: Sequence[str], live: Live, store_url: str) -> AsyncIterator[None]:
     """Enters once all have started, so that their imports do not compete with the first viewers."""
     async with open_helpers() as nursery:
         started = {plugin: trio.Event() for plugin in plugins}
         for plugin, event in started.items():
-            nursery.start_soon(_keep_running, plugin, (plugin, config, secret, store_url), event)
+            nursery.start_soon(_keep_running, plugin, live, store_url, event)
         with trio.move_on_after(START_SECONDS):
             for event in started.values():
                 await event.wait()
         yield
 
 
-async def _keep_running(plugin: str, orders: object, started: trio.Event) -> None:
+async def _keep_running(plugin: str, live: Live, store_url: str, started: trio.Event) -> None:
     backoff = Backoff()
     while True:
-        status = await _run_once(plugin, orders, started)
+        status = await _run_once(plugin, live, store_url, started)
         count_crash(status)
         delay = backoff.next_delay()
         logger.error("a background process ended", plugin=plugin, status=status, restart_in=delay)
         await trio.sleep(delay)
 
 
-async def _run_once(plugin: str, orders: object, started: trio.Event) -> int:
+async def _run_once(plugin: str, live: Live, store_url: str, started: trio.Event) -> int:
+    orders = plugin, live.started.config, live.started.keys.secret, store_url
     # The name is only for `ps`. In a session of its own, Linux would ignore its niceness.
     async with await start_python(
         _ENTRY, orders, plugin, grace=STOP_SECONDS, stdout=subprocess.PIPE, process_group=0
     ) as child:
-        assert child.process.stdout
-        await child.process.stdout.receive_some()
+        async with open_helpers() as nursery:
+            nursery.start_soon(_notice_start, child, started)
+            status = await live.lead(child)
         started.set()
-        return await child.process.wait()
+        return status
+
+
+async def _notice_start(child: Child, started: trio.Event) -> None:
+    assert child.process.stdout
+    await child.process.stdout.receive_some()
+    started.set()
 
 
 def work() -> None:
@@ -73,6 +79,7 @@ def work() -> None:
     async def main() -> None:
         async with open_facilities(config, secret, store_url) as facilities, open_helpers() as nursery:
             services = Factories(config, secret, facilities).background(plugin)
+            facilities.live.catch_up()
             for database in facilities.databases.values():
                 with suppress(DatabaseError):  # the services will meet it too, and say so
                     await database.open()
@@ -83,7 +90,7 @@ def work() -> None:
                 await wait_all_tasks_blocked()
             gc.freeze()
             os.close(unstarted)
-            await wait_for_parent()
+            await facilities.live.follow_parent()
 
     with crash_as_fault(plugin):
         trio.run(main)

@@ -52,6 +52,11 @@ class Account:
         self._rested_at = -math.inf
         self._work = 0.0
 
+    def allow(self, allowance: Allowance) -> None:
+        """A debt is kept as the time that it takes to pay, so it lapses when its rate changes."""
+        old, new, self.allowance = self.allowance.rates, allowance.rates, allowance
+        self._full_at = {each: at for each, at in self._full_at.items() if new.get(each) == old[each]}
+
     def charge(self, resource: Resource, amount: float, now: float) -> None:
         if rate := self.allowance.rates.get(resource):
             full_at = max(self._full_at.get(resource, now), now) + amount / rate.per_second

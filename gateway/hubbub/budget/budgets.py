@@ -8,7 +8,7 @@ import trio
 
 from ..config import LimitsConfig
 from ..metrics import Metrics
-from .accounts import NOTABLE_SHARE, STEPS, Account, Step
+from .accounts import NOTABLE_SHARE, STEPS, Account, Allowance, Step
 from .tariff import Kind, allowances
 
 REVIEW_SECONDS = 2
@@ -18,6 +18,8 @@ SHORTEST_SPACING = 0.002
 LONGEST_SPACING = 0.2
 KEPT_FROM_POLLS = 0.5
 """The part of a burst that long polls leave, since a crowd of them in a busy room would take all there is."""
+_FREE = Allowance({})
+"""A connection may still name a payer whose budget a reload has turned off."""
 
 
 class Payer(NamedTuple):
@@ -40,8 +42,6 @@ class Budgets:
     """An account at rest takes no memory."""
 
     def __init__(self, limits: LimitsConfig, metrics: Metrics) -> None:
-        self.allowances = allowances(limits)
-        self.counts_work = any("work" in allowance.rates for allowance in self.allowances.values())
         self.costliest: list[dict[str, Any]] = []
         """As of the last review."""
         self._accounts: dict[Payer, Account] = {}
@@ -50,10 +50,17 @@ class Budgets:
         self._steps = metrics.budget_steps
         metrics.budget_accounts.set_function(self._accounts.__len__)
         metrics.budget_top_share.set_function(lambda: self.costliest[0]["share"] if self.costliest else 0)
+        self.configure(limits)
+
+    def configure(self, limits: LimitsConfig) -> None:
+        self.allowances = allowances(limits)
+        self.counts_work = any("work" in allowance.rates for allowance in self.allowances.values())
+        for payer, account in self._accounts.items():
+            account.allow(self.allowances.get(payer.kind, _FREE))
 
     def account(self, payer: Payer) -> Account:
         if (account := self._accounts.get(payer)) is None:
-            account = self._accounts[payer] = Account(self.allowances[payer.kind])
+            account = self._accounts[payer] = Account(self.allowances.get(payer.kind, _FREE))
         return account
 
     def must_wait(self, payer: Payer, now: float, *, poll: bool = False) -> bool:

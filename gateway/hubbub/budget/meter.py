@@ -173,7 +173,7 @@ class Meter:
                     self._cause = payer
                     self._note("slowed")
                     await budgets.wait_in_line(payer, poll=poll)
-                    if not (patient or budgets.allowances[payer.kind].lenient):
+                    if not (patient or budgets.account(payer).allowance.lenient):
                         self.strain.waited(since, trio.current_time())
         self.charge("work", price)
 

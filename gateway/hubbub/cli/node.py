@@ -6,7 +6,7 @@ import click
 import trio
 
 from ..config import load_config
-from ..datafolder import load_secrets
+from ..hangups import hold_hangups
 from ..kit.backend import config_options
 from ..logger import configure_logging, crash_as_fault
 
@@ -27,16 +27,18 @@ def serve(
     bind: str | None,
     store: str | None,
 ) -> None:
-    """Run a node until SIGTERM or Ctrl-C."""
-    from ..app import serve_node  # slow to import, and of no use to the other commands
+    """Run a node until SIGTERM or Ctrl-C. SIGHUP reloads its settings."""
+    hold_hangups()
+    from ..app.node import serve_node  # slow to import, and of no use to the other commands
+    from ..app.reloading import Source, load
 
-    config = load_config(
+    source = Source(
         config_file,
         {"server.data_dir": data_dir, "server.bind": bind, "server.workers": workers, "store.url": store},
     )
-    configure_logging(config.server)
+    configure_logging((config := source.read()).server)
     with crash_as_fault("node"):
-        trio.run(serve_node, config, load_secrets(config), sample_show)
+        trio.run(serve_node, source, load(config), sample_show)
 
 
 @click.command()
@@ -45,12 +47,12 @@ def serve(
 @click.option("--offline", is_flag=True, help="Do not try the store.")
 def check(config_file: Path | None, data_dir: Path | None, store: str | None, offline: bool) -> None:
     """Check the config, load its plugins and try its store, starting nothing."""
-    from ..app import prepare
+    from ..app.reloading import load, prepare
     from ..store.examination import examine
 
     config = load_config(config_file, {"server.data_dir": data_dir, "store.url": store})
     configure_logging(config.server)
-    gateway, embedded = prepare(config, load_secrets(config, generate=False))
+    gateway, embedded = prepare(load(config, generate=False))
     for warning in gateway.warnings():
         click.echo(f"Warning: {warning}", err=True)
     plugins = gateway.parts.plugins

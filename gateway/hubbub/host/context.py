@@ -6,7 +6,7 @@ import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import KW_ONLY, dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -28,6 +28,7 @@ from ..api.rules import Compile
 from ..api.viewers import Frame, Greeter
 from ..config import Config
 from ..database import PluginDatabase
+from ..live import Live
 from ..logger import logger
 from ..metrics import Metrics
 from ..store.audit import AuditLog
@@ -55,6 +56,12 @@ def _no_grants(*_: object) -> NoReturn:
     raise RuntimeError("only a process that serves viewers makes grants")
 
 
+@lru_cache(256)
+def _derive(secret: str, plugin: str, purpose: str) -> bytes:
+    """A filter may ask for each line, since a reload can change the secret."""
+    return hmac.digest(secret.encode(), f"plugin\n{plugin}\n{purpose}".encode(), "sha256")
+
+
 @dataclass
 class Facilities:
     """What all plugins share."""
@@ -67,8 +74,7 @@ class Facilities:
     purge: Callable[[str, str | None], Awaitable[list[str]]]
     observers: list[Callable[[Outcome], None]] = field(default_factory=list)
     _: KW_ONLY
-    secret: str = field(repr=False)
-    extra_secrets: Sequence[str] = field(default=(), repr=False)
+    live: Live
     logs: LogReader
     journal: JournalWriter
     database_url: str | None = field(default=None, repr=False)
@@ -249,9 +255,7 @@ class PluginNode:
         return self.secrets(purpose)[0]
 
     def secrets(self, purpose: str) -> list[bytes]:
-        subject = f"plugin\n{self._plugin}\n{purpose}".encode()
-        secrets = self._facilities.secret, *self._facilities.extra_secrets
-        return [hmac.digest(secret.encode(), subject, "sha256") for secret in secrets]
+        return [_derive(secret, self._plugin, purpose) for secret in self._facilities.live.now.secrets]
 
     async def judge(self, message: Message, bypass: Iterable[str] = (), *, chat: bool = True) -> Ruling:
         return await self._facilities.judge(

@@ -12,7 +12,9 @@ from hubbub_protocols.events import Event
 
 from ..api.node import Argument, StoreError
 from ..api.rules import Compile, Edition
-from ..config import RoomsConfig
+from ..config import Config, RoomsConfig
+from ..datafolder import Secrets
+from ..live import Live, Loaded
 from ..metrics import Metrics
 from ..store.client import StoreClient
 from ..store.journal import JournalWriter
@@ -66,7 +68,7 @@ class DetachedFacilities(Facilities):
             folder,
             self._discard,
             self._purge_nothing,
-            secret="",
+            live=Live(Loaded(Config(), Secrets("", ""))),
             logs=LogReader(store, retention=0),
             journal=JournalWriter(store, SharedTerms(RoomsConfig(), store)),
             find_line=_no_store,

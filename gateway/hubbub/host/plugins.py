@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,10 +10,12 @@ import trio
 
 from ..api.audience import Bucketer
 from ..api.filters import Traits
+from ..api.following import Build, Followed, PluginSettings
 from ..api.node import Node, Route, Service
 from ..api.users import UserData
 from ..api.viewers import CommandHandler
 from ..config import Config, ConfigError, FilterConfig
+from ..live import Loaded
 from ..metrics import Metrics
 from ..tasks import Backoff, Boundary
 from .blame import log_plugin_failure
@@ -22,7 +24,7 @@ from .context import Facilities, PluginNode
 from .defaults import builtin_chain, given_settings, switched_plugins
 from .guard import Guard
 from .handlers import Handlers
-from .loader import Plugin, find_plugins
+from .loader import Plugin, find_plugins, summarise
 from .policies import BucketPolicy, answering
 from .worker_pool import WorkerPool
 
@@ -82,7 +84,7 @@ class Factories:
         self._nodes: dict[str, Node] = {}
         self._imported: dict[str, Plugin] = {}
         self._after_entries = Counter[str]()
-        self._given = given_settings(config, secret)
+        self._secret = secret
 
     def plugin(self, name: str) -> Plugin:
         if name not in self._imported:
@@ -100,7 +102,7 @@ class Factories:
     def stage(self, key: str, listing: FilterConfig) -> Stage | AfterStage:
         name = listing.use
         if listing.worker:
-            settings = self._settings(name) | listing.settings
+            settings = _settings_of(name, self._config, self._secret) | listing.settings
             config, facilities = self._config, self._facilities
             self.pools.append(pool := WorkerPool(key, listing, settings, config, facilities))
             # The pool keeps the deadline itself, so that a line's time in the queue does not count.
@@ -108,7 +110,7 @@ class Factories:
             pool.listing = listing = _timed(key, listing, traits)
         else:
             self.plugin(name).key = key
-            check = self._make(name, "make_filter", Callable, listing.settings)
+            check = self._make(name, "make_filter", Callable, self._place_of(listing))
             listing = _timed(key, listing, traits := self.plugin(name).traits())
             guard = self.guard(name, check, listing.deadline)
         stage = Stage(guard, ON_ERROR[listing.on_error], traits)
@@ -159,33 +161,58 @@ class Factories:
         return self._make_all(name, "checks", Callable) if "checks" in self.hooks(name) else []
 
     def user_data(self, name: str) -> UserData:
-        data: UserData = self._make(name, "user_data", UserData, self._filter_settings(name))
+        data: UserData = self._make(name, "user_data", UserData, self._first_place(name))
         return data
 
-    def _filter_settings(self, name: str) -> dict[str, Any]:
-        return next((listing.settings for listing in self._config.filters if listing.use == name), {})
+    def _place_of(self, listing: FilterConfig) -> int | None:
+        return next((index for index, each in enumerate(self._config.filters) if each is listing), None)
+
+    def _first_place(self, name: str) -> int | None:
+        return next((index for index, each in enumerate(self._config.filters) if each.use == name), None)
 
     def _make_all(self, name: str, hook: str, expected: Any) -> list[Any]:
-        return self.plugin(name).make_all(
-            hook, expected, **self._arguments(name, self._filter_settings(name))
-        )
+        return self.plugin(name).make_all(hook, expected, **self._arguments(name, self._first_place(name)))
 
-    def _settings(self, name: str) -> dict[str, Any]:
-        settings = self._config.plugins.settings.get(name, {})
-        for setting, key, value in self._given.get(name, ()):
-            if setting in settings:
-                raise ConfigError(f"plugins.settings.{name}.{setting}: no such key; set {key}")
-            settings = settings | {setting: value}
-        return settings
-
-    def _arguments(self, name: str, own: dict[str, Any]) -> dict[str, Any]:
+    def _arguments(self, name: str, place: int | None) -> dict[str, Any]:
+        """`place` is that of the entry in `[[filters]]` whose settings are laid over the plugin's."""
         node = self._nodes.setdefault(name, PluginNode(name, self._facilities))
-        if (settings := self._settings(name) | own) and not self.plugin(name).takes_settings:
+        settings = PluginSettings(_settings_of(name, self._config, self._secret, place))
+        if settings and not self.plugin(name).takes_settings:
             raise self.plugin(name).fault(f"takes no settings, so `{next(iter(settings))}` would be ignored")
+        settings.follow = partial(self._follow, self.plugin(name), place, dict(settings))
         return {"settings": settings, "node": node}
 
-    def _make(self, name: str, hook: str, expected: Any, settings: dict[str, Any] | None = None) -> Any:
-        return self.plugin(name).make(hook, expected, **self._arguments(name, settings or {}))
+    def _follow(
+        self, plugin: Plugin, place: int | None, first: dict[str, Any], build: Build, names: Sequence[str]
+    ) -> Followed[Any]:
+        live = self._facilities.live
+        tables = [f"plugins.settings.{plugin.name}", *[f"filters.{place}.settings"] * (place is not None)]
+        live.reloadable.update(f"{table}.{name}" for table in tables for name in names)
+
+        def rebuild(loaded: Loaded) -> Any:
+            def settings_in(each: Loaded) -> dict[str, Any]:
+                return _settings_of(plugin.name, each.config, each.keys.secret, place)
+
+            if (settings := settings_in(loaded)) == settings_in(live.now):
+                return followed.now
+            with Boundary() as boundary:
+                return build(settings)
+            raise plugin.fault(f"failed in a reload: {summarise(boundary.error)}")
+
+        live.rebuild(followed := Followed(build(first)), rebuild)
+        return followed
+
+    def _make(self, name: str, hook: str, expected: Any, place: int | None = None) -> Any:
+        return self.plugin(name).make(hook, expected, **self._arguments(name, place))
+
+
+def _settings_of(name: str, config: Config, secret: str, place: int | None = None) -> dict[str, Any]:
+    settings = config.plugins.settings.get(name, {})
+    for setting, key, value in given_settings(config, secret).get(name, ()):
+        if setting in settings:
+            raise ConfigError(f"plugins.settings.{name}.{setting}: no such key; set {key}")
+        settings = settings | {setting: value}
+    return settings if place is None else settings | config.filters[place].settings
 
 
 class Plugins:

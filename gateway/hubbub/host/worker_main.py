@@ -18,12 +18,12 @@ from ..api.classes import RoomSettings, settings_among
 from ..api.filters import Filter, Message
 from ..api.node import WorkerNode
 from ..config import ConfigError
-from ..logger import configure_logging, logger
+from ..logger import configure_logging, logger, set_log_level
 from ..tasks import Boundary
 from .blame import is_bug
 from .chain import check_verdict
 from .loader import Plugin, find_plugins, summarise
-from .worker_wire import MAX_PROBLEM, Answer, Failure, Orders, Question, Ready, frame
+from .worker_wire import MAX_PROBLEM, Answer, Failure, Orders, Question, Ready, Reload, frame
 
 
 class _NodeInWorker:
@@ -33,6 +33,11 @@ class _NodeInWorker:
         self.id = orders.node_id
         self.log = logger.bind(plugin=orders.name)
         self._settings_for = settings_among(orders.classes)
+        self._server = orders.server
+
+    def _reload(self, reload: Reload) -> None:
+        self._settings_for = settings_among(reload.classes)
+        set_log_level(self._server.model_copy(update={"log_level": reload.log_level}))
 
     def settings_for(self, room: str) -> RoomSettings:
         return self._settings_for(room)
@@ -53,7 +58,8 @@ async def _serve(requests: BufferedReader, send: Callable[[bytes], None], clock:
     """Blocks between lines, as there is no other task to run."""
     orders: Orders = pickle.load(requests)
     configure_logging(orders.server)
-    node: WorkerNode = _NodeInWorker(orders)
+    own = _NodeInWorker(orders)
+    node: WorkerNode = own
     try:
         plugin = Plugin(orders.name, orders.key, find_plugins(orders.folder))
         check = plugin.make("make_filter", Callable, settings=orders.settings, node=node)
@@ -62,7 +68,10 @@ async def _serve(requests: BufferedReader, send: Callable[[bytes], None], clock:
         send(frame(Failure(_clip(str(error)))))
         return
     send(frame(ready))
-    for question in map(msgspec.json.Decoder(Question).decode, requests):
+    for question in map(msgspec.json.Decoder(Question | Reload).decode, requests):
+        if isinstance(question, Reload):
+            own._reload(question)
+            continue
         clock.jump(max(0, question.now - trio.current_time()))
         send(await _answer(check, question.message))
 

@@ -15,6 +15,7 @@ from ..api.filters import Message
 from ..budget.meter import charge_work
 from ..config import Config, ConfigError, FilterConfig
 from ..kit.rates import RateLimit
+from ..live import Loaded
 from ..logger import logger
 from ..tasks import Backoff, Promise, open_helpers
 from .apart import run_apart
@@ -22,7 +23,7 @@ from .context import Facilities
 from .guard import plugin_counter
 from .loader import plugin_fault
 from .worker_process import Worker, WorkerLost, WorkerRefused, open_worker
-from .worker_wire import Answer, Failure, Orders, Question, Ready, Reply, frame
+from .worker_wire import Answer, Failure, Orders, Question, Ready, Reload, Reply, frame
 
 MAX_WAITING = 1000
 MAX_WAIT_SECONDS = 10
@@ -73,6 +74,11 @@ class WorkerPool:
         )
         ready = run_apart(self._try_out)
         self.hooks, self.traits = ready.hooks, ready.traits
+        self._reload = b""
+        facilities.live.follow(self._configure, at_once=False)
+
+    def _configure(self, now: Loaded) -> None:
+        self._reload = frame(Reload(list_classes(now.config), now.config.server.log_level))
 
     async def _try_out(self) -> Ready:
         try:
@@ -165,6 +171,8 @@ class WorkerPool:
     async def _serve_line(self, worker: Worker) -> None:
         promise = next(iter(self._waiting))
         message, question = self._waiting.pop(promise)
+        if worker.last_reload is not self._reload:
+            worker.last_reload, question = self._reload, self._reload + question
         try:
             promise.settle(await worker.ask(question, self.listing.deadline))
         except WorkerLost as error:

@@ -30,6 +30,7 @@ class Worker:
     def __init__(self, process: trio.Process, channel: trio.SocketStream) -> None:
         self._process = process
         self._channel = channel
+        self.last_reload = b""
 
     async def begin(self, orders: Orders) -> None:
         match await self.ask(pickle.dumps(orders), START_SECONDS):

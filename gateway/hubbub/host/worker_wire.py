@@ -30,7 +30,14 @@ class Orders(NamedTuple):
     classes: list[RoomSettings]
 
 
-class Question(msgspec.Struct):
+class Reload(msgspec.Struct, tag=True):
+    """It comes before the first question after a reload, and has no answer."""
+
+    classes: list[RoomSettings]
+    log_level: str
+
+
+class Question(msgspec.Struct, tag=True):
     """The worker's clock keeps up with `now`, the node's, which leaps ahead when chat is replayed."""
 
     now: float

@@ -15,7 +15,6 @@ from hubbub_protocols.frames import Receipt
 from hubbub_protocols.names import PRIVILEGED_ROLES
 
 from ..api.audience import Audience
-from ..api.classes import room_settings
 from ..api.database import DatabaseError
 from ..api.filters import Flag, Hold, Message, Reject, Shadow
 from ..api.identity import Identity
@@ -24,12 +23,12 @@ from ..api.outcomes import Outcome, Ruling
 from ..budget import tariff
 from ..budget.meter import current_meter
 from ..cluster.switches import Switches
-from ..config import Config
 from ..host.guard import OPEN_SECONDS, PluginFailed
 from ..host.plugins import Plugins
 from ..host.policies import choose_audience
 from ..host.screening import UNSEEN
 from ..kit.rates import RateLimit
+from ..live import Live, Loaded
 from ..logger import logger
 from ..metrics import Metrics
 from ..rooms.access import check_access
@@ -72,7 +71,7 @@ class _Seat:
 class Ingress:
     def __init__(
         self,
-        config: Config,
+        live: Live,
         logs: Logs,
         rooms: Rooms,
         past: Past,
@@ -82,11 +81,9 @@ class Ingress:
         observers: Sequence[Callable[[Outcome], None]],
     ) -> None:
         self._observers = observers
-        self.room_rate = RoomRate(config.limits.room_lines_per_second)
+        self.room_rate = RoomRate(live.now.config.limits.room_lines_per_second)
         self._flags_logged = RateLimit(FLAGS_LOGGED_A_SECOND, burst=10 * FLAGS_LOGGED_A_SECOND)
-        self._config = config
-        self._settings_for = room_settings(config)
-        self._shown_roles = config.auth.shown_roles
+        self._settings_for = live.settings_for
         self._logs = logs
         self._rooms = rooms
         self._past = past
@@ -98,6 +95,11 @@ class Ingress:
             metrics.drops.labels(reason)  # Prometheus misses the first rise of a series that is new
         self.under_way = 0
         self._refs_under_way: dict[str, trio.Event] = {}
+        live.follow(self._configure)
+
+    def _configure(self, now: Loaded) -> None:
+        self._config, self._shown_roles = now.config, now.config.auth.shown_roles
+        self.room_rate.set_rate(now.config.limits.room_lines_per_second)
 
     async def send(
         self, identity: Identity, address: str, commands: Sequence[Send], bucket: int | None = None

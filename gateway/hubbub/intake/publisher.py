@@ -21,9 +21,8 @@ from hubbub_protocols.events import (
 )
 from hubbub_protocols.names import MAX_NAME, check_room_name
 
-from ..api.classes import room_settings
 from ..api.node import StoreError
-from ..config import Config
+from ..live import Live, Loaded
 from ..store.log import Logs, Record, Write
 from ..store.once import Claim
 from ..store.traces import Traces, shard_of
@@ -45,14 +44,16 @@ def _id_of(event: Event | Decision | Clear, seed: bytes) -> str:
 
 
 class Publisher:
-    def __init__(self, logs: Logs, traces: Traces, config: Config) -> None:
+    def __init__(self, logs: Logs, traces: Traces, live: Live) -> None:
         self.on_deleted: Callable[[str], Awaitable[None]] | None = None
         """This removes what a room's state showed of the deleted lines."""
         self._logs = logs
         self._traces = traces
-        self._limits = config.limits
-        self._settings_for = room_settings(config)
-        self._shown_roles = config.auth.shown_roles
+        self._settings_for = live.settings_for
+        live.follow(self._configure)
+
+    def _configure(self, now: Loaded) -> None:
+        self._limits, self._shown_roles = now.config.limits, now.config.auth.shown_roles
 
     async def publish(
         self,

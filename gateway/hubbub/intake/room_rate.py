@@ -15,6 +15,11 @@ class RoomRate:
         self._nodes = 0
         self.share_among(1)
 
+    def set_rate(self, per_second: float) -> None:
+        if per_second != self._per_second:
+            nodes, self._nodes, self._per_second = self._nodes, 0, per_second
+            self.share_among(nodes)
+
     def share_among(self, nodes: int) -> None:
         if nodes != self._nodes:
             self._nodes, share = nodes, self._per_second / nodes

@@ -2,7 +2,7 @@
 
 from ..datafolder import write_private
 from .backend import Backend, backend_command
-from .children import Child, read_orders, start_child, start_python, wait_for_parent
+from .children import Child, read_orders, start_child, start_python, stop_signals, wait_for_parent
 from .due import DueRooms
 from .encodings import find_encoding, xml_encoding
 from .files import TextFile, UnreadableFile, encoding_option, is_json, read_file, read_stdin, read_text_file
@@ -66,6 +66,7 @@ __all__ = [
     "search_stream",
     "start_child",
     "start_python",
+    "stop_signals",
     "store_key",
     "tracked",
     "wait_for_parent",

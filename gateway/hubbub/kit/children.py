@@ -13,6 +13,7 @@ from typing import Any
 import trio
 
 REAP_SECONDS = 1
+_LENGTH_BYTES = 4
 # The program waits until its tether is tied, and never starts if the parent dies before that.
 _GATE = ["/bin/sh", "-c", 'read _ && exec "$@" </dev/null', "hubbub"]
 
@@ -65,7 +66,19 @@ async def start_python(code: str, orders: object, *arguments: str, grace: float,
     The caller closes the `Child`.
     """
     process = await _launch(python_command(code, *arguments), options)
-    return await _begin(Child(process, grace, ExitStack()), pickle.dumps(orders))
+    return await _begin(Child(process, grace, ExitStack()), _pack(orders))
+
+
+async def send_orders(child: Child, orders: object) -> None:
+    """Gives a child more orders, for which its `wait_for_parent` returns. One that has ended is no error."""
+    assert child.process.stdin
+    with suppress(trio.BrokenResourceError):
+        await child.process.stdin.send_all(_pack(orders))
+
+
+def _pack(orders: object) -> bytes:
+    pickled = pickle.dumps(orders)
+    return len(pickled).to_bytes(_LENGTH_BYTES) + pickled
 
 
 def python_command(code: str, *arguments: str) -> list[str]:
@@ -74,13 +87,29 @@ def python_command(code: str, *arguments: str) -> list[str]:
 
 
 def read_orders() -> Any:
-    """Give a child of `start_python` the `orders` that its parent has sent."""
-    return pickle.load(sys.stdin.buffer)
+    """Give a child of `start_python` the `orders` that its parent has sent, or raise EOFError."""
+    return pickle.loads(_read_exactly(int.from_bytes(_read_exactly(_LENGTH_BYTES))))
+
+
+def _read_exactly(size: int) -> bytes:
+    """A buffered read could take later orders too, and `wait_for_parent` would never see them."""
+    data = b""
+    while len(data) < size:
+        if not (more := os.read(sys.stdin.fileno(), size - len(data))):
+            raise EOFError
+        data += more
+    return data
 
 
 async def wait_for_parent() -> None:
     """Returns once the parent has closed its `Child`, or died."""
     await trio.lowlevel.wait_readable(sys.stdin)
+
+
+def stop_signals() -> list[int]:
+    """Lists what should stop a long command in good order: SIGTERM, and SIGHUP except under `nohup`."""
+    ignores_hangups = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    return [signal.SIGTERM] if ignores_hangups else [signal.SIGTERM, signal.SIGHUP]
 
 
 async def _launch(command: Sequence[str], options: dict[str, Any]) -> trio.Process:

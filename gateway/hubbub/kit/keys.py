@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import lru_cache
 
 PREFIX = "hb1"
 """It holds the version of the stored formats, and an operator's ACL grants the keys that begin with it."""
@@ -12,6 +13,7 @@ def store_key(tag: str, name: str) -> str:
     return f"{PREFIX}:{{{tag}}}:{name}"
 
 
+@lru_cache(32)
 def aliases(secret: bytes) -> Callable[[str], str]:
     """Makes a function that gives an address, or the like, a name from which it cannot be told."""
     keyed = hashlib.blake2s(key=secret, digest_size=12)

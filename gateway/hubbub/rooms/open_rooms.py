@@ -70,7 +70,7 @@ class Rooms:
         self._bucketer = bucketer
         self._shared = shared
         self._tasks = tasks
-        self._limit = limit
+        self.limit = limit
         self._open = open_rooms.by_name
         self._tell = open_rooms.tell
         self._syncs = Room.coalescer(tasks)
@@ -87,10 +87,16 @@ class Rooms:
     def __iter__(self) -> Iterator[Room]:
         return iter(self._open.values())
 
+    def drop_batches(self) -> None:
+        """Batches that are kept for newcomers rest on the secret and on `rooms.history_on_join`."""
+        for room in self:
+            for feed in room.feeds.values():
+                feed.drop_batches()
+
     def enter(self, name: str, user: str) -> Room:
         """Gives the room, which stays open until `leave`. It has no window before its first sync."""
         if (room := self._open.get(name)) is None:
-            if len(self._open) >= self._limit:
+            if len(self._open) >= self.limit:
                 raise Refusal("overloaded", "this node has too many rooms open", room=name, retry_after=5)
             room = self._open[name] = Room(
                 name, self._logs, self._states, self.seating(name), self._shared, self._syncs

@@ -15,9 +15,9 @@ from hubbub_protocols.signing import BadSignature, Signer
 
 from ..api.identity import Credentials, Identity
 from ..cluster.proxies import UntrustedProxies
-from ..config import Config
 from ..host.guard import Guard
 from ..host.policies import authenticate
+from ..live import Live, Loaded
 from .grants import read_grant
 from .revocations import Revocations
 
@@ -46,8 +46,7 @@ class Arrival:
 class Identities:
     def __init__(
         self,
-        config: Config,
-        secret: str,
+        live: Live,
         authenticators: Sequence[Guard],
         revocations: Revocations,
         node_id: str,
@@ -55,12 +54,17 @@ class Identities:
     ) -> None:
         self._revocations = revocations
         self._proxies = proxies
-        self._config = config
-        self._signer = Signer(secret, "session", mac_bytes=16, extra=config.auth.extra_secret_values)
-        self._secret = secret
-        self.is_outgoing = self._signer.is_outgoing
-        self._authenticators = authenticators
+        self._loaded = dict(zip(live.started.config.auth.providers, authenticators, strict=True))
         self._node_id = node_id
+        live.follow(self._configure)
+
+    def _configure(self, now: Loaded) -> None:
+        self._config, self._secret = now.config, now.keys.secret
+        self._signer = Signer(self._secret, "session", mac_bytes=16, extra=now.secrets[1:])
+        self._authenticators = [self._loaded[name] for name in now.config.auth.providers]
+
+    def is_outgoing(self, session: str) -> bool:
+        return self._signer.is_outgoing(session)
 
     async def from_token(self, arrival: Arrival) -> Identity:
         """Returns the token's identity, or a new guest if there is no token."""

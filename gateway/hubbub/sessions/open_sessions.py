@@ -3,8 +3,9 @@
 import math
 import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from types import TracebackType
 from typing import NoReturn
 
@@ -19,6 +20,7 @@ from ..budget.meter import current_meter
 from ..rooms.feed import FanOut
 from ..rooms.open_rooms import Rooms
 from ..tally import Tally
+from .billing import payers_for
 from .blame import is_fault, refusal_for
 from .greetings import Greetings
 from .revocations import Revocations
@@ -86,6 +88,19 @@ class Sessions:
         """The session lasts for as long as this identity does."""
         session.identity = identity
         self._arm_expiry(session)
+
+    def bill_again(self) -> None:
+        """Makes those who are here pay from budgets that have just been turned on, and not from others."""
+        for session in self:
+            session.meter.bill(*payers_for(session.identity, session.address))
+
+    def confine_guests(self, patterns: Sequence[str]) -> None:
+        """A room that is closed to guests is also closed to those who are in it."""
+        for session in self:
+            if session.identity.guest:
+                session.identity = replace(session.identity, rooms=tuple(patterns))
+                if not all(map(session.identity.may_enter, session.rooms)):
+                    session.end("forbidden")
 
     def _arm_expiry(self, session: Session) -> None:
         """It is armed only when near, since Trio keeps a deadline's scope long after its session ends."""

@@ -46,6 +46,7 @@ class Session:
         "ended",
         "farewell",
         "identity",
+        "meter",
         "moving",
         "opened_at",
         "scope",
@@ -66,6 +67,7 @@ class Session:
         self.opened_at = opened_at
         """This is when its session string was made, or else when it was let in."""
         self.channel = channel
+        self.meter = current_meter()
         self.scope = trio.CancelScope()
         """It lies round the transport's work, and is cancelled when the session ends."""
         self.ended = False

@@ -38,9 +38,7 @@ class SharedTerms:
     def __init__(self, config: RoomsConfig, store: StoreClient) -> None:
         self.reported = {name: getattr(config, name) for name in (*Terms._fields, *_ALIKE)}
         """This node's own settings, for its report."""
-        self.reported["classes"] = _fingerprint(config.classes)
-        self._class_size = by_pattern([(each.match, each.bucket_size) for each in config.classes], None)
-        self._own = self._in_force = _terms_of(self.reported)
+        self._own = _terms_of(self.reported)
         self._store = store
         self._nodes = Reports(store, "cluster", "all", "")
         self._ages: dict[Terms, float] = {}
@@ -49,6 +47,16 @@ class SharedTerms:
         """Whether a plugin reads rooms' journals, here or on another node."""
         self._journals_unread_for = math.inf
         self._kept_journals = True
+        self.configure(config)
+
+    def configure(self, config: RoomsConfig) -> None:
+        self.reported.update(bucket_size=config.bucket_size, classes=_fingerprint(config.classes))
+        self._class_size = by_pattern([(each.match, each.bucket_size) for each in config.classes], None)
+        if (own := _terms_of(self.reported)) != self._own:
+            # Any other node that has the old values brings them back with its next report.
+            self._ages.pop(self._own, None)
+        self._own = own
+        self._in_force = Terms._make(map(max, zip(own, own, *self._ages, strict=True)))
 
     def keep_journals(self) -> None:
         self.keeps_journals = self.reported["journals"] = True

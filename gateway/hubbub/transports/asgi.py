@@ -25,7 +25,7 @@ from wsproto.events import CloseConnection, Message, Ping
 from wsproto.frame_protocol import CloseReason
 
 from ..budget.meter import FREE, Charging
-from ..config import Config
+from ..live import Live, Loaded
 from ..sessions.blame import Interruption
 from ..tasks import open_helpers
 from .body_limits import BodyLimits
@@ -149,7 +149,8 @@ class _Server(TCPServer):
 
 
 class HttpServer:
-    def __init__(self, app: QuartTrio, config: Config) -> None:
+    def __init__(self, app: QuartTrio, live: Live) -> None:
+        config = live.started.config
         self._app = app
         self._wrapped = ASGIWrapper(self._call)
         self._body_limits: BodyLimits = app.extensions["body_limits"]
@@ -160,8 +161,11 @@ class HttpServer:
         settings.keep_alive_timeout = config.server.idle_timeout
         # HTTP/2 would end the connection at this count, and with it a stream that is under way.
         settings.keep_alive_max_requests = 1 << 30
-        settings.websocket_max_message_size = config.limits.frame_bytes
         settings.websocket_ping_interval = config.server.heartbeat
+        live.follow(self._configure)
+
+    def _configure(self, now: Loaded) -> None:
+        self._config.websocket_max_message_size = now.config.limits.frame_bytes
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:

@@ -4,30 +4,31 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.routing import Map
 
 from ..api.node import Route
-from ..config import LimitsConfig
+from ..live import Live
 
 VIEWERS_BODY_BYTES = 64 << 10
 
 
 class BodyLimits:
-    def __init__(self, urls: Map, limits: LimitsConfig) -> None:
+    def __init__(self, urls: Map, live: Live) -> None:
         self._urls = urls.bind("")
-        self._limits = limits
-        self._by_endpoint: dict[str, int] = {}
+        self._limits = live.derive(lambda now: now.config.limits)
+        self._by_endpoint: dict[str, int | None] = {}
+        """None stands for `limits.upload_bytes`."""
 
     def allow(self, endpoint: str, size: int) -> None:
         self._by_endpoint[endpoint] = size
 
     def allow_route(self, endpoint: str, route: Route) -> None:
         for_staff = route.access in ("backend", "room", "staff")
-        usual = self._limits.upload_bytes if for_staff else VIEWERS_BODY_BYTES
-        self.allow(endpoint, route.max_bytes or usual)
+        self._by_endpoint[endpoint] = route.max_bytes or (None if for_staff else VIEWERS_BODY_BYTES)
 
     def limit_for(self, method: str, path: str) -> int:
+        limits = self._limits.now
         if method not in ("POST", "PUT", "PATCH"):
-            return self._limits.frame_bytes
+            return limits.frame_bytes
         try:
             endpoint, _ = self._urls.match(path, method)
         except HTTPException:
             return VIEWERS_BODY_BYTES
-        return self._by_endpoint.get(endpoint, self._limits.frame_bytes)
+        return self._by_endpoint.get(endpoint, limits.frame_bytes) or limits.upload_bytes

@@ -5,8 +5,8 @@ import ssl
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from types import MethodType
-from typing import NamedTuple
 
 import trio
 
@@ -23,7 +23,8 @@ _NOT_YET = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 _GONE = (trio.BrokenResourceError, trio.ClosedResourceError, trio.TooSlowError)
 
 
-class Patience(NamedTuple):
+@dataclass(slots=True)
+class Patience:
     """How far a reader may fall behind, and how long it may take nothing at all."""
 
     backlog_bytes: int

@@ -1,10 +1,13 @@
 """The one port. Serves viewers' GETs itself, and hands each other request on."""
 
 import errno
+import os
 import resource
 import socket
 import ssl
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from tempfile import TemporaryFile
 from types import MethodType
 from typing import NoReturn
 
@@ -16,6 +19,7 @@ from ..budget import tariff
 from ..budget.budgets import Budgets
 from ..budget.meter import Meter, charge_task_to
 from ..config import ConfigError, ServerConfig, split_address
+from ..live import Live, Loaded
 from ..metrics import Metrics
 from ..sessions.blame import refusal_for, report_from_library
 from ..tasks import Boundary, Coalescer, Tasks, without_cancellation
@@ -59,14 +63,15 @@ def bind(config: ServerConfig, *, shared: bool = False) -> socket.socket:
     return listener
 
 
-def tls_context(config: ServerConfig) -> ssl.SSLContext | None:
-    if config.tls_cert is None:
+def tls_context(loaded: Loaded) -> ssl.SSLContext | None:
+    if loaded.tls is None:
         return None
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     context.options |= ssl.OP_NO_RENEGOTIATION
     context.set_alpn_protocols(["h2", "http/1.1"])
     try:
-        context.load_cert_chain(config.tls_cert, config.tls_key, password=b"")
+        with _as_file(loaded.tls[0]) as chain, _as_file(loaded.tls[1]) as key:
+            context.load_cert_chain(chain, key, password=b"")
     except OSError as error:
         raise ConfigError(
             f"server.tls_cert: not a PEM certificate that matches server.tls_key: {error}"
@@ -74,10 +79,19 @@ def tls_context(config: ServerConfig) -> ssl.SSLContext | None:
     return context
 
 
+@contextmanager
+def _as_file(content: bytes) -> Iterator[str]:
+    """OpenSSL takes only paths. The file is in memory, in the builds of Python that can make one there."""
+    with os.fdopen(os.memfd_create("pem"), "wb") if hasattr(os, "memfd_create") else TemporaryFile() as file:
+        file.write(content)
+        file.flush()
+        yield f"/proc/self/fd/{file.fileno()}"
+
+
 class Door:
     def __init__(
         self,
-        server: ServerConfig,
+        live: Live,
         transports: Transports,
         http: HttpServer,
         budgets: Budgets,
@@ -85,7 +99,6 @@ class Door:
         tasks: Tasks,
         metrics: Metrics,
     ) -> None:
-        self._server = server
         self._budgets = budgets
         self._patience = patience
         self._tasks = tasks
@@ -94,10 +107,14 @@ class Door:
         self._doorbell = transports.doorbell
         self._transports = transports
         self._http = http
-        self._tls = tls_context(server)
+        self._contexts = live.derive(tls_context)
+        live.follow(self._configure)
         self._open: set[Connection] = set()
         self._turnstile = Coalescer(tasks, _hold_back, CROWD_GROUP)
         self.connections = 0
+
+    def _configure(self, now: Loaded) -> None:
+        self._server, self._tls = now.config.server, self._contexts.now
 
     async def serve(self, listener: socket.socket, nursery: trio.Nursery) -> NoReturn:
         """Accept for ever, running each connection in `nursery`."""
@@ -145,7 +162,7 @@ class Door:
             raw.close()
 
     def _open_connection(self, raw: socket.socket, peer: str) -> Connection:
-        meter = Meter(self._budgets) if self._budgets.allowances else Meter()
+        meter = Meter(self._budgets)
         charge_task_to(meter)
         self._gate.end_request(meter, peer)
         raw.setblocking(False)

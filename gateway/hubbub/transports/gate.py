@@ -24,8 +24,9 @@ from ..budget.budgets import Budgets
 from ..budget.meter import Meter, current_meter
 from ..cluster.health import Health
 from ..cluster.proxies import UntrustedProxies, forwarded_for, is_local_origin, is_loopback, is_proxied
-from ..config import Config, split_address
+from ..config import split_address
 from ..kit.rates import RateLimit
+from ..live import Live, Loaded
 from ..rooms.access import check_access
 from ..sessions.billing import JoinCharges, arrivals_at, media_payers_for, payers_for
 from ..sessions.identities import Arrival, Identities
@@ -97,8 +98,7 @@ class Ticket:
 class Gate:
     def __init__(
         self,
-        config: Config,
-        api_key: str,
+        live: Live,
         identities: Identities,
         cursors: CursorCodec,
         budgets: Budgets,
@@ -107,10 +107,7 @@ class Gate:
         proxies: UntrustedProxies,
         health: Health,
     ) -> None:
-        self._server = config.server
-        self._port = split_address(self._server.bind)[1]
-        self._limits = config.limits
-        self._keyring = Keyring(api_key, config.auth.keys)
+        self._port = split_address(live.started.config.server.bind)[1]
         self._identities = identities
         self._cursors = cursors
         self._budgets = budgets
@@ -118,6 +115,12 @@ class Gate:
         self.occupancy = occupancy
         self._proxies = proxies
         self._health = health
+        live.follow(self._configure)
+
+    def _configure(self, now: Loaded) -> None:
+        self._server = now.config.server
+        self._limits = now.config.limits
+        self._keyring = Keyring(now.keys.api_key, now.config.auth.keys)
         rate = self._limits.joins_per_second
         self._joins = RateLimit(rate, burst=rate) if rate else None
 

@@ -4,7 +4,7 @@ from hubbub_protocols.errors import Refusal
 
 from ..api.filters import subscriber_of
 from ..api.identity import Identity
-from ..config import LimitsConfig
+from ..live import Live, Loaded
 from ..sessions.open_sessions import Sessions
 from .connection import Connection
 
@@ -15,15 +15,19 @@ CANDIDATES = 8
 class Occupancy:
     """Guests have a limit of their own, so that they cannot shut signed-in users out of an address."""
 
-    def __init__(self, limits: LimitsConfig, sessions: Sessions) -> None:
+    def __init__(self, live: Live, sessions: Sessions) -> None:
         self._sessions = sessions
+        self._open: dict[str, dict[Connection, None]] = {}
+        live.follow(self._configure)
+
+    def _configure(self, now: Loaded) -> None:
+        limits = now.config.limits
         self._each = limits.connections_per_address
         # An operator who has set the one limit means it for everybody.
         usual = self._each * (
             1 if "connections_per_address" in limits.model_fields_set else SIGNED_IN_PER_GUEST
         )
         self._all = self._each and max(self._each, limits.connections_with_signed_in or usual)
-        self._open: dict[str, dict[Connection, None]] = {}
 
     def check_session(self, identity: Identity, address: str) -> None:
         sessions, subscriber = self._sessions, subscriber_of(address)
@@ -48,7 +52,7 @@ class Occupancy:
             self._open.setdefault(subscriber, others)[connection] = None
 
     def leave(self, connection: Connection, peer: str) -> None:
-        if self._each and connection in (others := self._open.get(subscriber := subscriber_of(peer), {})):
+        if self._open and connection in (others := self._open.get(subscriber := subscriber_of(peer), {})):
             del others[connection]
             if not others:
                 del self._open[subscriber]

@@ -12,6 +12,7 @@ from hubbub_protocols.deflate import Agreement, Deflation, Inflater
 from hubbub_protocols.handshake import Accepted, accept
 from hubbub_protocols.wires import unframe, websocket_close
 
+from ..api.following import Followed
 from ..tasks import Tasks
 from .connection import Connection, Patience, Spool
 from .doorbell import Doorbell
@@ -48,7 +49,7 @@ class Sockets:
     _doorbell: Doorbell
     _tasks: Tasks
     _patience: Patience
-    _frame_bytes: int
+    _frame_bytes: Followed[int]
     _compression: bool
 
     def accept(self, headers: Mapping[str, str]) -> Accepted:
@@ -59,7 +60,7 @@ class Sockets:
     ) -> None:
         """The usual path, on a connection that Hypercorn has not been given. The 101 is not its job."""
         inflater = Inflater(deflate.client_window) if deflate else None
-        frames = FramesIn(connection, self._doorbell, self._tasks, self._frame_bytes, inflater)
+        frames = FramesIn(connection, self._doorbell, self._tasks, self._frame_bytes.now, inflater)
         connection.spoken = True
         try:
             await converse(

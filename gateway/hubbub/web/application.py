@@ -17,8 +17,8 @@ from hubbub_protocols.errors import Refusal
 
 from ..api.database import DatabaseError
 from ..api.node import Route, StoreError
-from ..config import Config
 from ..host.plugins import Plugins
+from ..live import Live
 from ..logger import logger
 from ..metrics import Metrics
 from ..sessions.identities import Identities
@@ -54,19 +54,20 @@ class _RoomConverter(BaseConverter):
 
 
 def build_app(
-    config: Config,
+    live: Live,
     transports: Transports,
     routes: Iterable[Route],
     plugins: Plugins,
     identities: Identities,
     metrics: Metrics,
 ) -> QuartTrio:
-    limits, gate = config.limits, transports.gate
+    gate = transports.gate
 
     class Request(TrioRequest):
         def __init__(self, *arguments: Any, **options: Any) -> None:
             options["max_content_length"] = limit = options["scope"]["body_limit"]
-            large = limit > limits.frame_bytes
+            config = live.now.config
+            large = limit > config.limits.frame_bytes
             options["body_timeout"] = config.server.request_timeout * (6 if large else 1)
             super().__init__(*arguments, **options)
 
@@ -74,7 +75,7 @@ def build_app(
     app.request_class = Request
     app.url_map.converters["room"] = _RoomConverter
     app.url_map.merge_slashes = False
-    app.extensions["body_limits"] = body_limits = BodyLimits(app.url_map, limits)
+    app.extensions["body_limits"] = body_limits = BodyLimits(app.url_map, live)
     _add_errors(app, metrics)
     _add_cors(app, gate)
     add_metering(app, gate)
@@ -91,7 +92,7 @@ def build_app(
 
     access = Access(app, identities, plugins, gate, body_limits)
     console = Console(plugins)
-    pages = page_routes((route for _, route in plugins.routes), config, gate)
+    pages = page_routes((route for _, route in plugins.routes), live, gate)
     app.extensions["description"] = description = Description()
     for route in (*console.routes(), *description.routes(), *routes, *pages):
         access.add(route)

@@ -13,8 +13,8 @@ from hubbub_protocols.errors import Refusal
 
 from ..api.documenting import documented
 from ..api.node import Route
-from ..config import Config
 from ..kit.pages import file_route, serve_file
+from ..live import Live
 from ..transports.gate import Gate
 from ..transports.http import asking_of
 
@@ -27,8 +27,8 @@ POLICY = (
 )
 
 
-def page_routes(plugin_routes: Iterable[Route], config: Config, gate: Gate) -> list[Route]:
-    demo = config.server.demo is not False
+def page_routes(plugin_routes: Iterable[Route], live: Live, gate: Gate) -> list[Route]:
+    demo = live.started.config.server.demo is not False
     client = [file for pattern in CLIENT_FILES for file in STATIC.glob(pattern)]
     files = {f"/{file.relative_to(STATIC).as_posix()}": file for file in client}
     files |= {"/embed": STATIC / "embed.html", "/overlay": STATIC / "embed.html"}
@@ -41,17 +41,18 @@ def page_routes(plugin_routes: Iterable[Route], config: Config, gate: Gate) -> l
         routes.append(
             Route("GET", "/static/plugins.json", partial(serve_file, modules, ".json", POLICY), "public")
         )
-    if config.server.demo or config.auth.guest_rooms:
-        return routes
     return [
-        replace(route, handler=partial(_only_locally, gate, route.handler)) if route.path == "/" else route
+        replace(route, handler=partial(_only_locally, live, gate, route.handler))
+        if route.path == "/"
+        else route
         for route in routes
     ]
 
 
 @documented(hidden=True)
-async def _only_locally(gate: Gate, serve: Callable[[], Awaitable[Any]]) -> Any:
-    if not gate.arrival_of(asking_of(quart.request)).local:
+async def _only_locally(live: Live, gate: Gate, serve: Callable[[], Awaitable[Any]]) -> Any:
+    config = live.now.config
+    if not (config.server.demo or config.auth.guest_rooms or gate.arrival_of(asking_of(quart.request)).local):
         raise Refusal(
             "forbidden",
             "the demo is served only on the node's own machine, and not through a proxy; "

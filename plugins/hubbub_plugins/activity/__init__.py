@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from hubbub import BackgroundNode, Node, Route, Service, UserData, hookimpl
+from hubbub import BackgroundNode, Node, Route, Service, UserData, follow_settings, hookimpl
 
 from .erasing import erase_user, export_user
 from .follower import Follower, due_rooms
@@ -25,9 +25,11 @@ def services(node: Node) -> list[Service]:
 
 @hookimpl
 def background(settings: Mapping[str, Any], node: BackgroundNode) -> list[Service]:
-    checked = Settings(**settings)
+    checked = follow_settings(
+        settings, Settings.model_validate, "webhooks.*.secret", "webhooks.*.extra_secrets"
+    )
     node.journals.keep()
-    return [Follower(node, checked).run, *pushers(node, checked.webhooks)]
+    return [Follower(node, checked.now).run, *pushers(node, checked)]
 
 
 @hookimpl

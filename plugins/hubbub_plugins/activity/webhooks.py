@@ -15,10 +15,10 @@ import msgspec
 import trio
 from prometheus_client import Counter
 
-from hubbub import BackgroundNode, Key, Service
+from hubbub import BackgroundNode, Followed, Key, Service
 from hubbub.kit import repeat
 
-from .settings import Webhook, signing_key
+from .settings import Settings, signing_key
 from .store.feed import KEY, TOPIC, Cursor, Feed, Page, Selection
 from .turns import take_turns
 
@@ -50,25 +50,27 @@ def signed_headers(keys: Sequence[bytes], message_id: str, timestamp: int, body:
     }
 
 
-def pushers(node: BackgroundNode, webhooks: Sequence[Webhook]) -> list[Service]:
+def pushers(node: BackgroundNode, settings: Followed[Settings]) -> list[Service]:
     name, meaning = "hubbub_activity_webhook_requests", "Counts requests to each of the feed's webhooks."
     requests = Counter(name, meaning, ["webhook", "result"], registry=node.metrics)
-    return [Pusher(node, webhook, index, requests).run for index, webhook in enumerate(webhooks)]
+    return [Pusher(node, settings, index, requests).run for index in range(len(settings.now.webhooks))]
 
 
 class Pusher:
     """It has one batch at a time in memory, since the feed is its queue."""
 
-    def __init__(self, node: BackgroundNode, webhook: Webhook, index: int, requests: Counter) -> None:
+    def __init__(
+        self, node: BackgroundNode, settings: Followed[Settings], index: int, requests: Counter
+    ) -> None:
         self._node = node
-        self._webhook = webhook
+        self._settings = settings
+        self._webhook = webhook = settings.now.webhooks[index]
         self._index = index
         self._requests = requests
         self._log = node.log.bind(webhook=index)
         self._feed = Feed(node.store)
         self._url = httpx.URL(webhook.url.get_secret_value())
         self._name = hashlib.blake2b(str(self._url).encode(), digest_size=12).hexdigest()
-        self._keys = [signing_key(secret) for secret in (webhook.secret, *webhook.extra_secrets)]
         self._wanted = Selection(Key(rooms=webhook.rooms).reaches, webhook.types)
         secure = self._url.scheme == "https"
         # A bare transport follows no redirect, keeps no cookie, uses no proxy and logs no URL.
@@ -140,7 +142,9 @@ class Pusher:
 
     async def _post(self, page: Page) -> None:
         body = msgspec.json.encode(page.body())
-        headers = signed_headers(self._keys, self._message_id(page), int(time.time()), body)
+        now = self._settings.now.webhooks[self._index]
+        keys = [signing_key(secret) for secret in (now.secret, *now.extra_secrets)]
+        headers = signed_headers(keys, self._message_id(page), int(time.time()), body)
         headers |= {"Content-Type": "application/json", "User-Agent": "hubbub"}
         request, response = httpx.Request("POST", self._url, headers=headers, content=body), None
         try:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, PositiveFloat
 
-from hubbub import GUEST_PREFIX, Authenticator, Credentials, Identity, hookimpl, new_guest_id
+from hubbub import GUEST_PREFIX, Authenticator, Credentials, Identity, follow_settings, hookimpl, new_guest_id
 
 
 class Settings(BaseModel, extra="forbid"):
@@ -16,9 +16,10 @@ class Settings(BaseModel, extra="forbid"):
 
 @hookimpl
 def make_authenticator(settings: Mapping[str, Any]) -> Authenticator:
-    options = Settings(**settings)
+    followed = follow_settings(settings, Settings.model_validate, "lifetime")
 
     def authenticate(credentials: Credentials) -> Identity | None:
+        options = followed.now
         if credentials.token is not None or not options.rooms:
             return None
         user = new_guest_id()

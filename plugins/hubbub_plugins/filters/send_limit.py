@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, NonNegativeFloat, PositiveFloat
 
-from hubbub import Filter, Message, Node, RateLimit, Reject, Traits, hookimpl
+from hubbub import Filter, Message, Node, RateLimit, Reject, Traits, follow_settings, hookimpl
 
 
 class Settings(BaseModel, extra="forbid"):
@@ -24,21 +24,18 @@ def filter_traits() -> Traits:
 
 @hookimpl
 def make_filter(settings: Mapping[str, Any], node: Node) -> Filter:
-    options = Settings(**settings)
+    followed = follow_settings(settings, Settings.model_validate, *Settings.model_fields)
 
     @cache
-    def limits_at(rate: float) -> tuple[RateLimit, RateLimit]:
+    def limits_at(rate: float, burst_seconds: float, guests: float) -> tuple[RateLimit, RateLimit]:
         """All rooms of one rate share a user's allowance."""
-        shared = rate * options.guests_per_address
-        return RateLimit(rate, rate * options.burst_seconds), RateLimit(
-            shared, shared * options.burst_seconds
-        )
+        return RateLimit(rate, rate * burst_seconds), RateLimit(rate * guests, rate * guests * burst_seconds)
 
     def check(message: Message) -> Reject | None:
-        own = node.settings_for(message.room)
+        own, options = node.settings_for(message.room), followed.now
         if not (rate := own.sends_per_second if own.match else options.per_second):
             return None
-        by_user, by_address = limits_at(float(rate))
+        by_user, by_address = limits_at(float(rate), options.burst_seconds, options.guests_per_address)
         limits = [(by_user, message.user)]
         if message.guest:
             limits.append((by_address, message.subscriber))

@@ -2,6 +2,7 @@ import pytest
 from prometheus_client import CollectorRegistry
 from pydantic import ValidationError
 
+from hubbub import Followed
 from hubbub.config import describe
 from hubbub_plugins.activity.settings import Settings, Webhook, signing_key
 from hubbub_plugins.activity.webhooks import pushers, signed_headers
@@ -16,7 +17,7 @@ def receiver(start):
 
 def pusher_to(site, receiver, **more):
     site.node.metrics = CollectorRegistry()
-    return pushers(site.node, [Webhook(**receiver.webhook(**more))])[0].__self__
+    return pushers(site.node, Followed(Settings(webhooks=[receiver.webhook(**more)])))[0].__self__
 
 
 async def push(site, pusher):

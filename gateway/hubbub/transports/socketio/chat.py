@@ -15,6 +15,7 @@ from hubbub_protocols.frames import Receipt
 from hubbub_protocols.socketio import MAIN, Connection, Kind, Packet
 from hubbub_protocols.wires import CURSOR_SEPARATOR, deflating
 
+from ...api.following import Followed
 from ...api.identity import Identity
 from ...budget.meter import current_meter
 from ...metrics import Metrics
@@ -62,10 +63,10 @@ class Chat:
     _cursors: CursorCodec
     _commands: Commands
     _metrics: Metrics
-    _frame_bytes: int
+    _frame_bytes: Followed[int]
 
     async def converse(self, link: Link, handed: bytes | None) -> bytes | None:
-        fresh = _State(Connection(self._frame_bytes))
+        fresh = _State(Connection(self._frame_bytes.now))
         state = msgspec.msgpack.decode(handed, type=_State) if handed else fresh
         state.token = link.arrival.token or state.token
         arrival = replace(link.arrival, token=state.token)

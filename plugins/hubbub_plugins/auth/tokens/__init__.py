@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from hubbub import Authenticator, Node, Service, hookimpl
+from hubbub import Authenticator, Node, Service, follow_settings, hookimpl
 
 from .settings import Settings
 from .verifier import Verifier
@@ -22,7 +22,14 @@ def make_authenticator(settings: Mapping[str, Any], node: Node) -> Authenticator
         from .provider import Provider  # httpx is slow to import, and most nodes do without it
 
         _providers[node] = Provider(options, node.data_dir, node.log)
-    return Verifier(options, _providers.get(node)).authenticate
+    provider = _providers.get(node)
+    # A new verifier remembers no token, so one whose secret was removed is refused at once.
+    verifier = follow_settings(
+        settings, lambda new: Verifier(Settings(**new), provider), "issuer", "audience", "claims"
+    )
+    if provider:
+        provider.on_change = lambda: verifier.now.forget()
+    return lambda credentials: verifier.now.authenticate(credentials)
 
 
 @hookimpl

@@ -38,8 +38,7 @@ class Verifier:
         self._providers_claims = ClaimReader(settings.claims)
         # Requests repeat their token. A refusal is not remembered, and the node checks the expiry each time.
         self._recall = lru_cache(REMEMBERED_TOKENS)(self._verify)
-        if provider:
-            provider.on_change = self._recall.cache_clear
+        self.forget = self._recall.cache_clear
 
     def authenticate(self, credentials: Credentials) -> Identity | Awaitable[Identity] | None:
         token = credentials.token

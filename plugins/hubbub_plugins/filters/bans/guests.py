@@ -32,14 +32,13 @@ class GuestTrails:
         self._node = node
         self._ledger = ledger
         self._seconds = seconds
-        self._aliases = list(map(aliases, node.secrets("addresses")))
 
     def keys_of(self, subscriber: str, *rooms: str | None) -> list[str]:
         """A ledger remembers a key long after its end, so the address itself is not in it.
 
         While the secret is being replaced, an address has several aliases. The first is the one to write.
         """
-        names = [alias_of(subscriber) for alias_of in self._aliases]
+        names = [aliases(secret)(subscriber) for secret in self._node.secrets("addresses")]
         return [f"{room or ''}\nguests\n{name}" for room in rooms for name in names]
 
     async def follow(self, users: Iterable[str], room: str | None) -> None:

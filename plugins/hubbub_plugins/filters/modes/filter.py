@@ -33,7 +33,6 @@ class ModeFilter:
         self._node = node
         self._modes = modes
         self._regulars = regulars
-        self._alias = aliases(node.secret("addresses"))
         self._last_turns: dict[str, float] = {}
 
     def check(self, message: Message) -> Awaitable[Reject | None] | None:
@@ -59,7 +58,8 @@ class ModeFilter:
             return None
         turns = {f"user:{message.user}": modes.slow}
         if message.guest:  # who could otherwise take a new id for each line
-            turns[f"address:{self._alias(message.subscriber)}"] = modes.slow / GUESTS_PER_ADDRESS
+            alias = aliases(self._node.secret("addresses"))(message.subscriber)
+            turns[f"address:{alias}"] = modes.slow / GUESTS_PER_ADDRESS
         turns = {store_key(f"slow:{message.room}", who): interval for who, interval in turns.items()}
         return Reject("slow_mode", retry_after=wait) if (wait := await self._take(turns)) else None
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hubbub import Filter, Node, hookimpl
+from hubbub import Filter, Node, follow_settings, hookimpl
 
 from .caller import Caller
 from .settings import Settings
@@ -11,4 +11,4 @@ from .settings import Settings
 
 @hookimpl
 def make_filter(settings: Mapping[str, Any], node: Node) -> Filter:
-    return Caller(Settings(**settings), node.id).check
+    return Caller(follow_settings(settings, Settings.model_validate, "secret"), node.id).check

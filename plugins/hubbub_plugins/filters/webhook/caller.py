@@ -7,7 +7,7 @@ import httpx
 import msgspec
 import trio
 
-from hubbub import Message, Verdict
+from hubbub import Followed, Message, Verdict
 
 from .settings import Settings
 from .wire import read_verdict, signed_request
@@ -22,9 +22,9 @@ class WebhookFailed(OSError):
 
 
 class Caller:
-    def __init__(self, settings: Settings, node_id: str) -> None:
+    def __init__(self, followed: Followed[Settings], node_id: str) -> None:
+        self._followed, settings = followed, followed.now
         self._url = httpx.URL(settings.url.get_secret_value())
-        self._secret = settings.secret.get_secret_value().encode()
         self._node_id = node_id
         self._max_lines = settings.connections + settings.max_waiting
         self._lines = 0
@@ -54,7 +54,8 @@ class Caller:
             self._lines -= 1
 
     async def _post(self, message: Message) -> bytes | None:
-        headers, content = signed_request(message, self._node_id, self._secret)
+        secret = self._followed.now.secret.get_secret_value().encode()
+        headers, content = signed_request(message, self._node_id, secret)
         request = httpx.Request("POST", self._url, headers=headers, content=content)
         response = await self._transport.handle_async_request(request)
         async with aclosing(response):

@@ -10,6 +10,7 @@ import msgspec
 import trio
 
 from hubbub import Refusal, check_room_name, log_fault, open_helpers
+from hubbub.kit import stop_signals
 
 from ..link import Link
 from ..programs import Failure
@@ -81,7 +82,7 @@ async def serve(link: Link, listeners: Listeners, max_streams: int) -> None:
 
 
 async def _next_signal() -> int:
-    with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
+    with trio.open_signal_receiver(signal.SIGINT, *stop_signals()) as signals:
         return await anext(signals)
 
 
