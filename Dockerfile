@@ -12,8 +12,9 @@ RUN for extra in postgres $EXTRAS; do set -- "$@" --extra "$extra"; done \
     && /opt/uv/bin/uv sync --python python --locked --no-dev --no-install-project --no-build "$@"
 
 COPY . .
-# The check also builds the word filter's table, which each new container would otherwise have to.
-RUN /opt/uv/bin/uv pip install --python /opt/hubbub/bin/python --no-deps . && /opt/hubbub/bin/hubbub check
+# The word filter's table is built now, or each new container would have to build it.
+RUN /opt/uv/bin/uv pip install --python /opt/hubbub/bin/python --no-deps . \
+    && /opt/hubbub/bin/python -c "from hubbub_plugins.filters.words import lexicon; lexicon.load()"
 
 FROM python:3.13-slim-trixie
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /data hubbub \

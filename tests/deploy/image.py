@@ -10,7 +10,6 @@ import sys
 from pathlib import Path
 from string import Template
 
-from hubbub_plugins.filters.words import lexicon
 from tests.harness import ROOT, environment
 
 
@@ -77,11 +76,7 @@ class Image:
                 shutil.copy(ROOT / name, self.workdir / target)
 
     def _run(self, command):
-        """This machine's caches save a minute of downloading, compiling and building the word table."""
-        cache = Path(self.env["XDG_CACHE_HOME"]) / "hubbub" if "XDG_CACHE_HOME" in self.env else None
-        if cache and not cache.exists():
-            cache.mkdir(parents=True)
-            shutil.copy(lexicon.cache_path(), cache)
+        """It saves time by using this machine's cache of packages, and by compiling none of them."""
         packages = subprocess.check_output([sys.executable, "-m", "uv", "cache", "dir"], text=True).strip()
         env = self.env | {"UV_CACHE_DIR": packages, "UV_COMPILE_BYTECODE": "0"}
         subprocess.run(["/bin/sh", "-c", command], cwd=self.workdir, env=env, check=True, umask=0o022)
