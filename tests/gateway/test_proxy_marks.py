@@ -2,7 +2,6 @@
 
 import pytest
 import trio
-from werkzeug.datastructures import MultiDict
 
 from hubbub.app.parts import Parts
 from hubbub.app.serving import build_gate
@@ -37,7 +36,7 @@ def parts(tmp_path):
     ],
 )
 async def test_only_loopback_under_its_own_name_is_local(parts, peer, host, local):
-    assert build_gate(parts).arrival_of(Asking(peer, {"host": host}, MultiDict())).local is local
+    assert build_gate(parts).arrival_of(Asking(peer, {"host": host})).local is local
 
 
 @pytest.mark.parametrize(
@@ -52,7 +51,7 @@ async def test_only_loopback_under_its_own_name_is_local(parts, peer, host, loca
     ],
 )
 async def test_one_request_names_a_proxy_only_on_a_private_network(parts, peer, headers, named):
-    build_gate(parts).arrival_of(Asking(peer, headers, MultiDict()))
+    build_gate(parts).arrival_of(Asking(peer, headers))
     assert list(parts.proxies) == [peer] * named
 
 

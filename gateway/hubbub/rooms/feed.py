@@ -30,6 +30,7 @@ GONE = sys.maxsize
 """This is the offset of a member that has left, which a sweep under way may still come across."""
 
 _offset = attrgetter("offset")
+_sink = attrgetter("sink")
 _wire = attrgetter("wire")
 _standing = attrgetter("feed", "offset", "wire")
 
@@ -208,10 +209,13 @@ class Feed:
             self._shared.sweeper.sweep_later(self)
         for member in members:
             member.offset = end
+        # Each member's user is one more read from cold memory, so it is left alone if it can be.
         named = [member for member in members if member.user in batch.named] if batch.named else []
         for member in named:
             batch.send(wire, [member.sink], member.user)
-        others = [member.sink for member in members if member.user not in batch.named] if batch.news else []
+        if named:
+            members = [member for member in members if member.user not in batch.named]
+        others = list(map(_sink, members)) if batch.news else []
         if others:
             batch.send(wire, others)
         if viewers := len(named) + len(others):

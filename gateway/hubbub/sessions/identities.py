@@ -30,7 +30,7 @@ LATEST_EXPIRY = 1e11
 _decode = msgspec.msgpack.Decoder(tuple[int, Identity, float]).decode
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Arrival:
     """Where a request is from, and what it shows to say who asks."""
 

@@ -2,16 +2,15 @@
 
 import ipaddress
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Self
 from urllib.parse import urlsplit
 
 import trio
-from werkzeug.datastructures import MultiDict
 
 from hubbub_protocols.cursors import Cursor, CursorCodec
 from hubbub_protocols.errors import Refusal
@@ -38,27 +37,36 @@ from .occupancy import Occupancy
 JOIN_QUEUE_SECONDS = 2
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Asking:
     """A request, whichever library parsed it."""
 
     peer: str
     headers: dict[str, str]
     """By names in lower case. Repeats are joined by commas."""
-    query: MultiDict[str, str]
+    parameters: Sequence[tuple[str, str]] = ()
+    query: dict[str, str] = field(init=False)
+    """It has the first value of each parameter."""
+
+    def __post_init__(self) -> None:
+        self.query = dict(reversed(self.parameters))
 
     @classmethod
-    def of(cls, peer: str, fields: Iterable[tuple[bytes, bytes]], query: MultiDict[str, str]) -> Self:
+    def of(cls, peer: str, fields: Iterable[tuple[bytes, bytes]], query: Sequence[tuple[str, str]]) -> Self:
         headers: dict[str, str] = {}
         for raw_name, raw_value in fields:
             name, value = raw_name.decode("latin-1"), raw_value.decode("latin-1")
             headers[name] = f"{headers[name]},{value}" if name in headers else value
         return cls(peer, headers, query)
 
+    def each(self, parameter: str) -> list[str]:
+        return [value for name, value in self.parameters if name == parameter]
+
     def forget(self) -> None:
         """Or each idle viewer would keep its request."""
         self.headers.clear()
         self.query.clear()
+        self.parameters = ()
 
     @property
     def bearer(self) -> str | None:
@@ -80,7 +88,7 @@ class Asking:
         return self.query.get("session") or None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Ticket:
     identity: Identity
     address: str
@@ -91,7 +99,8 @@ class Ticket:
     onlooker: bool
 
     def open(self, sessions: Sessions, channel: Channel) -> AbstractContextManager[Session, bool]:
-        channel = channel._replace(onlooker=self.onlooker)
+        if self.onlooker:
+            channel = channel._replace(onlooker=True)
         return sessions.open(self.identity, self.address, channel, self.opened_at)
 
 
@@ -235,8 +244,8 @@ class Gate:
         return None
 
     def _rooms(self, asking: Asking, last_event_id: str) -> dict[str, Cursor | None]:
-        names = asking.query.getlist("room")
-        texts = [text for text in asking.query.getlist("cursor") if text]
+        names = asking.each("room")
+        texts = [text for text in asking.each("cursor") if text]
         latest = last_event_id.split(CURSOR_SEPARATOR) if last_event_id else []
         self.check_room_count(max(len(names), len(texts), len(latest)))
         texts = latest if latest and len(set(names)) == 1 else texts + latest

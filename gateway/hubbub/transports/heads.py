@@ -8,7 +8,6 @@ from urllib.parse import parse_qsl
 from wsgiref.handlers import format_date_time
 
 import httptools
-from werkzeug.datastructures import MultiDict
 
 from hubbub_protocols.codecs import JSON
 from hubbub_protocols.errors import Refusal
@@ -83,7 +82,7 @@ def _parse(raw: bytes, peer: str) -> PlainGet | None:
     if (parser.get_method(), parser.get_http_version()) != (b"GET", "1.1") or not head.target.isascii():
         return None
     path, _, query = head.target.decode().partition("?")
-    asking = Asking.of(peer, head.fields, MultiDict(parse_qsl(query)))
+    asking = Asking.of(peer, head.fields, parse_qsl(query))
     headers = asking.headers
     if "host" not in headers:
         raise _malformed()

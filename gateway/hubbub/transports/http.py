@@ -27,7 +27,7 @@ def connection_of(request: BaseRequestWebsocket) -> Connection:
 
 
 def asking_of(request: BaseRequestWebsocket) -> Asking:
-    asking = Asking.of(state_of(request)["peer"], request.scope["headers"], request.args)
+    asking = Asking.of(state_of(request)["peer"], request.scope["headers"], [*request.args.items(multi=True)])
     # HTTP/1.0 closes anyway. Saying so is the only mark that a bare `proxy_pass` of nginx leaves.
     if request.http_version == "1.0" and asking.headers.get("connection") == "close":
         asking.headers.setdefault("via", "1.0 unnamed")

@@ -4,6 +4,7 @@ import random
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -111,7 +112,7 @@ class Polls:
 
     def _renew(self, session: Session, asking: Asking, ticket: Ticket) -> bool:
         """Signs afresh what an extra secret has signed, since a poller would keep that past a rotation."""
-        cursors = filter(None, asking.query.getlist("cursor"))
+        cursors = filter(None, asking.each("cursor"))
         if not (
             self._identities.is_outgoing(asking.session or "") or any(map(self._cursors.is_outgoing, cursors))
         ):
@@ -156,7 +157,7 @@ def pause_for(open_polls: int) -> float:
 
 
 def _wait_of(asking: Asking) -> float:
-    wait = asking.query.get("wait", type=float) if "wait" in asking.query else MAX_WAIT
-    if wait is None or not wait >= 0:
-        raise Refusal("bad_request", f"`wait` is a number of seconds, from 0 to {MAX_WAIT}")
-    return min(wait, MAX_WAIT)
+    with suppress(ValueError):
+        if (wait := float(asking.query.get("wait", MAX_WAIT))) >= 0:
+            return min(wait, MAX_WAIT)
+    raise Refusal("bad_request", f"`wait` is a number of seconds, from 0 to {MAX_WAIT}")
