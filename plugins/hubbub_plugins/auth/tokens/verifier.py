@@ -2,10 +2,12 @@
 
 from base64 import urlsafe_b64encode
 from collections.abc import Awaitable, Iterable
+from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import jwt
+from jwt.algorithms import HMACAlgorithm
 
 from hubbub import Credentials, Identity, Refusal
 
@@ -123,9 +125,19 @@ class Verifier:
             raise jwt.InvalidIssuerError
 
 
+class _WithCheckedKey(HMACAlgorithm):
+    def prepare_key(self, key: str | bytes) -> bytes:
+        assert isinstance(key, bytes)
+        return key
+
+
 def _as_key(secret: str) -> jwt.PyJWK:
-    """The library would look through a bare secret again for each token."""
-    return jwt.PyJWK({"kty": "oct", "k": urlsafe_b64encode(secret.encode()).decode()}, "HS256")
+    """For each token the library would see again that the secret is no public key, which is slow."""
+    key = jwt.PyJWK({"kty": "oct", "k": urlsafe_b64encode(secret.encode()).decode()}, "HS256")
+    with suppress(jwt.InvalidKeyError):  # then it goes on refusing each token, with its reason
+        key.Algorithm.prepare_key(key.key)
+        key.Algorithm = _WithCheckedKey(HMACAlgorithm.SHA256)
+    return key
 
 
 @lru_cache(64)

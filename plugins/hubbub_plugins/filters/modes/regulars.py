@@ -15,7 +15,8 @@ from hubbub.kit import store_key
 MAX_REGULARS = 1_000_000
 MAX_PENDING = 5000
 RENOTE_SECONDS = 30
-GATHER_SECONDS = 0.05
+GATHER_SECONDS = 0.25
+"""After a write, speakers gather for this long, or each line in a quiet room would cost a third trip."""
 SHARDS = 8
 # Each key is a room's, and the argument of the same number is its speaker.
 _RECORD = """
@@ -33,10 +34,13 @@ class Regulars:
         self._node = node
         self._memory = memory
         self._noted = RateLimit(1 / min(RENOTE_SECONDS, memory / 2), burst=1)
-        self._sender, self._speakers = trio.open_memory_channel[tuple[str, str]](MAX_PENDING)
+        self._unwritten: set[tuple[str, str]] = set()
+        self._spoken = trio.Event()
 
     async def include(self, message: Message, for_seconds: float) -> bool:
         """With no store to ask, no one is taken for new."""
+        if not for_seconds and (message.room, message.user) in self._unwritten:
+            return True
         try:
             since = await self._node.store.call("ZSCORE", _key(message.room), message.user)
         except StoreError:
@@ -49,6 +53,7 @@ class Regulars:
 
     async def erase(self, erasure: Erasure) -> Mapping[str, int]:
         count = 0
+        self._unwritten = {speaker for speaker in self._unwritten if speaker[1] != erasure.user}
         async for key, since in self._places_of(erasure.user):
             if erasure.covers(since):
                 count += await self._node.store.call("ZREM", key, erasure.user)
@@ -61,25 +66,22 @@ class Regulars:
 
     def observe(self, outcome: Outcome) -> None:
         speaker = outcome.message.room, outcome.message.user
-        if outcome.status == "accepted" and not self._noted.wait_for(speaker):
-            with suppress(trio.WouldBlock):
-                self._sender.send_nowait(speaker)
-                self._noted.use(speaker)
+        has_space = len(self._unwritten) < MAX_PENDING
+        if outcome.status == "accepted" and has_space and not self._noted.take(speaker):
+            self._unwritten.add(speaker)
+            self._spoken.set()
 
     async def record(self) -> NoReturn:
         while True:
-            speakers = [await self._speakers.receive()]
-            speakers += (
-                self._speakers.receive_nowait()
-                for _ in range(self._speakers.statistics().current_buffer_used)
-            )
+            await self._spoken.wait()
+            self._spoken, speakers, self._unwritten = trio.Event(), self._unwritten, set()
             by_shard = defaultdict(list)
             for room, user in speakers:
                 by_shard[_shard(room)].append((room, user))
             async with trio.open_nursery() as nursery:
                 for group in by_shard.values():
                     nursery.start_soon(self._store, group)
-            await trio.sleep(GATHER_SECONDS if len(speakers) > 1 else 0)
+            await trio.sleep(GATHER_SECONDS)
 
     async def _store(self, speakers: list[tuple[str, str]]) -> None:
         keys, users = [_key(room) for room, _ in speakers], [user for _, user in speakers]
