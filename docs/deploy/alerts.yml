@@ -94,6 +94,16 @@ groups:
           description: >-
             Each viewer takes one. Raise the hard limit on open files and restart the node, or add nodes.
 
+      - alert: HubbubReloadFailed
+        expr: min by (instance) (hubbub_config_last_reload_successful) == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} could not reload its config."
+          description: >-
+            It still runs with its old settings, and may fail at its next start. Its log names the mistake.
+            Correct that, and reload again.
+
       - alert: HubbubFault
         expr: sum by (instance) (increase(hubbub_faults_total[15m])) > 0
         labels: { severity: warning }

@@ -6,7 +6,7 @@ from .logger import FAULTS
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 RELOADED = Gauge(
-    "hubbub_config_last_reload_successful", "Whether the settings were valid when last read", registry=None
+    "hubbub_config_last_reload_successful", "Is 1 if the settings were valid when last read.", registry=None
 )
 """Only the process that reads the file reports this."""
 RELOADED.set(1)

@@ -66,6 +66,7 @@ CASES = {
     "HubbubRunningOutOfFiles": [
         {"process_open_fds": values, "process_max_fds": "1000x30"} for values in ("900x30", "700x30")
     ],
+    "HubbubReloadFailed": one("hubbub_config_last_reload_successful", "1x20 0x10", ONE, BRIEFLY_ZERO),
     "HubbubFault": one("hubbub_faults_total{background='archive'}", ONCE, ZERO, LONG_AGO),
     "HubbubPluginFailing": one("hubbub_plugin_errors_total{plugin='webhook'}", "0+1x30", "0x10 50x20"),
     "HubbubArchiveStalled": [archive(ZERO, RISING), archive(RISING, RISING), archive(ZERO, ZERO)],

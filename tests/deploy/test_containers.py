@@ -2,6 +2,7 @@
 
 import json
 import re
+import secrets
 import signal
 from contextlib import ExitStack
 from ipaddress import ip_address, ip_network
@@ -70,8 +71,8 @@ def seconds_to_stop(config):
 @pytest.mark.parametrize("name", SECRETS)
 @pytest.mark.parametrize("left", ["", "{}="], ids=["missing", "empty"])
 def test_compose_refuses_to_start_without_each_secret(tmp_path, name, left):
-    secrets = prepare(tmp_path) / ".env"
-    secrets.write_text(re.sub(rf"{name}=.*", left.format(name), secrets.read_text()))
+    file = prepare(tmp_path) / ".env"
+    file.write_text(re.sub(rf"{name}=.*", left.format(name), file.read_text()))
     result = compose_config(tmp_path)
     assert result.returncode
     assert f"{name} is missing a value" in result.stderr
@@ -178,6 +179,19 @@ def test_the_health_check_passes_only_while_the_node_serves(stack, image, tmp_pa
     assert Container(tmp_path / "unstarted", image, free_port(), {}).run(*check).returncode == 1
 
 
+def test_sighup_reads_a_config_that_is_put_in_the_mounted_folder(stack, image):
+    node, key = stack.nodes[0], secrets.token_hex(32)
+
+    def status():
+        return httpx.get(f"{node.url}/metrics", headers={"Authorization": f"Bearer {key}"}).status_code
+
+    config = f'[[auth.keys]]\nname = "prometheus"\nkey = "{key}"\nscopes = ["metrics"]\n'
+    (image.workdir / "gateway.toml").write_text(config)
+    assert status() == 401
+    node.signal(signal.SIGHUP)
+    wait_until(lambda: status() == 200)
+
+
 def test_the_pods_timings_fit_the_nodes(config_from):
     def patience(kind):
         return IN_POD[kind]["periodSeconds"] * IN_POD[kind]["failureThreshold"]
@@ -198,8 +212,8 @@ def test_the_pods_timings_fit_the_nodes(config_from):
 
 
 def test_a_draining_pod_is_alive_and_not_ready(stack, image, start):
-    secrets = {each["name"] for each in IN_POD["env"] if "secretKeyRef" in each.get("valueFrom", {})}
-    settings = POD_SETTINGS | {name: stack.nodes[0].env[name] for name in secrets}
+    names = {each["name"] for each in IN_POD["env"] if "secretKeyRef" in each.get("valueFrom", {})}
+    settings = POD_SETTINGS | {name: stack.nodes[0].env[name] for name in names}
     port = free_port()
     settings |= {"HUBBUB_SERVER__ADVERTISE": f"127.0.0.1:{port}", "HUBBUB_SERVER__DRAIN_DELAY": "120"}
     pod = start(Container, image, port, settings)
