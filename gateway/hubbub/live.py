@@ -97,17 +97,22 @@ class Live:
             await changed.wait()
 
     def catch_up(self) -> bool:
-        """Waits for the next settings that the parent's `lead` sends. Returns whether the parent is there."""
+        """Waits for the next settings that the parent's `lead` sends, and says whether to go on.
+
+        The parent has tried them, so they seldom fail here. A process that cannot take them must end and be
+        replaced, or it would go on accepting keys that the others refuse.
+        """
         try:
             self.change(read_orders())
         except EOFError:
             return False
         except ConfigError as error:
-            logger.error("this process keeps its old settings", problem=str(error))
+            logger.error("a process cannot take the reloaded settings, and ends", problem=str(error))
+            return False
         return True
 
     async def follow_parent(self) -> None:
-        """Returns once the parent has closed its `Child`, or died."""
+        """Returns once this process should end, as when the parent has closed its `Child`, or died."""
         await wait_for_parent()
         while self.catch_up():
             await wait_for_parent()

@@ -95,6 +95,15 @@ def test_a_request_is_signed_and_as_documented(service):
     assert request["id"] != json.loads(second)["id"]
 
 
+async def test_a_reloaded_secret_signs_the_next_request(service):
+    caller = Caller(settings := Followed(Settings(**service.settings)), "node")
+    settings.now = Settings(**service.settings | {"secret": SECRET[::-1]})
+    await caller.check(Message("204", "show", "u1", "Ana"))
+    [(headers, body)] = service.requests
+    signed = f"{headers['Hubbub-Timestamp']}.".encode() + body
+    assert headers["Hubbub-Signature"] == f"v1={hmac.digest(SECRET[::-1].encode(), signed, 'sha256').hex()}"
+
+
 def test_every_verdict(service):
     answers = [
         ({"verdict": "allow", "score": 0.1}, None),

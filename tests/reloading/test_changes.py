@@ -1,5 +1,6 @@
 """Which settings a reload takes, and how a file is refused. No node serves here."""
 
+import math
 import os
 import re
 
@@ -9,6 +10,7 @@ import trio
 import trustme
 from structlog.testing import capture_logs
 
+from hubbub import Identity, new_guest_id
 from hubbub.app import reloading
 from hubbub.app.changes import Changes
 from hubbub.app.reloading import Source, load, prepare, reload
@@ -198,6 +200,13 @@ async def test_a_new_bucket_size_is_used_and_reported(site, size):
     assert terms.reported["bucket_size"] == size
 
 
+async def test_guests_from_elsewhere_are_unwelcome_once_no_room_is_opened_to_them(site):
+    identities = (running := site(auth__guest_rooms=["lobby"])).parts.identities
+    guest = Identity(user=new_guest_id(), rooms=("lobby",), expires_at=math.inf, provider="guest")
+    await running.reload(auth__guest_rooms=None)
+    assert [identities.still_welcome(guest, each) for each in ("192.0.2.1", "127.0.0.1")] == [None, guest]
+
+
 async def test_plugins_settings_that_are_followed_need_no_restart(site):
     webhook = {"url": "https://example.com/", "secret": "a" * 32}
     running = site(
@@ -211,7 +220,7 @@ async def test_plugins_settings_that_are_followed_need_no_restart(site):
         filters=[{"use": "webhook", "settings": webhook | {"secret": "b" * 32}}],
     )
     assert entry["changed"] == [
-        "filters.0.settings.secret",
-        "plugins.settings.activity.webhooks.0.secret",
+        "filters[0].settings.secret",
+        "plugins.settings.activity.webhooks[0].secret",
         "plugins.settings.jwt.audience",
     ]

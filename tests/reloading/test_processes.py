@@ -12,7 +12,7 @@ import trustme
 
 from hubbub.client import open_link
 from tests import own_faults
-from tests.harness import API_KEY, TRUSTING_NO_ONE, children_of, is_listening, is_running, wait_until
+from tests.harness import API_KEY, HUBBUB, TRUSTING_NO_ONE, children_of, is_listening, is_running, wait_until
 from tests.harness import environment as environment_of
 from tests.reloading.conftest import NEW_KEY, write_config
 from tests.viewers import eventually, frames_to_the_end, say
@@ -105,6 +105,38 @@ async def test_hangups_from_start_to_drain_end_nothing(file_node, room):
         await eventually(lambda: hang_up_until(lambda: False))
         assert (await frames_to_the_end(viewer))[-1]["reason"] == "draining"
     assert (process.returncode, '"level": "error"' in node.log) == (0, False)
+
+
+COMMAND = """
+import click, trio
+from hubbub import hookimpl, node_command
+
+@click.command()
+@node_command("lasting")
+async def lasting(node, settings):
+    try:
+        await trio.sleep(0.01)
+        print("begun", flush=True)
+        await trio.sleep_forever()
+    finally:
+        print("tidied", flush=True)
+
+@hookimpl
+def commands():
+    return [lasting]
+"""
+
+
+def test_a_plugin_s_command_stops_in_good_order(file_node, tmp_path):
+    (tmp_path / "lasting.py").write_text(COMMAND)
+    node = file_node(plugins__folder=tmp_path).start()
+    options = {"cwd": node.folder, "env": environment_of({}), "stdout": subprocess.PIPE, "text": True}
+    usual = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # in case the tests run under `nohup`
+    with subprocess.Popen([*HUBBUB, "lasting"], **options) as command:
+        signal.signal(signal.SIGHUP, usual)
+        assert command.stdout.readline() == "begun\n"
+        command.send_signal(signal.SIGHUP)
+        assert (command.stdout.read(), command.wait()) == ("tidied\n", 0)
 
 
 def test_the_log_level_changes(file_node):

@@ -9,7 +9,18 @@ import pytest
 from hubbub.client import Refusal, open_link
 from tests.harness import API_KEY, SECRET, TRUSTING_NO_ONE, make_token, wait_until
 from tests.reloading.conftest import NEW_KEY, NEW_SECRET, FileNode
-from tests.viewers import Raw, frames_to_the_end, line, next_frame, say, send, texts_of, texts_until, upgrade
+from tests.viewers import (
+    Raw,
+    batches_until,
+    frames_to_the_end,
+    line,
+    next_frame,
+    say,
+    send,
+    texts_of,
+    texts_until,
+    upgrade,
+)
 
 PLUGINS = {
     "measuring": """
@@ -185,6 +196,23 @@ async def test_a_guest_is_put_out_of_a_room_that_is_closed_to_guests(node, room)
             "accepted",
             "rejected",
         ]
+
+
+async def test_only_the_viewers_of_a_removed_provider_are_put_out(node, room):
+    async with open_link(node.url) as guest, open_link(node.url, token=make_token("ana")) as signed_in:
+        node.reload(auth__providers=["jwt"])
+        assert (await frames_to_the_end(guest))[-1]["reason"] == "forbidden"
+        assert (await say(signed_in, room, "hi"))["status"] == "accepted"
+
+
+async def test_a_rate_for_viewers_applies_to_a_room_that_is_open(node, room):
+    async with open_link(node.url, rooms=[room]) as viewer, open_link(node.url) as sender:
+        await next_frame(viewer, "batch")
+        node.reload(rooms__viewer_rate=0.01)
+        for text in "abcde":
+            await say(sender, room, text)
+        node.publish(room, "end")
+        assert any(batch.get("skipped") for batch in await batches_until(viewer, "end"))
 
 
 def test_an_origin_that_is_no_longer_allowed_is_refused(node):

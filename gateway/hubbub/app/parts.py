@@ -233,8 +233,11 @@ class Parts:
         self.budgets.configure(widest_limits(config))
         if self.budgets.allowances.keys() != charged:
             self.sessions.bill_again()
-        if config.auth.guest_patterns != before.auth.guest_patterns:
-            self.sessions.confine_guests(config.auth.guest_patterns)
+        if (config.auth.providers, config.auth.guest_rooms) != (
+            before.auth.providers,
+            before.auth.guest_rooms,
+        ):
+            self.sessions.review(self.identities.still_welcome)
 
     def _follow_logs(self, facilities: Facilities) -> list[Follower]:
         reports = DurableStream(self.store, "flagged")

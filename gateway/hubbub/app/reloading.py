@@ -1,8 +1,10 @@
 """Reads a node's settings at its start, and again on SIGHUP."""
 
+import re
 import signal
 import subprocess
 import sys
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NoReturn
@@ -101,10 +103,15 @@ async def reload(source: Source, live: Live) -> None:
     else:
         successful = True
         renewed = ["server.tls_cert", "server.tls_key"] * (live.now.tls != before.tls)
-        logger.info("the settings were reloaded", changed=sorted({*changes.changed, *renewed}))
+        logger.info("the settings were reloaded", changed=_spell({*changes.changed, *renewed}))
         if changes.need_restart:
-            logger.warning("these settings need a restart", keys=changes.need_restart)
+            logger.warning("these settings need a restart", keys=_spell(changes.need_restart))
     RELOADED.set(successful)
+
+
+def _spell(keys: Iterable[str]) -> list[str]:
+    """Writes a place in a list as the config's errors do."""
+    return sorted(re.sub(r"\.(\d+)(?=\.|$)", r"[\1]", key) for key in keys)
 
 
 async def _check_whole(config: Config, waiting: list[str]) -> None:

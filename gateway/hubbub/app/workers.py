@@ -90,7 +90,8 @@ def work() -> None:
     async def main() -> None:
         # Every worker is built alike, and then takes what has been reloaded since, before it serves anyone.
         gateway = Gateway(started, store_url, number)
-        gateway.parts.live.catch_up()
+        if not gateway.parts.live.catch_up():
+            return
         async with open_helpers() as nursery:
             nursery.start_soon(follow_supervisor, gateway.parts.live)
             await gateway.run(listener)

@@ -79,7 +79,8 @@ def work() -> None:
     async def main() -> None:
         async with open_facilities(config, secret, store_url) as facilities, open_helpers() as nursery:
             services = Factories(config, secret, facilities).background(plugin)
-            facilities.live.catch_up()
+            if not facilities.live.catch_up():
+                return
             for database in facilities.databases.values():
                 with suppress(DatabaseError):  # the services will meet it too, and say so
                     await database.open()

@@ -14,7 +14,7 @@ from hubbub_protocols.frames import Hello
 from hubbub_protocols.signing import BadSignature, Signer
 
 from ..api.identity import Credentials, Identity
-from ..cluster.proxies import UntrustedProxies
+from ..cluster.proxies import UntrustedProxies, is_loopback
 from ..host.guard import Guard
 from ..host.policies import authenticate
 from ..live import Live, Loaded
@@ -105,6 +105,17 @@ class Identities:
             return kept.provider in providers and kept.expires_at > time.time()
         # Release 0.1 named none, and took an `exp` in milliseconds at its word.
         return ("guest" in providers or not kept.guest) and time.time() < kept.expires_at < LATEST_EXPIRY
+
+    def still_welcome(self, identity: Identity, address: str) -> Identity | None:
+        """Gives what the settings in force leave of a connected viewer's identity."""
+        auth = self._config.auth
+        if identity.provider and identity.provider not in auth.providers:
+            return None
+        if not identity.guest:
+            return identity
+        if auth.guest_rooms is None and not is_loopback(address):
+            return None
+        return replace(identity, rooms=tuple(auth.guest_patterns))
 
     async def identify(self, arrival: Arrival) -> tuple[Identity, bool, float]:
         """Returns who asks, whether the session still says so, and since when. A token outranks it."""

@@ -3,9 +3,8 @@
 import math
 import random
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from types import TracebackType
 from typing import NoReturn
 
@@ -94,13 +93,14 @@ class Sessions:
         for session in self:
             session.meter.bill(*payers_for(session.identity, session.address))
 
-    def confine_guests(self, patterns: Sequence[str]) -> None:
-        """A room that is closed to guests is also closed to those who are in it."""
+    def review(self, still_welcome: Callable[[Identity, str], Identity | None]) -> None:
+        """Ends the sessions that could no longer be opened, such as a guest's in a room that has closed."""
         for session in self:
-            if session.identity.guest:
-                session.identity = replace(session.identity, rooms=tuple(patterns))
-                if not all(map(session.identity.may_enter, session.rooms)):
-                    session.end("forbidden")
+            identity = still_welcome(session.identity, session.address)
+            if identity and all(map(identity.may_enter, session.rooms)):
+                session.identity = identity
+            else:
+                session.end("forbidden")
 
     def _arm_expiry(self, session: Session) -> None:
         """It is armed only when near, since Trio keeps a deadline's scope long after its session ends."""

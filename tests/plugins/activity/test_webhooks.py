@@ -44,6 +44,17 @@ async def test_each_secret_signs_during_a_rotation(open_site, receiver):
         assert [is_signed(headers, body, secret) for secret in (SECRET, other)] == [True, True]
 
 
+async def test_a_reloaded_secret_signs_in_the_place_of_the_old(open_site, receiver):
+    async with open_site() as site:
+        site.node.metrics, settings = CollectorRegistry(), Followed(Settings(webhooks=[receiver.webhook()]))
+        pusher = pushers(site.node, settings)[0].__self__
+        settings.now = Settings(webhooks=[receiver.webhook() | {"secret": (new := "whsec_" + "A" * 32)}])
+        await site.say("one")
+        await push(site, pusher)
+        [(_, headers, body)] = receiver.requests
+        assert [is_signed(headers, body, secret) for secret in (SECRET, new)] == [False, True]
+
+
 async def test_a_retry_is_the_same_message_and_later_items_wait_for_it(open_site, receiver):
     async with open_site() as site:
         pusher, receiver.status = pusher_to(site, receiver), 500
