@@ -48,6 +48,26 @@ async def test_migrations_go_on_from_where_they_stopped_and_keep_the_rows(databa
         await PluginDatabase(database_url, "notes", tmp_path / "old").open()
 
 
+async def test_a_compatible_revision_leaves_the_tables_open_to_earlier_releases(database_url, tmp_path):
+    def release(number):
+        (folder := tmp_path / f"release{number}").mkdir(exist_ok=True)
+        for revision in range(1, number + 1):
+            (folder / f"{revision}.py").write_text(
+                "from alembic import op\n"
+                f"revision, down_revision = '{revision}', {str(revision - 1) if revision > 1 else None!r}\n"
+                f"compatible = {revision == 2}\n"
+                f"def upgrade(): op.execute('CREATE TABLE IF NOT EXISTS t{revision} (n INTEGER)')\n"
+            )
+        return PluginDatabase(database_url, "notes", folder)
+
+    for number in (1, 2, 1):
+        await release(number).open()
+    assert await release(1).read(lambda connection: sa.inspect(connection).has_table("t2"))
+    await release(3).open()
+    with pytest.raises(DatabaseError, match="a newer release"):
+        await release(2).open()
+
+
 async def test_a_write_that_raises_changes_nothing(database_url):
     database = PluginDatabase(database_url, "notes", notes.MIGRATIONS)
     await database.write(notes.keep, "ana", "first")

@@ -262,6 +262,8 @@ class BackgroundNode(WorkerNode, Protocol):
         """Give the node's database, if it has one. First use applies the Alembic `migrations`.
 
         `migrations` is a folder of revisions. The table `PLUGIN_version` notes which have been applied.
+        An earlier release of the plugin refuses the tables after that, unless each new revision sets
+        `compatible = True`. Its `upgrade` then runs at every start, so it must be safe to repeat.
         """
 
     def secret(self, purpose: str) -> bytes:

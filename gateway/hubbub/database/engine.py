@@ -75,11 +75,19 @@ class SqlEngine:
         scripts = ScriptDirectory(folder, version_locations=[folder])
         revisions = list(scripts.walk_revisions())[::-1]
 
+        # The last revisions are not noted if earlier releases can work with them, so those still start.
+        noted = list(revisions)
+        while noted and getattr(noted[-1].module, "compatible", False):
+            noted.pop()
+
         def missing_steps(heads: tuple[str, ...], _: object) -> list[Any]:
             if unknown := set(heads) - {script.revision for script in revisions}:
-                raise DatabaseError(f"a newer release has moved the tables of {plugin} to {min(unknown)}")
+                raise DatabaseError(
+                    f"a newer release has moved the tables of {plugin} to revision {min(unknown)}: "
+                    "upgrade this node, or restore the database from before that release"
+                )
             done = {script.revision for script in scripts.iterate_revisions(heads or None, "base")}
-            pending = (script for script in revisions if script.revision not in done)
+            pending = (script for script in noted if script.revision not in done)
             return [MigrationStep.upgrade_from_script(scripts.revision_map, script) for script in pending]
 
         if not self._sqlite:
@@ -88,6 +96,8 @@ class SqlEngine:
         context = MigrationContext.configure(connection, opts=options)
         with Operations.context(context):
             context.run_migrations()
+            for script in revisions[len(noted) :]:
+                script.module.upgrade()
 
 
 def _create_private(file: Path) -> None:

@@ -5,7 +5,9 @@ from alembic import op
 
 revision = "2"
 down_revision = "1"
+compatible = True
 
 
 def upgrade() -> None:
-    op.add_column("archive_lines", sa.Column("buckets", sa.Text))
+    if "buckets" not in (column["name"] for column in sa.inspect(op.get_bind()).get_columns("archive_lines")):
+        op.add_column("archive_lines", sa.Column("buckets", sa.Text))
