@@ -8,6 +8,7 @@ from hubbub_protocols.errors import Refusal
 from hubbub_protocols.names import GUEST_PREFIX, check_room_name, check_user_id
 
 from .api.audience import Audience, Bucketer, Buckets, Delivery
+from .api.backups import BackupPart
 from .api.classes import RoomSettings
 from .api.database import Database, DatabaseError
 from .api.documenting import (
@@ -97,6 +98,7 @@ __all__ = [
     "Backend",
     "BackgroundNode",
     "Backoff",
+    "BackupPart",
     "Bucketer",
     "Buckets",
     "Caller",

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import io
 import re
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import hubbub
 import hubbub.kit
 import hubbub.testing
 from hubbub import Cause, Rewrite
+from hubbub.backup.file import read_frames
 from hubbub.client import Refusal, open_link
 from hubbub.config import FilterConfig
 from hubbub.host.loader import HOOKS
@@ -127,6 +129,15 @@ def test_user_data(examples):
     assert "hb1:{bios}:all" in examples.find("keeps bees")
     assert examples.erase("cy") == {"bios": {"bio": 1}}
     assert examples.find("keeps bees") == []
+
+
+def test_backup_parts(examples):
+    examples.api.put("/v1/bios/dee", json="rows").raise_for_status()
+    examples.api.post("/v1/scores/dee").raise_for_status()
+    content = io.BytesIO(examples.api.get("/v1/backup").content)
+    records = [record for frame in read_frames(content) for record in frame]
+    assert [each.key for each in records if getattr(each, "plugin", "") == "scores"] == ["hb1:{scores}:table"]
+    assert any("{bios}" in each for each in records[-1].left_out)
 
 
 def test_commands(examples, room):

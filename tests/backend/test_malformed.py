@@ -123,7 +123,10 @@ def test_a_url_that_is_not_utf8_is_refused(node, room):
     ids=["empty", "binary", "long word", "large"],
 )
 def test_odd_files(node, room, content, status):
-    [operation] = (each for each in OPERATIONS if each.body_schema and not each.takes_json)
+    uploads = (each for each in OPERATIONS if each.body_schema and not each.takes_json)
+    [operation] = (
+        each for each in uploads if str(each) != "uploadBackup"
+    )  # which is checked once it is whole
     response = replace(Call.example(operation, room), body=content).send(node)
     assert response.status_code == status
     operation.check_answer(response)

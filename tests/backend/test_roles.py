@@ -45,6 +45,7 @@ PRIVACY = (
     "POST /v1/users/*/erasure",
     "GET /v1/users/*/erasure",
 )
+BACKUPS = ("GET /v1/backup", "PUT /v1/restores/*", "POST /v1/restores/*", "DELETE /v1/restores/*")
 
 # Who is let in. A pair is for a call that names the room in its query or body, and for one that does not.
 ADMITTED = {
@@ -77,7 +78,7 @@ ADMITTED = {
     "POST /v1/users/*/purge": (ROOM, GLOBAL),
     "POST /v1/users/*/disconnect": GLOBAL,
     "DELETE /v1/users/*/revocation": GLOBAL,
-    **dict.fromkeys(PRIVACY, KEY),
+    **dict.fromkeys(PRIVACY + BACKUPS, KEY),
     **dict.fromkeys(FOR_VIEWERS, VIEWER),
     **dict.fromkeys(SHOWING + TIDYING, ROOM),
     "GET /v1/trace": (ROOM, STAFF),
@@ -119,7 +120,7 @@ ADMITTED = {
 SCOPES_OF = {
     "GET /metrics": {"metrics"},
     "GET /v1/nodes": {"admin"},
-    **{route: {"admin"} for route in PRIVACY},
+    **{route: {"admin"} for route in PRIVACY + BACKUPS},
     **{route: {"read"} for route in FOR_VIEWERS},
     **{route: {"publish"} for route in SHOWING},
     **{route: {"publish", "moderate"} for route in TIDYING},

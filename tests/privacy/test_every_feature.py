@@ -11,6 +11,7 @@ import trio
 
 from hubbub.client import open_link
 from hubbub.store.keys import room_key
+from tests.backup.helpers import run
 from tests.harness import Node, Redis, make_token, wait_until
 from tests.moderation.helpers import call, get, send, texts
 from tests.moderation.test_guest_bans import Guest
@@ -350,3 +351,8 @@ def test_the_bans_are_still_in_force(site):
         assert texts(node, "shade") == []
         assert send(node, USER, "past")["status"] == "accepted"
         assert Guest(node, GUESTS_ADDRESS).fate("lobby") == "banned"
+
+
+def test_a_backup_claims_every_key_and_table_of_such_a_site(site, tmp_path):
+    result = run(site.nodes[0], "backup", tmp_path / "backup", "--database")
+    assert (result.returncode, result.stderr) == (0, "")

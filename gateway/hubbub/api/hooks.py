@@ -7,6 +7,7 @@ import click
 import pluggy
 
 from .audience import Bucketer, Delivery
+from .backups import BackupPart
 from .filters import Filter, Traits
 from .identity import Authenticator
 from .node import BackgroundNode, Node, Route, Service
@@ -68,6 +69,10 @@ class Hooks(Protocol):
     @_hookspec(firstresult=True)
     def user_data(self, settings: Mapping[str, Any], node: Node) -> UserData:
         """Exports and erases what the plugin holds about a user."""
+
+    @_hookspec(firstresult=True)
+    def backup_parts(self, settings: Mapping[str, Any], node: Node) -> Iterable[BackupPart]:
+        """Says which of the plugin's keys and other data `hubbub backup` saves, and which are transient."""
 
     @_hookspec(firstresult=True)
     def commands(self) -> Iterable[click.Command]:

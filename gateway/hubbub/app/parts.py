@@ -13,6 +13,9 @@ from ..api.classes import widest_limits
 from ..api.node import StoreError
 from ..api.outcomes import Outcome
 from ..api.users import UserData
+from ..backup.catalogue import Catalogue
+from ..backup.site import Site
+from ..backup.uploads import Uploads
 from ..budget.budgets import Budgets
 from ..budget.meter import STOPWATCH
 from ..cluster.health import Health
@@ -218,6 +221,17 @@ class Parts:
             self.ingress.room_rate.share_among,
         )
         self._add_privacy(facilities, open_rooms, None if config.store.url else store_url)
+        self.uploads = Uploads(config.server.data_dir)
+        self.site = Site(
+            facilities,
+            Catalogue(self.plugins.backup_parts, facilities.owners),
+            self.plugins.names,
+            self.logs,
+            self.states,
+            self.erasure_jobs,
+            self._eraser.new_job,
+            PluginNode("hubbub.backup", facilities).secrets,
+        )
         self._configured = live.now
         live.follow(self._configure, at_once=False)
 
@@ -269,7 +283,7 @@ class Parts:
         self.erasure_jobs = jobs = Jobs(facilities.ledger(ERASURES), store)
         self.audit_log.censor = jobs.censor
         rounds = Rounds(store, self.health.registry)
-        eraser = Eraser(
+        self._eraser = eraser = Eraser(
             jobs,
             rounds,
             plugins,
@@ -314,6 +328,7 @@ class Parts:
             await nursery.start(self.plugins.run)
             await nursery.start(self.health.run)
             nursery.start_soon(self.erasures.run)
+            nursery.start_soon(self.uploads.run)
             for follower in self.after_filters:
                 nursery.start_soon(supervise, follower.name, follower.run, self.metrics)
             yield

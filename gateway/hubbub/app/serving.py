@@ -22,6 +22,7 @@ from ..transports.stream import Streams
 from ..transports.transports import Transports
 from ..transports.websocket import SILENT_HEARTBEATS, WebSockets
 from ..web.application import build_app
+from ..web.backups import BackupRoutes
 from ..web.moderation import ModerationRoutes
 from ..web.operations import OperationRoutes
 from ..web.previews import PreviewRoutes
@@ -123,6 +124,7 @@ def build_web(parts: Parts, transports: Transports, exposition: Callable[[], byt
         *rooms.routes(),
         *moderation.routes(),
         *users.routes(),
+        *BackupRoutes(parts.site, parts.uploads, parts.tasks).routes(),
         *operations.routes(),
         *previews.routes(),
     ]

@@ -12,6 +12,7 @@ from ..config import ConfigError, load_config
 from ..host.loader import Plugin, find_plugins
 from ..tasks import sole_error
 from . import moderation
+from .backup import backup, restore
 from .bench import bench
 from .cluster import degrade, status
 from .doctor import doctor
@@ -89,6 +90,8 @@ def _commands_of(loaded: Plugin) -> dict[str, click.Command]:
         filters,
         plugin,
         user_commands,
+        backup,
+        restore,
         *moderation.COMMANDS,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

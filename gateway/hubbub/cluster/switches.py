@@ -35,8 +35,9 @@ class Switches:
 
     async def _adopt(self, name: str, snapshot: Snapshot) -> None:
         if name in Settings.__struct_fields__:  # others come from a newer release
-            changed = msgspec.convert({name: msgspec.json.decode(snapshot.value)}, Settings)
-            setattr(self.now, name, getattr(changed, name))
+            # A restore removes a switch that its backup lacks.
+            given = {name: msgspec.json.decode(snapshot.value)} if snapshot.value else {}
+            setattr(self.now, name, getattr(msgspec.convert(given, Settings), name))
 
     def describe(self) -> dict[str, Any]:
         return msgspec.structs.asdict(self.now) | {"bypass": sorted(self.now.bypass)}

@@ -36,7 +36,7 @@ class PluginDatabase:
         self._abandon = abandon
         self._url = url
         self._plugin = plugin
-        self._migrations = migrations
+        self.migrations = migrations
         self._engine: SqlEngine | None = None
         self._opening = trio.CapacityLimiter(1)
         self._readers = trio.CapacityLimiter(READERS)
@@ -53,7 +53,7 @@ class PluginDatabase:
 
         if self._engine is None:
             engine = SqlEngine(self._url, pool_size=READERS + WRITERS)
-            engine.migrate(self._plugin, self._migrations)
+            engine.migrate(self._plugin, self.migrations)
             self._engine = engine
         return self._engine
 

@@ -59,21 +59,28 @@ class SqlEngine:
                 driver: Any = connection.connection.driver_connection
                 scrub_sqlite(driver, LOCK_SECONDS)
 
-    def migrate(self, plugin: str, folder: Path) -> None:
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def migrate(self, plugin: str, folder: Path, until: str | None = None) -> None:
+        """Raises LookupError if `until` is no revision of the plugin's."""
         with _migrating:
             try:
-                self.write(self._upgrade, plugin, folder)
+                self.write(self._upgrade, plugin, folder, until)
             except BaseException:
                 self._engine.dispose()
                 raise
 
-    def _upgrade(self, connection: Connection, plugin: str, folder: Path) -> None:
+    def _upgrade(self, connection: Connection, plugin: str, folder: Path, until: str | None) -> None:
         from alembic.operations import Operations
         from alembic.runtime.migration import MigrationContext, MigrationStep
         from alembic.script import ScriptDirectory
 
         scripts = ScriptDirectory(folder, version_locations=[folder])
         revisions = list(scripts.walk_revisions())[::-1]
+        if until is not None:
+            last = {script.revision: index for index, script in enumerate(revisions)}[until]
+            del revisions[last + 1 :]
 
         # The last revisions are not noted if earlier releases can work with them, so those still start.
         noted = list(revisions)

@@ -96,6 +96,8 @@ class Facilities:
     archive: Archive | None = None
     states: States | None = None
     state_owners: dict[str, str] = field(default_factory=dict)
+    owners: dict[str, str] = field(default_factory=dict)
+    """The plugin that first asked for each ledger and collection, under `KIND NAME`."""
     databases: dict[str, PluginDatabase] = field(default_factory=dict)
     collections: dict[str, Collection] = field(default_factory=dict)
     rulebooks: dict[str, KeptRulebook[Any]] = field(default_factory=dict)
@@ -166,11 +168,20 @@ class PluginNode:
         self.rooms = facilities.rooms
         self.settings_for = facilities.settings_for
         self.store = facilities.store
-        self.replicated = facilities.collection
-        self.rulebook = facilities.rulebook
-        self.ledger = facilities.ledger
         self.announce = facilities.topics.announce
         self.listen = facilities.topics.listen
+
+    def replicated(self, collection: str) -> Collection:
+        self._facilities.owners.setdefault(f"collection {collection}", self._plugin)
+        return self._facilities.collection(collection)
+
+    def rulebook(self, collection: str, compile: Compile[Any]) -> KeptRulebook[Any]:
+        self._facilities.owners.setdefault(f"collection {collection}", self._plugin)
+        return self._facilities.rulebook(collection, compile)
+
+    def ledger(self, name: str) -> KeptLedger:
+        self._facilities.owners.setdefault(f"ledger {name}", self._plugin)
+        return self._facilities.ledger(name)
 
     async def publish(
         self, room: str, *events: Mapping[str, Any], idempotency_key: str | None = None, screen: bool = False

@@ -9,6 +9,7 @@ from typing import Any
 import trio
 
 from ..api.audience import Bucketer
+from ..api.backups import BackupPart
 from ..api.filters import Traits
 from ..api.following import Build, Followed, PluginSettings
 from ..api.node import Node, Route, Service
@@ -141,6 +142,7 @@ class Factories:
             "checks",
             "commands",
             "user_data",
+            "backup_parts",
             "viewer_commands",
         }:
             raise self.plugin(name).fault(
@@ -159,6 +161,9 @@ class Factories:
 
     def checks(self, name: str) -> list[Service]:
         return self._make_all(name, "checks", Callable) if "checks" in self.hooks(name) else []
+
+    def backup_parts(self, name: str) -> list[BackupPart]:
+        return self._make_all(name, "backup_parts", BackupPart) if "backup_parts" in self.hooks(name) else []
 
     def user_data(self, name: str) -> UserData:
         data: UserData = self._make(name, "user_data", UserData, self._first_place(name))
@@ -246,6 +251,7 @@ class Plugins:
         """The plugins that may refuse the start once the store is open."""
         holding = (name for name in self.names if "user_data" in factories.hooks(name))
         self.user_data = {name: factories.user_data(name) for name in holding}
+        self.backup_parts = {name: factories.backup_parts(name) for name in self.names}
 
     @property
     def listed_rulebooks(self) -> list[str]:

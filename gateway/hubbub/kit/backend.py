@@ -51,12 +51,22 @@ class Backend:
         with self._open(method, path, timeout=60, **options) as response:
             return self._decode(response, absent)
 
-    def lines(self, path: str) -> Iterator[str]:
+    def lines(self, path: str, method: str = "GET", **options: Any) -> Iterator[str]:
         """Yields the lines of an answer of any length, as they come."""
-        with self._open("GET", path, timeout=(60, None, 60, 60)) as response:
+        with self._follow(method, path, **options) as response:
+            yield from response.iter_lines()
+
+    def chunks(self, path: str) -> Iterator[bytes]:
+        """Yields the bytes of an answer of any length, as they come."""
+        with self._follow("GET", path) as response:
+            yield from response.iter_bytes()
+
+    @contextmanager
+    def _follow(self, method: str, path: str, **options: Any) -> "Iterator[httpx.Response]":
+        with self._open(method, path, timeout=(60, None, 60, 60), **options) as response:
             if not response.is_success:
                 self._decode(response, None)
-            yield from response.iter_lines()
+            yield response
 
     @contextmanager
     def _open(self, method: str, path: str, **options: Any) -> "Iterator[httpx.Response]":

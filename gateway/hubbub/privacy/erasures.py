@@ -21,6 +21,7 @@ from .jobs import Job, Jobs, Superseded, now
 from .local import LocalData
 from .rounds import Rounds
 
+LEASE_KEY = tagged("erasures", "all", "lease")
 LEASE_SECONDS = 10
 RETRY_SECONDS = 1
 LOOK_SECONDS = 0.05
@@ -43,7 +44,7 @@ class Erasures:
         self._local = local
         self._audit_log = audit_log
         # One erasure runs at a time, since each reads all logs and two must not rewrite the same one.
-        self._lease = Lease(store, tagged("erasures", "all", "lease"), LEASE_SECONDS)
+        self._lease = Lease(store, LEASE_KEY, LEASE_SECONDS)
         self._changed: dict[str, None] = {}
         self._unfinished: dict[str, None] = {}
         self._rounds_seen: dict[str, str] = {}

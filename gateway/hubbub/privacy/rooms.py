@@ -35,7 +35,7 @@ _decode_receipt = msgspec.json.Decoder(Receipt).decode
 
 
 @dataclass(frozen=True)
-class _Share:
+class Share:
     """Says which events of one room's log are a user's."""
 
     erasure: Erasure
@@ -68,11 +68,13 @@ class _Share:
         return event if (theirs or self.is_private) and self.erasure.covers(event["at"]) else None
 
     def blanked(self, _: str, stored: bytes) -> bytes:
-        """The entry keeps its place, so that every cursor stays good, and any idempotency key's claim."""
-        if not self.event_in(stored):
-            return stored
-        claim = msgspec.json.decode(stored).get("o")
-        return msgspec.json.encode({"g": False, "o": claim} if claim else {})
+        return blank(stored) if self.event_in(stored) else stored
+
+
+def blank(stored: bytes) -> bytes:
+    """The entry keeps its place, so that every cursor stays good, and any idempotency key's claim."""
+    claim = msgspec.json.decode(stored).get("o")
+    return msgspec.json.encode({"g": False, "o": claim} if claim else {})
 
 
 @dataclass(eq=False)
@@ -137,7 +139,7 @@ class RoomData:
             erased["talkative"] += await self._store.call("ZREM", room_key(room, "talkers"), user)
         return erased
 
-    async def _withdraw(self, share: _Share, kinds: Mapping[str, str]) -> None:
+    async def _withdraw(self, share: Share, kinds: Mapping[str, str]) -> None:
         """Tells viewers, and the nodes that have the events in memory."""
         if share.is_private:
             return
@@ -151,12 +153,12 @@ class RoomData:
             batch = targets[first : first + MAX_URGENT]
             await self._publisher.publish(share.room, [Delete(target=target) for target in batch])
 
-    async def _shares(self, erasure: Erasure) -> AsyncIterator[_Share]:
+    async def _shares(self, erasure: Erasure) -> AsyncIterator[Share]:
         notices = await self._audit.notices_of(erasure.user)
         for room in sorted({room for part in _STREAMS for room in await self._rooms_with(part)}):
-            yield _Share(erasure, room, notices.get(room, ()))
+            yield Share(erasure, room, notices.get(room, ()))
 
-    async def _events(self, share: _Share) -> AsyncIterator[dict[str, Any]]:
+    async def _events(self, share: Share) -> AsyncIterator[dict[str, Any]]:
         seen = set()
         for part in _STREAMS:
             async for _, stored in search_stream(self._store, room_key(share.room, part), share.needle):

@@ -134,12 +134,33 @@ class KeptLedger:
                 rows.append(Row(key, stamp, until, _REMOVED if value is None else value, _UNORDERED))
                 if len(rows) % BATCH == 0:
                     await trio.lowlevel.checkpoint()
-            epoch, stamps = await act(self._store, source, self._keys, _writing(rows, new=True))
-            await self._keep(
-                int(epoch), [row._replace(stamp=stamp) for row, stamp in zip(rows, stamps, strict=True)]
-            )
+            await self._write(source, rows, new=True)
         # The write stands whatever happens now, and until the copy has caught up, lookups go to the store.
         with suppress(StoreError, sqlite3.Error), trio.move_on_after(CATCH_UP_SECONDS):
+            await self._sync()
+
+    async def _write(self, source: str, rows: list[Row], *, new: bool) -> None:
+        epoch, stamps = await act(self._store, source, self._keys, _writing(rows, new=new))
+        await self._keep(
+            int(epoch), [row._replace(stamp=stamp) for row, stamp in zip(rows, stamps, strict=True)]
+        )
+
+    async def walk(self) -> AsyncIterator[list[Row]]:
+        """Yields the entries that are in force, in batches."""
+        await self._sync()
+        first = ""
+        while rows := self._mirror.live(first, "\U0010ffff", BATCH):
+            first = f"{rows[-1].key}\0"
+            if kept := [row for row in rows if not _is_removal(row)]:
+                yield kept
+
+    async def put_rows(self, rows: list[Row], *, new: bool = True) -> None:
+        """Writes rows of `walk` as new changes, or else under their stamps, where the later one wins."""
+        for first in range(0, len(rows), BATCH):
+            batch = [row._replace(change=_UNORDERED) for row in rows[first : first + BATCH]]
+            if new:
+                batch = [row._replace(stamp=(self._mirror.get(row.key) or row).stamp) for row in batch]
+            await self._write(lua("ledger"), batch, new=new)
             await self._sync()
 
     async def put_stamped(self, key: str, value: bytes, stamp: int, seconds: float | None) -> None:

@@ -84,6 +84,16 @@ class Collection:
             await self._adopt(name, snapshot)
         return snapshots
 
+    async def offer(self, name: str, snapshot: Snapshot) -> bool:
+        """Stores a version with its own number and stamp, and says so, if it follows the one in force."""
+        held = self._held.get(name, _ABSENT)
+        if snapshot.number <= held.number or snapshot.stamp <= held.stamp:
+            return False
+        keys = self._keys + self._history_keys(name) * self.keeps_history
+        arguments = "reseed", "", name, snapshot.value, snapshot.stamp, snapshot.number
+        [[stamp, _]] = await self._store.script(lua("replicate"), keys, arguments)
+        return bool(stamp == snapshot.stamp)
+
     async def history(self, name: str) -> list[tuple[int, int, int]]:
         """The number, stamp and size of each version that is kept, newest first."""
         listed = await self._store.script(_HISTORY, self._history_keys(name), [])

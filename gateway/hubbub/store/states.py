@@ -158,7 +158,7 @@ class States:
         check_state(key, value)
         if _same(value, before.values.get(key)) and _same_line(tie, before.ties.get(key)):
             if before.stamp > kept.stamp:
-                await self._keep(room, before)  # its writer may have died before doing so
+                await self.keep(room, before)  # its writer may have died before doing so
             return True
         after = before.changed(key, value, tie)
         if value is not None and key not in self._reserved:
@@ -169,10 +169,11 @@ class States:
         arguments = stored.stamp, before.stamp, encode(record), encode(after), PUSHED_SIZE
         keys = [room_key(room, "state"), room_key(room, PUSHED)]
         if stamp := await self._logs.run_writing("state", room, keys, arguments, urgent=value is None):
-            await self._keep(room, after.stamped(stamp))
+            await self.keep(room, after.stamped(stamp))
         return bool(stamp)
 
-    async def _keep(self, room: str, state: State) -> None:
+    async def keep(self, room: str, state: State) -> None:
+        """Gives the ledger its copy of a state that is stored beside the log."""
         seconds = None if state.values else REMEMBER_SECONDS
         await self._ledger.put_stamped(room, msgspec.json.encode(state), state.stamp, seconds)
 
@@ -197,7 +198,7 @@ class States:
     async def _mend(self, room: str, requests: list[None]) -> list[None]:
         with suppress(StoreError, Refusal):
             if (stored := await self._stored(room)).stamp > self.copy_of(room).stamp:
-                await self._keep(room, stored)
+                await self.keep(room, stored)
             await self.drop_deleted(room)
         return requests
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from hubbub import BackgroundNode, Node, Route, Service, UserData, follow_settings, hookimpl
+from hubbub import BackgroundNode, BackupPart, Node, Route, Service, UserData, follow_settings, hookimpl
+from hubbub.kit import store_key
 
 from .erasing import erase_user, export_user
 from .follower import Follower, due_rooms
@@ -41,3 +42,9 @@ def routes(node: Node) -> list[Route]:
 def user_data(node: Node) -> UserData:
     feed = Feed(node.store)
     return UserData(partial(export_user, feed), partial(erase_user, feed))
+
+
+@hookimpl
+def backup_parts() -> list[BackupPart]:
+    """The feed is news in transit, and its readers' cursors must never go back."""
+    return [BackupPart("feed", keys=[store_key("activity:all", "*")], policy="skip")]

@@ -7,11 +7,13 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from hubbub import BackgroundNode, Database, Node, Route, Service, UserData, hookimpl
-from hubbub.kit import repeat
+from hubbub import BackgroundNode, BackupPart, Database, Node, Route, Service, UserData, hookimpl
+from hubbub.kit import repeat, store_key
 
 from .consumer import Consumer
 from .erasing import Eraser
+from .losses import Losses
+from .sql.changes import drop_deleted
 from .store.due import due_rooms
 from .upkeep import apply_purges, expire
 from .web.routes import ArchiveRoutes
@@ -62,3 +64,17 @@ def routes(node: Node) -> list[Route]:
 def user_data(node: Node) -> UserData:
     eraser = Eraser(node, _database(node))
     return UserData(eraser.export_user, eraser.erase_user)
+
+
+@hookimpl
+def backup_parts(node: Node) -> list[BackupPart]:
+    """A line that has been deleted since a backup stays deleted, in the archive and in its room's log."""
+    losses = Losses(node, _database(node), lambda gap: None)
+    return [
+        BackupPart(
+            "lines", tables=["archive_lines"], mend_tables=drop_deleted, restored=losses.delete_all_again
+        ),
+        BackupPart("deletions", tables=["archive_tombstones"], policy="add"),
+        BackupPart("positions", tables=["archive_positions", "archive_gaps"], bookkeeping=True),
+        BackupPart("due rooms", keys=[store_key("archive:all", "*")], policy="skip"),
+    ]

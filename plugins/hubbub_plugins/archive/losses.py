@@ -51,12 +51,15 @@ class Losses:
         step = Step(EVERY_ROOM, before, Position(mark, int((now - waited - MARGIN_SECONDS) * 1e6)))
         if lost:
             step.gap = Gap(EVERY_ROOM, before.stamp // 1000, int(now * 1000), None)
-            async for room in logs.rooms():
-                await self.delete_again(room)
+            await self.delete_all_again()
         if await self._database.write(changes.take_steps, [step]) and step.gap:
             self._report(step.gap)
         self._saved_at, self._mark = now, mark
         return LOOK_SECONDS
+
+    async def delete_all_again(self) -> None:
+        async for room in self._node.logs.rooms():
+            await self.delete_again(room)
 
     async def delete_again(self, room: str) -> None:
         """The log may have a line and not its deletion, of which the database still knows."""

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from hubbub import BackgroundNode, Node, Route, Service, UserData, hookimpl
+from hubbub import BackgroundNode, BackupPart, Node, Route, Service, UserData, hookimpl
+from hubbub.kit import store_key
 
 from .extensions import Action, Change, Page, catalog_hook
 from .records import Record
@@ -44,6 +45,12 @@ def user_data(settings: Mapping[str, Any], node: Node) -> UserData:
 
     data = CatalogData(Catalog(node, Settings(**settings)))
     return UserData(data.export, data.erase)
+
+
+@hookimpl
+def backup_parts() -> list[BackupPart]:
+    """The tables have all that lasts, and a crawl begins again without its keys."""
+    return [BackupPart("crawls under way", keys=[store_key("catalog:*", "*")], policy="skip")]
 
 
 @hookimpl

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hubbub import BackgroundNode, Node, Route, Service, UserData, hookimpl
+from hubbub import BackgroundNode, BackupPart, Node, Route, Service, UserData, hookimpl
 
 from .settings import Settings
 
@@ -52,6 +52,13 @@ def user_data(settings: Mapping[str, Any], node: Node) -> UserData:
 
     data = DirectoryData(_shared(node, settings))
     return UserData(data.export, data.erase)
+
+
+@hookimpl
+def backup_parts(settings: Mapping[str, Any], node: Node) -> list[BackupPart]:
+    from .store.backups import parts_of
+
+    return parts_of(_shared(node, settings).registry)
 
 
 @hookimpl

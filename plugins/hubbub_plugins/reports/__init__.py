@@ -4,8 +4,8 @@ from functools import partial
 
 import click
 
-from hubbub import CommandHandler, Node, Route, Service, UserData, hookimpl
-from hubbub.kit import repeat
+from hubbub import BackupPart, CommandHandler, Node, Route, Service, UserData, hookimpl
+from hubbub.kit import repeat, store_key
 
 from .commands import reports
 from .filing import Desk, Report
@@ -33,6 +33,15 @@ def routes(node: Node) -> list[Route]:
 def user_data(node: Node) -> UserData:
     data = ReportData(ReportQueues(node.store))
     return UserData(data.export, data.erase)
+
+
+@hookimpl
+def backup_parts() -> list[BackupPart]:
+    others = [store_key("reports:*", f"{name}.v1") for name in ("order", "events", "settled")]
+    return [
+        BackupPart("rooms' reports", keys=[store_key("reports:*", "reports.v1")]),
+        BackupPart("queues", keys=[*others, store_key("reported", "*")], bookkeeping=True),
+    ]
 
 
 @hookimpl

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hubbub import BackgroundNode, Node, Route, Service, UserData, hookimpl
+from hubbub import BackgroundNode, BackupPart, Node, Route, Service, UserData, hookimpl
+from hubbub.kit import store_key
 
 from .cli.commands import timeline
 from .settings import Settings
@@ -53,6 +54,21 @@ def user_data(settings: Mapping[str, Any], node: Node) -> UserData:
 
     data = TimelineData(_timelines(settings, node))
     return UserData(data.export, data.erase)
+
+
+@hookimpl
+def backup_parts() -> list[BackupPart]:
+    from .sql.clock import settle_restored
+
+    offers = [store_key("timeline:*", "ranked:*"), store_key("timeline:items", "*")]
+    rebuilt = [store_key(tag, "*") for tag in ("timeline:*", "timeline-told:*", "timeline-live:*")]
+    return [
+        BackupPart("ranked items", keys=offers),
+        BackupPart("inboxes", keys=rebuilt, policy="skip"),
+        BackupPart(
+            "clock", tables=["timeline_clock"], policy="add", bookkeeping=True, mend_tables=settle_restored
+        ),
+    ]
 
 
 @hookimpl

@@ -88,7 +88,12 @@ class Recent:
             asked = self._asked
             # With one more than fits, a window learns its floor.
             limits = {kind: size + 1 for kind, size in WINDOWS.items()}
-            self.origin, head, found = await self._database.read(changes.since, self.head, limits)
+            origin, head, found = await self._database.read(changes.since, self.head, limits)
+            if self.origin not in (b"", origin):  # a backup has been restored
+                origin, head, found = await self._database.read(changes.since, 0, limits)
+                for kind, size in WINDOWS.items():
+                    setattr(self, kind, Window(size))
+            self.origin = origin
             for kind, rows in found.items():
                 getattr(self, kind).extend(rows)
             self.head, self._answered = head, asked

@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from hubbub import BackgroundNode, Node, Route, Service, UserData, file_route, hookimpl
+from hubbub import BackgroundNode, BackupPart, Node, Route, Service, UserData, file_route, hookimpl
+from hubbub.kit import store_key
 
 from .cli import video
 from .origin.origin import Origin, open_storage
@@ -58,6 +59,17 @@ def checks(settings: Mapping[str, Any], node: BackgroundNode) -> list[Service]:
 def user_data(settings: Mapping[str, Any], node: Node) -> UserData:
     data = VideoData(_shared(settings, node)[0])
     return UserData(data.export, data.erase)
+
+
+@hookimpl
+def backup_parts() -> list[BackupPart]:
+    live = [store_key("video", "*"), store_key("quality:*", "*")]
+    return [
+        # A stream key that has been revoked, or a stream that has been stopped, stays so.
+        BackupPart("stream keys and options", ledgers=["video"], policy="add"),
+        BackupPart("rooms' flagged frames", keys=[store_key("video:*", "flags")]),
+        BackupPart("live streams", keys=live, policy="skip"),
+    ]
 
 
 @hookimpl

@@ -109,6 +109,11 @@ def tombstones(connection: "Connection", room: str, ids: Sequence[str]) -> set[s
     return {gone for group in groups for gone in connection.scalars(statement, {"room": room, "ids": group})}
 
 
+def drop_deleted(connection: "Connection") -> None:
+    statement = "DELETE FROM archive_lines WHERE (room, id) IN (SELECT room, id FROM archive_tombstones)"
+    connection.execute(prepared(statement))
+
+
 def import_lines(connection: "Connection", room: str, rows: Sequence[Row]) -> tuple[int, int]:
     """Returns how many were new, and how many were left out because they had been deleted."""
     gone = tombstones(connection, room, [row["id"] for row in rows])

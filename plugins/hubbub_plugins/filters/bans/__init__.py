@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import click
 from pydantic import Field
 
-from hubbub import Filter, Node, Route, Service, Traits, UserData, hookimpl
-from hubbub.kit import repeat
+from hubbub import BackupPart, Filter, Node, Route, Service, Traits, UserData, hookimpl
+from hubbub.kit import repeat, store_key
 
 from .commands import bans, lookup
 from .held import HeldLines
@@ -54,6 +54,16 @@ def routes(settings: Mapping[str, Any], node: Node) -> list[Route]:
 def user_data(settings: Mapping[str, Any], node: Node) -> UserData:
     data = BanData(node, Register(node, Settings(**settings).guest_seconds).ledger)
     return UserData(data.export, data.erase)
+
+
+@hookimpl
+def backup_parts() -> list[BackupPart]:
+    return [
+        BackupPart("strikes", keys=[store_key("strikes:*", "*")]),
+        BackupPart(
+            "viewers' held lines", keys=[store_key("standing:*", "*")], ledgers=["standing"], bookkeeping=True
+        ),
+    ]
 
 
 @hookimpl

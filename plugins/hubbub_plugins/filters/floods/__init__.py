@@ -7,7 +7,21 @@ from weakref import WeakKeyDictionary
 import click
 import trio
 
-from hubbub import Filter, Flag, Hold, Message, Node, Reject, Route, Service, UserData, Verdict, hookimpl
+from hubbub import (
+    BackupPart,
+    Filter,
+    Flag,
+    Hold,
+    Message,
+    Node,
+    Reject,
+    Route,
+    Service,
+    UserData,
+    Verdict,
+    hookimpl,
+)
+from hubbub.kit import store_key
 
 from .candidates import Candidates
 from .commands import floods
@@ -57,6 +71,14 @@ def routes(node: Node) -> list[Route]:
 def user_data(node: Node) -> UserData:
     candidates = Candidates(node)
     return UserData(candidates.export, candidates.erase, _reporter_of(node).forget)
+
+
+@hookimpl
+def backup_parts() -> list[BackupPart]:
+    return [
+        BackupPart("candidates", keys=[store_key("floods:candidates", "lines")]),
+        BackupPart("order", keys=[store_key("floods:candidates", "order")], bookkeeping=True),
+    ]
 
 
 @hookimpl

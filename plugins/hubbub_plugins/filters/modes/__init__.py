@@ -7,7 +7,8 @@ from typing import Any
 import click
 from pydantic import BaseModel, PositiveInt
 
-from hubbub import Filter, Node, Route, Service, Traits, UserData, hookimpl
+from hubbub import BackupPart, Filter, Node, Route, Service, Traits, UserData, hookimpl
+from hubbub.kit import store_key
 
 from .commands import modes
 from .filter import ModeFilter
@@ -51,6 +52,14 @@ def routes(node: Node) -> list[Route]:
 def user_data(settings: Mapping[str, Any], node: Node) -> UserData:
     regulars = Regulars(node, Settings(**settings).memory)
     return UserData(regulars.export, regulars.erase)
+
+
+@hookimpl
+def backup_parts() -> list[BackupPart]:
+    return [
+        BackupPart("rooms' regulars", keys=[store_key("regulars:*", "*")]),
+        BackupPart("turns", keys=[store_key("slow:*", "*"), store_key("modes:*", "*")], policy="skip"),
+    ]
 
 
 @hookimpl

@@ -8,7 +8,8 @@ import click
 import msgspec
 from pydantic import BaseModel, NonNegativeInt
 
-from hubbub import CommandHandler, Message, Node, RoomCommand, Route, Service, UserData, hookimpl
+from hubbub import BackupPart, CommandHandler, Message, Node, RoomCommand, Route, Service, UserData, hookimpl
+from hubbub.kit import store_key
 
 from .commands import polls
 from .privacy import VoteData
@@ -58,6 +59,15 @@ def routes(settings: Mapping[str, Any], node: Node) -> list[Route]:
 def user_data(node: Node) -> UserData:
     votes = VoteData(node.store)
     return UserData(votes.export, votes.erase)
+
+
+@hookimpl
+def backup_parts() -> list[BackupPart]:
+    return [
+        BackupPart("polls", keys=[store_key("poll:*", "tally")]),
+        BackupPart("voters", keys=[store_key("poll:*", "voters")], ledgers=["polls"], bookkeeping=True),
+        BackupPart("turns", keys=[store_key("poll:*", "turn")], policy="skip"),
+    ]
 
 
 @hookimpl
