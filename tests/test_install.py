@@ -76,7 +76,15 @@ def test_the_npm_package_has_the_projects_version():
     assert versions == {read_toml("pyproject.toml")["project"]["version"]}
 
 
+def files_of_the_packages():
+    for folder in read_toml("pyproject.toml")["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]:
+        for path in (ROOT / folder).rglob("*"):
+            if path.is_file() and "__pycache__" not in path.parts:
+                yield path.relative_to((ROOT / folder).parent)
+
+
 def build_wheel(folder):
+    """It is built from the sdist, so it also shows that the sdist is whole."""
     uv("build", "--out-dir", folder, ROOT)
     return f"{next(folder.glob('*.whl'))}[all]"
 
@@ -143,8 +151,6 @@ async def test_a_node_from_a_wheel_runs_separate_packages(start_node, tmp_path):
     await check_demo(node)
     async with open_client(node.url, ["lobby"]) as client:
         assert (await client.send("lobby", "https://example.com"))["reason"] == "links_not_allowed"
-    [package] = programs.parent.glob("lib/*/site-packages/hubbub")
-    assert [
-        name for name in ("py.typed", "cli/template/plugin.py.txt") if not (package / name).exists()
-    ] == []
+    [installed] = programs.parent.glob("lib/*/site-packages")
+    assert [name for name in files_of_the_packages() if not (installed / name).exists()] == []
     assert " 3 passed in" in run_tests(programs, tmp_path / "be-brief")

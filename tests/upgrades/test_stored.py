@@ -140,3 +140,18 @@ def test_a_stream_key_is_still_good(node, kept):
     keys = kept.stream_key.partition("=")[2], "another"
     answers = [node.api.post("/v1/video/film/worker/order", json={"key": key}) for key in keys]
     assert [answer.status_code for answer in answers] == [200, 403]
+
+
+# This comes last, since it stops the node.
+def test_the_previous_release_opens_the_site_again_but_for_the_catalogue(node, kept):
+    node.stop()
+    old = PreviousNode(node.folder, **node.settings | {"plugins__enable": ["timeline"]})
+    old.api.headers = node.api.headers
+    try:
+        old.start()
+        assert post(old, kept.token, line("show", "rolled back"))["status"] == "accepted"
+        wait_until(lambda: {"first", "rolled back"} <= set(archived(old, "show")))
+        for path in ("/v1/bans", "/v1/timeline/bo/inbox"):
+            assert get(old, path) == kept.pages[path]
+    finally:
+        old.kill()
