@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
+import { SendQueue } from "../../gateway/hubbub/web/static/client/send-queue.js";
 import { fetchToken } from "../../gateway/hubbub/web/static/client/tokens.js";
 import { openRoom } from "../../gateway/hubbub/web/static/hubbub.js";
 import { safeAvatar } from "../../gateway/hubbub/web/static/pane/rows.js";
@@ -128,15 +129,113 @@ test("a gap replaces the state", () => {
   assert.deepEqual([store.getSnapshot().state, shown()], [{ pin: "p" }, ["gap"]]);
 });
 
-test("a line that was deleted within a gap goes, and scroll-back finds the others", async () => {
-  const { client, store, emit, hear, send, shown } = staged();
+/** Gives the client a history to page through, and returns the list of its requests. */
+function giveHistory(client, events) {
+  const asked = [];
+  client.earlier = async (_, before, limit) => {
+    asked.push(before);
+    const end = before ? events.findIndex(({ id }) => id === before) : events.length;
+    if (end < 0) throw new Error("not_found");
+    return { events: events.slice(Math.max(0, end - limit), end), more: end > limit };
+  };
+  return asked;
+}
+
+/** A store on a clock that `pass` moves. */
+function clocked(context, limit) {
+  context.mock.timers.enable({ apis: ["setTimeout", "Date"], now: 1e6 });
+  const stage = staged(limit);
+  stage.client.now = () => Date.now();
+  return { ...stage, pass: (seconds) => (context.mock.timers.tick(seconds * 1000), new Promise(setImmediate)) };
+}
+
+test("a gap takes only the lines that history no longer has", async (context) => {
+  const { client, emit, hear, send, shown, pass } = clocked(context);
   hear(chat("kept"), chat("rude"));
   send("draft");
+  giveHistory(client, [chat("kept"), chat("new")]);
   emit("batch", { events: [chat("new")], gap: true });
-  assert.deepEqual(shown(), ["draft:sending", "gap", "new"]);
-  client.earlier = async () => ({ events: [chat("kept")], more: false });
-  await store.loadEarlier();
+  assert.deepEqual(shown(), ["kept", "rude", "draft:sending", "gap", "new"]);
+  await pass(3);
   assert.deepEqual(shown(), ["kept", "draft:sending", "gap", "new"]);
+});
+
+test("a gap takes every line if history does not answer", async (context) => {
+  const { client, store, emit, hear, shown, pass } = clocked(context);
+  client.earlier = () => Promise.reject(new Error("away"));
+  for (const id of ["a", "b"]) hear(chat(id)), emit("batch", { events: [], gap: true });
+  await pass(3);
+  assert.deepEqual([shown(), store.getSnapshot().more], [["gap"], true]);
+});
+
+test("lines from before a long gap are checked in two requests", async (context) => {
+  const { client, emit, hear, shown, pass } = clocked(context);
+  const read = [chat("a"), chat("b"), chat("c")];
+  const asked = giveHistory(client, [...read, ...crowd(5000)]);
+  hear(...read);
+  emit("batch", { events: [], gap: true });
+  await pass(3);
+  assert.deepEqual([shown(), asked], [["a", "b", "gap"], [undefined, "c"]]);
+});
+
+test("nothing is asked about lines that have scrolled away since a gap", async (context) => {
+  const { client, emit, hear, pass } = clocked(context, 3);
+  const asked = giveHistory(client, []);
+  hear(chat("a"));
+  emit("batch", { events: crowd(3), gap: true });
+  await pass(3);
+  assert.deepEqual(asked, []);
+});
+
+const later = (event) => ({ ...event, at: 1e6 + 500 });
+for (const [when, history, sends, expected] of [
+  ["is sent if it never arrived", [chat("old"), later(chat("other"))], 1, "hi"],
+  ["is sent if the same words are only from before it", [chat("hi", "me")], 1, "hi"],
+  ["is shown if it did arrive", [later(chat("hi", "me"))], 0, "hi"],
+  ["is not sent if it may have arrived masked", [later(chat("**", "me"))], 0, "hi:failed"],
+  ["is not sent if history does not reach back to it", crowd(900).map(later), 0, "hi:failed"],
+]) {
+  test(`a line whose ref is forgotten ${when}`, async (context) => {
+    const { client, store, send, shown, pass } = clocked(context);
+    await send("hi")(new Error("timeout"));
+    await pass(200);
+    giveHistory(client, history);
+    client.send = context.mock.fn(async () => ({ status: "accepted", id: "2" }));
+    const [{ key }] = store.getSnapshot().lines;
+    await Promise.all([store.retry(key), store.retry(key)]);
+    assert.deepEqual([client.send.mock.callCount(), shown()], [sends, [expected]]);
+  });
+}
+
+test("a line whose ref is forgotten is not sent while it may be held", async (context) => {
+  const { client, store, emit, send, pass } = clocked(context);
+  await send("darn")(new Error("timeout"));
+  await pass(400);
+  emit("standing", { banned: null, held: [{ id: "1", text: "****" }] });
+  giveHistory(client, []);
+  await store.retry(store.getSnapshot().lines[0].key);
+  assert.equal(store.getSnapshot().lines[0].reason, "maybe_sent");
+});
+
+test("an unconfirmed line keeps its ref through a rejection", async () => {
+  const { client, store, send } = staged();
+  await send("hi")(new Error("timeout"));
+  const [[{ key }], refs] = [store.getSnapshot().lines, []];
+  client.send = async (...args) => (refs.push(args[4]), { status: "rejected", reason: "rate_limited" });
+  await store.retry(key);
+  await store.retry(key);
+  assert.deepEqual(refs, [key, key]);
+});
+
+test("a line is not resent by a device that slept past its time", async (context) => {
+  context.mock.timers.enable({ apis: ["Date"] });
+  let link = null;
+  const queue = new SendQueue({ link: () => link, send: async () => ({ status: "accepted" }) });
+  const sent = queue.add("{}", false);
+  context.mock.timers.tick(600_000);
+  link = {};
+  queue.flush();
+  await assert.rejects(sent, { code: "timeout" });
 });
 
 test("a paused list changes only by deletions, and what waits is bounded", () => {

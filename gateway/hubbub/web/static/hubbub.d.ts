@@ -163,7 +163,10 @@ export interface RoomStore {
   getSnapshot: () => RoomView;
   /** The line shows at once, and its `status` says what became of it. It never rejects. */
   send(text: string, options?: { data?: Data; replyTo?: string }): Promise<void>;
-  /** Sends a `rejected` or `failed` line again. A `failed` one may have arrived, so for it this does nothing without a connection. */
+  /**
+   * Sends a `rejected` or `failed` line again. A `failed` one may have arrived, so it needs a connection, and an old one
+   * is first looked for in history. If that leaves doubt, its `reason` becomes `maybe_sent`, and it is not sent.
+   */
   retry(key: string): Promise<void>;
   dismiss(key: string): void;
   /** In the room's present poll. */
@@ -221,6 +224,8 @@ export interface Line {
   reason?: string;
   message?: string;
   retryAfter?: number;
+  /** When an attempt that got no receipt began, by `Date.now()`. */
+  unsureSince?: number;
   /** Of `skipped`. */
   count?: number;
 }

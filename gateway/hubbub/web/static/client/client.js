@@ -1,10 +1,11 @@
-// One viewer's connection: it picks a transport, resumes its rooms, renews its token and sends in order.
+// One viewer's connection: it picks a transport, resumes its rooms and renews its token.
 
 import { takeBatch } from "./batches.js";
 import { HubbubError, Silence, failure, isForNow, isThrownOut, request } from "./errors.js";
-import { ROOM_REFUSED, SESSION_REFUSED, SHUT_OUT, TOKEN_REFUSED, TOO_LARGE, TRY_LATER } from "./errors.js";
+import { ROOM_REFUSED, SESSION_REFUSED, SHUT_OUT, TOKEN_REFUSED } from "./errors.js";
 import { keep, recall } from "./kept.js";
 import { Link, race } from "./link.js";
+import { SendQueue } from "./send-queue.js";
 import { Slot } from "./slot.js";
 import { ANSWER_TIMEOUT, REQUEST_TIMEOUT, backoff, randomId, retryDelay, sleep } from "./timing.js";
 import { fetchToken } from "./tokens.js";
@@ -12,19 +13,14 @@ import { fetchToken } from "./tokens.js";
 /** @import * as Api from "../hubbub.js" */
 /** @import { Frame } from "./errors.js" */
 /** @import { Room } from "./batches.js" */
-/** @typedef {{body: string, finish: (outcome: Api.Receipt | HubbubError) => void, delayed: boolean}} Line */
 
 /** @type {Api.Transport[]} */
 const BEST_FIRST = ["websocket", "stream", "poll"];
 
 // Milliseconds.
 const STABLE_AFTER = 10_000;
-const PACE_MARGIN = 50;
-const SEND_TIMEOUT = 120_000; // less than the time for which a node remembers a ref
 const REFRESH_MARGIN = 120_000; // a hidden tab's timers may be a minute late
 
-const MAX_UNSENT = 100;
-const MAX_COMMAND_BYTES = 65_536;
 const REACTION_REF = "reaction"; // which tells a reaction's refusal from a line's
 const OWN_FRAMES = /^(hello|batch|receipt|presence|error|ping)$/;
 
@@ -34,7 +30,6 @@ export class Client {
   /** @type {Api.Transport | null} */ transport = null;
   /** @type {Api.Client["user"]} */ user = null;
   /** @type {Map<string, Room>} */ #rooms = new Map();
-  /** @type {Line[]} */ #unsent = [];
   /** @type {Link | null} */ #link = null;
   /** @type {AbortController | null} */ #attempt = null;
   /** @type {string | null | undefined} */ #token;
@@ -45,7 +40,12 @@ export class Client {
   #session = { id: "", heartbeat: 20, clockOffset: 0, expiresAt: 0, refreshAt: Infinity };
   #failures = 0;
   #climbs = 0;
-  #sending = false;
+  #unsent = new SendQueue({
+    link: () => this.#link,
+    send: (link, body) => this.#command(link, "send", body),
+    signInAgain: (refusal) => this.#recover(refusal, this.#allowed),
+    giveUp: (refusal) => this.#giveUp(refusal),
+  });
   #base;
   #getToken;
   #onlooker;
@@ -164,21 +164,7 @@ export class Client {
   async #submit(command, ref = randomId()) {
     const body = JSON.stringify({ ...command, ref });
     if (this.state === "closed") throw failure("closed", "the client is closed");
-    if (this.#unsent.length >= MAX_UNSENT) throw failure("queue_full", "too many lines are waiting to be sent");
-    if (new Blob([body]).size > MAX_COMMAND_BYTES) throw new HubbubError(TOO_LARGE);
-    return new Promise((resolve, reject) => {
-      const timer = setTimeout(() => finish(failure("timeout", "the node did not answer")), SEND_TIMEOUT);
-      /** @type {Line["finish"]} */
-      const finish = (outcome) => {
-        clearTimeout(timer);
-        this.#unsent = this.#unsent.filter((line) => line.finish !== finish);
-        if (outcome instanceof HubbubError) reject(outcome);
-        else resolve(outcome);
-      };
-      const delayed = (!this.#link && this.#failures > 0) || this.#unsent.some((line) => line.delayed);
-      this.#unsent.push({ body, finish, delayed });
-      this.#sendInOrder();
-    });
+    return this.#unsent.add(body, !this.#link && this.#failures > 0);
   }
 
   /** @type {Api.Client["useTransport"]} */
@@ -196,7 +182,7 @@ export class Client {
     this.#lifetime.abort();
     this.#slot.release();
     Object.values(this.#timers).forEach((timer) => clearTimeout(timer));
-    for (const line of this.#unsent) line.finish(failure("closed", "the client is closed"));
+    this.#unsent.failAll(failure("closed", "the client is closed"));
     this.#setStatus("closed");
   }
 
@@ -264,7 +250,7 @@ export class Client {
       this.#planClimb();
       this.#setStatus("open", link.transport);
       this.#syncRooms();
-      this.#sendInOrder();
+      this.#unsent.flush();
       for (let frames = opening; this.#link === link; frames = (await link.frames.next()).value) {
         for (const frame of frames) if (this.#link === link) this.#receive(link, frame);
         this.#refreshIfDue(); // Heartbeats come on time even when timers do not.
@@ -325,7 +311,7 @@ export class Client {
     const refusal = error instanceof HubbubError ? error : null;
     const code = refusal?.code ?? "";
     if (refusal && isThrownOut(refusal)) return this.#giveUp(refusal);
-    for (const line of this.#unsent) line.delayed = true;
+    this.#unsent.noteOutage();
     if (refusal && this.#mendRooms(refusal)) return void (this.#attempt || this.#connect(transports));
     if (SESSION_REFUSED.test(code) || TOKEN_REFUSED.test(code)) {
       this.#session.id = "";
@@ -382,39 +368,6 @@ export class Client {
         this.#syncRooms();
       });
     }
-  }
-
-  /** One line at a time, so that a retry cannot be overtaken. */
-  async #sendInOrder() {
-    if (this.#sending) return;
-    this.#sending = true;
-    for (let attempts = 0; this.#link && this.#unsent.length; ) {
-      const [link, line] = [this.#link, this.#unsent[0]];
-      try {
-        const receipt = await this.#command(link, "send", line.body);
-        if (TRY_LATER.test(receipt.reason)) throw new HubbubError({ ...receipt, error: receipt.reason });
-        // Lines that piled up in an outage were not typed too fast, so they go at the node's pace.
-        if (line.delayed && receipt.reason === "rate_limited") {
-          await sleep((receipt.retry_after ?? 1) * 1000 + PACE_MARGIN);
-          continue;
-        }
-        line.finish(/** @type {Api.Receipt} */ (receipt));
-        attempts = 0;
-      } catch (error) {
-        for (const waiting of this.#unsent) waiting.delayed ||= waiting !== line || !(error instanceof HubbubError);
-        const refusal = error instanceof HubbubError ? error : null;
-        if (refusal && isThrownOut(refusal)) {
-          line.finish(refusal);
-          this.#giveUp(refusal);
-        } else if (refusal && (SESSION_REFUSED.test(refusal.code) || TOKEN_REFUSED.test(refusal.code))) {
-          if (this.#link === link) this.#recover(refusal, this.#allowed);
-        } else if (refusal && !isForNow(refusal)) line.finish(refusal);
-        else if (refusal || this.#link === link) {
-          await sleep(retryDelay(Math.min(attempts++, 3), refusal?.retryAfter));
-        }
-      }
-    }
-    this.#sending = false;
   }
 
   /** @type {(link: Link, op: string, body: string) => Promise<Frame>} */

@@ -2,6 +2,11 @@
 
 const MAX_UNSETTLED = 100;
 
+/** The reason of a failed line that cannot safely be sent again. */
+export const MAYBE_SENT = "maybe_sent";
+
+/** @param {Line} line */
+export const isPublished = ({ id, status }) => Boolean(id) && (!status || status === "approved");
 /** The viewer has yet to learn, or to mend, what became of it. @param {Line} line */
 const isUnsettled = ({ status }) => status === "sending" || status === "held" || status === "failed";
 
@@ -16,6 +21,10 @@ export class Lines {
   /** @param {number} limit */
   constructor(limit) {
     this.limit = limit;
+  }
+
+  get all() {
+    return [...this.shown, ...this.waiting];
   }
 
   /** @param {(line: Line) => unknown} test */
@@ -44,6 +53,13 @@ export class Lines {
   remove(test) {
     if (!this.find(test)) return;
     [this.shown, this.waiting] = [this.shown, this.waiting].map((lines) => lines.filter((line) => !test(line)));
+  }
+
+  /** Of gaps with no published line between them, the last stays. */
+  mergeGaps() {
+    const marks = this.all.filter((line) => line.kind === "gap" || isPublished(line));
+    const spare = marks.filter(({ kind }, index) => kind === "gap" && marks[index + 1]?.kind === "gap");
+    this.remove((line) => spare.includes(line));
   }
 
   trim() {

@@ -2,18 +2,25 @@
 
 import { changeState } from "./batches.js";
 import { HubbubError } from "./errors.js";
+import { linesSince, stillStanding } from "./hindsight.js";
 import { keep, recall } from "./kept.js";
-import { Lines } from "./lines.js";
-import { randomId } from "./timing.js";
+import { Lines, MAYBE_SENT, isPublished } from "./lines.js";
+import { REF_MEMORY, SEND_TIMEOUT, randomId } from "./timing.js";
 
 /** @import * as Api from "../hubbub.js" */
-/** @typedef {{id: string, at: number, fate?: "deleted" | "refused"}} OwnLine It has no text, which a deletion could not reach. */
+/**
+ * @typedef {{id: string, at: number, fate?: "deleted" | "refused", claimed?: boolean}} OwnLine
+ * It has no text, which a deletion could not reach. It is `claimed` once it is known which line sent from here it is.
+ */
 /** @typedef {Pick<Api.RoomView, "slowUntil" | "voted" | "muted"> & {own: OwnLine[]}} Memory */
 
 const MAX_DELETIONS = 2000;
 const MAX_OWN_LINES = 50;
 const MAX_MUTED = 500;
 const PAGE = 50;
+// Milliseconds.
+const CLOCK_MARGIN = 5000;
+const CHECK_SPREAD = { least: 3000, perViewer: 10, most: 30_000 };
 const EXEMPT_FROM_SLOW_MODE = ["host", "moderator", "vip"];
 
 /** @implements {Api.RoomStore} */
@@ -32,6 +39,7 @@ export class RoomStore {
   #purges = { any: 0, own: 0 };
   #loading = false;
   #banTimer = 0;
+  /** @type {Set<number>} */ #checkTimers = new Set();
   #client;
   #room;
   #lines;
@@ -102,9 +110,9 @@ export class RoomStore {
   }
 
   /** @param {string} ref It is the line's key too, until the line has an id. @param {Partial<Api.Line>} content */
-  async #send(ref, { text = "", data, reply_to }) {
-    const line = this.#ownLine(ref, { id: undefined, text, data, reply_to, status: "sending" });
-    const purges = this.#purges.own;
+  async #send(ref, { text = "", data, reply_to, unsureSince }) {
+    const line = this.#ownLine(ref, { id: undefined, text, data, reply_to, unsureSince, status: "sending" });
+    const [purges, began] = [this.#purges.own, Date.now()];
     this.#lines.append(line);
     this.pause(false);
     try {
@@ -117,7 +125,9 @@ export class RoomStore {
     } catch (error) {
       const { code: reason, message } = /** @type {HubbubError} */ (error);
       // If it is gone, the room has confirmed it.
-      if (this.#lines.find(({ key }) => key === ref)) this.#lines.append({ ...line, status: "failed", reason, message });
+      if (this.#lines.find(({ key }) => key === ref)) {
+        this.#lines.append({ ...line, status: "failed", reason, message, unsureSince: unsureSince ?? began });
+      }
     }
     this.#changed();
   }
@@ -125,13 +135,47 @@ export class RoomStore {
   /** @type {Api.RoomStore["retry"]} */
   async retry(key) {
     const line = this.#lines.find((each) => each.key === key && (each.status === "rejected" || each.status === "failed"));
-    if (line?.status === "rejected") {
+    if (!line || line.reason === MAYBE_SENT) return;
+    if (line.unsureSince === undefined) {
       this.dismiss(key);
       return this.#send(randomId(), line);
     }
-    // The node knows a repeat by its ref, but not for long. After that, only catching up shows that the line arrived.
-    if (line && this.#client.state === "open") return this.#send(key, line);
+    if (this.#client.state !== "open") return;
+    // The ref must outlast this attempt too, which may be repeated until it times out.
+    const age = Date.now() - line.unsureSince;
+    return age < REF_MEMORY - SEND_TIMEOUT - CLOCK_MARGIN ? this.#send(key, line) : this.#sendIfAbsent(line, age);
   }
+
+  /** The node no longer knows the ref, so only history can show that a line never arrived. @param {Api.Line} line @param {number} age */
+  async #sendIfAbsent(line, age) {
+    const [lines, since] = [this.#lines, this.#client.now() - age - CLOCK_MARGIN];
+    const checking = { ...line, status: /** @type {const} */ ("sending") };
+    lines.map((each) => (each === line ? checking : each));
+    this.#changed();
+    const past = await linesSince(this.#readPage, this.#client.user?.id, since).catch(() => null);
+    if (!lines.find((each) => each === checking)) return;
+    /** @param {{id?: string}} other It is the viewer's, but no line sent from here accounts for it. */
+    const isStray = ({ id }) => !this.#memory.own.some((own) => own.id === id && own.claimed);
+    const arrived = past?.found.find((event) => event.kind === "chat" && event.text === line.text && isStray(event));
+    // A filter may have changed the text, so any stray line could be this one.
+    const strays = [...(past?.found ?? []), ...this.#memory.own.filter(({ at }) => at >= since)].some(isStray);
+    const held = lines.find((each) => each.status === "held" && isStray(each));
+    if (past?.complete && !strays && !held) return this.#send(line.key, line);
+    if (arrived) {
+      this.#remember(arrived.id, arrived.at).claimed = true;
+      const shown = this.#deleted.has(arrived.id) || lines.find(({ key }) => key === arrived.id);
+      if (shown) lines.remove((each) => each === checking);
+      else lines.map((each) => (each === checking ? this.#lineOf(arrived) : each));
+    } else {
+      /** @type {Api.Line} */
+      const unknown = { ...line, status: "failed", reason: MAYBE_SENT, message: "it may have been sent", retryAfter: undefined };
+      lines.map((each) => (each !== checking ? each : past ? unknown : line));
+    }
+    this.#changed();
+  }
+
+  /** @type {import("./hindsight.js").ReadPage} */
+  #readPage = (before, limit) => this.#client.earlier(this.#room, before, limit);
 
   /** @type {Api.RoomStore["dismiss"]} */
   dismiss(key) {
@@ -199,7 +243,7 @@ export class RoomStore {
 
   close() {
     for (const stop of this.#stops) stop();
-    clearTimeout(this.#banTimer);
+    for (const timer of [this.#banTimer, ...this.#checkTimers]) clearTimeout(timer);
     this.#listeners.clear();
   }
 
@@ -208,16 +252,7 @@ export class RoomStore {
     const [lines, at] = [this.#lines, events[0]?.at ?? this.#client.now()];
     if (state) this.#facts.state = state;
     if (history && !gap) lines.more = events.length > 0;
-    if (gap) {
-      this.#purges.any++;
-      this.#purges.own++;
-      // Any published line may have been deleted within the gap. Scroll-back finds those that stand.
-      const isPublished = (/** @type {Api.Line} */ { id, status }) => id && (!status || status === "approved");
-      if (lines.find(isPublished)) lines.more = true;
-      lines.remove(isPublished);
-      lines.remove(({ kind, status }) => kind === "gap" || status === "held"); // its decision may be lost too
-      lines.append({ key: randomId(), kind: "gap", at });
-    }
+    if (gap) this.#takeGap(at, events);
     for (const event of events) this.#takeEvent(event, history);
     // One running count, since a busy room skips lines in every batch.
     const count = skipped && skipped + (lines.find(({ kind }) => kind === "skipped")?.count ?? 0);
@@ -226,6 +261,36 @@ export class RoomStore {
     for (const { id, at, fate } of this.#memory.own) {
       if (fate && !lines.find(({ key }) => key === id)) lines.insertByTime(this.#ownLine(id, { at, status: fate }));
     }
+  }
+
+  /**
+   * Any published line may have been deleted within the gap, so each stays only until history has been asked.
+   * @param {number} at @param {Api.RoomEvent[]} events Those that came with the gap.
+   */
+  #takeGap(at, events) {
+    const lines = this.#lines;
+    this.#purges.any++;
+    this.#purges.own++;
+    lines.remove(({ status }) => status === "held"); // its decision may be lost too
+    lines.append({ key: randomId(), kind: "gap", at });
+    lines.mergeGaps();
+    const doubted = new Set(lines.all.filter(isPublished).map(({ id }) => id));
+    for (const { id } of events) doubted.delete(id);
+    if (!doubted.size) return;
+    const isDoubted = (/** @type {Api.Line} */ line) => isPublished(line) && doubted.has(line.id);
+    const check = async () => {
+      this.#checkTimers.delete(timer);
+      for (const id of await stillStanding(this.#readPage, lines.all.filter(isDoubted))) doubted.delete(id);
+      if (!lines.find(isDoubted)) return;
+      lines.remove(isDoubted);
+      lines.mergeGaps();
+      lines.more = true;
+      this.#changed();
+    };
+    // A failover gives every viewer a gap at once. In a busy room the lines scroll away first, and nothing is asked.
+    const { least, perViewer, most } = CHECK_SPREAD;
+    const timer = setTimeout(check, Math.random() * Math.min(least + perViewer * (this.#facts.viewers ?? 0), most));
+    this.#checkTimers.add(timer);
   }
 
   /** @param {Api.RoomEvent} event @param {boolean} history */
@@ -262,8 +327,8 @@ export class RoomStore {
     const { key, at, text, roles = [] } = line;
     const before = this.#lines.find((each) => each.key === key);
     if (before?.status === "held" || before?.status === "approved") line.status = "approved";
-    if (!before) this.#confirm(text, history ? at : Infinity);
-    this.#remember(key, at);
+    const own = this.#remember(key, at);
+    if (!before && this.#confirm(text, history ? at : Infinity)) own.claimed = true;
     const slow = Number(this.#facts.state.modes?.slow ?? 0);
     if (slow && !history && !line.status && !roles.some((role) => EXEMPT_FROM_SLOW_MODE.includes(role))) {
       this.#memory.slowUntil = at + slow * 1000;
@@ -276,6 +341,7 @@ export class RoomStore {
       this.#lines.find((line) => line.status === status && line.text === text && line.at <= sentBy);
     const confirmed = draft("sending") ?? draft("failed");
     this.#lines.remove((line) => line === confirmed);
+    return Boolean(confirmed);
   }
 
   /** @param {{target?: string, user?: string, at: number}} deletion */
@@ -301,6 +367,7 @@ export class RoomStore {
     const lines = this.#lines;
     const known = lines.find(({ key }) => key === id);
     const own = this.#remember(id, this.#client.now());
+    own.claimed = true;
     if (this.#deleted.has(id)) own.fate = "deleted";
     /** @type {Api.Line} */
     let settled = { ...line, key: id, id, text, status: status === "held" ? "held" : undefined };
@@ -325,7 +392,7 @@ export class RoomStore {
     }
     for (const { id, text } of held) {
       if (this.#lines.find(({ key }) => key === id) || this.#deleted.has(id)) continue;
-      this.#confirm(text);
+      if (this.#confirm(text)) this.#remember(id, this.#client.now()).claimed = true;
       this.#lines.append(this.#ownLine(id, { text, status: "held" }));
     }
   }

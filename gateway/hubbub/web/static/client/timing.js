@@ -3,6 +3,8 @@
 // Milliseconds.
 export const ANSWER_TIMEOUT = 3500; // on an open connection; a node waits 3 s for its store
 export const REQUEST_TIMEOUT = 10_000;
+export const SEND_TIMEOUT = 120_000;
+export const REF_MEMORY = 300_000; // for so long a node knows a repeated line by its ref
 
 /** @type {(ms: number) => Promise<void>} */
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));

@@ -1,11 +1,11 @@
 // Puts the pane's parts together, and draws a room's store with them at most once a frame.
 
+import { isPublished } from "../client/lines.js";
 import { Cards } from "./cards.js";
 import { Composer } from "./composer.js";
 import { h, setText } from "./dom.js";
 import { Hearts } from "./hearts.js";
 import { Log } from "./log.js";
-import { isPublished } from "./rows.js";
 import { Sheet } from "./sheet.js";
 
 /** @import { Client, Data, Line, RoomStore } from "../hubbub.js" */

@@ -1,5 +1,6 @@
 // Draws one line.
 
+import { MAYBE_SENT, isPublished } from "../client/lines.js";
 import { h } from "./dom.js";
 
 /** @import { Line } from "../hubbub.js" */
@@ -20,8 +21,6 @@ const MAX_BADGES = 5;
 const hueOf = (user) => [...user].reduce((hue, char) => (hue * 31 + char.charCodeAt(0) * 47) % 360, 0);
 /** A pin's fields may be any JSON. @param {Line} line */
 export const nameOf = ({ name, user }) => [name, user].find((each) => each && typeof each === "string") ?? "";
-/** @param {Line} line */
-export const isPublished = ({ id, status }) => Boolean(id) && (!status || status === "approved");
 
 /** The address, if it is whole, https, has no password and is on an allowed host. @param {unknown} address @param {string[]} hosts */
 export function safeAvatar(address, hosts) {
@@ -109,7 +108,8 @@ function drawVerdict(line, { words, act }) {
   const why = words.why(reason === "banned" && retryAfter ? "timed_out" : reason, message);
   const wait = retryAfter ? words.say("tryIn", words.duration(retryAfter)) : "";
   /** @type {("retry" | "edit" | "dismiss")[]} */
-  const deeds = status === "failed" || retryAfter ? ["retry", "edit", "dismiss"] : status === "rejected" ? ["edit", "dismiss"] : [];
+  const deeds = status === "failed" || status === "rejected" ? ["edit", "dismiss"] : [];
+  if ((status === "failed" && reason !== MAYBE_SENT) || retryAfter) deeds.unshift("retry");
   const buttons = deeds.map((deed) => h("button", { class: `link ${deed}`, onclick: () => act?.(deed, line) }, words.say(deed)));
   return h("p", { class: "outcome" }, h("span", { class: "verdict" }, words.find(`status.${status}`, why), wait), ...buttons);
 }

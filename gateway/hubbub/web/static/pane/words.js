@@ -107,6 +107,7 @@ const PHRASES = {
   "why.room_closed": ["chat is closed", "聊天已关闭"],
   "why.signed_in_only": ["only signed-in viewers may chat", "仅登录用户可发言"],
   "why.slow_mode": ["slow mode is on", "已开启慢速模式"],
+  "why.maybe_sent": ["it may have been sent, so check the chat first", "消息可能已发出，请先查看聊天记录"],
   "why.timeout": ["the server did not answer", "服务器没有响应"],
   "why.too_long": ["it is too long", "内容过长"],
   "why.unknown_target": ["that message is gone", "该消息已不存在"],
