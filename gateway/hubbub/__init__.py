@@ -73,7 +73,7 @@ from .api.viewers import CommandHandler, Greeter
 from .background.command import node_command
 from .budget.meter import charge_work
 from .kit.backend import Backend, backend_command
-from .kit.bodies import read_body, read_limit
+from .kit.bodies import read_body, read_limit, read_over
 from .kit.files import TextFile, UnreadableFile, read_text_file
 from .kit.pages import file_route
 from .kit.rates import RateLimit
@@ -179,6 +179,7 @@ __all__ = [
     "open_helpers",
     "read_body",
     "read_limit",
+    "read_over",
     "read_table",
     "read_text_file",
     "rulebook_group",

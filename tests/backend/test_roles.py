@@ -84,7 +84,7 @@ ADMITTED = {
     "GET /v1/trace": (ROOM, STAFF),
     "GET /v1/audit": (ROOM, GLOBAL),
     "POST /v1/word-preview": (ROOM, GLOBAL),
-    **{f"{method} /v1/rooms/*/words": ROOM for method in ("GET", "PUT", "DELETE")},
+    **{f"{method} /v1/rooms/*/words": ROOM for method in ("GET", "PUT", "PATCH", "DELETE")},
     "POST /v1/line-preview": (ROOM, GLOBAL),
     "POST /v1/pattern-preview": GLOBAL,
     "POST /v1/ban-checks": (ROOM, GLOBAL),

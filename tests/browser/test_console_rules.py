@@ -104,6 +104,16 @@ def test_a_spam_threshold_is_set_and_removed(staffed, open_console, room):
     assert say(staffed, room, "bo", "discount")["status"] == "accepted"
 
 
+def test_a_colleagues_change_to_the_same_threshold_is_asked_about(staffed, open_console, room):
+    call(staffed, "PUT", f"/v1/spam/{room}", room=room, thresholds=[{"hold": 0.9}], **MODEL)
+    tab = open_console(f"spam/{room}")
+    tab.expected_failures.append(409)
+    tab.press("Edit any spam in all rooms")
+    call(staffed, "PUT", f"/v1/spam/{room}/thresholds", hold=0.8)
+    tab.press("Set")
+    expect(tab.dialog).to_contain_text("Someone has saved version 2")
+
+
 def test_a_line_has_one_story_of_who_what_and_why(staffed, open_console, room):
     call(staffed, "PUT", f"/v1/words/{room}", words=["darn", "heck", "drat"], room=room)
     line = say(staffed, room, "bo", "doubtful darn heck", name="Drat Bo")["id"]

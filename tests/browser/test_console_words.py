@@ -61,7 +61,7 @@ def test_a_hundred_thousand_words_are_uploaded_over_a_rivals_change(staffed, ope
     address = f"/v1/words/{room}"
     staffed.api.put(address, json={"words": ["old"], "room": room})
     tab = open_console(f"words/{room}")
-    tab.expected_failures.append(400)
+    tab.expected_failures += 400, 409
 
     def upload(content):
         file = {"name": "words.txt", "mimeType": "text/plain", "buffer": content}

@@ -116,6 +116,13 @@ def test_a_trace_names_the_ban_to_lift(nodes, address, room):
     assert [ban["user"] for ban in get(nodes[1], "/v1/bans", room=room)["bans"]] == [troll.user]
 
 
+def test_a_ban_check_finds_an_inherited_ban(nodes, address, room):
+    banned_guest(nodes, address, room, room=room)
+    (newcomer := Guest(nodes[0], address)).send(room)
+    [ban] = call(nodes[0], "POST", "/v1/ban-checks", room=room, users=[newcomer.user])["bans"]
+    assert (ban["user"], ban["by_address"]) == (newcomer.user, True)
+
+
 def test_a_guest_cannot_pose_as_a_proxy_to_be_spared(nodes, address, room):
     for number in range(20):
         Guest(nodes[0], f"192.0.2.{number}, {address}").send(room)

@@ -1,12 +1,14 @@
 """The word list that a room's own hosts keep. The site holds `doubt`, rejects `spam` and masks `darn`."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from hubbub_plugins.filters.words import room_lists
 from hubbub_plugins.filters.words.room_lists import RoomLists
 from tests.harness import make_token
 
-from .helpers import everywhere, fate, get, send, traced
+from .helpers import call, everywhere, fate, get, send, traced
 
 
 def put(node, room, words, host="host", **fields):
@@ -60,6 +62,25 @@ def test_a_bad_list_leaves_the_old_one(nodes, room, body):
     put(nodes[0], room, ["spoiler"]).raise_for_status()
     assert put(nodes[0], room, **body).status_code == 400
     assert get(nodes[0], f"/v1/rooms/{room}/words") == {"words": ["spoiler"], "action": "mask"}
+
+
+def test_changes_made_at_once_on_several_nodes_are_all_kept(nodes, room):
+    path, words = f"/v1/rooms/{room}/words", [f"spoiler{number}" for number in range(9)]
+    with ThreadPoolExecutor(len(words)) as pool:
+        list(pool.map(lambda node, word: call(node, "PATCH", path, add=[word]), nodes * 3, words))
+    assert sorted(call(nodes[0], "PATCH", path, remove=words[:1])["words"]) == words[1:]
+
+
+def test_a_first_word_leaves_the_action_of_a_colleagues_list(nodes, room):
+    path = f"/v1/rooms/{room}/words"
+    call(nodes[0], "PATCH", path, add=["spoiler"], first_action="reject")
+    merged = call(nodes[1], "PATCH", path, add=["ending"], first_action="mask")
+    assert merged == {"words": ["spoiler", "ending"], "action": "reject"}
+
+
+def test_a_change_cannot_take_a_list_past_its_size(nodes, room):
+    put(nodes[0], room, [f"w{number}" for number in range(500)]).raise_for_status()
+    assert nodes[0].api.patch(f"/v1/rooms/{room}/words", json={"add": ["more"]}).status_code == 400
 
 
 def test_changes_are_audited(nodes, room):

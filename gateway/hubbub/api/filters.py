@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
+from msgspec import UNSET, UnsetType
+
 from hubbub_protocols.names import GUEST_PREFIX, PRIVILEGED_ROLES
 
 
@@ -58,13 +60,15 @@ class Cause:
     """A cause tells moderators which `rule`, such as a word, made a filter act.
 
     `source` and `version` name its list or model. The first five causes of a verdict are kept, with 200
-    characters of each rule.
+    characters of each rule. Only moderators of every room see a cause, unless it is `local`, which says that
+    its rule is for the line's room alone.
     """
 
     rule: str
     source: str = ""
     version: int = 0
     category: str = ""
+    local: bool | UnsetType = UNSET
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

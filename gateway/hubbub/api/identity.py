@@ -3,15 +3,18 @@
 import re
 import secrets
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
+
+import msgspec
 
 from hubbub_protocols.errors import Refusal
 from hubbub_protocols.names import GUEST_PREFIX, PRIVATE_PREFIX, check_room_name, matches_room
 
 from ..config import SCOPES, Scope
+from .filters import Cause
 
 PROXY_ADVICE = "if it is your proxy, add it to server.trusted_proxies, and have it send X-Forwarded-For"
 _ROOM_POWERS = frozenset({"host", "moderator"})
@@ -120,6 +123,11 @@ class Caller:
             return identity.rooms is None and "moderator" in identity.roles
         # A private room is the backend's way to its user, who is no moderator of it.
         return not (room.startswith(PRIVATE_PREFIX) or _ROOM_POWERS.isdisjoint(identity.roles_in(room)))
+
+    def visible_causes(self, causes: Iterable[Cause | Mapping[str, Any]]) -> list[dict[str, Any]]:
+        """Give the causes that the caller may see, as JSON. The site's rules are not for a room's staff."""
+        everywhere = self.may_moderate(None)
+        return [cause for cause in msgspec.to_builtins([*causes]) if everywhere or cause.get("local") is True]
 
     def require(self, room: str | None) -> None:
         """Raise `Refusal` unless the caller may moderate the room."""

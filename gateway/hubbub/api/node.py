@@ -110,8 +110,13 @@ class Rulebook(Protocol[RulesType]):
     def count(self, edition: Edition[Any], category: str = "") -> None:
         """Note that a line matched. For an edition on trial, a filter should do nothing more."""
 
-    async def amend(self, name: str, change: Callable[[bytes], bytes], **details: Any) -> dict[str, Any]:
-        """Store a changed document without losing a concurrent change. `details` go to the audit log."""
+    async def amend(
+        self, name: str, change: Callable[[bytes], bytes], *, over: int | None = None, **details: Any
+    ) -> dict[str, Any]:
+        """Store a changed document without losing a concurrent change. `details` go to the audit log.
+
+        With `over`, it is refused as a `conflict` unless that version is in force.
+        """
 
     def routes(
         self,
@@ -159,6 +164,9 @@ class Ledger(Protocol):
 
         A value of None removes its key.
         """
+
+    async def catch_up(self) -> None:
+        """Wait until this node's copy has all that the store has, as before a change that builds on it."""
 
     async def remove(self, key: str) -> None:
         """Remove an entry on every node."""
@@ -343,8 +351,8 @@ class Node(BackgroundNode, Protocol):
         It lasts `until` that Unix second, carries no role, and is revoked with the token.
         """
 
-    async def last_addresses(self, users: Iterable[str]) -> dict[str, str]:
-        """Find where each user last sent a line from, if their lines are still traced."""
+    async def last_addresses(self, users: Iterable[str], room: str | None = None) -> dict[str, str]:
+        """Find where each user last sent a line from, in `room` or in any, if that is still traced."""
 
     async def untrusted_proxies(self) -> set[str]:
         """List the subscribers that any node has found to be proxies, whose viewers cannot be told apart."""

@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypedDict, TypeVar
 
+from msgspec import UNSET
+
 from .documenting import RoomName, RulesName
 from .filters import Cause
 
@@ -41,6 +43,5 @@ class Edition(Generic[RulesType]):
 
     def cause(self, rule: str, category: str = "", field: str = "text") -> Cause:
         """Make a `Cause` that names this edition, and the `field` if the hit is not in the text."""
-        return Cause(
-            rule, self.name if field == "text" else f"{self.name} (in the {field})", self.version, category
-        )
+        source = self.name if field == "text" else f"{self.name} (in the {field})"
+        return Cause(rule, source, self.version, category, local=bool(self.room) or UNSET)

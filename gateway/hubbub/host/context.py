@@ -85,7 +85,7 @@ class Facilities:
     count_viewers: Callable[[str], Awaitable[int]] = only_when_serving
     admits_guests: Callable[[str], Awaitable[bool]] = only_when_serving
     grant: Callable[[str, str, Identity, float], str] = _no_grants
-    last_addresses: Callable[[Iterable[str]], Awaitable[dict[str, str]]] = only_when_serving
+    last_addresses: Callable[[Iterable[str], str | None], Awaitable[dict[str, str]]] = only_when_serving
     held_lines: Callable[[str, Sequence[str]], Awaitable[list[dict[str, Any]]]] = only_when_serving
     traces: Callable[..., Awaitable[list[dict[str, Any]]]] = only_when_serving
     audit_entries: Callable[[str], Awaitable[list[dict[str, Any]]]] = only_when_serving
@@ -250,8 +250,8 @@ class PluginNode:
     def grant(self, identity: Identity, room: str, until: float) -> str:
         return self._facilities.grant(self._plugin, room, identity, until)
 
-    async def last_addresses(self, users: Iterable[str]) -> dict[str, str]:
-        return await self._facilities.last_addresses(users)
+    async def last_addresses(self, users: Iterable[str], room: str | None = None) -> dict[str, str]:
+        return await self._facilities.last_addresses(users, room)
 
     async def untrusted_proxies(self) -> set[str]:
         return await self._facilities.untrusted_proxies()

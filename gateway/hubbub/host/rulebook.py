@@ -3,7 +3,7 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Generic, NoReturn
 
@@ -103,28 +103,50 @@ class KeptRulebook(Generic[RulesType]):
             return snapshot
         raise Refusal("not_found", f"there is nothing of that name in {self.values.name}")
 
-    async def push(self, name: str, document: bytes, action: str = "push", **details: Any) -> dict[str, Any]:
+    async def push(
+        self, name: str, document: bytes, action: str = "push", *, over: int | None = None, **details: Any
+    ) -> dict[str, Any]:
         if not re.fullmatch(r"\w[\w.-]{0,63}", name):
             raise Refusal("bad_rules", "a name is 1-64 letters, digits or _.-")
         if len(self._editions.keys() | {name}) > MAX_NAMES:
             raise Refusal("bad_rules", f"there can be at most {MAX_NAMES} names")
+        if over is not None:
+            return await self._building_on(
+                name, over, lambda held: self._store(name, document, held, action, details)
+            )
         async with self._changing:
             return await self._store(name, document, None, action, details)
 
-    async def amend(self, name: str, change: Callable[[bytes], bytes], **details: Any) -> dict[str, Any]:
+    async def amend(
+        self, name: str, change: Callable[[bytes], bytes], *, over: int | None = None, **details: Any
+    ) -> dict[str, Any]:
+        return await self._building_on(
+            name,
+            over,
+            lambda held: self._store(name, change(self.current(name).value), held, "change", details),
+        )
+
+    async def remove(self, name: str, over: int | None = None) -> dict[str, Any]:
+        async def store_removal(held: Snapshot) -> dict[str, Any]:
+            self.current(name)
+            async with self._audit_log.audited(f"{self.values.name}.remove", None, {"name": name}):
+                return {"name": name, "version": (await self.values.put(name, b"", over=held)).number}
+
+        return await self._building_on(name, over, store_removal)
+
+    async def _building_on(
+        self, name: str, over: int | None, write: Callable[[Snapshot], Awaitable[dict[str, Any]]]
+    ) -> dict[str, Any]:
+        """Writes over what the store has now, provided that this is version `over`, if that is given."""
         async with self._changing:
             for _ in range(AMEND_ATTEMPTS):
                 await self.values.compare()
-                current = self.current(name)
+                held = self.values.latest(name)
+                if over not in (None, version := held.number if held.value else 0):
+                    raise Refusal("conflict", "someone else has just changed it", status=409, version=version)
                 with suppress(Outdated):
-                    return await self._store(name, change(current.value), current, "change", details)
+                    return await write(held)
         raise Refusal("conflict", "others keep changing it; try again", status=409)
-
-    async def remove(self, name: str) -> dict[str, Any]:
-        await self.values.compare()
-        self.current(name)
-        async with self._audit_log.audited(f"{self.values.name}.remove", None, {"name": name}):
-            return {"name": name, "version": (await self.values.put(name, b"")).number}
 
     async def _store(
         self, name: str, document: bytes, over: Snapshot | None, action: str, details: dict[str, Any]
@@ -134,7 +156,8 @@ class KeptRulebook(Generic[RulesType]):
         except (ValueError, RecursionError) as error:
             raise Refusal("bad_rules", str(error)[:500]) from None
         # What was stored before a rule was objected to must still open, and can still be changed.
-        standing = _objections(self._editions[name].rules) if over and name in self._editions else set()
+        amends = action == "change" and name in self._editions
+        standing = _objections(self._editions[name].rules) if amends else set()
         if action != "rollback" and (objections := _objections(rules) - standing):
             raise Refusal("bad_rules", "; ".join(sorted(objections))[:500])
         self._being_pushed = document, scope, rules

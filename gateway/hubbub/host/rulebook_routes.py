@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, Literal, NotRequired, Protocol, TypedDict, get_type_hints
+from typing import Annotated, Any, Literal, NotRequired, Protocol, TypedDict, get_type_hints
 
 import msgspec
 import quart
@@ -18,11 +18,13 @@ from ..api.documenting import (
     object_type,
 )
 from ..api.node import Route, Snapshot
-from ..kit.bodies import read_body
+from ..kit.bodies import read_body, read_over
 from ..store.replicated import Collection
 
 Fields = dict[str, msgspec.Raw]
 _OWN_FIELDS: list[Any] = [("room", RoomName | None, None), ("trial", bool, False), ("format", Literal[1], 1)]
+_Over = Annotated[int, msgspec.Meta(ge=0, description="The version that must be in force, or 0 for none.")]
+_CONFLICT = {409: "`conflict`: the `version` in force is not `over`, or others keep changing it."}
 
 
 class Rollback(msgspec.Struct, forbid_unknown_fields=True):
@@ -62,11 +64,15 @@ class Managed(Protocol):
 
     async def listing(self) -> dict[str, Any]: ...
 
-    async def push(self, name: str, document: bytes, action: str = ..., **details: Any) -> dict[str, Any]: ...
+    async def push(
+        self, name: str, document: bytes, action: str = ..., *, over: int | None = ..., **details: Any
+    ) -> dict[str, Any]: ...
 
-    async def amend(self, name: str, change: Callable[[bytes], bytes], **details: Any) -> dict[str, Any]: ...
+    async def amend(
+        self, name: str, change: Callable[[bytes], bytes], *, over: int | None = ..., **details: Any
+    ) -> dict[str, Any]: ...
 
-    async def remove(self, name: str) -> dict[str, Any]: ...
+    async def remove(self, name: str, over: int | None = ...) -> dict[str, Any]: ...
 
 
 class RulebookRoutes:
@@ -84,6 +90,8 @@ class RulebookRoutes:
         missing = {404: f"`not_found`: there is no such {noun}, or that version is not kept."}
 
         def route(method: str, path: str, handler: Any, name: str, text: str, **more: Any) -> Route:
+            if method != "GET":
+                more |= {"query": {"over": _Over}, "errors": more.get("errors", {}) | _CONFLICT}
             describe = documented(
                 name.format(kind), summary=text.format(noun), path={"name": RulesName}, **more
             )
@@ -132,12 +140,12 @@ class RulebookRoutes:
                 body=document,
                 example={"trial": True},
                 answer=summary,
-                errors=missing | {409: "`conflict`: others keep changing it."},
+                errors=missing,
             ),
             route(
                 "DELETE",
                 "/<name>",
-                self._rulebook.remove,
+                self.remove,
                 "remove{}",
                 "Take a {} out of force",
                 answer={"name": RulesName, "version": int},
@@ -176,7 +184,7 @@ class RulebookRoutes:
     async def push(self, name: str) -> dict[str, Any]:
         """Store the next version."""
         fields: dict[str, Any] = {"format": 1, **await read_body(Fields)}
-        return await self._rulebook.push(name, msgspec.json.encode(fields))
+        return await self._rulebook.push(name, msgspec.json.encode(fields), over=read_over())
 
     async def change(self, name: str) -> dict[str, Any]:
         """Store the next version, with the given fields replaced."""
@@ -185,7 +193,11 @@ class RulebookRoutes:
         def overlay(document: bytes) -> bytes:
             return msgspec.json.encode(msgspec.json.decode(document, type=Fields) | fields)
 
-        return await self._rulebook.amend(name, overlay, fields=sorted(fields))
+        return await self._rulebook.amend(name, overlay, over=read_over(), fields=sorted(fields))
+
+    async def remove(self, name: str) -> dict[str, Any]:
+        """Store a removal as the next version."""
+        return await self._rulebook.remove(name, read_over())
 
     async def versions(self, name: str) -> dict[str, Any]:
         """List the versions that can be rolled back to, newest first."""
@@ -204,7 +216,8 @@ class RulebookRoutes:
             kept = (number for number, *_ in await self._values.history(name))
             version = next((number for number in kept if not current or number < current.number), 0)
         document = await self._recall(name, version)
-        return await self._rulebook.push(name, document, "rollback", to=version) | {"restored": version}
+        summary = await self._rulebook.push(name, document, "rollback", over=read_over(), to=version)
+        return summary | {"restored": version}
 
     async def _recall(self, name: str, version: int) -> bytes:
         if document := await self._values.recall(name, version):

@@ -1,5 +1,6 @@
 """What a route reads from its request."""
 
+import re
 from typing import TypeVar
 
 import msgspec
@@ -19,6 +20,17 @@ async def read_body(shape: type[Body]) -> Body:
         return msgspec.json.decode(await quart.request.get_data() or b"{}", type=shape)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise Refusal("bad_request", str(error)[:200]) from None
+
+
+def read_over() -> int | None:
+    """Read the query's `over`: the version of some rules that the caller means to replace, or 0 for none."""
+    import quart
+
+    if (over := quart.request.args.get("over")) is None:
+        return None
+    if not re.fullmatch("[0-9]{1,16}", over):
+        raise Refusal("bad_request", "`over` is the version in force, or 0 if there is none")
+    return int(over)
 
 
 def read_limit(at_most: int = MAX_PAGE) -> int:

@@ -63,6 +63,10 @@ class Collection:
     def removals(self) -> Mapping[str, Snapshot]:
         return {name: snapshot for name, snapshot in self._held.items() if not snapshot.value}
 
+    def latest(self, name: str) -> Snapshot:
+        """Its value is empty if the name was removed, or never stored."""
+        return self._held.get(name, _ABSENT)
+
     def watch(self, changed: Callable[[str, Snapshot], Awaitable[None]]) -> None:
         self._watchers.append(changed)
 

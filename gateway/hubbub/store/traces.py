@@ -61,6 +61,23 @@ for _, record in ipairs(redis.call('LRANGE', KEYS[1], 0, -1)) do
   end
 end
 return found"""
+# ARGV: how each wanted record's fields begin. Recent senders come first, so it reads in small steps.
+_FIND_LAST = """
+local found, wanted, first = {}, ARGV, 0
+repeat
+  local records = redis.call('LRANGE', KEYS[1], first, first + 24)
+  for _, record in ipairs(records) do
+    for index, needle in ipairs(wanted) do
+      if string.find(record, needle, 1, true) and not string.find(record, '"address":""', 1, true) then
+        found[#found + 1] = record
+        table.remove(wanted, index)
+        break
+      end
+    end
+  end
+  first = first + 25
+until #wanted == 0 or #records == 0
+return found"""
 
 
 def shard_of(user: str) -> str:
@@ -134,18 +151,29 @@ class Traces:
         await self._store.call("ZREMRANGEBYSCORE", _rooms_key(user), 0, until / 1000 if until else "+inf")
         return count
 
-    async def last_addresses(self, users: Iterable[str]) -> dict[str, str]:
+    async def last_addresses(self, users: Iterable[str], room: str | None = None) -> dict[str, str]:
         found: dict[str, str] = {}
-        missing = set(users)
+        wanted = set(users)
+
+        async def search(shard: str, users: list[str]) -> None:
+            fields = ({"room": room, "user": user} if room else {"user": user} for user in users)
+            needles = [msgspec.json.encode(each)[1:-1] + b',"name":' for each in fields]
+            for record in map(
+                msgspec.json.decode, await self._store.script(_FIND_LAST, [_key(shard)], needles)
+            ):
+                found[record["user"]] = record["address"]
+
         # Twice, since another node may not yet have written what it has just answered.
         for delay in (0, WRITTEN_SECONDS):
+            missing = defaultdict(list)
+            for user in wanted - found.keys():
+                missing[shard_of(user)].append(user)
             await trio.sleep(delay if missing else 0)
             await self.flush()
-            for shard in set(map(shard_of, missing)):
-                for record in map(msgspec.json.decode, await self._store.call("LRANGE", _key(shard), 0, -1)):
-                    if record["user"] in missing and record["address"]:
-                        missing.remove(record["user"])
-                        found[record["user"]] = record["address"]
+            began = trio.current_time()
+            for shard, its_users in missing.items():
+                await search(shard, its_users)
+            charge_work(min(trio.current_time() - began, MAX_SEARCH_CHARGE))
         return found
 
     async def run(self) -> NoReturn:

@@ -34,7 +34,7 @@ from ..sessions.revocations import Revocations
 from ..store.audit import AuditLog
 from ..store.held import HoldQueues
 from ..transports.http import read_stamp, respond
-from . import shapes
+from . import access, shapes
 
 MAX_SECONDS = 100 * 365 * 86_400
 _LINE = {"id": EventId}
@@ -128,6 +128,8 @@ class ModerationRoutes:
         """List the lines that wait for a moderator, oldest first."""
         total, lines, following = await self._hold_queues.page(room, read_stamp(), read_limit())
         held = await self._moderation.describe_held(room, lines)
+        for line in held:
+            line["causes"] = access.caller().visible_causes(line["causes"])
         return respond(JSON.encode({"held": held, "total": total, "next": following and str(following)}))
 
     @documented("approveHeldLine", path=_LINE, answer=shapes.Decision, errors=_NOT_WAITING)
@@ -207,6 +209,8 @@ class ModerationRoutes:
         lines = lines[: read_limit()]
         for line in lines:
             line["address"] = line["address"] if caller.may_moderate(None) else None
+            for step in line["steps"]:
+                step["causes"] = caller.visible_causes(step["causes"])
         if "id" in wanted or "user" in wanted:
             await self._records.name_deleters(lines)
         return {"lines": lines}

@@ -64,7 +64,7 @@ class PreviewRoutes:
         try:
             self._ingress.check(message, None)
         except Refusal as refusal:
-            return _describe(Ruling(message, None, []), bypassed) | {
+            return _describe(Ruling(message, None, []), bypassed, caller) | {
                 "status": "rejected",
                 "reason": refusal.code,
             }
@@ -72,15 +72,15 @@ class PreviewRoutes:
         first = names.index(asked.after) + 1 if asked.after in names else 0
         last = names.index(asked.before) if asked.before in names else None
         taking_part = {stage.guard.name for stage in chain.stages[first:last] if stage.traits.rehearses}
-        return _describe(await chain.judge(message, {*names} - taking_part | {*bypassed}), bypassed)
+        return _describe(await chain.judge(message, {*names} - taking_part | {*bypassed}), bypassed, caller)
 
 
-def _describe(ruling: Ruling, bypassed: Iterable[str]) -> dict[str, Any]:
+def _describe(ruling: Ruling, bypassed: Iterable[str], caller: Caller) -> dict[str, Any]:
     message, stop, steps = ruling
     return {
         "status": "accepted" if not stop else "held" if isinstance(stop, Hold) else "rejected",
         "reason": stop and stop.reason,
         "text": message.text,
-        "steps": msgspec.to_builtins(describe_steps(steps)),
+        "steps": [step | {"causes": caller.visible_causes(step["causes"])} for step in describe_steps(steps)],
         "bypassed": sorted(bypassed),
     }

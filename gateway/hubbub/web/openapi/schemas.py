@@ -55,11 +55,18 @@ class Schemas:
         return schema | {"title": f"Changes to {schema['title']}", "properties": fields, "required": []}
 
     def require_all_fields(self, shape: Any) -> None:
-        """Defaults make a class's fields optional in a request, but an answer has them all."""
+        """Defaults make a class's fields optional in a request, but an answer has all that are set."""
         is_struct = isinstance(shape, type) and issubclass(shape, msgspec.Struct)
         if is_dataclass(shape) or (is_struct and not shape.__struct_config__.omit_defaults):
             schema = self.resolved(shape)
-            schema["required"] = list(schema.get("properties", ()))
+            schema["required"] = [
+                name for name in schema.get("properties", ()) if not _may_be_unset(shape, name)
+            ]
+
+
+def _may_be_unset(shape: Any, name: str) -> bool:
+    field = getattr(shape, "__dataclass_fields__", {}).get(name)
+    return field is not None and field.default is msgspec.UNSET
 
 
 def _portable(part: Any) -> Any:

@@ -43,6 +43,16 @@ class Register:
                 return _verdict(ban := longest(candidates), inherited=ban in inherited)
         return None
 
+    def reaches_addresses(self, room: str | None) -> bool:
+        """Says whether any ban in force there goes by address, so that addresses are worth looking up."""
+        starts = {f"{scope or ''}\n{kind}\n" for scope in (None, room) for kind in ("address", "guests")}
+        return any(self.ledger.page(start, limit=1) for start in starts)
+
+    async def all_bans(self, sender: Message) -> list[LedgerEntry]:
+        """Gives the sender's own bans, their address's, and those that they inherit as a guest."""
+        bans = [ban for key in _keys(sender) if (ban := await self.ledger.get(key, confirm=False))]
+        return bans + await self.trails.inherited(sender) if sender.guest and sender.address else bans
+
     async def visible_bans(self, viewer: Message) -> tuple[list[LedgerEntry], bool]:
         """Gives the bans that a viewer may know of, and whether they are an earlier guest's."""
         own = _visible([ban for key in _keys(viewer) if (ban := await self.ledger.get(key, confirm=False))])
@@ -91,7 +101,7 @@ def _verdict(entry: LedgerEntry, *, inherited: bool) -> Reject | Shadow:
     scope = f"{'user' if 'user' in ban else 'address'} ban {'in this room' if ban['room'] else 'everywhere'}"
     if inherited:
         scope += f" of {ban['user']}, an earlier guest at this address"
-    causes = [Cause(ban["reason"] or "no reason given", scope)]
+    causes = [Cause(ban["reason"] or "no reason given", scope, local=bool(ban["room"]) or msgspec.UNSET)]
     if ban["shadow"]:
         return Shadow("shadow_banned", causes=causes)
     return Reject("banned", entry.until and max(0.001, round(entry.until - time.time(), 3)), causes=causes)

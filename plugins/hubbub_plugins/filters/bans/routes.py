@@ -21,6 +21,7 @@ from hubbub import (
     SCOPED,
     Caller,
     LedgerEntry,
+    Message,
     Next,
     Node,
     Refusal,
@@ -122,6 +123,7 @@ class BanInForce(TypedDict):
     room: RoomName | None
     shadow: bool
     until: Time | None
+    by_address: NotRequired[bool]
 
 
 class BanRoutes:
@@ -214,19 +216,26 @@ class BanRoutes:
     async def check(self, caller: Caller) -> dict[str, Any]:
         """Tell which of some users are banned in a room, by its own bans or by those for all rooms.
 
-        Each has the one that ends last. Bans of addresses are not looked at.
+        Each has the one that ends last. It is `by_address` if it holds for the address of their last traced
+        line in the room.
         """
-        asked, ledger = await read_body(BanCheck), self._register.ledger
+        asked = await read_body(BanCheck)
         caller.require(asked.room)
-        found = []
-        for user in dict.fromkeys(map(check_user_id, asked.users)):
-            keys = [key for room in {None, asked.room} if ledger.may_hold(key := key_of("user", user, room))]
-            bans = [ban for key in keys if (ban := await ledger.get(key, confirm=False))]
+        users, addresses, found = dict.fromkeys(map(check_user_id, asked.users)), {}, []
+        if self._register.reaches_addresses(asked.room):
+            # Only lines in this room count, or its host could test a guess at any user's address.
+            addresses = await self._node.last_addresses(users, asked.room)
+        for user in users:
+            sender = Message("", asked.room or "", user, address=addresses.get(user, ""))
+            bans = await self._register.all_bans(sender)
             if caller.identity and caller.identity.user == user:
                 bans = [ban for ban in bans if not read_details(ban).shadow]
             if bans:
                 last = describe(longest(bans))
-                found.append({name: last[name] for name in BanInForce.__annotations__})
+                terms = {name: last[name] for name in ("room", "shadow", "until")}
+                found.append(
+                    {"user": user, **terms} | ({} if last.get("user") == user else {"by_address": True})
+                )
         return {"bans": found}
 
     async def ban(self, kind: Kind, caller: Caller, **path: str) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from hubbub import (
     RulesSummary,
     documented,
     read_body,
+    read_over,
 )
 
 from .document import Document, Label
@@ -53,11 +54,14 @@ def model_routes(rulebook: Rulebook[SpamRules]) -> list[Route]:
             fields = msgspec.json.decode(content, type=dict[str, msgspec.Raw])
             return msgspec.json.encode({**fields, "thresholds": [*others, *new]})
 
-        return await rulebook.amend(name, change, scope=scope, thresholds=msgspec.to_builtins(new))
+        return await rulebook.amend(
+            name, change, over=read_over(), scope=scope, thresholds=msgspec.to_builtins(new)
+        )
 
     @documented(
         "setSpamThreshold",
         path={"name": RulesName},
+        query={"over": int},
         body=Threshold,
         example={"room": "show", "hold": 0.99, "reject": 0.999},
         answer=SpamModelSummary,
@@ -71,7 +75,7 @@ def model_routes(rulebook: Rulebook[SpamRules]) -> list[Route]:
     @documented(
         "clearSpamThreshold",
         path={"name": RulesName},
-        query={**SCOPED, "category": Label},
+        query={**SCOPED, "category": Label, "over": int},
         answer=SpamModelSummary,
         errors={404: "`not_found`: there is no such model or threshold.", 409: "`conflict`."},
     )

@@ -5,13 +5,15 @@ until its room speaks. The key `list\\nROOM` has the list, and `by\\nMAKER\\nROO
 """
 
 from collections import OrderedDict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from typing import Annotated, Literal
 
 import msgspec
 import trio
 
-from hubbub import Edition, Node, Refusal, Service
-from hubbub.kit import aliases
+from hubbub import Edition, Node, Refusal, Service, StoreError
+from hubbub.kit import Lease, aliases, store_key
 
 from . import lexicon
 from .lists import Document, WordList, compile_list
@@ -25,16 +27,29 @@ MAX_BUILT_BYTES = 4 << 20
 """This counts lists as they are stored. Built, they are some twenty times as large."""
 BYTES_PER_LIST = 200
 BUILD_SECONDS = 60
+TURN_SECONDS = 20
+TURN_PATIENCE = 5
+TURN_POLL = 0.05
 
 RoomAction = Literal["mask", "reject", "hold", "flag"]
 _Word = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_WORD)]
+_Words = Annotated[list[_Word], msgspec.Meta(max_length=MAX_WORDS)]
 
 
 class RoomWords(msgspec.Struct, forbid_unknown_fields=True):
     """It applies besides the site's lists, and can allow nothing."""
 
-    words: Annotated[list[_Word], msgspec.Meta(max_length=MAX_WORDS)]
+    words: _Words
     action: RoomAction = "mask"
+
+
+class RoomWordChanges(msgspec.Struct, forbid_unknown_fields=True):
+    """`first_action` is the action only if the room has no list yet."""
+
+    add: _Words = []
+    remove: _Words = []
+    action: RoomAction | None = None
+    first_action: RoomAction = "mask"
 
 
 class _Stored(msgspec.Struct):
@@ -90,9 +105,45 @@ class RoomLists:
 
     async def replace(self, room: str, wanted: RoomWords, user: str | None, limits: tuple[int, int]) -> None:
         """`limits` are how many lists there may be in all, and how many of them one `user` may have made."""
-        await _check(wanted)
+        await _check(wanted.words)
+        async with self._turn(room) as before:
+            await self._write(room, before, wanted, user, limits)
+
+    async def amend(
+        self, room: str, changes: RoomWordChanges, user: str | None, limits: tuple[int, int]
+    ) -> RoomWords:
+        await _check(changes.add)
+        async with self._turn(room) as before:
+            kept = [word for word in before.words if word not in changes.remove] if before else []
+            action = changes.action or (before.action if before else changes.first_action)
+            wanted = RoomWords(list(dict.fromkeys(kept + changes.add)), action)
+            _check_size(wanted.words)
+            await self._write(room, before, wanted, user, limits)
+        return wanted if wanted.words else RoomWords([])
+
+    @asynccontextmanager
+    async def _turn(self, room: str) -> AsyncIterator[_Stored | None]:
+        """Gives the room's list as the store has it, and keeps other nodes from changing it meanwhile."""
+        lease = Lease(self._node.store, store_key(f"room-words:{room}", "turn"), TURN_SECONDS)
+        deadline = trio.current_time() + TURN_PATIENCE
+        while not await lease.take():
+            if trio.current_time() > deadline:
+                raise Refusal("conflict", "someone else is changing this list; try again", status=409)
+            await trio.sleep(TURN_POLL)
+        try:
+            await self._ledger.catch_up()
+            yield await self._stored(room)
+        finally:
+            with suppress(StoreError):
+                await lease.release()
+
+    async def _write(
+        self, room: str, before: _Stored | None, wanted: RoomWords, user: str | None, limits: tuple[int, int]
+    ) -> None:
+        if not wanted.words:
+            await self._erase(room, before)
+            return
         async with self._changing:  # or requests that come together would all find the last place free
-            before = await self._stored(room)
             maker = before.maker if before else self._admit(user, *limits)
             stored = _Stored(wanted.words, wanted.action, maker, before.version + 1 if before else 1)
             details = {"words": len(stored.words), "on_match": stored.action, "version": stored.version}
@@ -110,7 +161,11 @@ class RoomLists:
         return maker
 
     async def remove(self, room: str) -> None:
-        if stored := await self._stored(room):
+        async with self._turn(room) as before:
+            await self._erase(room, before)
+
+    async def _erase(self, room: str, stored: _Stored | None) -> None:
+        if stored:
             async with self._node.audited("room_words.remove", room=room, version=stored.version):
                 await self._ledger.put({f"list\n{room}": None, f"by\n{stored.maker}\n{room}": None})
 
@@ -131,11 +186,16 @@ async def _compile(words: list[str], action: RoomAction) -> WordList:
     return await compile_list(msgspec.json.encode(Document(words, action)), small=True)
 
 
-async def _check(wanted: RoomWords) -> None:
-    if sum(map(len, wanted.words)) > MAX_CHARACTERS:
-        raise Refusal("bad_rules", f"a room's list has at most {MAX_CHARACTERS:,} characters in all")
+def _check_size(words: list[str]) -> None:
+    if len(words) > MAX_WORDS or sum(map(len, words)) > MAX_CHARACTERS:
+        most = f"{MAX_WORDS} words, and {MAX_CHARACTERS:,} characters in all"
+        raise Refusal("bad_rules", f"a room's list has at most {most}")
+
+
+async def _check(words: list[str]) -> None:
+    _check_size(words)
     try:
-        objections = (await _compile(wanted.words, wanted.action)).objections
+        objections = (await _compile(words, "mask")).objections if words else ()
     except ValueError as error:
         objections = [str(error)]
     if objections:

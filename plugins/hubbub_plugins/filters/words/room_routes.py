@@ -6,7 +6,10 @@ import msgspec
 
 from hubbub import PLAIN, Caller, Refusal, Route, documented, read_body
 
-from .room_lists import RoomLists, RoomWords
+from .room_lists import RoomLists, RoomWordChanges, RoomWords
+
+_BUSY = {409: "`conflict`: someone else is changing the list."}
+_REFUSED = {409: f"`too_many_lists`: the site, or the caller, has as many lists as it may. {_BUSY[409]}"}
 
 
 def room_routes(lists: RoomLists, limits: tuple[int, int]) -> list[Route]:
@@ -21,7 +24,7 @@ def room_routes(lists: RoomLists, limits: tuple[int, int]) -> list[Route]:
         body=RoomWords,
         example={"words": ["spoiler"], "action": "hold"},
         answer=RoomWords,
-        errors={409: "`too_many_lists`: the site, or the caller, has as many lists as it may."},
+        errors=_REFUSED,
     )
     async def replace(room: str, caller: Caller) -> dict[str, Any]:
         """Replace a room's own word list.
@@ -30,15 +33,29 @@ def room_routes(lists: RoomLists, limits: tuple[int, int]) -> list[Route]:
         """
         caller.require(room)
         wanted = await read_body(RoomWords)
-        wanted.words = list(dict.fromkeys(" ".join(word.split()) for word in wanted.words))
-        if not all(PLAIN.apply(word).strip() for word in wanted.words):
-            raise Refusal("bad_rules", "a word cannot be blank")
-        if not wanted.words:
+        if not (words := _tidied(wanted.words)):
             return await remove(room)
+        wanted.words = words
         await lists.replace(room, wanted, caller.identity.user if caller.identity else None, limits)
         return msgspec.structs.asdict(wanted)
 
-    @documented("removeRoomWords", answer=RoomWords)
+    @documented(
+        "changeRoomWords",
+        callers="room",
+        body=RoomWordChanges,
+        example={"add": ["spoiler"], "remove": ["ending"]},
+        answer=RoomWords,
+        errors=_REFUSED,
+    )
+    async def change(room: str, caller: Caller) -> dict[str, Any]:
+        """Add or remove words of a room's own list, or set its action, and keep what others have changed."""
+        caller.require(room)
+        changes = await read_body(RoomWordChanges)
+        changes.add, changes.remove = _tidied(changes.add), _tidied(changes.remove)
+        user = caller.identity.user if caller.identity else None
+        return msgspec.structs.asdict(await lists.amend(room, changes, user, limits))
+
+    @documented("removeRoomWords", answer=RoomWords, errors=_BUSY)
     async def remove(room: str) -> dict[str, Any]:
         """Remove a room's own word list."""
         await lists.remove(room)
@@ -48,5 +65,13 @@ def room_routes(lists: RoomLists, limits: tuple[int, int]) -> list[Route]:
     return [
         Route("GET", path, read, "room", scope="moderate"),
         Route("PUT", path, replace, "staff", scope="moderate"),
+        Route("PATCH", path, change, "staff", scope="moderate"),
         Route("DELETE", path, remove, "room", scope="moderate"),
     ]
+
+
+def _tidied(words: list[str]) -> list[str]:
+    words = list(dict.fromkeys(" ".join(word.split()) for word in words))
+    if not all(PLAIN.apply(word).strip() for word in words):
+        raise Refusal("bad_rules", "a word cannot be blank")
+    return words

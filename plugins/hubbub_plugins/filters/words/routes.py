@@ -118,7 +118,7 @@ def list_routes(node: Node, rulebook: Rulebook[WordList], rooms: RoomLists) -> l
         return {
             "verdict": verdict and type(verdict).__name__.lower(),
             "text": getattr(verdict, "text", asked.text),
-            "causes": msgspec.to_builtins(verdict.causes) if verdict else [],
+            "causes": caller.visible_causes(verdict.causes) if verdict else [],
         }
 
     @documented(

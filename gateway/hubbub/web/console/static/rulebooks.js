@@ -5,12 +5,14 @@ import { h, quoted } from "./dom.js";
 import { attempt, confirmed, toast } from "./feedback.js";
 import { compact, moment } from "./format.js";
 import { region } from "./loading.js";
-import { badge, box, button, card, empty, form, input, submit } from "./parts.js";
+import { badge, box, button, card, empty, form, heading, input, muted, roomLink, submit, table } from "./parts.js";
+import { tryLine } from "./rehearsal.js";
 
 /** @import { Child } from "./types.js" */
 
 /** @type {Record<string, string>} */
 const TONES = { mask: "info", reject: "bad", hold: "warn", allow: "good" };
+const capitalized = (/** @type {string} */ word) => word[0].toUpperCase() + word.slice(1);
 
 /** @param {{action: string, trial: boolean}} rules */
 export const actionBadges = ({ action, trial }) => box("row", badge(action, TONES[action]), trial && badge("on trial"));
@@ -22,9 +24,51 @@ export function newRulesForm(kind, noun) {
     pattern: "[\\p{L}\\p{N}_][\\p{L}\\p{N}_.\\-]{0,63}",
     title: "1-64 letters, digits or _.-",
     placeholder: `A new ${noun}'s name`,
-    "aria-label": `${noun[0].toUpperCase()}${noun.slice(1)} name`,
+    "aria-label": `${capitalized(noun)} name`,
   });
   return form("row", () => (location.hash = path`#/${kind}/${name.value}`), name, submit(`New ${noun}`));
+}
+
+/**
+ * The page of a rulebook whose rules are written in the console. Each row opens the editor at `#/KIND/NAME`.
+ * @param {AbortSignal} signal
+ * @param {{kind: string, noun: string, title: string, about: string, hint: string, counted: string, noteOf: (rules: any) => string}} page
+ *   `counted` heads the column of the summary's field that is named like the `kind`.
+ */
+export function rulesPage(signal, { kind, noun, title, about, hint, counted, noteOf }) {
+  const room = input({ placeholder: "Only rules for all rooms" });
+  /** @param {any} rules */
+  const row = (rules) => [
+    box("", h("a", { href: path`#/${kind}/${rules.name}` }, quoted(rules.name)), noteOf(rules) && h("small", {}, quoted(noteOf(rules)))),
+    actionBadges(rules),
+    rules.room ? roomLink(rules.room) : muted("all"),
+    rules[kind],
+    rules.hits,
+    rules.version,
+  ];
+  const headings = [capitalized(noun), "Action", "Room", `#${counted}`, "#Hits", "#Version"];
+  const listing = rulesListing(signal, kind, (lists) => (lists.length ? table(headings, lists.map(row)) : empty(`There are no ${noun}s yet`, hint)));
+  const preview = tryLine(() => ({ room: room.value.trim() || null }), room);
+  return [heading(title, about, newRulesForm(kind, noun)), box("split", listing.element, card("Try a line", preview.element))];
+}
+
+/**
+ * Changes rules that the moderator last saw at version `seen`, or 0 if there were none. If a colleague has changed
+ * them since, it asks first, and gives null if the answer is no.
+ * @param {number} seen @param {string} method @param {string} address @param {unknown} [body]
+ */
+export async function requestOver(seen, method, address, body) {
+  for (;;) {
+    try {
+      return await request(method, `${address}${address.includes("?") ? "&" : "?"}over=${seen}`, body);
+    } catch (error) {
+      const { code, details } = Object(error);
+      if (code !== "conflict" || details.version === undefined) throw error;
+      const news = details.version ? `saved version ${details.version}` : "removed this";
+      if (!(await confirmed("Replace a newer version?", `Someone has ${news} since you opened it. Going on can undo their change.`, "Replace"))) return null;
+      seen = details.version;
+    }
+  }
 }
 
 /**
@@ -34,8 +78,7 @@ export function newRulesForm(kind, noun) {
 export function rulesListing(signal, kind, render) {
   /** @param {string} name */
   async function restore(name) {
-    await request("POST", path`/v1/${kind}/${name}/rollback`, {});
-    toast([quoted(name, "strong"), " is back in force."]);
+    if (await requestOver(0, "POST", path`/v1/${kind}/${name}/rollback`, {})) toast([quoted(name, "strong"), " is back in force."]);
     listing.refresh();
   }
   /** @param {{name: string, at: number}} removed */
@@ -58,25 +101,25 @@ export function rulesListing(signal, kind, render) {
 
 /**
  * The kept versions of one name, with buttons to roll back and to remove it.
- * @param {AbortSignal} signal @param {{kind: string, noun: string, name: string, saved: boolean}} rules
+ * @param {AbortSignal} signal @param {{kind: string, noun: string, name: string, version: number}} rules The `version` is the one shown, or 0.
  * @param {() => unknown} replaced Drops what is unsaved, and shows what is now in force.
  */
-export function versionsCard(signal, { kind, noun, name, saved }, replaced) {
-  if (!saved) return card("Versions", empty("Not saved yet"));
+export function versionsCard(signal, { kind, noun, name, version: newest }, replaced) {
+  if (!newest) return card("Versions", empty("Not saved yet"));
   const address = path`/v1/${kind}/${name}`;
 
   /** @param {number} version */
   async function rollBack(version) {
     const consequence = `Version ${version} is saved again as the newest, and any unsaved changes are dropped.`;
     if (!(await confirmed("Roll back?", consequence, "Roll back"))) return;
-    await request("POST", `${address}/rollback`, { version });
+    if (!(await requestOver(newest, "POST", `${address}/rollback`, { version }))) return versions.refresh();
     await replaced();
     toast(`Version ${version} is back in force.`);
   }
   async function remove() {
     const consequence = "Every node stops enforcing it at once. It can be restored for 30 days.";
     if (!(await confirmed(`Remove this ${noun}?`, consequence, "Remove"))) return;
-    await request("DELETE", address);
+    if (!(await requestOver(newest, "DELETE", address))) return versions.refresh();
     location.hash = `#/${kind}`;
     await replaced();
   }

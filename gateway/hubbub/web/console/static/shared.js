@@ -29,6 +29,6 @@ export {
 } from "./parts.js";
 export { decisionQueue } from "./queue.js";
 export { tryLine } from "./rehearsal.js";
-export { actionBadges, newRulesForm, rulesListing, versionsCard } from "./rulebooks.js";
+export { actionBadges, newRulesForm, requestOver, rulesListing, rulesPage, versionsCard } from "./rulebooks.js";
 export { actorOf, auditDetails } from "./views/audit.js";
 export { roomScope } from "./views/scope.js";

@@ -3,7 +3,7 @@
 import { attempt, badge, confirmed, duration, path, query, quoted, request, senderOf, toast } from "../../shared.js";
 
 /** @import { Additions, Child } from "../../types.js" */
-/** @typedef {{user?: string, address?: string, room: string | null, reason: string, message?: string, shadow?: boolean, at: number, until: number | null}} Ban */
+/** @typedef {{user?: string, address?: string, room: string | null, reason: string, message?: string, shadow?: boolean, by_address?: boolean, at: number, until: number | null}} Ban */
 /** @typedef {{room?: string | null, seconds?: number | null, shadow?: boolean, purge?: boolean, reason?: string, message?: string}} Terms */
 /** @typedef {{user: string, name?: string} | {address: string}} Subject */
 
@@ -22,7 +22,7 @@ export const lengthBadges = (ban) => [badge(timeLeft(ban), ban.until ? "warn" : 
 /** @param {string} room @param {string[]} users @returns {Promise<(Ban & {user: string})[]>} */
 const bansIn = async (room, users) => (await request("POST", "/v1/ban-checks", { room, users })).bans;
 /** @param {Ban} ban */
-const stateOf = ({ shadow, until }) => (shadow ? "shadow-banned" : until ? "timed out" : "banned");
+const stateOf = ({ shadow, until, by_address }) => `${shadow ? "shadow-banned" : until ? "timed out" : "banned"}${by_address ? " by address" : ""}`;
 
 /** @type {Additions["senderMarks"][0]["find"]} */
 export async function banMarks({ room, users }) {
@@ -69,7 +69,7 @@ export async function lift(subject, { room, at }) {
   const { lifted } = await request("DELETE", addressOf(subject) + query({ room, at }));
   /** @type {Child[]} */
   const words = lifted ? ["Lifted the ban of ", named(subject), "."] : ["The ban of ", named(subject), " had already ended."];
-  // Only a user's own bans can be looked up, so nothing here promises that they may chat.
+  // Only a recent sender's address is known, so nothing here promises that they may chat.
   if (!("user" in subject)) return toast([words, ` Any ban of it in ${room ? "every room" : "a single room"}, or of a user there, stays.`]);
   const inherited = "of their address, or one inherited as a guest, stays.";
   if (!room) return toast([words, ` Any ban in a single room, ${inherited}`]);

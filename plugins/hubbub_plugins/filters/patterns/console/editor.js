@@ -7,7 +7,6 @@ import {
   button,
   card,
   check,
-  confirmed,
   field,
   fill,
   get,
@@ -20,6 +19,7 @@ import {
   quoted,
   region,
   request,
+  requestOver,
   select,
   setting,
   toast,
@@ -113,11 +113,9 @@ function editor(name, draft, signal, reopen) {
     save.disabled = discard.disabled = !kept.has(name);
   }
   async function saveDraft() {
-    const consequence = "Someone has changed this set since you opened it. Saving replaces their version.";
-    const isStale = (await versionOf(name)) !== draft.version;
-    if (isStale && !(await confirmed("Replace a newer version?", consequence, "Replace"))) return;
-    const { version } = await request("PUT", path`/v1/patterns/${name}`, draft.set);
-    toast(`Saved as version ${version}.`);
+    const saved = await requestOver(draft.version, "PUT", path`/v1/patterns/${name}`, draft.set);
+    if (!saved) return;
+    toast(`Saved as version ${saved.version}.`);
     reopen();
   }
   async function saveOnce() {
@@ -147,7 +145,7 @@ function editor(name, draft, signal, reopen) {
   ];
   const [rulesCard, optionsCard] = [card("Rules", rules), card("Options", options)];
   for (const each of [rulesCard, optionsCard]) each.addEventListener("input", edited);
-  const versions = versionsCard(signal, { kind: "patterns", noun: "set", name, saved: draft.version > 0 }, reopen);
+  const versions = versionsCard(signal, { kind: "patterns", noun: "set", name, version: draft.version }, reopen);
   const body = h(
     "fieldset",
     { class: "split" },

@@ -22,6 +22,7 @@ import {
   quoted,
   region,
   request,
+  requestOver,
   roomLink,
   rulesListing,
   select,
@@ -77,31 +78,43 @@ function modelTable(models) {
 function showModel({ subject: name, signal }, preview) {
   const address = path`/v1/spam/${name}`;
   const [standing, versions] = [h("span", {}, "\u00a0"), box("stack")];
-  let shownVersion = 0;
+  /** @type {Model | undefined} */
+  let shown;
 
-  /** @param {string} method @param {string} ending @param {unknown} [body] */
-  async function change(method, ending, body) {
-    if (await attempt(() => request(method, address + ending, body))) toast("Changed on every node.");
+  /** @param {() => Promise<unknown>} send It gives null if the moderator thought better of it. */
+  async function change(send) {
+    await attempt(async () => (await send()) && toast("Changed on every node."));
     listing.refresh();
     preview.refresh();
   }
+  /**
+   * Only a colleague's change to this same threshold is worth a question.
+   * @param {Model | undefined} seen @param {Threshold} threshold @param {string} method @param {string} ending
+   */
+  async function write(seen, threshold, method, ending = "") {
+    const own = (/** @type {Model | undefined} */ model) => JSON.stringify(model?.thresholds.find((each) => scopeOf(each) === scopeOf(threshold)));
+    const current = await read();
+    const over = (own(current) === own(seen) ? current : seen)?.version ?? 0;
+    return requestOver(over, method, `${address}/thresholds${ending}`, method === "PUT" ? threshold : undefined);
+  }
   /** @param {Threshold} threshold */
   async function clear({ room, category }) {
-    const consequence = ["The next wider threshold will apply to ", quoted(scopeOf({ room, category }), "strong"), "."];
-    if (await confirmed("Remove this threshold?", consequence, "Remove")) change("DELETE", `/thresholds${query({ room, category })}`);
+    const [seen, scope] = [shown, { room, category }];
+    const consequence = ["The next wider threshold will apply to ", quoted(scopeOf(scope), "strong"), "."];
+    if (await confirmed("Remove this threshold?", consequence, "Remove")) change(() => write(seen, scope, "DELETE", query(scope)));
   }
-  const editor = thresholdForm((threshold) => change("PUT", "/thresholds", threshold));
+  const editor = thresholdForm(() => shown, (threshold, seen) => change(() => write(seen, threshold, "PUT")));
 
   /** @param {Model | null} model */
   function render(model) {
     if (!model) return empty("No such model is in force");
     standing.textContent = `Version ${model.version} has matched ${plural(model.hits, "line")}.`;
-    if (shownVersion !== model.version) {
-      shownVersion = model.version;
+    if (shown?.version !== model.version) {
+      shown = model;
       editor.offer(model.labels.filter((label) => label !== "ham"));
-      fill(versions, versionsCard(signal, { kind: "spam", noun: "model", name, saved: true }, listing.refresh));
+      fill(versions, versionsCard(signal, { kind: "spam", noun: "model", name, version: model.version }, listing.refresh));
     }
-    const onclick = (/** @type {Event} */ click) => (click.preventDefault(), change("PATCH", "", { trial: !model.trial }));
+    const onclick = (/** @type {Event} */ click) => (click.preventDefault(), change(() => request("PATCH", address, { trial: !model.trial })));
     const fallback = model.labels.includes("ham") ? "lines are flagged from 99%" : "the model does nothing";
     return [
       model.thresholds.length > 0 && thresholdTable(model.thresholds, editor.edit, clear),
@@ -138,23 +151,29 @@ function thresholdTable(thresholds, edit, clear) {
   return table(["For", ...HEADINGS.map((text) => `#${text}`), "#"], rows);
 }
 
-/** @param {(threshold: Threshold) => unknown} set */
-function thresholdForm(set) {
+/** @param {() => Model | undefined} shown @param {(threshold: Threshold, seen: Model | undefined) => unknown} set */
+function thresholdForm(shown, set) {
+  /** The model as it was when this edit began. @type {Model | undefined} */
+  let seen;
   const [room, category] = [input({ placeholder: "All rooms" }), select([])];
   // From 1%, since 0.99 typed for 99% would stop nearly all chat.
   const limits = ACTIONS.map(() => input({ type: "number", min: 1, max: 100, step: "any", placeholder: "Never" }));
   function save() {
     const given = ACTIONS.map((action, index) => [action, Number((Number(limits[index].value) / 100).toPrecision(12)) || null]);
-    return set({ room: room.value.trim() || undefined, category: category.value || undefined, ...Object.fromEntries(given) });
+    const began = seen ?? shown();
+    seen = undefined;
+    return set({ room: room.value.trim() || undefined, category: category.value || undefined, ...Object.fromEntries(given) }, began);
   }
+  const element = form(
+    "stack padded",
+    save,
+    box("pair", field("Room", room), field("Category", category)),
+    box("fields limits", limits.map((limit, index) => field(`${HEADINGS[index]}, %`, limit))),
+    box("row spread", h("small", {}, "With all three empty, the model is off there."), submit("Set")),
+  );
+  element.addEventListener("input", () => (seen ??= shown()));
   return {
-    element: form(
-      "stack padded",
-      save,
-      box("pair", field("Room", room), field("Category", category)),
-      box("fields limits", limits.map((limit, index) => field(`${HEADINGS[index]}, %`, limit))),
-      box("row spread", h("small", {}, "With all three empty, the model is off there."), submit("Set")),
-    ),
+    element,
     /** @param {string[]} categories */
     offer(categories) {
       const chosen = category.value;
@@ -162,6 +181,7 @@ function thresholdForm(set) {
     },
     /** @param {Threshold} threshold */
     edit(threshold) {
+      seen = shown();
       [room.value, category.value] = [threshold.room ?? "", threshold.category ?? ""];
       ACTIONS.forEach((action, index) => (limits[index].value = String(percent(threshold[action] ?? 0) || "")));
       limits[0].focus();

@@ -1,6 +1,6 @@
 // A word list with its unsaved changes, and the smallest request that saves them.
 
-import { get, path, query, request } from "../../shared.js";
+import { get, path, query, request, requestOver } from "../../shared.js";
 
 /** @import { ListOptions, ListSummary } from "./types.js" */
 
@@ -109,21 +109,23 @@ export class Draft {
   }
 
   /**
-   * Single words, or options alone, are merged with what others have saved meanwhile. Anything more replaces the list.
-   * @param {() => Promise<boolean>} mayOverwrite Asked if that would undo someone's change.
+   * Single words, or options that no one else has touched, are merged with what others have saved meanwhile. Anything
+   * more replaces the list, and asks first if that would undo someone's change.
    * @returns {Promise<number | null>} The new version.
    */
-  async save(mayOverwrite) {
+  async save() {
     const address = path`/v1/words/${this.name}`;
-    const wordChanges = this.added.length + this.removed.length;
-    const current = (await summaryOf(this.name))?.version ?? 0;
-    const exists = Boolean(this.version && current);
+    const [wordChanges, options] = [this.added.length + this.removed.length, Object.keys(this.changedOptions)];
+    /** @type {Record<string, any> | undefined} */
+    const current = this.version ? await summaryOf(this.name) : undefined;
     let saved;
-    if (exists && !wordChanges) saved = await request("PATCH", address, this.changedOptions);
-    else if (exists && wordChanges <= MAX_SINGLE_CHANGES && !Object.keys(this.changedOptions).length) {
+    if (current && !wordChanges) {
+      const clashes = options.some((name) => current[name] !== Object(this.#savedOptions)[name]);
+      saved = await requestOver(clashes ? this.version : current.version, "PATCH", address, this.changedOptions);
+    } else if (current && wordChanges <= MAX_SINGLE_CHANGES && !options.length) {
       saved = await request("POST", `${address}/changes`, this.#singleChanges());
-    } else if (current === this.version || (await mayOverwrite())) saved = await request("PUT", address, this.document);
-    else return null;
+    } else saved = await requestOver(this.version, "PUT", address, this.document);
+    if (!saved) return null;
     this.discard();
     return saved.version;
   }

@@ -6,7 +6,6 @@ import {
   box,
   button,
   card,
-  confirmed,
   failure,
   field,
   fill,
@@ -70,8 +69,7 @@ function editor(draft, signal, reopen) {
     showChanges();
   }
   async function saveDraft() {
-    const consequence = "Someone has changed this list since you opened it. Saving replaces their version.";
-    const version = await draft.save(() => confirmed("Replace a newer version?", consequence, "Replace"));
+    const version = await draft.save();
     if (!version) return;
     await reopen();
     toast(`Saved as version ${version}.`);
@@ -103,7 +101,7 @@ function editor(draft, signal, reopen) {
   }
   showChanges();
 
-  const rules = { kind: "words", noun: "list", name, saved: draft.version > 0 };
+  const rules = { kind: "words", noun: "list", name, version: draft.version };
   const versions = versionsCard(signal, rules, () => (draft.discard(), reopen()));
   fill(
     body,

@@ -1,30 +1,13 @@
 // What word lists add to the console: the view of those in force, a room's own list, and its box to try a line.
 
-import {
-  actionBadges,
-  box,
-  card,
-  empty,
-  h,
-  heading,
-  input,
-  muted,
-  newRulesForm,
-  quoted,
-  roomLink,
-  rulesListing,
-  table,
-  tryLine,
-} from "../../shared.js";
+import { rulesPage, tryLine } from "../../shared.js";
 import { forgetDrafts } from "./draft.js";
 import { showEditor } from "./editor.js";
 import { showOwnList } from "./own.js";
 
 /** @import { Additions, Visit } from "../../types.js" */
-/** @import { ListSummary } from "./types.js" */
 
 const ASTERISK = "M10 3v14M4 6.5l12 7M16 6.5l-12 7";
-const placeOf = (/** @type {string} */ name) => `#/words/${encodeURIComponent(name)}`;
 
 /** @type {Additions["views"]} */
 export const views = [
@@ -43,29 +26,13 @@ export const onSignOut = [forgetDrafts];
 /** @param {Visit} visit */
 function showWords(visit) {
   if (visit.subject) return showEditor(visit);
-  const room = input({ placeholder: "Only rules for all rooms" });
-  return [
-    heading("Word lists", "A saved list is in force on every node at once.", newRulesForm("words", "list")),
-    box(
-      "split",
-      rulesListing(visit.signal, "words", listTable).element,
-      card("Try a line", tryLine(() => ({ room: room.value.trim() || null }), room).element),
-    ),
-  ];
-}
-
-/** @param {ListSummary[]} lists */
-function listTable(lists) {
-  if (!lists.length) return empty("There are no lists yet", "Name one above, then type its words or upload a file.");
-  return table(
-    ["List", "Action", "Room", "#Words", "#Hits", "#Version"],
-    lists.map(({ name, category, action, trial, room, words, hits, version }) => [
-      box("", h("a", { href: placeOf(name) }, quoted(name)), category && h("small", {}, quoted(category))),
-      actionBadges({ action, trial }),
-      room ? roomLink(room) : muted("all"),
-      words,
-      hits,
-      version,
-    ]),
-  );
+  return rulesPage(visit.signal, {
+    kind: "words",
+    noun: "list",
+    title: "Word lists",
+    about: "A saved list is in force on every node at once.",
+    hint: "Name one above, then type its words or upload a file.",
+    counted: "Words",
+    noteOf: ({ category }) => category,
+  });
 }

@@ -13,29 +13,20 @@ export function showOwnList({ room, signal }) {
   const action = select(ACTIONS.filter(([name]) => name !== "allow"), { "aria-label": "On a match" });
   let saving = Promise.resolve(true);
 
-  /** The whole list is written, so changes take turns, and each starts from the latest. @param {(list: OwnList) => Partial<OwnList>} edit */
-  function change(edit) {
-    const save = async () => {
-      const list = await get(address);
-      await request("PUT", address, { ...list, ...edit(list) });
-    };
-    return (saving = saving.then(() => attempt(save)).finally(listing.refresh));
-  }
+  /** The node merges each change with those of colleagues. These take turns, to keep their order. @param {object} changes */
+  const change = (changes) => (saving = saving.then(() => attempt(() => request("PATCH", address, changes))).finally(listing.refresh));
   /** An empty list has no action to keep. @param {string} word */
-  const add = (word) => change((list) => ({ words: [...list.words, word], ...(!list.words.length && { action: action.value }) }));
+  const add = (word) => change({ add: [word], first_action: action.value });
   /** @param {string} word */
   async function remove(word) {
-    if (await change(({ words }) => ({ words: words.filter((each) => each !== word) })))
+    if (await change({ remove: [word] }))
       toast(["Removed ", quoted(word, "strong"), "."], { undo: { label: "Undo", act: () => add(word) } });
   }
   async function addEntry() {
     const typed = entry.value;
     if ((await add(tidied(typed))) && entry.value === typed) entry.value = "";
   }
-  action.addEventListener("change", () => {
-    const chosen = action.value;
-    change(() => ({ action: chosen }));
-  });
+  action.addEventListener("change", () => change({ action: action.value }));
 
   /** @param {OwnList} list */
   function render(list) {
