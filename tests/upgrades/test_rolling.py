@@ -10,6 +10,8 @@ from tests.harness import Node, Redis, wait_until
 from tests.upgrades.previous import PreviousNode, archived, call, get
 from tests.viewers import batches_until, eventually, line, next_frame, post, send, texts_until
 
+pytestmark = pytest.mark.xdist_group("upgrades")  # so that one worker installs the old release
+
 
 @pytest.fixture(scope="module")
 def both(tmp_path_factory, postgres):

@@ -11,6 +11,8 @@ from tests.upgrades.previous import PreviousNode, archived, call, get
 from tests.upgrades.site import PAGES, PLUGINS, fill
 from tests.viewers import batches_until, line, post, texts_of
 
+pytestmark = pytest.mark.xdist_group("upgrades")  # so that one worker installs the old release
+
 
 @pytest.fixture(scope="module", params=["data folder", "postgresql"])
 def upgraded(request, tmp_path_factory):

@@ -65,6 +65,10 @@ def _columns(table: sa.Table) -> list[sa.Column[Any]]:
     return [column for column in table.columns if column.computed is None]
 
 
+def _is_optional(column: sa.Column[Any]) -> bool:
+    return not column.primary_key and (column.nullable or column.server_default is not None)
+
+
 def _type_of(column: sa.Column[Any]) -> type:
     try:
         return object if isinstance(column.type, sa.JSON) else column.type.python_type
@@ -98,7 +102,9 @@ def dump(
 
 def fitted(table: sa.Table, record: Rows, dialect: str) -> list[dict[str, Any]]:
     """Gives the rows as the table takes them, or raises BackupError."""
-    if sorted(record.columns) != sorted(each.name for each in _columns(table)):
+    # A `compatible` migration may have added an optional column since, under the same revision.
+    expected = (each for each in _columns(table) if each.name in record.columns or not _is_optional(each))
+    if sorted(record.columns) != sorted(each.name for each in expected):
         raise BackupError(f"the backup's table {table.name} has other columns than this site's")
     changes: dict[int, Callable[[Any], Any]] = {}
     for at, column in enumerate(table.c[name] for name in record.columns):

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -80,11 +81,11 @@ class SqlEngine:
         revisions = list(scripts.walk_revisions())[::-1]
         if until is not None:
             last = {script.revision: index for index, script in enumerate(revisions)}[until]
-            del revisions[last + 1 :]
+            revisions[last + 1 :] = list(takewhile(_is_compatible, revisions[last + 1 :]))
 
         # The last revisions are not noted if earlier releases can work with them, so those still start.
         noted = list(revisions)
-        while noted and getattr(noted[-1].module, "compatible", False):
+        while noted and _is_compatible(noted[-1]):
             noted.pop()
 
         def missing_steps(heads: tuple[str, ...], _: object) -> list[Any]:
@@ -105,6 +106,10 @@ class SqlEngine:
             context.run_migrations()
             for script in revisions[len(noted) :]:
                 script.module.upgrade()
+
+
+def _is_compatible(script: Any) -> bool:
+    return bool(getattr(script.module, "compatible", False))
 
 
 def _create_private(file: Path) -> None:
