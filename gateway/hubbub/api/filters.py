@@ -151,7 +151,7 @@ class Traits:
     chat_only: bool = False
     """It does not see the notices that hosts and moderators publish."""
     bars_users: bool = False
-    """A user whose empty line in no room it rejects can change nothing as a host or moderator."""
+    """If it rejects an empty message from a user, they can change nothing as a host or moderator."""
     rehearses: bool = False
     """It is also given the lines that moderators try, which have `rehearsal` set."""
     after_publishing: bool = False
