@@ -12,7 +12,7 @@ import trio
 from ..logger import log_fault
 from ..tasks import Nudge
 
-SLICE = 128
+SLICE = 256
 TURN_SECONDS = 0.002
 FEW = 16
 """A room of this many viewers is served too quickly to be worth a rest."""
