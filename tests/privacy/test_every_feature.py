@@ -81,7 +81,10 @@ def _chat(site):
     gift = {"kind": "custom", "name": "gift", "data": {"user": NUMBERED, "note": f"numbered {MARK}"}}
     first.api.post("/v1/rooms/other/events", json=gift).raise_for_status()
     staff = make_token(USER, roles=["moderator"])
-    call(last, "POST", "/v1/rooms/show/events", staff, kind="notice", text=f"announced {MARK}")
+    notices, as_staff = [{"kind": "notice", "text": f"announced {MARK}"}] * 7, f"Bearer {staff}"
+    last.api.post(
+        "/v1/rooms/show/events", json=notices, headers={"Authorization": as_staff}
+    ).raise_for_status()
     send(first, FRIEND, "show", "said after")
     call(first, "PUT", f"/v1/bans/{quote(USER, safe='')}", room="other", reason=f"wrote {MARK}", message=MARK)
     call(last, "PUT", f"/v1/bans/{quote(USER, safe='')}", room="unseen", shadow=True)

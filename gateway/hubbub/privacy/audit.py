@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -41,7 +42,8 @@ class AuditData:
         notices = defaultdict[str | None, set[str]](set)
         async for stored in self._in_store(user):
             if is_by(entry := _decode(stored.entry), user) and entry.action == "events.publish":
-                notices[entry.room].update(event.get("id") for event in entry.details["first"])
+                events = chain(entry.details["first"], entry.details.get("more_notices", ()))
+                notices[entry.room].update(event.get("id") for event in events)
         return notices
 
     async def erase(self, erasure: Erasure) -> Mapping[str, int]:

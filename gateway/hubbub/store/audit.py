@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import msgspec
 import trio
 
+from hubbub_protocols.events import Event, Notice
+
 from ..api.node import StoreError
 from ..logger import logger
 from .client import StoreClient
@@ -24,6 +26,7 @@ ROOM_SIZE = 10_000
 ROOM_SECONDS = 90 * 86_400
 VETO_SECONDS = 30
 BATCH = 500
+EVENTS_SHOWN = 5
 
 ALL = tagged("audit", "all", "log")
 _TOKENS = tagged("audit", "all", "tokens")
@@ -90,13 +93,19 @@ class AuditLog:
             await self._add(entry)
 
     def publishing(
-        self, room: str, deeds: Sequence[object], otherwise: str = "node"
+        self, room: str, deeds: Sequence[Event], otherwise: str = "node"
     ) -> AbstractAsyncContextManager[Deed] | None:
         """Gives the block for publishing these events, unless there are none, or one is under way already."""
-        if not deeds or current_deed():
-            return None
-        details = {"count": len(deeds), "first": deeds[:5]}  # they are given their ids before this is encoded
-        return self.audited("events.publish", room, details, otherwise, urgent=False)
+        return self._publishing(room, deeds, otherwise) if deeds and not current_deed() else None
+
+    @asynccontextmanager
+    async def _publishing(self, room: str, deeds: Sequence[Event], otherwise: str) -> AsyncIterator[Deed]:
+        """The events have their ids by now. An erasure finds a user's notices by them, so each is named."""
+        details: dict[str, Any] = {"count": len(deeds), "first": deeds[:EVENTS_SHOWN]}
+        if more := [{"id": event.id} for event in deeds[EVENTS_SHOWN:] if isinstance(event, Notice)]:
+            details["more_notices"] = more
+        async with self.audited("events.publish", room, details, otherwise, urgent=False) as deed:
+            yield deed
 
     async def add(
         self, action: str, room: str | None, details: Mapping[str, Any], otherwise: str = "node"
