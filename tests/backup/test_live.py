@@ -10,7 +10,7 @@ from hubbub.privacy.jobs import ERASURES
 from hubbub.store.keys import tagged
 from tests.harness import Node, Redis, make_token, wait_until
 from tests.moderation.helpers import call, everywhere, fate, get, send, texts
-from tests.privacy.searching import erase, in_store
+from tests.privacy.searching import embedded_store, erase, in_store
 from tests.viewers import batches_until, cursor_of, next_frame
 
 from .helpers import archived, audit, fill, run, seen
@@ -194,3 +194,16 @@ def test_a_restore_that_fails_halfway_can_be_run_again(node, room, file):
     assert texts(node, room) == ["kept", "undone"]
     node.cli("restore", file, "--yes")
     assert (texts(node, room), fate(node, room, room)) == (["kept"], "accepted")
+
+
+def test_an_emptied_store_gets_back_its_logs_and_versions_but_no_deleted_line(start_node, file):
+    node = start_node()
+    for word in ("one", "two", "three"):
+        call(node, "PUT", "/v1/words/house", words=[word])
+    _, rude = node.publish("show", "kept", "rude")
+    versions = get(node, "/v1/words/house/versions")
+    node.cli("backup", file)
+    node.api.delete(f"/v1/rooms/show/events/{rude}").raise_for_status()
+    embedded_store(node).flushall()
+    node.cli("restore", file, "--yes")
+    assert (texts(node, "show"), get(node, "/v1/words/house/versions")) == (["kept"], versions)

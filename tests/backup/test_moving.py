@@ -6,7 +6,7 @@ import trio
 from tests.harness import Node, wait_until
 from tests.moderation.helpers import fate, get, send
 from tests.shows.watching import vote
-from tests.stores import ClusterStore, restrict
+from tests.stores import ClusterStore, SentinelStore, restrict
 from tests.viewers import cursor_of, texts_of
 
 from .helpers import archived, audit, fill, publish_once, run, seen
@@ -115,3 +115,11 @@ def test_postgresql_goes_back_to_sqlite(new, start_node, tmp_path):
     lone.cli("restore", tmp_path / "back")
     assert seen(lone) == seen(new[1])
     assert archived(lone, "show") == ["ana says hello", "bo says hello"]
+
+
+def test_sentinel_with_no_database_takes_all_but_the_tables(old, start, start_node):
+    node = start_node(store__url=start(SentinelStore).url)
+    assert "no place for the backup's data of archive" in run(node, "restore", old.file).stderr
+    node.cli("restore", old.file, "--skip-missing")
+    assert seen(node) == seen(old)
+    assert audit(node)[2:] == audit(old)

@@ -66,7 +66,8 @@ class Restore:
                 await self._compare()
                 return False
             restored = await self._in_turn(partial(self._apply, mode))
-        self._progress.begin("Erasing users again", len(self._erased))
+        if self._erased:
+            self._progress.begin("Erasing users again", len(self._erased))
         for user in self._erased:
             if not await await_erasure(self._site, user):
                 raise BackupError(f"{user} is not yet erased again, which the nodes go on trying")

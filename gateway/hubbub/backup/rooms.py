@@ -123,5 +123,7 @@ class RoomRestorer:
             [state_key, totals, *keys],
             [*changes, after, self._last_deletion, *arguments],
         )
+        if log in lifetimes:
+            site.logs.doubt(room)  # this node's disk may have deletions that an emptied store has lost
         if state:
             await site.states.keep(room, state.stamped(stamp))

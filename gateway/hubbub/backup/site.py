@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ..host.context import Facilities
 from ..privacy.jobs import Job, Jobs
-from ..store.log import Logs
+from ..store.restoring import RestoringLogs
 from ..store.states import States
 from .catalogue import Catalogue
 from .file import BackupError, Record
@@ -20,7 +20,7 @@ class Site:
     facilities: Facilities
     catalogue: Catalogue
     plugins: Sequence[str]
-    logs: Logs
+    logs: RestoringLogs
     states: States
     erasures: Jobs
     new_erasure: Callable[[str, str | None], Job]

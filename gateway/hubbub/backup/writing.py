@@ -38,8 +38,8 @@ class SiteWriter:
         match record:
             case Entries():
                 await self._write_entries(record)
-            case Version() if differs("value", record.collection, record.name):
-                await self._write_version(record)
+            case Version():
+                await self._write_version(record, differs("value", record.collection, record.name))
             case Audit():
                 await self._audit.add([each for each in record.entries if differs("audit", "", each[0])])
             case Item() if differs("item", holder_of_items(record.plugin, record.part), record.name):
@@ -55,14 +55,17 @@ class SiteWriter:
         else:
             await ledger.put_rows([row for row in rows if self._comparison.differs("ledger", name, row.key)])
 
-    async def _write_version(self, record: Version) -> None:
+    async def _write_version(self, record: Version, differs: bool) -> None:
         """A value that the site has changed since gets one more version, so the restore can be undone."""
         collection = self._site.facilities.collections[record.collection]
+        held = collection.snapshots.get(record.name)
+        if not differs and held and record.stamp >= held.stamp:
+            return  # the site's own version has the same content, and stays in force
         is_taken = await collection.offer(record.name, Snapshot(record.value, record.number, record.stamp))
-        if record.current and not is_taken:
-            await collection.put(record.name, record.value)
-        elif record.current:
+        if record.current and is_taken:
             await collection.compare()
+        elif record.current and differs:
+            await collection.put(record.name, record.value)
 
     async def _load(self, plugin: str, part: str, name: str, value: bytes | None) -> None:
         if (claim := self._site.catalogue.of_items(plugin, part)) and claim.part.load:

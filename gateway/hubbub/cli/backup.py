@@ -1,5 +1,6 @@
 """`hubbub backup` and `hubbub restore`."""
 
+import gc
 import json
 import os
 import secrets
@@ -113,6 +114,7 @@ def _upload(backend: Backend, path: str, source: BinaryIO) -> None:
         while piece := source.read(PIECE_BYTES):
             absent = "this node cannot restore a backup; upgrade it first"
             backend.request("PUT", path, params={"offset": offset}, content=piece, absent=absent)
+            gc.collect(0)  # httpx leaves each piece in a cycle, and a command seldom collects
             report("Uploading", offset := offset + len(piece), size)
 
 
@@ -135,7 +137,9 @@ def _run(backend: Backend, path: str, mode: str, skip_missing: bool, *, shows_pl
                         bar, description=news["stage"], completed=news["done"], total=news["total"] or 1
                     )
                 elif "plan" in news and shows_plan:
+                    progress.stop()  # or the plan's first line would join the bar's
                     _show(news["plan"])
+                    progress.start()
                 elif "restored" in news:
                     return bool(news["restored"])
                 elif "error" in news:

@@ -89,8 +89,14 @@ class Collection:
         return snapshots
 
     async def offer(self, name: str, snapshot: Snapshot) -> bool:
-        """Stores a version with its own number and stamp, and says so, if it follows the one in force."""
+        """Stores a version under its own number and stamp, and says whether it is now the one in force.
+
+        An earlier one only fills a hole in the history, as after the store was emptied.
+        """
         held = self._held.get(name, _ABSENT)
+        if self.keeps_history and snapshot.number < held.number and snapshot.stamp < held.stamp:
+            version = snapshot.number, snapshot.stamp, snapshot.value
+            await self._store.script(lua("past_version"), self._history_keys(name), version)
         if snapshot.number <= held.number or snapshot.stamp <= held.stamp:
             return False
         keys = self._keys + self._history_keys(name) * self.keeps_history
