@@ -6,7 +6,8 @@ from typing import Any
 import click
 from pydantic import BaseModel, NonNegativeInt
 
-from hubbub import Filter, Node, Route, Service, Traits, hookimpl
+from hubbub import BackupPart, Filter, Node, Route, Service, Traits, hookimpl
+from hubbub.kit import store_key
 
 from .commands import words
 from .filter import WordFilter
@@ -44,6 +45,14 @@ def routes(settings: Mapping[str, Any], node: Node) -> list[Route]:
     return [
         *list_routes(node, node.rulebook(COLLECTION, compile_list), rooms),
         *room_routes(rooms, (checked.room_lists, checked.room_lists_per_user)),
+    ]
+
+
+@hookimpl
+def backup_parts() -> list[BackupPart]:
+    return [
+        BackupPart("rooms' own lists", ledgers=["room-words"]),
+        BackupPart("turns", keys=[store_key("room-words:*", "turn")], policy="skip"),
     ]
 
 
