@@ -14,7 +14,7 @@ from ..store.states import LEDGER as ROOM_STATE
 
 STAGED = "restoring:"
 """A key is written under this prefix to its name, and takes the real one's place once it is whole."""
-_SEATS = ("seats", "leases", "viewers", "sizes", "merged", "talkers")
+_SEATS = ("seats", "leases", "viewers", "sizes", "merged", "talkers", "loose")
 _UNDER_WAY = ("journal", "totals-taken", "ref:*", "screening:*", "judged:*", "judging:*")
 # Ledgers, values and the audit log are saved through their own classes, and not as keys.
 _SAVED_APART = ("ledger:*", "values:*", "audit:all")

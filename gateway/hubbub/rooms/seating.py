@@ -1,7 +1,7 @@
 """This node's share of a room's seats."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -23,6 +23,7 @@ RENEWED_AT_ONCE = 100
 RENEWAL_PAUSE = 0.002
 ROLL_CALL_SECONDS = 1.5
 ROLL_CALL_PAUSE = 0.05
+RECORDING_PAUSE = 0.1
 ONLOOKER = ""
 """It stands for all who watch uncounted, as overlays do. It is no user's id, and the store never hears it."""
 _NEVER = -math.inf
@@ -39,6 +40,7 @@ class Seating:
     """A user has one seat in a room, however many sessions on however many nodes."""
 
     __slots__ = (
+        "_apart",
         "_claims",
         "_counted_since",
         "_disputed",
@@ -57,6 +59,7 @@ class Seating:
         "_term",
         "_terms",
         "_timed",
+        "_unrecorded",
         "changed_at",
         "watched_at",
     )
@@ -82,7 +85,9 @@ class Seating:
         self._term: int | None = seats.lease.term
         """The store has all of this node's seats under this term."""
         self._terms: Collection[int] = ()
-        self._timed = False
+        self._timed = self._apart = False
+        self._unrecorded: list[str] | None = None
+        """These users were seated while the store did not answer."""
 
     def __len__(self) -> int:
         return len(self._present)
@@ -111,8 +116,10 @@ class Seating:
         self._rates = self._rates or {}
 
     def _learn(self, census: Census, asked_at: float) -> None:
+        if census.roll_call and not self._is_undivided:
+            self._roll_call_ends = max(self._roll_call_ends, trio.current_time() + census.roll_call)
         self._known, self._known_at = census.buckets, asked_at
-        self._terms, self._timed = census.terms, census.timed
+        self._terms, self._timed, self._apart = census.terms, census.timed, census.apart
 
     def hear(self, notice: bytes = OPENED) -> None:
         """Takes what the store has published of the seats, or assumes the most if it may have been missed."""
@@ -124,7 +131,8 @@ class Seating:
     @property
     def _is_undivided(self) -> bool:
         """Says whether the room is known to have at most one bucket, without asking the store."""
-        return self._known_at >= self._reshaped_at and len(self._known.sizes) <= 1 and not self._timed
+        is_current = self._known_at >= self._reshaped_at and not (self._timed or self._apart)
+        return is_current and len(self._known.sizes) <= 1
 
     @property
     def is_in_doubt(self) -> bool:
@@ -175,13 +183,44 @@ class Seating:
         except StoreError:
             if self._seats.is_journalled(self._room):
                 raise  # the join would be told after the viewer's lines, or never
-            # The node's next term tells the store.
+            self._record_later(user)
             known = self.buckets
             bucket = self._policy.assign(user, known) if resumed is None else resumed
             self._known = replace(known, sizes={**known.sizes, bucket: known.sizes.get(bucket, 0) + 1})
         seat.bucket = self._after_merges(bucket)
         if term != self._seats.lease.term:
             self.doubt()
+
+    def _record_later(self, user: str) -> None:
+        """Other nodes need the seat for the user's lines, and the node's next term may be seconds away."""
+        if self._unrecorded is None:
+            self._unrecorded = []
+            self._seats.tasks.spawn(self._record, self._unrecorded)
+        self._unrecorded.append(user)
+
+    async def _record(self, users: list[str]) -> None:
+        """Any dispute is left for the next term to find."""
+        try:
+            while users:
+                try:
+                    await self._put_back(some := users[:RENEWED_AT_ONCE])
+                except StoreError:
+                    users[:] = self._present.keys() & users
+                    await trio.sleep(RECORDING_PAUSE)
+                else:
+                    del users[: len(some)]
+        finally:
+            self._unrecorded = None
+
+    async def _put_back(self, users: Iterable[str]) -> tuple[dict[str, int], int]:
+        """Returns those whom the store has in another bucket, and the log's last stamp."""
+        seated = {user: bucket for user in users if (bucket := self.bucket_of(user)) is not None}
+        *stored, stamp = await self._apply(
+            [*(Change("keep", *seat) for seat in seated.items()), self._seats.watch]
+        )
+        return {
+            user: bucket for user, bucket in zip(seated, stored, strict=True) if bucket != seated[user]
+        }, stamp
 
     def _bucket_to_look_at(self, last: int | None) -> int:
         """An onlooker stays with a bucket for as long as it has viewers, or no other has."""
@@ -241,13 +280,19 @@ class Seating:
         undivided = self._is_undivided and trio.current_time() >= self._roll_call_ends
         if undivided and (only := self._bucket_for_stranger(user)) in self._known.sizes:
             return only
+        asked_at = trio.current_time()
         bucket = await self._change("speak", user, NO_BUCKET)
         # The sender may be watching on another node, which is about to put a lost seat back.
-        while bucket == NO_BUCKET and trio.current_time() < self._roll_call_ends:
+        patient_until = trio.current_time() + ROLL_CALL_SECONDS
+        while bucket == NO_BUCKET and trio.current_time() < min(self._roll_call_ends, patient_until):
             await trio.sleep(ROLL_CALL_PAUSE)
             bucket = await self._change("speak", user, NO_BUCKET)
         if bucket == NO_BUCKET:
-            bucket = await self._change("speak", user, self._bucket_for_stranger(user))
+            # During a roll call the store does not offer the sender's last bucket.
+            was_called = self._roll_call_ends > asked_at
+            last = await self._change("find", user, NO_BUCKET) if was_called else NO_BUCKET
+            guess = last if last in self._known.sizes else self._bucket_for_stranger(user)
+            bucket = await self._change("speak", user, guess)
         return bucket
 
     def _bucket_for_stranger(self, user: str) -> int:
@@ -291,14 +336,8 @@ class Seating:
         for first in range(0, len(users) or 1, RENEWED_AT_ONCE):
             if first:
                 await trio.sleep(RENEWAL_PAUSE)
-            seats = ((user, self.bucket_of(user)) for user in users[first : first + RENEWED_AT_ONCE])
-            seated = {user: bucket for user, bucket in seats if bucket is not None}
-            *stored, stamp = await self._apply(
-                [*(Change("keep", *seat) for seat in seated.items()), self._seats.watch]
-            )
-            self._disputed |= {
-                user: bucket for user, bucket in zip(seated, stored, strict=True) if bucket != seated[user]
-            }
+            disputed, stamp = await self._put_back(users[first : first + RENEWED_AT_ONCE])
+            self._disputed |= disputed
         return None if self._disputed else stamp
 
     def take_disputes(self) -> dict[str, int]:

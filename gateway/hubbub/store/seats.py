@@ -1,6 +1,7 @@
 """The cluster's record of who is in which bucket. The rules are in `lua/seats.lua`."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from ..api.audience import Buckets
@@ -10,6 +11,7 @@ from .client import StoreClient
 from .keys import room_key, room_keys
 from .lease import NodeLease
 from .log import Logs, channel_of
+from .loose_seats import buckets_of, read_apart
 
 NO_BUCKET = -1
 TALKATIVE = -2
@@ -19,7 +21,8 @@ LIFETIME = 1800
 ROLL_CALL = b"seats"
 OPENED, COUNTED = b"opened ", b"counted "
 """These come on a room's channel, before the id of a node that has opened a bucket or changed a count."""
-Kind = Literal["claim", "take", "keep", "release", "clear", "speak", "talk", "merge", "watch", "find"]
+Kind = Literal["claim", "take", "keep", "release", "clear", "speak", "talk", "merge", "watch", "find", "call"]
+_HOLDS = ("claim", "take", "keep")
 _PARTS = ("seats", "leases", "viewers", "talkers", "sizes")
 
 
@@ -33,11 +36,12 @@ class Change(NamedTuple):
     | claim | the same, but prefers the user's last bucket, and answers TALKATIVE for a known talker |
     | release | gives up this node's hold |
     | clear | gives up some holds of the lapsed term `subject` |
-    | speak | gives a bucket, but no place in it, to a mere sender |
+    | speak | gives a mere sender `bucket`, or with none its last, but no place in it |
     | talk | notes that the user is talkative |
     | merge | merges the bucket `subject` into `bucket` |
     | watch | keeps the log alive, for `subject` seconds if it is empty, and answers its last stamp |
     | find | only looks |
+    | call | calls the roll |
     """
 
     kind: Kind
@@ -53,6 +57,10 @@ class Census(NamedTuple):
     """These hold seats in the room."""
     timed: bool = False
     """A node of release 0.1 shares the room, and drops any seat that is not renewed."""
+    roll_call: float = 0
+    """For this many more seconds, nodes may still be putting seats back."""
+    apart: bool = False
+    """A cluster has the room on two shards, so there may be loose seats, which the sizes leave out."""
 
 
 class Seated(NamedTuple):
@@ -64,6 +72,7 @@ class Seats:
     def __init__(self, store: StoreClient, logs: Logs, tasks: Tasks, node_id: str) -> None:
         self._store = store
         self._logs = logs
+        self.tasks = tasks
         self.node_id = node_id
         self.lease = NodeLease(store, logs.terms)
         self.watch = Change("watch", logs.silent_retention)
@@ -79,7 +88,7 @@ class Seats:
 
     async def call_roll(self, room: str) -> None:
         """Has every node that follows the room put its seats back at once."""
-        await self._store.call("SPUBLISH", channel_of(room), ROLL_CALL)
+        await self.change(room, [Change("call", "")]).result()
 
     async def buckets(self, room: str) -> Buckets:
         return (await self.census(room)).buckets
@@ -124,13 +133,17 @@ class Seats:
         arguments = [*settings, *(part for change in changes for part in change)]
         # Moderators must be able to watch in a full store, and seats are no more than viewers.
         keys = room_keys(room, _PARTS) + self._logs.journal.keys(room)
-        counts, aliases, results, holders, timed, unrecorded, noted = await self._logs.run(
+        counts, aliases, results, holders, timed, unrecorded, calling, notices, noted = await self._logs.run(
             "journal seats", room, keys, arguments, urgent=True, split=True
         )
         if noted:
             await self._logs.journal.finish(room, noted)
-        if unrecorded and changes:
-            self.lease.doubt()
+        if notices and self._store.is_moving(channel_of(room)):
+            await self._announce(room, *notices)  # its subscribers are still on the other shard
+        if unrecorded:
+            if changes:
+                self.lease.doubt()
+            counts, aliases = await read_apart(self._store, room)
         fields = dict(zip(counts[::2], counts[1::2], strict=True))
         sizes = dict(sorted((int(field), size) for field, size in fields.items() if field.isdigit()))
         buckets = Buckets(
@@ -142,4 +155,37 @@ class Seats:
                 int(old): int(new.split()[0]) for old, new in zip(aliases[::2], aliases[1::2], strict=True)
             },
         )
-        return Census(buckets, fields.get(b"since", 0), tuple(holders), bool(timed)), results
+        if unrecorded:
+            results = await self._answer_apart(buckets, changes, results, 2 * lease)
+        since = fields.get(b"since", 0)
+        return Census(buckets, since, tuple(holders), bool(timed), calling / 1000, bool(unrecorded)), results
+
+    async def _answer_apart(
+        self, buckets: Buckets, changes: list[Change], results: list[int], milliseconds: int
+    ) -> list[int]:
+        """Corrects the answers of a script that could not see every seat."""
+        asked = {
+            index: str(change.subject)
+            for index, change in enumerate(changes)
+            if change.kind in (*_HOLDS, "speak", "find")
+        }
+        if not asked:
+            return results
+        given = {
+            user: results[index]
+            for index, user in asked.items()
+            if changes[index].kind in _HOLDS and results[index] >= 0
+        }
+        seats = {user: given.get(user) for user in asked.values()}
+        found = await buckets_of(self._store, buckets.room, seats, milliseconds)
+        for user in found:
+            while found[user] in buckets.merged:
+                found[user] = buckets.merged[found[user]]
+        if any(found.get(user) not in buckets.sizes for user in given):
+            await self._announce(buckets.room, OPENED + self.node_id.encode())
+        return [found.get(asked[index], old) if index in asked else old for index, old in enumerate(results)]
+
+    async def _announce(self, room: str, *notices: bytes) -> None:
+        with suppress(StoreError):
+            for notice in notices:
+                await self._store.call("SPUBLISH", channel_of(room), notice)

@@ -5,12 +5,13 @@
 --   viewers  the viewers in name order, for paging
 --   talkers  user -> when last found talkative
 --   sizes    BUCKET -> viewers; tBUCKET -> talkative ones; and these times: since -> this record began;
---            thinned -> a lapsed term was cleared; told -> nodes heard of a count; seen -> release 0.1 wrote.
---            teller -> the term that last told, until another has told too
+--            thinned -> a lapsed term was cleared; told -> nodes heard of a count; seen -> release 0.1 wrote;
+--            called -> the roll was called. teller -> the term that last told, until another has told too.
+--            server -> the run of the server that last had this record
 -- ARGV: this node, its term, the lease and the record's lifetime in ms, the capacity, then for each change:
 -- its kind, a subject and a bucket. Returns sizes, merged, for each change the subject's bucket, NONE or
--- TALKATIVE, the terms that hold seats, whether release 0.1 has lately written, `unrecorded`,
--- and the result of `flush_notes`.
+-- TALKATIVE, the terms that hold seats, whether release 0.1 has lately written, `unrecorded`, the ms left of
+-- a roll call, what was published that nodes must not miss, and the result of `flush_notes`.
 local seats, leases, viewers, talkers, sizes = unpack(KEYS, 4)
 local node, term = ARGV[1], ARGV[2]
 local lease, lifetime, capacity = tonumber(ARGV[3]), tonumber(ARGV[4]), tonumber(ARGV[5])
@@ -18,9 +19,11 @@ local FIRST_CHANGE, BEFORE_TERMS = 6, 2 ^ 50
 local now = math.floor(microseconds() / 1000)
 local NONE, TALKATIVE = -1, -2
 local MAX_TALKERS, EXPIRED_AT_ONCE = 10000, 2000
+local ROLL_CALL_LASTS = 1500
 local ALIAS_LIFETIME = math.max(600000, 3 * lease)
 
 -- While a cluster moves the room, seats that are not on this shard are given out but not recorded.
+-- See loose_seats.py.
 local unrecorded = absent[seats] or absent[leases] or absent[viewers] or absent[sizes]
 
 local function seat_of(user)
@@ -48,6 +51,17 @@ local function note_time(field)
 end
 
 local recounted, opened, has_merged
+local notices = {}
+
+local function announce(notice)
+  notices[#notices + 1] = notice
+  return publish(log, notice)
+end
+
+local function roll_call_left()
+  local left = number_in('called') + ROLL_CALL_LASTS - now
+  return left <= ROLL_CALL_LASTS and math.max(left, 0) or 0 -- another shard's clock may be ahead
+end
 
 local function add(field, change)
   local total = redis.call('HINCRBY', sizes, field, change)
@@ -175,11 +189,21 @@ function changes.speak(user, wanted)
   if seat.holders ~= '' then
     return tonumber(seat.bucket)
   end
-  -- A remembered bucket that has emptied would leave the sender talking to no one.
-  if not (seat.bucket and number_in(seat.bucket) > 0) then
+  -- A remembered bucket may have emptied, or be older than a seat that is about to be put back.
+  if tonumber(wanted) ~= NONE then
     seat.bucket = surviving(wanted)
+  elseif not (seat.bucket and number_in(seat.bucket) > 0) or roll_call_left() > 0 then
+    return NONE
   end
-  return tonumber(seat.bucket) == NONE and NONE or save(seat)
+  return save(seat)
+end
+
+function changes.call()
+  announce('seats')
+  if not unrecorded then
+    note_time('called')
+  end
+  return NONE
 end
 
 function changes.talk(user)
@@ -255,6 +279,19 @@ end
 local results = {}
 if #ARGV >= FIRST_CHANGE and not (unrecorded or numbers.since) then
   note_time('since')
+  -- Nodes follow a room that has no record, and whoever began this one may not know that there was another.
+  local kind = ARGV[FIRST_CHANGE]
+  if (kind == 'speak' or kind == 'release') and announce('seats') > 0 then
+    note_time('called')
+  end
+end
+-- A record that has come from a file, a replica or another shard may lack seats.
+local server = tonumber(string.match(writer, '^%x+%f[.]') or '0', 16)
+if numbers.since and not unrecorded and numbers.server ~= server then
+  redis.call('HSET', sizes, 'server', digits(server))
+  if numbers.server then
+    changes.call()
+  end
 end
 for index = FIRST_CHANGE, #ARGV, 3 do
   results[#results + 1] = changes[ARGV[index]](ARGV[index + 1], ARGV[index + 2])
@@ -271,7 +308,7 @@ end
 
 -- Other nodes look at a room's seats again only when they are told to.
 if opened then
-  publish(log, 'opened ' .. node)
+  announce('opened ' .. node)
 elseif recounted and now - number_in('told') > lease / 6 then
   redis.call('HSET', sizes, 'told', digits(now), 'teller', term)
   publish(log, 'counted ' .. node)
@@ -293,4 +330,7 @@ if #results > 0 then
 end
 local timed = now - number_in('seen') < 2 * lease
 aliases = (#aliases > 0 or has_merged) and redis.call('HGETALL', merged) or aliases
-return {fields, aliases, results, terms, timed, unrecorded or false, flush_notes(log_size, retention)}
+return {
+  fields, aliases, results, terms, timed, unrecorded or false, roll_call_left(), notices,
+  flush_notes(log_size, retention),
+}
