@@ -8,10 +8,11 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
+import httpx
 import trio
 
 from hubbub.client import open_client, publish
@@ -21,12 +22,14 @@ from tests.faults.activity import Activity
 from tests.faults.activity_checker import check_activity
 from tests.faults.checker import Findings, Gift, Received, Sent, check, check_gifts, check_losses, place_lines
 from tests.faults.scenes import ROOM, SCENES
-from tests.harness import API_KEY, SECRET, make_token, wait_until
+from tests.harness import API_KEY, SECRET, TRUSTING_NO_ONE, make_token, wait_until
 from tests.plugins.activity.receiver import Receiver
 from tests.proxies import ShippedNginx
-from tests.viewers import eventually
+from tests.viewers import eventually, line
 
 VIEWERS, SENDERS = 24, 6
+WITHOUT_CURSOR = ("u4", "u16")
+"""These watch by streaming, one in each bucket."""
 PLANTED = 20 * VIEWERS
 PLANTED_IN_FEED = 20
 SETTINGS = {
@@ -74,12 +77,27 @@ class Run:
                 if len(self.records[user]) == 1:
                     task_status.started()
 
+    async def _send(self, user, count):
+        if not (self.scene.keeps_seats and user in WITHOUT_CURSOR):
+            return await self._clients[user].send_many(ROOM, ["hi"] * count)
+        headers = {"Authorization": f"Bearer {make_token(user)}"}
+        async with httpx.AsyncClient(headers=headers, verify=TRUSTING_NO_ONE) as http:
+            return [await self._post(http, line(ROOM, "hi")) for _ in range(count)]
+
+    async def _post(self, http, command):
+        while True:
+            with suppress(httpx.HTTPError):
+                answer = await http.post(f"{self.proxy.url}/v1/send", json=command)
+                if "retry_after" not in (receipt := answer.raise_for_status().json()):
+                    return receipt
+            await trio.sleep(0.1)
+
     async def _talk(self, user, stop, pace):
         while not stop.is_set():
             # Now and then a flood, so that sampling is part of the run.
             count = 200 if pace.random() < 0.001 else 1
             at, bucket = time.monotonic(), self.records[user][-1].bucket
-            for receipt in await self._clients[user].send_many(ROOM, ["hi"] * count):
+            for receipt in await self._send(user, count):
                 if receipt["status"] == "accepted":
                     self.sent.append(Sent(receipt["id"], user, at, bucket))
             await trio.sleep(pace.uniform(0.03, 0.15))
@@ -156,7 +174,7 @@ class Run:
 
     def planted_losses_caught(self, attempts):
         """Each attempt takes one accepted line out of one viewer's record."""
-        accepted, caught = {line.id for line in self.sent}, 0
+        accepted, caught = {each.id for each in self.sent}, 0
         for viewer, batches in self.records.items():
             places = place_lines(self.sent, self.records | {viewer: []})
             received = [line_id for batch in batches for line_id in batch.ids if line_id in accepted]

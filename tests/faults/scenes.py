@@ -10,6 +10,9 @@ ROOM = "show"
 
 
 class _Scene:
+    keeps_seats = False
+    """No fault loses the seat of a viewer who is between nodes, so senders can do without a cursor."""
+
     def __init__(self, folder, start, chance, settings):
         self.chance = chance
         self.store = start(self.kind(folder / "store"))
@@ -113,6 +116,7 @@ class ManagedScene(_Scene):
 class ClusterScene(_Scene):
     kind = ClusterStore
     faults = ("kill_node", "reshard", "restart_shard")
+    keeps_seats = True
 
     @property
     def master(self):
@@ -120,8 +124,8 @@ class ClusterScene(_Scene):
 
     def reshard(self):
         target = self.chance.choice([server for server in self.store.masters if server is not self.master])
-        for _ in self.store.move_room(ROOM, target):
-            time.sleep(1)
+        for stage in self.store.move_room(ROOM, target):
+            time.sleep(3 if stage == "one key moved" else 1)  # which outlasts a roll call
 
     def restart_shard(self):
         """The first shard has a replica, which might take over; the others come back as they were."""
