@@ -180,6 +180,12 @@ class RoomsConfig(_Section):
     def any_archived(self) -> bool:
         return self.archive or any(each.archive for each in self.classes)
 
+    def without_archive(self) -> "RoomsConfig":
+        classes = [
+            each.model_copy(update={"archive": None}) if each.archive else each for each in self.classes
+        ]
+        return self.model_copy(update={"archive": False, "classes": classes})
+
     @model_validator(mode="after")
     def _log_outlives_lease(self) -> Self:
         if self.retention < self.lease:

@@ -23,11 +23,7 @@ class Changes:
         if started.rooms.any_archived or not new.rooms.any_archived:
             return new
         self.need_restart.append("rooms.archive" if new.rooms.archive else "rooms.classes.archive")
-        classes = [
-            each.model_copy(update={"archive": None}) if each.archive else each for each in new.rooms.classes
-        ]
-        rooms = new.rooms.model_copy(update={"archive": False, "classes": classes})
-        return new.model_copy(update={"rooms": rooms})
+        return new.model_copy(update={"rooms": new.rooms.without_archive()})
 
     def _reloads(self, key: str) -> bool:
         return any(fnmatchcase(key, pattern) for pattern in self._patterns)
