@@ -19,6 +19,9 @@ A guide may start Redis or nginx itself, with its port in `ports`. It must stay 
 daemon would outlive the test. For a server that the guide takes for granted, use a fixture such as
 `start_redis` or `postgres_url`, and put its address in `replace`: `{"redis://10.0.0.9": redis.url}`.
 If 8000 is among the ports, every node binds that one unless it has `--bind`, whatever its config file says.
+
+To follow the guides with an installed Hubbub, set TEST_READER_VENV to a virtual environment that has it,
+with the `postgres` extra and pytest. The guides then install their own packages there.
 """
 
 import itertools
@@ -39,6 +42,7 @@ from tests.authors.manual import NAMED_FILE
 from tests.harness import ROOT, environment, free_port, is_listening, wait_until
 
 DEFAULT_PORT = 8000
+OWN_VENV = os.environ.get("TEST_READER_VENV")
 # A prompt, its command with any continuation lines, and what that prints.
 _EXCHANGE = re.compile(r"^\$ ((?:.*\\\n)*.*\n)((?:(?!\$ ).*\n)*)", re.MULTILINE)
 
@@ -113,20 +117,27 @@ class Reader:
     def __init__(self, text, folder, stack, ports, replace, env):
         self.ports = {written: free_port() for written in ports}
         self._replace, self._stack, self._numbers = replace, stack, itertools.count()
-        tokens = MarkdownIt().parse(self.adapt(text))
-        self.blocks = deque(token for token in tokens if token.type in ("fence", "code_block"))
+        self.blocks = self._parse(text)
         settings = {
             "server__bind": f"127.0.0.1:{self.ports[DEFAULT_PORT]}" if DEFAULT_PORT in ports else None,
             "server__drain_delay": 0,
             "server__drain_window": 0,
             "store__server": os.environ.get("TEST_STORE_SERVER"),
         }
-        path = f"{Path(sys.executable).parent}:{os.environ['PATH']}:/usr/sbin"
+        path = f"{Path(OWN_VENV or sys.prefix, 'bin')}:{os.environ['PATH']}:/usr/sbin"
         self._env = environment(settings) | {"PATH": path} | env
         del self._env["PYTHONPATH"]  # A reader does not have the tests' sample plugins.
         self._logs = folder
         (folder / "reader").mkdir()
         self.terminal = self.open_terminal(folder / "reader")
+
+    def _parse(self, text):
+        tokens = MarkdownIt().parse(self.adapt(text))
+        return deque(token for token in tokens if token.type in ("fence", "code_block"))
+
+    def turn_to(self, page):
+        """Goes on to a page that continues this one."""
+        self.blocks += self._parse((ROOT / page).read_text())
 
     def open_terminal(self, folder):
         terminal = Terminal(self._logs / f"terminal{next(self._numbers)}.log", folder, self._env)
@@ -188,6 +199,13 @@ class Reader:
         """Leaves the block out on purpose."""
         assert because
         self._reach(words)
+
+    def install(self, words, *, because):
+        """Follows a block that installs packages, unless they would land in the tests' own environment."""
+        if OWN_VENV:
+            self.run(words)
+        else:
+            self.skip(words, because=because)
 
 
 @contextmanager

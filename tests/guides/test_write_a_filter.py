@@ -14,4 +14,4 @@ def test_a_reader_sees_what_the_guide_says(tmp_path, visit):
 
         reader.run("pytest")
         reader.run("plugin new")
-        reader.skip("pip install", because="tests/test_install.py does this in an environment of its own")
+        reader.install("pip install", because="tests/test_install.py does this in its own environment")

@@ -24,7 +24,7 @@ def check_guests(reader, visit):
 
 
 def start_in_python(reader):
-    reader.skip("pip install", because=INSTALLED)
+    reader.install("pip install", because=INSTALLED)
     backend = reader.start("python backend.py", 3000)
     reader.skip("npm install", because="the reader chose Python")
     reader.skip("node backend.mjs", because="the reader chose Python")
@@ -35,8 +35,9 @@ def start_in_node(reader):
     require_package("express")
     reader.skip("pip install", because="the reader chose Node")
     reader.skip("python backend.py", because="the reader chose Node")
-    reader.skip("npm install", because=INSTALLED)
-    (reader.folder / "node_modules").symlink_to(ROOT / "node_modules")
+    reader.install("npm install", because=INSTALLED)
+    if not (packages := reader.folder / "node_modules").exists():
+        packages.symlink_to(ROOT / "node_modules")
     return reader.start("node backend.mjs", 3000)
 
 
