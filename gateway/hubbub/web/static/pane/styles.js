@@ -141,6 +141,7 @@ summary bdi, #poll summary, .subject bdi { font-weight: 650; }
 /* Under 16px, iOS zooms in on focus. */
 #text { flex: 1; width: 0; padding: 8px 12px; border: 1px solid var(--_border); border-radius: 10px; background: var(--_well); color: inherit; font-size: max(16px, 1em); }
 #text::placeholder { color: var(--_muted); opacity: 1; }
+#text:placeholder-shown { text-overflow: ellipsis; }
 #text[aria-invalid="true"] { outline-color: var(--_bad); }
 #send { padding: 0 14px; border-radius: 10px; outline-offset: 1px; background: var(--_accent); color: var(--_on-accent); font-weight: 650; }
 #heart { display: grid; place-content: center; min-width: 42px; padding-inline: 4px; border: 1px solid var(--_border); border-radius: 10px; line-height: 1; touch-action: manipulation; }
