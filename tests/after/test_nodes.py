@@ -7,9 +7,11 @@ from contextlib import ExitStack
 
 import pytest
 
+from hubbub.intake.after.follower import PAGE
 from hubbub.testing import run_node
 from tests.harness import Node, Redis, run_cli, wait_until
 from tests.moderation.helpers import call, get, send, texts, traced
+from tests.stores import ClusterStore, restrict
 
 from .conftest import Service
 
@@ -34,13 +36,24 @@ def audited(node, room, action):
     return [entry for entry in get(node, "/v1/audit", room=room)["entries"] if entry["action"] == action]
 
 
+@pytest.fixture(scope="module", params=[Redis, ClusterStore])
+def store(request, tmp_path_factory):
+    """Its URL is for a user with the manual's ACL."""
+    with ExitStack() as stack:
+        stack.callback((store := request.param(tmp_path_factory.mktemp("store"))).kill)
+        servers = getattr(store.start(), "servers", [store])
+        [user] = set(map(restrict, servers))
+        store.restricted_url = store.url.replace("//", f"//{user}")
+        yield store
+        assert [entry for server in servers for entry in server.client.acl_log()] == []
+
+
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
+def cluster(store, tmp_path_factory):
     """The last test to use it kills a node."""
     with ExitStack() as stack:
         stack.callback((service := Service()).kill)
-        stack.callback((store := Redis(tmp_path_factory.mktemp("store"))).kill)
-        settings = {"store__url": store.start().url, "filters": [service.listing(concurrency=4)]}
+        settings = {"store__url": store.restricted_url, "filters": [service.listing(concurrency=4)]}
         nodes = [Node(tmp_path_factory.mktemp("node"), **settings) for _ in range(3)]
         for node in nodes:
             stack.callback(node.kill)
@@ -125,6 +138,40 @@ def test_a_line_that_is_given_up_is_reported(start_node, service, room):
     assert reported(node, room, 1) == {"nonsense": [("webhook", "filter_error")]}
     judged(node, room)
     assert texts(node, room) == ["nonsense"]
+
+
+def test_a_line_that_keeps_failing_holds_up_none_beyond_its_page(start_node, service, room):
+    node = start_node(filters=[service.listing()])
+    publish(node, room, ["nonsense"])
+    for _ in range(PAGE // 50):
+        notices = [{"kind": "custom", "name": "gift", "data": {}}] * 50
+        node.api.post(f"/v1/rooms/{room}/events", json=notices).raise_for_status()
+    publish(node, room, ["allow me"])
+    assert wait_until(lambda: service.counts("allow")) == {"allow me": 1}
+
+
+def test_each_line_is_judged_once_while_its_rooms_slot_moves(start, start_node, service):
+    store = start(ClusterStore)
+    node = start_node(store__url=store.url, filters=[service.listing()])
+    publish(node, "show", lines := ["reject before"])
+    judged(node, "show")
+    target = next(master for master in store.masters if master is not store.owner_of("show")[1])
+    for stage in store.move_room("show", target):
+        lines += (new := [f"allow {stage}", f"reject {stage}"])
+        publish(node, "show", new)
+        judged(node, "show")
+    assert service.counts() == dict.fromkeys(lines, 1)
+    assert texts(node, "show") == [text for text in lines if text.startswith("allow")]
+    assert node.metric("hubbub_after_gaps_total") == 0
+
+
+def test_a_store_that_forgets_when_the_filter_began_is_reminded(start_redis, start_node, service):
+    """Or a younger node's start would stand, and the lines that wait from before it would be passed over."""
+    store, key = start_redis(), "hb1:{after:webhook}:since"
+    start_node(store__url=store.url, filters=[service.listing()])
+    since = wait_until(lambda: store.client.get(key))
+    store.client.incrby(key, 10**6)
+    wait_until(lambda: store.client.get(key) == since)
 
 
 def test_lines_that_the_log_drops_unjudged_are_said(start_node, service, room):

@@ -45,10 +45,14 @@ SCANNED_AT_ONCE = 100
 LOOK_SECONDS = 2
 PRESSED_PAUSE = 0.005
 """A node with no time to spare starts its lines this far apart, since chat comes first."""
-# ARGV: the microseconds for which this node has run, and the seconds for which to keep the answer.
+# ARGV: the microseconds for which this node has run, the seconds for which to keep the answer, and the
+# node's last answer or 0. That stands if the store lost it, and a younger node has asked first.
 _SINCE = urgent("""
 local time = redis.call('TIME')
 redis.call('SET', KEYS[1], string.format('%.0f', time[1] * 1000000 + time[2] - ARGV[1]), 'NX')
+if ARGV[3] ~= '0' and tonumber(ARGV[3]) < tonumber(redis.call('GET', KEYS[1])) then
+  redis.call('SET', KEYS[1], ARGV[3])
+end
 redis.call('EXPIRE', KEYS[1], ARGV[2])
 return redis.call('GET', KEYS[1])""")
 _LOAD = urgent("redis.call('EXPIRE', KEYS[1], ARGV[1]) return redis.call('GET', KEYS[1])")
@@ -128,7 +132,9 @@ class Follower:
     async def _look_around(self) -> float:
         store, age = self._node.store, round((time.monotonic() - self._born) * 1e6)
         self._since = int(
-            await store.script(_SINCE, [store_key(self._tag, "since")], [age, self._kept_seconds])
+            await store.script(
+                _SINCE, [store_key(self._tag, "since")], [age, self._kept_seconds, self._since]
+            )
         )
         self._mark, lost = await self._node.logs.history_mark(self._mark)
         # Every node sees this loss, and one of them says so.
@@ -189,7 +195,7 @@ class Follower:
     async def _judge_page(self, turn: _Turn) -> None:
         room = turn.room
         turn.progress = progress = await self._load(room)
-        page = await self._node.logs.read(room, progress.position, PAGE)
+        page = await self._node.logs.read(room, progress.position, PAGE * progress.pages)
         await self._note_losses(room, progress, page)
         lines = lines_of(page, self._since)
         deleted = await self._consequences.deleted(room, progress.waiting(lines))
@@ -226,7 +232,7 @@ class Follower:
             if stage.traits.essential or stage.guard.name not in self._bypassed():
                 try:
                     verdict, result = await stage.guard.call(chat.user, check_verdict, message), "judged"
-                    self._answered_at = time.time()
+                    self._answered_at = turn.progress.answered_at = time.time()
                 except PluginFailed:
                     if not turn.progress.fail(line, time.time(), self._answered_at, stage.patience):
                         return

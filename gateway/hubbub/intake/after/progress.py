@@ -12,6 +12,8 @@ FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 8
 OWN_FAILURES = 6
 """A line is itself to blame once it has failed this often with an answer to some other line in between."""
+FEW_FAILURES = 50
+MOST_PAGES = 10
 
 
 class Chat(msgspec.Struct):
@@ -55,6 +57,18 @@ class Progress(msgspec.Struct, omit_defaults=True, kw_only=True):
     failures: dict[str, Failures] = {}
     told: int = -1
     """This many trimmed entries behind `position` have been reported, or -1 if no loss has."""
+    answered_at: float = 0
+    """This is when any node last had an answer for one of the room's lines."""
+
+    @property
+    def pages(self) -> int:
+        """Each retry of a few lines reads a page further, or they would hold up all beyond the first.
+
+        Answers to those further lines are also what shows that the few are to blame.
+        """
+        if len(self.failures) > FEW_FAILURES:
+            return 1
+        return min(1 + max((each.count for each in self.failures.values()), default=0), MOST_PAGES)
 
     def waiting(self, lines: Sequence[Line]) -> list[Line]:
         return [line for line in lines if line.chat.id not in self.done]
@@ -65,7 +79,7 @@ class Progress(msgspec.Struct, omit_defaults=True, kw_only=True):
     def fail(self, line: Line, now: float, answered_at: float, patience: float) -> bool:
         """Notes a failure, and says whether to give the line up. The filter last `answered_at` any line."""
         failures = self.failures.setdefault(line.chat.id, Failures(now, now))
-        failures.own += answered_at > failures.last_at
+        failures.own += max(answered_at, self.answered_at) > failures.last_at
         # Lines that keep in step would leave an open breaker's one call to the same line each time.
         pause = min(FIRST_PAUSE * 2 ** min(failures.count, 10), LONGEST_PAUSE) * random.uniform(0.5, 1)
         failures.last_at, failures.retry_at, failures.count = now, now + pause, failures.count + 1
@@ -84,6 +98,8 @@ class Progress(msgspec.Struct, omit_defaults=True, kw_only=True):
         if first != 0:
             self.position, self.told = page.position if first is None else lines[first - 1].position, -1
         ahead = set() if first is None else {line.chat.id for line in lines[first:]}
+        if page.more and not page.lost:  # an earlier turn may have read further
+            ahead |= (self.done | self.failures.keys()) - {line.chat.id for line in lines}
         self.done &= ahead
         self.failures = {id_: self.failures[id_] for id_ in (ahead - self.done) & self.failures.keys()}
 
