@@ -199,7 +199,7 @@ class LimitsConfig(_Section):
     joins_per_second: NonNegativeFloat = 500
     connections_per_address: NonNegativeInt = 1000
     connections_with_signed_in: PositiveInt | None = None
-    """Unset, it is `connections_per_address` if that is set, and otherwise ten times its default."""
+    """Unset, it is 10,000, or `connections_per_address` if that is higher, or is below its default."""
     rooms_per_session: PositiveInt = 64
     rooms_per_node: PositiveInt = 200_000
     text_length: PositiveInt = 2000

@@ -1,13 +1,17 @@
 """What an address is, and what it may keep open."""
 
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 
 from hubbub import GUEST_PREFIX, Message, Outcome
 from hubbub.cluster.proxies import UntrustedProxies
+from hubbub.config import LimitsConfig
 from hubbub.host.worker_pool import _suspects
 from hubbub.store.traces import Traces
+from hubbub.transports.occupancy import Occupancy
+from hubbub_protocols.errors import Refusal
 from tests.harness import Node, make_token
 from tests.viewers import Raw, line, upgrade
 
@@ -35,6 +39,16 @@ def statuses(node, *viewers):
 def test_an_ipv6_network_is_one_address(small):
     addresses = ["2001:db8::1", "2001:db8::2", "2001:db8::ffff:3", "2001:db8:0:1::1"]
     assert statuses(small, *((address, None) for address in addresses)) == [101, 101, 429, 101]
+
+
+@pytest.mark.parametrize(("each", "everyone"), [(50, 50), (1000, 10_000), (2000, 10_000), (20_000, 20_000)])
+def test_raising_the_guests_limit_never_lowers_everyones(each, everyone):
+    now = SimpleNamespace(config=SimpleNamespace(limits=LimitsConfig(connections_per_address=each)))
+    sessions = SimpleNamespace(signed_in={"192.0.2.1": everyone})
+    occupancy = Occupancy(SimpleNamespace(follow=lambda configure: configure(now)), sessions)
+    occupancy.check_links("192.0.2.1", everyone - 1)
+    with pytest.raises(Refusal, match="too many connections"):
+        occupancy.check_links("192.0.2.1", everyone)
 
 
 def as_new_guest(node, address, text):

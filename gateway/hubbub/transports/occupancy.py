@@ -4,11 +4,12 @@ from hubbub_protocols.errors import Refusal
 
 from ..api.filters import subscriber_of
 from ..api.identity import Identity
+from ..budget.tariff import USUAL_CONNECTIONS
 from ..live import Live, Loaded
 from ..sessions.open_sessions import Sessions
 from .connection import Connection
 
-SIGNED_IN_PER_GUEST = 10
+USUAL_WITH_SIGNED_IN = 10_000
 CANDIDATES = 8
 
 
@@ -23,10 +24,8 @@ class Occupancy:
     def _configure(self, now: Loaded) -> None:
         limits = now.config.limits
         self._each = limits.connections_per_address
-        # An operator who has set the one limit means it for everybody.
-        usual = self._each * (
-            1 if "connections_per_address" in limits.model_fields_set else SIGNED_IN_PER_GUEST
-        )
+        # An operator who has lowered the one limit means it for everybody.
+        usual = self._each if self._each < USUAL_CONNECTIONS else USUAL_WITH_SIGNED_IN
         self._all = self._each and max(self._each, limits.connections_with_signed_in or usual)
 
     def check_session(self, identity: Identity, address: str) -> None:
