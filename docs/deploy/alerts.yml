@@ -48,8 +48,9 @@ groups:
         annotations:
           summary: Messages from {{ $labels.instance }} do not get through the store.
           description: >-
-            Its viewers stay connected but cannot chat. `hubbub status` gives the cause. If every node has
-            this alert, look at the store, and otherwise at this node's network.
+            Its viewers stay connected but cannot chat. `hubbub status` gives the cause, such as that the
+            store is full. If every node has this alert, look at the store, and otherwise at this node's
+            network.
 
       - alert: HubbubRejectingLines
         expr: |
@@ -123,16 +124,13 @@ groups:
             lines.
 
       - alert: HubbubArchiveStalled
-        expr: |
-          sum(rate(hubbub_archive_lines_total[5m])) == 0
-            and sum(rate(hubbub_lines_total{status="accepted"}[5m])) > 0
-        for: 15m
+        expr: max(hubbub_archive_lag_seconds) > 300
+        for: 5m
         labels: { severity: critical }
         annotations:
-          summary: Users are chatting, but nothing is being archived.
+          summary: Lines have waited over five minutes to be archived.
           description: >-
             Check the database. Lines wait in their room's log, and are lost once it passes rooms.log_size.
-            Remove this alert if your busy rooms are not archived.
 
       - alert: HubbubArchiveGap
         expr: sum(increase(hubbub_archive_gaps_total[15m])) > 0

@@ -4,7 +4,8 @@
 name: hubbub
 
 x-service: &service
-  restart: unless-stopped
+  # With unless-stopped, a node that `docker compose kill -s HUP` had reloaded would stay down after a reboot.
+  restart: always
   security_opt: ["no-new-privileges:true"]
   # Unlike the default driver, this one rotates its files.
   logging: { driver: local }

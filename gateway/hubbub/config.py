@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
@@ -23,6 +23,7 @@ from pydantic import (
     PositiveInt,
     SecretStr,
     ValidationError,
+    WrapValidator,
     model_validator,
 )
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
@@ -69,7 +70,17 @@ def _check_scope(scope: object) -> object:
     return scope
 
 
+def _look_up(path: object, validate: Callable[[object], Path]) -> Path:
+    """The system's error would quote the path, and a private key may have been pasted in its place."""
+    try:
+        return validate(path)
+    except OSError as error:
+        raise ValueError(error.strerror) from None
+
+
 Secret = Annotated[SecretStr, Field(min_length=1)]
+File = Annotated[FilePath, WrapValidator(_look_up)]
+Folder = Annotated[DirectoryPath, WrapValidator(_look_up)]
 
 
 class _Section(BaseModel):
@@ -84,8 +95,8 @@ class ServerConfig(_Section):
     allowed_origins: list[Annotated[str, AfterValidator(_check_origin)]] = ["*"]
     trusted_proxies: list[IPvAnyNetwork] = []
     compression: bool = True
-    tls_cert: FilePath | None = None
-    tls_key: FilePath | None = None
+    tls_cert: File | None = None
+    tls_key: File | None = None
     heartbeat: PositiveFloat = 20
     request_timeout: PositiveFloat = 10
     idle_timeout: PositiveFloat = 75
@@ -212,7 +223,7 @@ class LimitsConfig(_Section):
 class PluginsConfig(_Section):
     enable: list[str] = []
     disable: list[str] = []
-    folder: DirectoryPath | None = None
+    folder: Folder | None = None
     replace: dict[str, str] = {}
     settings: dict[str, dict[str, Any]] = {}
 
@@ -284,15 +295,25 @@ A change to any other is named as needing a restart, unless a plugin follows it.
 
 def load_config(path: Path | None = None, flags: dict[str, Any] | None = None) -> Config:
     """Read `path`, or `./gateway.toml` if there is one. `flags` maps `section.key` to a value or None."""
-    values = _read_file(path or DEFAULT_FILE) if path or DEFAULT_FILE.exists() else {}
+    values = read_file(path or DEFAULT_FILE) if path or DEFAULT_FILE.exists() else {}
+    return build_config(values, list_overrides(flags or {}))
+
+
+def list_overrides(flags: dict[str, Any]) -> dict[str, Any]:
+    """Gives what the environment and the flags set, in the shape of a file's values."""
     try:
-        values = _overlay(values, EnvSettingsSource(Config)())
+        values: dict[str, Any] = EnvSettingsSource(Config)()
     except SettingsError as error:
         raise ConfigError(_describe_environment(error)) from None
-    for name, value in (flags or {}).items():
+    for name, value in flags.items():
         if value is not None:
             section, key = name.split(".")
             values = _overlay(values, {section: {key: value}})
+    return values
+
+
+def build_config(from_file: dict[str, Any], overrides: dict[str, Any]) -> Config:
+    values = _overlay(from_file, overrides)
     if unknown := sorted(values.keys() - Config.model_fields.keys()):
         raise ConfigError(f"{unknown[0]}: no such section; there are {', '.join(Config.model_fields)}")
     try:
@@ -339,7 +360,7 @@ def _describe_environment(error: SettingsError) -> str:
     return f'{key}: {names[0]} must be JSON, such as ["a", "b"] for a list'
 
 
-def _read_file(path: Path) -> dict[str, Any]:
+def read_file(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(path.read_text("utf-8-sig"))
     except OSError as error:

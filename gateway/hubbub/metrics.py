@@ -33,7 +33,10 @@ class Metrics:
         self.of_plugins.register(FAULTS)
         self.sessions = self._gauge("sessions", "Shows how many sessions are open.", "transport")
         self.rooms = self._gauge("rooms", "Shows how many rooms are open on this node.")
-        self.store_up = self._gauge("store_up", "Is 1 while messages get through the store, and otherwise 0.")
+        self.store_up = self._gauge(
+            "store_up",
+            "Is 0 while the store is out of reach or refuses commands, as when it is full, and otherwise 1.",
+        )
         self.lines = self._counter("lines", "Counts lines that users sent, without their retries.", "status")
         self.deliveries = self._counter("deliveries", "Counts events that were written to viewers.")
         self.drops = self._counter(

@@ -193,6 +193,7 @@ def test_a_refusal_is_told_everywhere_in_the_stores_words(start_redis, start_nod
     assert (receipt["reason"], receipt["retry_after"]) == ("store_unavailable", 1)
     ready = wait_until(lambda: words in (last := node.api.get("/readyz").json()).get("problem", "") and last)
     assert ready["status"] == "degraded"
+    assert node.metric("hubbub_store_up") == 0
     for command in ("status", "check"):
         result = hubbub(node, command)
         assert result.returncode

@@ -31,15 +31,6 @@ def drops(reason, values):
     return {f"hubbub_drops_total{{reason='{reason}'}}": values, "hubbub_lines_total": RISING}
 
 
-def archive(written, accepted):
-    return {
-        "hubbub_archive_lines_total": ZERO,
-        "hubbub_archive_lines_total{background='archive'}": written,
-        "hubbub_lines_total{status='accepted'}": accepted,
-        "hubbub_lines_total{status='rejected'}": RISING,
-    }
-
-
 def one(series, firing, *quiet):
     return [{series: values} for values in (firing, *quiet)]
 
@@ -69,7 +60,7 @@ CASES = {
     "HubbubReloadFailed": one("hubbub_config_last_reload_successful", "1x20 0x10", ONE, BRIEFLY_ZERO),
     "HubbubFault": one("hubbub_faults_total{background='archive'}", ONCE, ZERO, LONG_AGO),
     "HubbubPluginFailing": one("hubbub_plugin_errors_total{plugin='webhook'}", "0+1x30", "0x10 50x20"),
-    "HubbubArchiveStalled": [archive(ZERO, RISING), archive(RISING, RISING), archive(ZERO, ZERO)],
+    "HubbubArchiveStalled": one("hubbub_archive_lag_seconds", "0+60x30", "200x30", "0x10 900 0x19"),
     "HubbubArchiveGap": one("hubbub_archive_gaps_total", ONCE, ZERO, LONG_AGO),
     "HubbubFilterBehind": one("hubbub_after_lag_seconds{filter='slow'}", "90x30", "30x30", "90x5 0x25"),
     "HubbubFilterGap": one("hubbub_after_gaps_total{filter='slow'}", ONCE, ZERO, LONG_AGO),

@@ -11,6 +11,7 @@ from wsproto.events import CloseConnection, Message
 from wsproto.extensions import PerMessageDeflate
 from wsproto.frame_protocol import FrameProtocol
 
+from hubbub import Followed
 from hubbub.transports.full_frames import FullReader
 from hubbub_protocols.deflate import Inflater, agree
 from hubbub_protocols.plain_frames import Stop, take_message
@@ -93,7 +94,7 @@ def read_quickly(wire, window):
 
 def read_fully(wire, inflater, step=1 << 20):
     """The messages, and then the close code if a frame was broken."""
-    reader, read, parts = FullReader(LIMIT, inflater, None), [], []
+    reader, read, parts = FullReader(Followed(LIMIT), inflater, None), [], []
     for start in range(0, len(wire), step):
         reader.receive_data(wire[start : start + step])
         for event in reader.events():

@@ -118,6 +118,8 @@ def was_successful():
         ({"limits__data_bytes": 0}, "limits.data_bytes: Input should be greater"),
         ({"limits__dat_bytes": 1}, "limits.dat_bytes: no such key"),
         ({"auth__secret": "short"}, "auth.secret: it has under 32 bytes"),
+        ({"auth__secret": None}, "auth.secret: it is no longer set"),
+        ({"auth__api_key": None}, "auth.api_key: it is no longer set"),
         ({"plugins__settings__jwt__claims__user": ""}, "'jwt' failed in a reload: in its settings, claims"),
         ({"store__url": "redis://127.0.0.1:1", "auth__api_key": None}, "auth.api_key: required"),
         ({"filters": [{"use": "absent"}]}, "filters[0].use: the plugin 'absent' is not installed"),
@@ -160,8 +162,27 @@ async def test_a_key_that_needs_a_restart_is_named_each_time_and_the_rest_is_tak
 
 async def test_the_environment_and_flags_still_outrank_the_file(site, monkeypatch):
     monkeypatch.setenv("HUBBUB_LIMITS__TEXT_LENGTH", "7")
-    [entry] = await (running := site()).reload(limits__text_length=5, server__data_dir="elsewhere")
+    entry, _ = await (running := site()).reload(limits__text_length=5, server__data_dir="elsewhere")
     assert (entry["changed"], running.live.settings_for("a").text_length) == ([], 7)
+
+
+async def test_an_edit_that_the_environment_overrides_is_named(site, monkeypatch):
+    monkeypatch.setenv("HUBBUB_AUTH__SECRET", SECRET)
+    running = site()
+    assert len(await running.reload(limits__text_length=5)) == 1
+    _, warning = await running.reload(auth__secret=NEW_SECRET)
+    assert (warning["keys"], "overrides" in warning["event"]) == (["auth.secret"], True)
+
+
+async def test_a_file_that_is_still_empty_is_no_return_to_the_defaults(site):
+    (running := site(auth__secret=None, auth__api_key=None)).file.write_text("")
+    assert "it is empty" in (await running.hang_up())[0]["problem"]
+    assert running.live.now is running.live.started
+
+
+async def test_a_private_key_in_place_of_its_path_is_not_logged(site):
+    [entry] = await site().reload(server__tls_cert=__file__, server__tls_key="k" * 300)
+    assert entry["problem"] == "server.tls_key: File name too long"
 
 
 async def test_generated_secrets_stay_even_if_their_file_is_lost(site, tmp_path):

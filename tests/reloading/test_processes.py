@@ -46,6 +46,36 @@ def test_all_workers_take_a_good_file_and_a_later_one_has_what_is_in_force(file_
     wait_until(lambda: f'{METRIC}{{worker="supervisor"}} 0.0' in node.api.get("/metrics").text)
 
 
+FUSSY = """
+import os
+from hubbub import follow_settings, hookimpl
+
+def build(settings):
+    try:
+        os.remove(f"fail-{os.getpid()}")
+    except FileNotFoundError:
+        return None
+    raise OSError("only in this process")
+
+@hookimpl
+def make_filter(settings):
+    follow_settings(settings, build, "word")
+    return lambda message: None
+"""
+
+
+def test_a_worker_that_cannot_take_the_settings_is_replaced_by_one_that_has_them(file_node, tmp_path):
+    (tmp_path / "fussy.py").write_text(FUSSY)
+    node = file_node(flags=["--workers", "2"], plugins__folder=tmp_path, filters=[{"use": "fussy"}]).start()
+    wait_until(lambda: node.log.count('"listening"') == 2, 60)
+    failing, other = workers_of(node)
+    (node.folder / f"fail-{failing}").touch()
+    node.reload(auth__api_key=NEW_KEY, plugins__settings__fussy__word="new")
+    wait_until(lambda: node.log.count('"listening"') == 3, 60)
+    assert (is_running(failing), is_running(other), "only in this process" in node.log) == (False, True, True)
+    assert (statuses(node, NEW_KEY), statuses(node, API_KEY)) == ({200}, {401})
+
+
 def write_pair(folder, certificate, key=None):
     certificate.cert_chain_pems[0].write_to_path(folder / "cert.pem")
     (key or certificate).private_key_pem.write_to_path(folder / "key.pem")

@@ -1,7 +1,10 @@
 """What viewers and backends meet after a reload."""
 
+import json
 import time
 
+import h2.connection
+import h2.events
 import httpx
 import jwt
 import pytest
@@ -14,6 +17,7 @@ from tests.viewers import (
     batches_until,
     frames_to_the_end,
     line,
+    masked,
     next_frame,
     say,
     send,
@@ -233,6 +237,58 @@ def test_bodies_meet_the_new_limits(node, room):
     assert node.api.post(f"/v1/rooms/{room}/events", json=[{"text": "a" * 100}]).status_code == 413
     headers = {"Authorization": f"Bearer {make_token('ana')}"}
     assert node.api.post("/v1/send", json=line(room, "a" * 100), headers=headers).status_code == 413
+
+
+def long_command(room, size):
+    return json.dumps(line(room, "hi")).encode().ljust(size)
+
+
+def receipt_or_close(raw):
+    while (message := raw.message())[0] != 8:
+        if b'"accepted"' in message[1]:
+            return "accepted"
+    return int.from_bytes(message[1][:2])
+
+
+@pytest.mark.parametrize("opening", [b"", masked(b"", 0x89)], ids=["plain", "after_a_ping"])
+def test_an_open_socket_meets_a_higher_and_then_a_lower_frame_limit(node, room, opening):
+    with Raw(node.port, upgrade("/v1/ws")) as raw:
+        raw.head()
+        raw.send(opening + masked(long_command(room, 200)))
+        assert receipt_or_close(raw) == "accepted"
+        node.reload(limits__frame_bytes=70_000)
+        raw.send(masked(long_command(room, 70_000)))
+        assert receipt_or_close(raw) == "accepted"
+        node.reload(limits__frame_bytes=199)
+        raw.send(masked(long_command(room, 200)))
+        assert receipt_or_close(raw) == 1009
+
+
+def test_an_open_socket_over_http2_meets_a_lower_frame_limit(node, room):
+    peer = h2.connection.H2Connection()
+    peer.initiate_connection()
+    request = {":method": "CONNECT", ":protocol": "websocket", ":scheme": "http", ":authority": "localhost"}
+    peer.send_headers(1, [*request.items(), (":path", "/v1/ws"), ("sec-websocket-version", "13")])
+
+    def next_data(raw):
+        raw.send(peer.data_to_send())
+        events = peer.receive_data(raw.socket.recv(65_536))
+        return b"".join(e.data for e in events if isinstance(e, h2.events.DataReceived)) or next_data(raw)
+
+    with Raw(node.port) as raw:
+        assert b"hello" in next_data(raw)
+        node.reload(limits__frame_bytes=199)
+        peer.send_data(1, masked(long_command(room, 200)))
+        assert next_data(raw) == b"\x88\x02" + (1009).to_bytes(2)
+
+
+def test_a_socket_io_poller_meets_a_higher_frame_limit(node, room):
+    query = {"EIO": 4, "transport": "polling"}
+    query["sid"] = node.api.get("/socket.io/", params=query).text.split('"sid":"')[1].split('"')[0]
+    node.reload(limits__frame_bytes=70_000)
+    auth = json.dumps({"token": make_token("ana")}).ljust(69_000)
+    node.api.post("/socket.io/", params=query, content=f"40{auth}")
+    assert node.api.get("/socket.io/", params=query).text.startswith('40{"sid"')
 
 
 def test_a_filter_s_worker_follows(node, room):

@@ -11,6 +11,7 @@ import secrets
 
 import msgspec
 
+from hubbub import Followed
 from hubbub.app import serving
 from hubbub.cli import main
 from hubbub.transports.engineio.links import Upgraded
@@ -32,7 +33,7 @@ async def echo_messages(link, handed):
 
 async def echo_events(link, handed):
     connection = msgspec.msgpack.decode(handed, type=Connection) if handed else Connection(MAX_PAYLOAD)
-    peer = Peer(link, connection, ("/", "/custom"), patience=1)
+    peer = Peer(link, connection, ("/", "/custom"), Followed(connection.max_bytes), patience=1)
     try:
         while True:
             match (await peer.receive())[0]:

@@ -95,7 +95,7 @@ class Parts:
         self.proxies = UntrustedProxies()
 
         self.store = StoreClient(store_url, config.store.timeout)
-        self.metrics.store_up.set_function(lambda: self.health.delivering)
+        self.metrics.store_up.set_function(lambda: self.health.store_problem is None)
         log_reader = LogReader(self.store, config.rooms.retention)
         self.logs = RestoringLogs(
             self.store, config.rooms, self.tasks, log_reader.note_written, config.server.data_dir

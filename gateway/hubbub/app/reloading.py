@@ -4,14 +4,16 @@ import re
 import signal
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from stat import S_ISREG
 from typing import Any, NoReturn
 
 import trio
 
-from ..config import DEFAULT_FILE, Config, ConfigError, ServerConfig, load_config
+from ..config import DEFAULT_FILE, Config, ConfigError, ServerConfig, build_config, list_overrides, read_file
 from ..datafolder import load_secrets
 from ..kit.children import read_orders, start_python
 from ..live import Live, Loaded
@@ -32,24 +34,53 @@ class Source:
 
     def __init__(self, file: Path | None, flags: dict[str, Any]) -> None:
         self._file = file
-        self._flags = flags
+        self._overrides = list_overrides(flags)
+        self._first: dict[str, Any] = {}
+        self._latest: dict[str, Any] = {}
 
     def read(self) -> Config:
-        if self._file is None and DEFAULT_FILE.exists():
-            self._file = DEFAULT_FILE  # so that its loss is an error, and no return to the defaults
-        return load_config(self._file, self._flags)
+        self._first = self._latest = self._values()
+        return build_config(self._first, self._overrides)
 
     def read_again(self) -> Config:
-        if self._file and self._file.exists() and not self._file.is_file():
-            raise ConfigError(f"{self._file}: only an ordinary file can be read again")
-        return self.read()
+        with suppress(OSError):  # which reading the file will report
+            if self._file and not S_ISREG(self._file.stat().st_mode):
+                raise ConfigError(f"{self._file}: only an ordinary file can be read again")
+            if self._file and self._latest and not self._file.stat().st_size:
+                raise ConfigError(f"{self._file}: it is empty, as if it were still being written")
+        self._latest = self._values()
+        return build_config(self._latest, self._overrides)
+
+    def _values(self) -> dict[str, Any]:
+        if self._file is None and DEFAULT_FILE.exists():
+            self._file = DEFAULT_FILE  # so that its loss is an error, and no return to the defaults
+        return read_file(self._file) if self._file else {}
+
+    def futile_edits(self) -> list[str]:
+        """Lists the keys that were edited since the start, but that the environment or a flag overrides."""
+        return list(_edited(self._overrides, self._first, self._latest))
+
+
+def _edited(among: dict[str, Any], old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
+    for name, value in among.items():
+        tables = value, old.get(name, {}), new.get(name, {})
+        if all(isinstance(each, dict) for each in tables):
+            yield from (f"{name}.{key}" for key in _edited(*tables))
+        elif name in new and new[name] != old.get(name):
+            yield name
 
 
 def load(config: Config, before: Loaded | None = None, *, generate: bool = True) -> Loaded:
     """Adds what the config refers to. A secret that was generated for `before` stays as it is."""
-    keys = asdict(before.keys) if before else {}
-    kept = {key: value for key, value in keys.items() if before and not getattr(before.config.auth, key)}
-    return Loaded(config, load_secrets(config, generate=generate, generated=kept), _read_tls(config.server))
+    known = asdict(before.keys) if before else {}
+    for key in known:
+        # The data folder's own may be one that was replaced because it had leaked.
+        if before and getattr(before.config.auth, key) and not getattr(config.auth, key):
+            raise ConfigError(
+                f"auth.{key}: it is no longer set, as if the file were cut short; "
+                "only a restart can go back to a generated one"
+            )
+    return Loaded(config, load_secrets(config, generate=generate, generated=known), _read_tls(config.server))
 
 
 def _read_tls(server: ServerConfig) -> tuple[bytes, bytes] | None:
@@ -106,6 +137,8 @@ async def reload(source: Source, live: Live) -> None:
         logger.info("the settings were reloaded", changed=_spell({*changes.changed, *renewed}))
         if changes.need_restart:
             logger.warning("these settings need a restart", keys=_spell(changes.need_restart))
+        if futile := source.futile_edits():
+            logger.warning("the environment or a flag overrides these edits", keys=_spell(futile))
     RELOADED.set(successful)
 
 

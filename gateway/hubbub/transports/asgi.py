@@ -58,6 +58,7 @@ class _ClosingSocket(ws_stream.WSStream):
     """The original leaves its stream open after a broken frame, and goes on collecting an oversized one."""
 
     async def _handle_events(self) -> None:
+        self.buffer.max_length = self.config.websocket_max_message_size  # which a reload can change
         for event in self.connection.events():
             if isinstance(event, Ping):
                 await self._send_wsproto_event(event.response())

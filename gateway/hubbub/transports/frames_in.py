@@ -4,12 +4,15 @@ trio-websocket's task and state would double what each viewer takes, and a line'
 So it is started by the first frame that is not a plain one: a fragment, a ping, a close or a fault.
 """
 
+import sys
+
 import trio
 from trio_websocket import WebSocketConnection
 
 from hubbub_protocols.deflate import Inflater
 from hubbub_protocols.plain_frames import Stop, take_message
 
+from ..api.following import Followed
 from ..budget.meter import Charging
 from ..sessions.blame import report_from_library
 from ..tasks import Boundary, Tasks
@@ -34,7 +37,12 @@ class FramesIn:
     )
 
     def __init__(
-        self, connection: Connection, doorbell: Doorbell, tasks: Tasks, limit: int, inflater: Inflater | None
+        self,
+        connection: Connection,
+        doorbell: Doorbell,
+        tasks: Tasks,
+        limit: Followed[int],
+        inflater: Inflater | None,
     ) -> None:
         self._connection = connection
         self._doorbell = doorbell
@@ -57,7 +65,7 @@ class FramesIn:
     async def get_message(self) -> str | bytes:
         """Raises ConnectionClosed, or one of Trio's errors for a stream that is gone."""
         while self._socket is None:
-            message = take_message(self._buffer, self._limit, self._inflater)
+            message = take_message(self._buffer, self._limit.now, self._inflater)
             if message is Stop.NEED_DATA:
                 await self._doorbell.wait(self._connection.socket)
                 if (data := self._connection.receive_nowait(READ_BYTES)) == b"":
@@ -82,7 +90,8 @@ class FramesIn:
         self._connection.unread(bytes(self._buffer))
         self._buffer.clear()
         self._reader = FullReader(self._limit, self._inflater, self._connection.write_last)
-        self._socket = WebSocketConnection(self._connection, self._reader, max_message_size=self._limit)  # type: ignore[arg-type]
+        # The reader keeps the limit, which a reload can raise.
+        self._socket = WebSocketConnection(self._connection, self._reader, max_message_size=sys.maxsize)  # type: ignore[arg-type]
         self._reading = trio.CancelScope()
         self._tasks.spawn(self._read, self._socket)
         return self._socket

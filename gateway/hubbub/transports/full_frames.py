@@ -9,11 +9,15 @@ from wsproto.frame_protocol import CloseReason, Opcode, RsvBits
 
 from hubbub_protocols.deflate import Inflater
 
+from ..api.following import Followed
+
 
 class FullReader(Connection):
     """It begins past the handshake."""
 
-    def __init__(self, limit: int, inflater: Inflater | None, write_last: Callable[[bytes], None]) -> None:
+    def __init__(
+        self, limit: Followed[int], inflater: Inflater | None, write_last: Callable[[bytes], None]
+    ) -> None:
         super().__init__(ConnectionType.SERVER, [_Bounded(limit, inflater)])
         self._write_last = write_last
         self.fault: int | None = None
@@ -39,10 +43,10 @@ class _Bounded(Extension):
 
     name = "permessage-deflate"
 
-    def __init__(self, limit: int, inflater: Inflater | None) -> None:
-        self._limit = limit
+    def __init__(self, limit: Followed[int], inflater: Inflater | None) -> None:
+        self._in_force = limit
         self._inflater = inflater
-        self._room = limit
+        self._room = self._limit = limit.now
         self._deflated: bytearray | None = None
         self._in_control_frame = False
 
@@ -57,6 +61,7 @@ class _Bounded(Extension):
     ) -> RsvBits:
         self._in_control_frame = opcode.iscontrol()
         if begins := opcode in (Opcode.TEXT, Opcode.BINARY):
+            self._limit = self._in_force.now
             self._deflated = bytearray() if rsv.rsv1 else None
             # What does not compress grows a little.
             self._room = 2 * self._limit if rsv.rsv1 else self._limit

@@ -60,7 +60,7 @@ class Sockets:
     ) -> None:
         """The usual path, on a connection that Hypercorn has not been given. The 101 is not its job."""
         inflater = Inflater(deflate.client_window) if deflate else None
-        frames = FramesIn(connection, self._doorbell, self._tasks, self._frame_bytes.now, inflater)
+        frames = FramesIn(connection, self._doorbell, self._tasks, self._frame_bytes, inflater)
         connection.spoken = True
         try:
             await converse(

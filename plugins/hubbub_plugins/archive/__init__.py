@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from prometheus_client import Gauge
 from pydantic import BaseModel, ConfigDict, Field
 
 from hubbub import BackgroundNode, BackupPart, Database, Node, Route, Service, UserData, hookimpl
@@ -14,7 +15,7 @@ from .consumer import Consumer
 from .erasing import Eraser
 from .losses import Losses
 from .sql.changes import drop_deleted
-from .store.due import due_rooms
+from .store.due import due_rooms, report_lag
 from .upkeep import apply_purges, expire
 from .web.routes import ArchiveRoutes
 
@@ -38,7 +39,9 @@ def _database(node: BackgroundNode) -> Database:
 def services(node: Node) -> list[Service]:
     due = due_rooms(node)
     node.logs.watch(due.note)
-    return [due.flush_notes]
+    meaning = "Shows how long the room that has waited longest for the archive has waited."
+    lag = Gauge("hubbub_archive_lag_seconds", meaning, registry=node.metrics)
+    return [due.flush_notes, partial(report_lag, due, lag)]
 
 
 @hookimpl

@@ -86,8 +86,10 @@ def test_an_archive_that_falls_behind_says_so_everywhere(node, room):
     try:
         say(node, room, 0, LOG_SIZE + 20)
         wait_until(lambda: " waiting, for up to" in node.danmaku("status").stdout)
+        wait_until(lambda: node.metric("hubbub_archive_lag_seconds") > 1)
     finally:
         os.kill(consumer, signal.SIGCONT)
+    wait_until(lambda: node.metric("hubbub_archive_lag_seconds") == 0)
     node.wait_for(room, "before", *map(str, range(19, LOG_SIZE + 20)))
 
     assert node.page(room)["gap"]

@@ -70,7 +70,7 @@ class Chat:
         state = msgspec.msgpack.decode(handed, type=_State) if handed else fresh
         state.token = link.arrival.token or state.token
         arrival = replace(link.arrival, token=state.token)
-        peer = Peer(link, state.connection, NAMESPACES)
+        peer = Peer(link, state.connection, NAMESPACES, self._frame_bytes)
         if state.viewer:
             current_meter().bill(*payers_for(state.viewer.identity, link.address))
         try:

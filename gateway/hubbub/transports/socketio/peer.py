@@ -8,6 +8,7 @@ import trio
 
 from hubbub_protocols.socketio import MAIN, Connection, Kind, Packet
 
+from ...api.following import Followed
 from ...budget import tariff
 from ...budget.meter import current_meter
 from ..engineio.links import Link
@@ -16,18 +17,20 @@ CONNECT_SECONDS = 45
 
 
 class Peer:
-    __slots__ = ("_namespaces", "_patience", "connection", "link")
+    __slots__ = ("_max_bytes", "_namespaces", "_patience", "connection", "link")
 
     def __init__(
         self,
         link: Link,
         connection: Connection,
         namespaces: Container[str],
+        max_bytes: Followed[int],
         patience: float = CONNECT_SECONDS,
     ) -> None:
         self.link = link
         self.connection = connection
         self._namespaces = namespaces
+        self._max_bytes = max_bytes
         self._patience = patience
         self._watch_idleness()
 
@@ -36,6 +39,7 @@ class Peer:
         while True:
             message = await self.link.receive()
             await current_meter().pace(tariff.COMMAND)  # before decoding, which can cost the most
+            self.connection.max_bytes = self._max_bytes.now
             if (packet := self.connection.receive(message)) is None:
                 continue
             if packet.namespace in self._namespaces:
