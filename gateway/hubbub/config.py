@@ -362,13 +362,14 @@ def _describe_environment(error: SettingsError) -> str:
 
 def read_file(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text("utf-8-sig"))
+        return tomllib.loads(text := path.read_text("utf-8-sig"))
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{path}: TOML must be saved as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{path}: {error}") from None
+        unseen = "; the file has a no-break space, which TOML does not take for a space" * ("\xa0" in text)
+        raise ConfigError(f"{path}: {error}{unseen}") from None
 
 
 def _overlay(below: Any, above: Any) -> Any:

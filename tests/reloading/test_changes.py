@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from unittest.mock import Mock
 
 import pytest
 import structlog
@@ -15,8 +16,10 @@ from hubbub.app import reloading
 from hubbub.app.changes import Changes
 from hubbub.app.reloading import Source, load, prepare, reload
 from hubbub.budget.budgets import Payer
+from hubbub.cluster import health
 from hubbub.config import RELOADS, Config
 from hubbub.metrics import RELOADED
+from hubbub.sessions.session import Channel
 from tests.harness import ROOT, SECRET
 from tests.reloading.conftest import NEW_SECRET, write_config
 
@@ -226,6 +229,33 @@ async def test_guests_from_elsewhere_are_unwelcome_once_no_room_is_opened_to_the
     guest = Identity(user=new_guest_id(), rooms=("lobby",), expires_at=math.inf, provider="guest")
     await running.reload(auth__guest_rooms=None)
     assert [identities.still_welcome(guest, each) for each in ("192.0.2.1", "127.0.0.1")] == [None, guest]
+
+
+async def test_a_guest_who_was_waiting_to_join_is_put_out_too(site, autojump_clock):
+    sessions = (running := site()).parts.sessions
+    guest = Identity(user=new_guest_id(), provider="guest", expires_at=math.inf)
+    await running.reload(auth__providers=["jwt"])
+    with sessions.open(guest, "127.0.0.1", Channel("websocket", Mock(), Mock()), 0) as session:
+        with trio.move_on_after(1.5):
+            await sessions.run_heartbeats()
+        assert session.farewell.reason == "forbidden"
+
+
+async def test_other_workers_old_settings_are_not_warned_of_at_once(site, monkeypatch):
+    monkeypatch.setattr(health, "logger", logger := Mock())
+    parts = (running := site()).parts
+    stale = [{"started": 0, "settings": dict(parts.logs.terms.reported)}]
+    await running.reload(rooms__classes=[{"match": "a", "text_length": 5}])
+    counts = []
+    for _ in range(4):
+        parts.health._compare_settings(stale)
+        counts.append(logger.warning.call_count)
+    assert counts == [0, 0, 1, 1]
+
+
+async def test_a_no_break_space_is_named(site):
+    (running := site()).file.write_text("limits.text_length =\xa05")
+    assert "no-break space" in (await running.hang_up())[0]["problem"]
 
 
 async def test_plugins_settings_that_are_followed_need_no_restart(site):

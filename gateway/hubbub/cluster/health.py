@@ -27,6 +27,8 @@ REPORT_INTERVAL = 1.0
 ECHO_PATIENCE = 3 * REPORT_INTERVAL
 PEERS_ASKED = 3
 ROUNDS_TO_ISOLATE = 3
+ROUNDS_TO_WARN = 3
+"""Just after a reload, the other workers' reports still have the old settings."""
 
 Status = Literal["ok", "stalled", "degraded", "isolated", "draining"]
 
@@ -57,7 +59,8 @@ class Health:
         self._store = store
         self._terms = terms
         self._proxies = proxies
-        self._warnings: list[str] = []
+        self._warnings: dict[str, int] = {}
+        """Each has the number of rounds for which it has held."""
         self._load = load
         self._on_count = on_count
         self._fixed: dict[str, Any] = {
@@ -137,9 +140,10 @@ class Health:
 
     def _compare_settings(self, nodes: list[dict[str, Any]]) -> None:
         self._terms.learn(nodes)
-        before, self._warnings = self._warnings, list(self._terms.differences(nodes))
-        for warning in set(self._warnings).difference(before):
-            logger.warning(warning)
+        self._warnings = {each: self._warnings.get(each, 0) + 1 for each in self._terms.differences(nodes)}
+        for warning, rounds in self._warnings.items():
+            if rounds == ROUNDS_TO_WARN:
+                logger.warning(warning)
 
     def _on_echo(self) -> None:
         if not self.delivering:

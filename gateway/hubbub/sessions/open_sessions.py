@@ -3,7 +3,7 @@
 import math
 import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from types import TracebackType
 from typing import NoReturn
@@ -29,6 +29,7 @@ HEARTBEAT_SLOTS = 20
 BEATS_PER_TURN = 100
 EXPIRY_HEARTBEATS = 3
 LATE_JOIN_SECONDS = 3
+REVIEW_SECONDS = 60
 
 
 class Sessions:
@@ -41,6 +42,7 @@ class Sessions:
         # One slot is served at each tick, so a crowd's heartbeats are spread out and need no timers.
         self._slots: list[set[Session]] = [set() for _ in range(HEARTBEAT_SLOTS)]
         self._last_served = 0
+        self._review_until = -math.inf
         self._by_transport = Tally[str]()
         self._gauged: set[str] = set()
         self.by_address = Tally[str]()
@@ -95,8 +97,12 @@ class Sessions:
 
     def review(self, still_welcome: Callable[[Identity, str], Identity | None]) -> None:
         """Ends the sessions that could no longer be opened, such as a guest's in a room that has closed."""
-        for session in self:
-            identity = still_welcome(session.identity, session.address)
+        self._still_welcome, self._review_until = still_welcome, trio.current_time() + REVIEW_SECONDS
+        self._review(self)
+
+    def _review(self, sessions: Iterable[Session]) -> None:
+        for session in sessions:
+            identity = self._still_welcome(session.identity, session.address)
             if identity and all(map(identity.may_enter, session.rooms)):
                 session.identity = identity
             else:
@@ -113,6 +119,9 @@ class Sessions:
         while True:
             due = max(due + self._heartbeat / HEARTBEAT_SLOTS, trio.current_time())
             await trio.sleep_until(due)
+            if due < self._review_until:
+                # This slot has the newcomers, who may have been let in before the review and then waited.
+                self._review(list(self._slots[self._last_served]))
             self._last_served = (self._last_served + 1) % HEARTBEAT_SLOTS
             for count, session in enumerate(list(self._slots[self._last_served]), 1):
                 self._arm_expiry(session)
