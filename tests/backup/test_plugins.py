@@ -161,6 +161,17 @@ def test_timelines_and_the_directory_move_and_go_back(start_node, tmp_path, post
     wait_until(lambda: inbox(new) == ["first", "second"])
 
 
+def test_a_post_deleted_since_stays_deleted(start_node, tmp_path, database_url):
+    node = start_node(plugins__enable=["timeline"], database__url=database_url)
+    for text in ("kept", "regretted"):
+        post = call(node, "POST", "/v1/timeline/ana/posts", text=text)
+    node.cli("backup", file := tmp_path / "backup", "--database")
+    call(node, "DELETE", f"/v1/timeline/ana/posts/{post['id']}")
+    for _ in range(2):  # the second time, the site's numbers have another origin
+        node.cli("restore", file, "--yes")
+        assert [post["text"] for post in get(node, "/v1/timeline/ana/posts")["posts"]] == ["kept"]
+
+
 def keys_in_the_source():
     """Each call that makes a key from text, with `x` for what varies. Channels are left out."""
     shapes = {"store_key": "{}}}:{}", "tagged": "{}:{}}}:{}", "room_key": "room:{}}}:{}"}

@@ -1,6 +1,7 @@
 """What a plugin has in a backup."""
 
 from collections.abc import AsyncIterable, Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -31,8 +32,8 @@ class BackupPart:
     """Yields the name and value of each item that is kept elsewhere, such as in a file."""
     load: Callable[[str, bytes | None], Awaitable[object]] | None = None
     """Puts back one item of `save`, or with None removes it. Both come from a file, so check them."""
-    mend_tables: "Callable[[Connection], object] | None" = None
-    """Runs in a thread, at the end of the transaction that restores the plugin's tables."""
+    mend_tables: "Callable[[Connection], AbstractContextManager[object]] | None" = None
+    """A context manager round the loading of the plugin's tables, in that thread and transaction."""
     restored: Callable[[], Awaitable[object]] | None = None
     """Runs on one node, once everything is restored. It must be safe to repeat."""
 

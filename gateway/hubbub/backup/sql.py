@@ -135,14 +135,19 @@ def _can_hold(column: sa.Column[Any], values: list[Any], dialect: str) -> bool:
     return True
 
 
+def lock(connection: sa.Connection, tables: Collection[sa.Table]) -> None:
+    """Keeps writers out. Readers go on, and see the old rows until the transaction ends."""
+    if connection.dialect.name != "sqlite" and tables:
+        names = ", ".join(map(connection.dialect.identifier_preparer.format_table, tables))
+        connection.exec_driver_sql(f"LOCK TABLE {names} IN EXCLUSIVE MODE")
+
+
 def load(
     connection: sa.Connection, names: Collection[str], replaced: Collection[str], records: Iterable[Rows]
 ) -> None:
     """Empties the tables that are `replaced`, and adds the rows that the tables then lack."""
     tables, dialect = reflect(connection, names), connection.dialect.name
     quoted = connection.dialect.identifier_preparer.format_table
-    if dialect != "sqlite" and tables:  # readers go on, and see the old rows until the end
-        connection.exec_driver_sql(f"LOCK TABLE {', '.join(map(quoted, tables.values()))} IN EXCLUSIVE MODE")
     for name in reversed(tables):
         if name in replaced:
             connection.execute(tables[name].delete())

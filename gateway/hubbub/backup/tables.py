@@ -121,7 +121,9 @@ class Tables:
     def _load(self, connection: "Connection", plugin: str, source: Source) -> None:
         from . import sql
 
-        sql.load(connection, self._reflected[plugin], self._with_policy(plugin, "replace"), source())
-        for _, part in self._site.catalogue.of_plugin(plugin):
-            if part.mend_tables:
-                part.mend_tables(connection)
+        sql.lock(connection, self._reflected[plugin].values())
+        with ExitStack() as stack:
+            for _, part in self._site.catalogue.of_plugin(plugin):
+                if part.mend_tables:
+                    stack.enter_context(part.mend_tables(connection))
+            sql.load(connection, self._reflected[plugin], self._with_policy(plugin, "replace"), source())

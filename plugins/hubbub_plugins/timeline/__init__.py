@@ -58,7 +58,7 @@ def user_data(settings: Mapping[str, Any], node: Node) -> UserData:
 
 @hookimpl
 def backup_parts() -> list[BackupPart]:
-    from .sql.clock import settle_restored
+    from .sql.restoring import settle_restored
 
     offers = [store_key("timeline:*", "ranked:*"), store_key("timeline:items", "*")]
     rebuilt = [store_key(tag, "*") for tag in ("timeline:*", "timeline-told:*", "timeline-live:*")]

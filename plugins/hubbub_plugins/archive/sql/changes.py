@@ -3,7 +3,8 @@
 import math
 import re
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -109,7 +110,9 @@ def tombstones(connection: "Connection", room: str, ids: Sequence[str]) -> set[s
     return {gone for group in groups for gone in connection.scalars(statement, {"room": room, "ids": group})}
 
 
-def drop_deleted(connection: "Connection") -> None:
+@contextmanager
+def drop_deleted(connection: "Connection") -> Iterator[None]:
+    yield
     statement = "DELETE FROM archive_lines WHERE (room, id) IN (SELECT room, id FROM archive_tombstones)"
     connection.execute(prepared(statement))
 

@@ -4,11 +4,10 @@ A change holds the clock's row until it commits, so changes become visible in th
 and whoever reads the number N can see every change up to N. Cursors and the queue rest on this.
 """
 
-import os
 import time
 from typing import NamedTuple
 
-from sqlalchemy import Connection, case, delete, insert, select, update
+from sqlalchemy import Connection, case, select, update
 
 from .tables import clock
 
@@ -30,15 +29,3 @@ def tick(connection: Connection) -> Tick:
 
 def latest(connection: Connection) -> Tick:
     return Tick._make(connection.execute(select(clock)).one())
-
-
-def settle_restored(connection: Connection) -> None:
-    """Leaves one of the site's clock and its backup's. Where a history is replaced, the origin is new.
-
-    That voids every inbox and cursor, and the numbers go on from the highest, so none is used twice.
-    """
-    ticks = sorted(map(Tick._make, connection.execute(select(clock))), key=lambda each: each.seq)
-    is_move = len(ticks) > 1 and ticks[0].seq == 0
-    kept = ticks[-1] if is_move else ticks[-1]._replace(origin=os.urandom(4))
-    connection.execute(delete(clock))
-    connection.execute(insert(clock).values(kept._asdict()))
