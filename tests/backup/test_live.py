@@ -1,5 +1,7 @@
 """A backup is restored over the site that made it, which has gone on since."""
 
+import os
+import subprocess
 import time
 
 import pytest
@@ -8,7 +10,7 @@ import trio
 from hubbub.client import open_link
 from hubbub.privacy.jobs import ERASURES
 from hubbub.store.keys import tagged
-from tests.harness import Node, Redis, make_token, wait_until
+from tests.harness import HUBBUB, Node, Redis, environment, make_token, wait_until
 from tests.moderation.helpers import call, everywhere, fate, get, send, texts
 from tests.privacy.searching import embedded_store, erase, in_store
 from tests.viewers import batches_until, cursor_of, next_frame
@@ -100,6 +102,30 @@ def test_an_answer_of_yes_restores(node, room, file):
     node.publish(room, "one")
     assert run(node, "restore", file, stdin="y\n").returncode == 0
     assert texts(node, room) == []
+
+
+def test_a_command_that_is_stopped_takes_its_upload_away(node, file):
+    node.cli("backup", file)
+    command, pipes = [*HUBBUB, "restore", file], dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
+    with subprocess.Popen(command, cwd=node.folder, env=environment(node.settings), **pipes) as process:
+        assert process.stdout.readline().startswith(b"Backup of")
+        process.terminate()
+        process.wait(30)
+    assert not any(node.folder.glob("*/restores/*"))
+
+
+def test_the_node_removes_an_upload_once_it_is_restored(node, file):
+    node.cli("backup", file)
+    node.api.put("/v1/restores/left", content=file.read_bytes()).raise_for_status()
+    assert '"restored":true' in node.api.post("/v1/restores/left", json={"mode": "apply"}).text
+    assert not any(node.folder.glob("*/restores/*"))
+
+
+@pytest.mark.parametrize("command", ["backup", "restore"])
+def test_a_pipe_is_refused(node, file, command):
+    os.mkfifo(file)
+    for name in (file, "-"):
+        assert "must be an ordinary file" in run(node, command, name).stderr
 
 
 async def test_connected_viewers_and_later_cursors_get_a_gap(nodes, room, file):

@@ -22,8 +22,10 @@ def old(tmp_path_factory):
         for first in range(0, 3000, 500):
             events = [{"kind": "chat", "user": "dee", "text": f"{n:0100}"} for n in range(first, first + 500)]
             node.api.post("/v1/rooms/long/events", json=events).raise_for_status()
+        node.cli("degrade", "--read-only")
         node.file = node.folder / "site.backup"
         node.printed = run(node, "backup", node.file, "--database")
+        node.cli("degrade", "--writable")
         yield node
     finally:
         node.kill()
@@ -42,7 +44,8 @@ def new(old, tmp_path_factory, postgres):
         for workers in (2, 1):
             nodes.append(Node(folder / str(workers), server__workers=workers, **settings))
             nodes[-1].start()
-        assert "Restored" in nodes[0].cli("restore", old.file)
+        assert "run `hubbub degrade --writable`" in nodes[0].cli("restore", old.file)
+        nodes[0].cli("degrade", "--writable")
         yield nodes
     finally:
         for each in (*nodes, store):
@@ -68,12 +71,13 @@ def test_a_list_keeps_its_versions(old, new):
 
 def test_the_audit_log_keeps_its_entries_and_notes_the_move(old, new):
     entries = audit(new[1])
-    assert [entry["action"] for entry in entries[:3]] == [
+    assert [entry["action"] for entry in entries[:4]] == [
+        "switches.change",
         "backup.restored",
         "backup.restore",
         "backup.create",
     ]
-    assert entries[2:] == audit(old)
+    assert entries[3:] == audit(old)[1:]
 
 
 def test_an_old_cursor_resumes_with_no_gap(old, new):
@@ -121,5 +125,6 @@ def test_sentinel_with_no_database_takes_all_but_the_tables(old, start, start_no
     node = start_node(store__url=start(SentinelStore).url)
     assert "no place for the backup's data of archive" in run(node, "restore", old.file).stderr
     node.cli("restore", old.file, "--skip-missing")
+    node.cli("degrade", "--writable")
     assert seen(node) == seen(old)
-    assert audit(node)[2:] == audit(old)
+    assert audit(node)[3:] == audit(old)[1:]

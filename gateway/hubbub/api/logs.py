@@ -16,6 +16,8 @@ class LoggedEvent(msgspec.Struct, frozen=True):
     """None is the whole room, and an empty tuple only `users`."""
     users: tuple[str, ...]
     offset: int = 0
+    restored: bool = False
+    """Whether it came from a backup, so that it may have been acted on before."""
 
     @property
     def position(self) -> str:

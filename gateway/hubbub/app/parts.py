@@ -228,6 +228,7 @@ class Parts:
             self.plugins.names,
             self.logs,
             self.states,
+            self.switches,
             self.erasure_jobs,
             self._eraser.new_job,
             PluginNode("hubbub.backup", facilities).secrets,

@@ -40,6 +40,8 @@ class Header(_Record):
     """It has the schema's revision for each plugin whose tables are in the file."""
     secret_check: bytes
     """It tells whether a site has the same `auth.secret`, which cannot be worked out from it."""
+    read_only: bool = False
+    """A site that was read-only is taken to have no later lines, as before a move."""
 
 
 class Piece(_Record):

@@ -150,6 +150,7 @@ class Restore:
             "release": header.release,
             "database": bool(header.revisions),
             "same_secret": header.secret_check in [each[:8] for each in site.secret_checks("check")],
+            "read_only": header.read_only,
             "skipped": sorted(self._missing),
             "changes": changes,
             "in_use": in_use,
@@ -184,7 +185,7 @@ class Restore:
             progress.has_written = True
             await site.facilities.audit_log.add("backup.restore", None, details)
             self._erased = await reopen_erasures(site, self._header.started_at)
-            writer = SiteWriter(site, self._comparison, self._scratch, self._erased)
+            writer = SiteWriter(site, self._comparison, self._scratch, self._erased, self._header.read_only)
             async for records in self._content("Restoring"):
                 for record in records:
                     if not isinstance(record, Rows) and claim_of(site, record, ()):
@@ -193,7 +194,8 @@ class Restore:
             await writer.finish()
             # After the logs, or a plugin would fill its tables again from those that are being replaced.
             for plugin, source in self._sources.items():
-                if self._tables.any_of(plugin, partial(self._comparison.differs, "table")):
+                differs = partial(self._comparison.differs, "table")
+                if await trio.to_thread.run_sync(self._tables.any_of, plugin, differs):
                     progress.begin(f"Restoring the tables of {plugin}", self._size)
                     await self._tables.restore(plugin, source)
             progress.begin("Telling the plugins")

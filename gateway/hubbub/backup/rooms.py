@@ -10,7 +10,7 @@ from ..api.users import Erasure
 from ..kit.naming import named_users
 from ..privacy.rooms import Share, blank
 from ..store.keys import room_key, room_keys, room_of
-from ..store.log import PUSHED, Record
+from ..store.log import PUSHED, RESTORED, Record
 from ..store.states import EMPTY, State
 from ..store.tombstones import Tombstones, read_subject
 from .catalogue import split_key
@@ -79,6 +79,9 @@ class RoomRestorer:
                 state = state.changed(key, None, None)
             self._state = state
             return None
+        if name == "log":
+            for item in piece.items:
+                item[3:] = b"w", RESTORED
         if piece.type == "stream" and (deleted or self._erased):
             for item in piece.items:
                 item[2] = self._censored(item[2], int(item[0].partition(b"-")[2]), deleted)
@@ -102,8 +105,8 @@ class RoomRestorer:
                 stored = Share(self._erased[user], self._room, ()).blanked("", stored)
         return stored
 
-    async def finish(self, lifetimes: dict[str, int]) -> None:
-        """Takes the keys that are staged or are to go."""
+    async def finish(self, lifetimes: dict[str, int], *, is_final: bool) -> None:
+        """Takes the keys that are staged or are to go. `is_final` says that no lines followed the backup."""
         site, room = self._site, self._room
         log, state_key, totals = room_keys(room, ("log", "state", "totals"))
         state = EMPTY if lifetimes.pop(state_key, None) == REMOVE else self._state
@@ -121,7 +124,7 @@ class RoomRestorer:
             "swap restore_room",
             room,
             [state_key, totals, *keys],
-            [*changes, after, self._last_deletion, *arguments],
+            [*changes, after, self._last_deletion, int(is_final), *arguments],
         )
         if log in lifetimes:
             site.logs.doubt(room)  # this node's disk may have deletions that an emptied store has lost

@@ -32,7 +32,8 @@ async def save(site: Site, emit: Emit, *, database: bool) -> None:
     revisions = await tables.revisions() if database else {}
     async with site.losing_nothing():
         check = site.secret_checks("check")[0][:8]
-        await emit(Header(started, version("hubbub"), list(site.plugins), revisions, check))
+        read_only = site.switches.now.read_only
+        await emit(Header(started, version("hubbub"), list(site.plugins), revisions, check, read_only))
         for plugin in revisions:
             await tables.save(plugin, emit)
         left_out = await _save_keys(site, emit)

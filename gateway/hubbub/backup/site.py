@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from ..cluster.switches import Switches
 from ..host.context import Facilities
 from ..privacy.jobs import Job, Jobs
 from ..store.restoring import RestoringLogs
@@ -22,6 +23,7 @@ class Site:
     plugins: Sequence[str]
     logs: RestoringLogs
     states: States
+    switches: Switches
     erasures: Jobs
     new_erasure: Callable[[str, str | None], Job]
     secret_checks: Callable[[str], list[bytes]]

@@ -22,11 +22,16 @@ from .site import Site
 
 class SiteWriter:
     def __init__(
-        self, site: Site, comparison: Comparison, scratch: sqlite3.Connection, erased: Mapping[str, Erasure]
+        self,
+        site: Site,
+        comparison: Comparison,
+        scratch: sqlite3.Connection,
+        erased: Mapping[str, Erasure],
+        is_final: bool,
     ) -> None:
         self._site = site
         self._comparison = comparison
-        self._keys = _KeyWriter(site, comparison, erased)
+        self._keys = _KeyWriter(site, comparison, erased, is_final)
         self._audit = AuditMerger(site, scratch)
 
     async def write(self, record: Content) -> None:
@@ -89,10 +94,13 @@ class SiteWriter:
 class _KeyWriter:
     """Stages the keys of one hash tag, and then puts them in place together."""
 
-    def __init__(self, site: Site, comparison: Comparison, erased: Mapping[str, Erasure]) -> None:
+    def __init__(
+        self, site: Site, comparison: Comparison, erased: Mapping[str, Erasure], is_final: bool
+    ) -> None:
         self._site = site
         self._comparison = comparison
         self._erased = erased
+        self._is_final = is_final
         self._start = ""
         self._room: RoomRestorer | None = None
         self._lifetimes: dict[str, int] = {}
@@ -124,14 +132,13 @@ class _KeyWriter:
             log = room_key(room_of(self._start), "log")
             if lifetimes.get(log) == REMOVE and not self._comparison.differs("key", log):
                 del lifetimes[log]  # it has no events, and its viewers have missed nothing
-            await self._room.finish(lifetimes)
+            await self._room.finish(lifetimes, is_final=self._is_final)
         else:
             await swap(self._site.store, lifetimes)
         self._start, self._lifetimes = "", {}
 
     async def remove_surplus(self) -> None:
         start = ""
-        while key := self._comparison.next_surplus_key(start):
+        while key := await trio.to_thread.run_sync(self._comparison.next_surplus_key, start):
             self._begin(start := split_key(key)[0])
             await self.commit()
-            await trio.lowlevel.checkpoint()

@@ -4,6 +4,7 @@ import gc
 import json
 import os
 import secrets
+import signal
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ import click
 
 from ..backup.file import BackupError, End, read_frames
 from ..kit.backend import Backend, backend_command
+from ..kit.children import stop_signals
 from ..kit.files import UnreadableFile
 from ..kit.progress import open_progress, open_stages
 from ..kit.terminal import echo_table, printable
@@ -30,6 +32,15 @@ def _naming(path: Path) -> Iterator[None]:
         yield
     except (BackupError, OSError) as error:
         raise UnreadableFile(path, printable(getattr(error, "strerror", None) or str(error))) from None
+
+
+def _prepare(file: Path) -> None:
+    """Refuses a pipe, and makes a stop signal clean up as Ctrl-C does."""
+    with _naming(file):
+        if str(file) == "-" or (file.exists() and not file.is_file()):
+            raise BackupError("a backup is read twice, so it must be an ordinary file, and not a pipe")
+    for number in stop_signals():
+        signal.signal(number, signal.default_int_handler)
 
 
 def _verify(file: BinaryIO) -> End:
@@ -49,10 +60,9 @@ def _verify(file: BinaryIO) -> End:
 @backend_command
 def backup(backend: Backend, file: Path, database: bool) -> None:
     """Save a running site's data in FILE, which is replaced only by a whole backup."""
+    _prepare(file)
     with _naming(file):
         target = file.resolve()
-        if file.exists() and not file.is_file():
-            raise BackupError("a backup is written only to an ordinary file")
         handle, draft = tempfile.mkstemp(".partial", f".{target.name[:50]}.", target.parent)
         try:
             with os.fdopen(handle, "w+b") as output:
@@ -90,6 +100,7 @@ def restore(backend: Backend, file: Path, yes: bool, dry_run: bool, skip_missing
 
     Erasures, revocations, deletions and audit entries from after the backup stay in force.
     """
+    _prepare(file)
     path = f"/v1/restores/{secrets.token_hex(16)}"
     try:
         with _naming(file), file.open("rb") as source:
@@ -151,6 +162,10 @@ def _run(backend: Backend, path: str, mode: str, skip_missing: bool, *, shows_pl
         raise click.ClickException(printable(str(error))) from None
     except click.ClickException as error:
         problem = error.message
+    except KeyboardInterrupt:
+        if mode != "plan":
+            click.echo("The node goes on with a restore that it has begun; see its audit log.", err=True)
+        raise
     raise click.ClickException(problem if mode == "plan" else f"{problem}; {again}")
 
 
@@ -168,6 +183,8 @@ def _show(plan: dict[str, Any]) -> None:
         echo_table(("Kind", "Added", "Replaced", "Removed"), rows)
     else:
         click.echo("The site already has what is in the backup.")
+    if plan["read_only"]:
+        click.echo("The site was read-only, and will be so until you run `hubbub degrade --writable`.")
     if plan["skipped"]:
         click.echo(printable(f"Warning: the data of {', '.join(plan['skipped'])} is left out."), err=True)
     if not plan["same_secret"]:

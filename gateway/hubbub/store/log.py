@@ -34,6 +34,8 @@ MAX_URGENT = 100
 PUSHED = "pushed"
 """This part of a room has copies of log entries, as `lua/state.lua` describes."""
 PUSHED_SIZE = 200
+RESTORED = b"backup"
+"""An entry from a backup has this in the place of its writer. It is never a log's last."""
 UNLISTED = (b'{"kind":"decision"', STATE_PREFIX)
 _WHOLE = b'{"e":{}}'
 """As in `lua/read.lua`."""

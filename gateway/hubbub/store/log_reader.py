@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import AsyncIterator, Callable, Mapping
+from itertools import takewhile
 from typing import Any
 
 import msgspec
@@ -16,7 +17,7 @@ from .journal import JournalWriter
 from .keys import lua, room_key, room_of, tagged, urgent
 from .lease import KEY as LEASES
 from .lineage import may_have_lost
-from .log import Entry, Record, parse_entries
+from .log import RESTORED, Entry, Record, parse_entries
 from .terms import JOURNALS_BIRTH_KEY
 
 MAX_PAGE = 5000
@@ -117,7 +118,7 @@ class LogReader:
         trimmed, reset = self._losses(last, entries[0].position)
         if trimmed:
             unread = await self._deletions(room, last.stamp, unread[0].position.stamp) + unread
-        return _page(unread, len(entries) > limit, bool(trimmed) or reset, trimmed)
+        return _page(unread, _last_restored(reply), len(entries) > limit, bool(trimmed) or reset, trimmed)
 
     def _count_read(self, reply: list[Any], last: Position, clock_went_back: bool) -> int:
         """How many of the first entries were in the history that `last` belongs to."""
@@ -187,16 +188,22 @@ def _unbroken(after: str | None, reply: list[Any], limit: int) -> LogPage | None
         return None
     if len(reply) == 1:
         return LogPage([], after, more=False, lost=False)
-    return _page(parse_entries(reply[1:]), len(reply) > limit)
+    return _page(parse_entries(reply[1:]), _last_restored(reply), len(reply) > limit)
 
 
-def _page(unread: list[Entry], more: bool, lost: bool = False, trimmed: int = 0) -> LogPage:
+def _last_restored(reply: list[Any]) -> int:
+    """Gives the stamp of the last entry that came from a backup, or 0. Such entries begin a log."""
+    ids = [entry_id for entry_id, _ in takewhile(lambda entry: entry[1][-1] == RESTORED, reply)]
+    return int(ids[-1].partition(b"-")[2]) if ids else 0
+
+
+def _page(unread: list[Entry], restored: int, more: bool, lost: bool = False, trimmed: int = 0) -> LogPage:
     events = []
     for position, record in unread:
         lost = lost or record.gap
         if record.event:
-            audience = record.buckets, record.users
-            events.append(LoggedEvent(bytes(record.event), position.stamp, *audience, position.offset))
+            about = position.stamp, record.buckets, record.users, position.offset, position.stamp <= restored
+            events.append(LoggedEvent(bytes(record.event), *about))
     return LogPage(events, _position(position), more, lost, trimmed)
 
 

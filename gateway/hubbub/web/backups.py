@@ -117,7 +117,7 @@ class BackupRoutes:
     async def upload(self, upload: str) -> UploadSize:
         """Upload the next piece of a backup, of at most 1 MiB.
 
-        All calls for one upload must reach the same node, which keeps it for an hour.
+        All calls for one upload must reach the same node, which keeps it for an hour or until restored.
         """
         _require_key()
         offset = quart.request.args.get("offset", "0")
@@ -159,7 +159,9 @@ class BackupRoutes:
                     raise BackupError(ELSEWHERE)
                 async with self._turns:
                     restore = Restore(self._site, path, progress, skip_missing=order.skip_missing)
-                    progress.news.append({"restored": await restore.run(order.mode)})
+                    if restored := await restore.run(order.mode):
+                        self._uploads.remove(upload)  # its caller may have been killed
+                    progress.news.append({"restored": restored})
             if boundary.error:
                 progress.news.append({"error": _cause(boundary.error), "changed": progress.has_written})
             ended.set()

@@ -78,8 +78,12 @@ class Room:
         horizon = math.inf if lost else _horizon(reading)
         events, self.log = _up_to(horizon, log, self.log)
         entries, self.journal = _up_to(horizon, journal, self.journal)
+        # The backend may have acted on a restored line already, or never have heard of it.
+        fresh = [each for each in events if not each.restored]
+        if len(fresh) < len(events) and not lost:
+            rows.append(gap_row(self.name))
         merged = heapq.merge(
-            ((each, False) for each in events), ((each, True) for each in entries), key=_stamp
+            ((each, False) for each in fresh), ((each, True) for each in entries), key=_stamp
         )
         mentioned: set[str] = set()
         for logged, is_entry in merged:

@@ -1,7 +1,7 @@
 -- Puts a room's restored keys in place. KEYS, after the room's: its state, its totals, and the pairs of swap.lua.
 -- ARGV: whether the log is among them, whether the totals are, the new state or nothing, a stamp that the state
--- must be later than, the stamp of the last deletion that the new log allows for, and swap.lua's lifetimes.
--- Returns the stamp of the state.
+-- must be later than, the stamp of the last deletion that the new log allows for, whether no lines
+-- followed the backup, and swap.lua's lifetimes. Returns the stamp of the state.
 local state, totals = KEYS[4], KEYS[5]
 local new_log, new_totals, new_state = ARGV[1] == '1', ARGV[2] == '1', ARGV[3]
 
@@ -13,7 +13,7 @@ end
 
 local old_offset, old_stamp = last_position()
 local totals_stamp = redis.call('HGET', totals, 'stamp') or 0
-swap(6, 6)
+swap(6, 7)
 
 if new_totals then
   redis.call('HSET', totals, 'stamp', digits(math.max(microseconds(), totals_stamp + 1)))
@@ -24,8 +24,9 @@ if not new_log and new_state == '' then
   return false
 end
 
--- Where no history is replaced, as after a move, a cursor of the restored log resumes with no gap.
-local records = {(old_offset > 0 or not new_log) and GAP or '{}'}
+-- Only after a move, where no line is lost and no history replaced, does a cursor resume with no gap.
+local is_move = new_log and old_offset == 0 and ARGV[6] == '1'
+local records = {is_move and '{}' or GAP}
 if new_log then
   for _, deletion in ipairs(redis.call('ZRANGE', deletions, '(' .. ARGV[5], '+inf', 'BYSCORE')) do
     records[#records + 1] = deletion
