@@ -86,6 +86,18 @@ def test_a_database_that_is_down_fails_its_routes_alone_and_its_password_is_not_
     assert "hunter2" not in node.log
 
 
+def test_the_check_warns_of_a_database_that_refuses_it(tmp_path, postgres):
+    url = postgres.url("absent").replace("test@", "test:hunter2@")
+    result = run_cli("check", cwd=tmp_path, database__url=url)
+    assert (result.returncode, "hunter2" in result.stderr) == (0, False)
+    assert 'database "absent" does not exist' in result.stderr.partition("Warning: database.url: ")[2]
+
+
+def test_the_check_has_no_warning_for_a_database_that_answers(tmp_path, postgres_url):
+    result = run_cli("check", cwd=tmp_path, database__url=postgres_url)
+    assert (result.returncode, "database.url" in result.stderr) == (0, False)
+
+
 def test_a_url_of_no_known_database_is_refused(tmp_path):
     result = run_cli("check", cwd=tmp_path, database__url="mysql://ana:hunter2@db/chat")
     assert result.stderr.startswith("Error: database.url: expected sqlite:///FILE or postgresql://")

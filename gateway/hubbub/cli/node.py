@@ -44,10 +44,11 @@ def serve(
 @click.command()
 @config_options
 @store_option
-@click.option("--offline", is_flag=True, help="Do not try the store.")
+@click.option("--offline", is_flag=True, help="Do not try the store or the database.")
 def check(config_file: Path | None, data_dir: Path | None, store: str | None, offline: bool) -> None:
-    """Check the config, load its plugins and try its store, starting nothing."""
+    """Check the config, load its plugins and try its store and database, starting nothing."""
     from ..app.reloading import load, prepare
+    from ..database import reason_unreachable
     from ..store.examination import examine
 
     config = load_config(config_file, {"server.data_dir": data_dir, "store.url": store})
@@ -64,6 +65,9 @@ def check(config_file: Path | None, data_dir: Path | None, store: str | None, of
     click.echo(f"filters  {' -> '.join(stage.guard.name for stage in plugins.chain.stages)}")
     if after := plugins.chain.after:
         click.echo(f"after    {', '.join(stage.name for stage in after)}")
+    # A node starts without its database, and chat goes on, so this is no error.
+    if not offline and (reason := reason_unreachable(config)):
+        click.echo(f"Warning: database.url: {reason}", err=True)
     if not (embedded or offline):
         trio.run(examine, gateway.store_url, config.store.timeout)
     click.echo("The config is valid.")

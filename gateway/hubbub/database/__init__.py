@@ -1,13 +1,14 @@
 """SQLite or PostgreSQL. SQLAlchemy is slow to import, so it is loaded on first use, and in a thread."""
 
 from collections.abc import Callable
+from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import trio
 
-from ..api.database import Args, Result
+from ..api.database import Args, DatabaseError, Result
 from ..config import Config, ConfigError
 
 if TYPE_CHECKING:
@@ -28,6 +29,19 @@ def database_url(config: Config) -> str | None:
     if url.startswith("postgres") and not find_spec("psycopg"):
         raise ConfigError("database.url: PostgreSQL needs `pip install 'hubbub[postgres]'`")
     return url
+
+
+def reason_unreachable(config: Config) -> str | None:
+    """Tries a PostgreSQL server, and changes nothing there. Trying SQLite would make its file."""
+    if (url := database_url(config)) and url.startswith("postgres"):
+        from .engine import SqlEngine
+
+        try:
+            with closing(SqlEngine(url, pool_size=1)) as engine:
+                engine.read(lambda _: None)
+        except DatabaseError as error:
+            return str(error)
+    return None
 
 
 class PluginDatabase:
