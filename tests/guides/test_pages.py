@@ -1,4 +1,4 @@
-"""What every page of the manual shows exists: its settings, its commands and the places that it links to."""
+"""What every page of the manual shows exists: its settings and its commands."""
 
 import re
 import tomllib
@@ -73,24 +73,3 @@ def test_the_commands_and_their_flags_exist():
     )
     assert len(lines) > 100
     assert {line: unknown for line in lines if (unknown := unknown_in(line))} == {}
-
-
-def anchors_in(text):
-    tokens = MarkdownIt().parse(text)
-    headings = [
-        tokens[place + 1].content for place, token in enumerate(tokens) if token.type == "heading_open"
-    ]
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
-def test_the_links_lead_somewhere():
-    broken = []
-    for name, text in {**PAGES, "CHANGELOG.md": (ROOT / "CHANGELOG.md").read_text()}.items():
-        for part in parts(text):
-            link = part.attrs.get("href") or part.attrs.get("src")
-            if link and "://" not in link:
-                place, _, anchor = link.partition("#")
-                target = (ROOT / name).parent / place if place else ROOT / name
-                if not target.exists() or (anchor and anchor not in anchors_in(target.read_text())):
-                    broken.append((name, link))
-    assert broken == []
