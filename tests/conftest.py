@@ -1,5 +1,6 @@
 import itertools
 import os
+import signal
 from functools import partial
 
 import pytest
@@ -18,6 +19,8 @@ _rooms = itertools.count()
 
 def pytest_configure(config):
     config.pluginmanager.register(own_faults)
+    # A shell's background job ignores Ctrl-C, and so would every program that a test interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if not hasattr(config, "workerinput"):
         lexicon.load()  # so that no test waits while its node fills the cache
 

@@ -53,9 +53,8 @@ def _shipped(name, nodes, folder):
     """A config from the manual, with only its addresses and log paths changed."""
     config = (ROOT / "docs/deploy" / name).read_text().replace("/var/log/nginx", str(folder))
     config = re.sub(rf".*:800[{len(nodes) + 1}-9].*\n", "", config)
-    for number, node in enumerate(nodes, 1):
-        config = config.replace(f"127.0.0.1:800{number}", f"127.0.0.1:{node.port}")
-    return re.sub(r":?8080", "127.0.0.1:PORT", config)
+    config = re.sub(r":?\b8080\b", "127.0.0.1:PORT", config)  # first, since a node's port may end in 8080
+    return re.sub(r"(?<=127\.0\.0\.1:)800(\d)\b", lambda found: str(nodes[int(found[1]) - 1].port), config)
 
 
 class ShippedNginx(Nginx):

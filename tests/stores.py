@@ -110,9 +110,14 @@ class _Pair(_Deployment):
 
     def hold_back_replica(self):
         """What is written from now on is lost in the next failover."""
-        self.master.client.execute_command("WAIT", 1, 1000)
+        wait_until(self._replica_has_all, 60)
         self.replica.signal(signal.SIGSTOP)
         self.master.client.client_kill_filter(_type="replica")
+
+    def _replica_has_all(self):
+        """WAIT waits only for its own connection's last write, which a PUBLISH counts as."""
+        pipeline = self.master.client.pipeline(transaction=False)
+        return pipeline.publish("nobody", "").execute_command("WAIT", 1, 500).execute()[1]
 
     def restart_master(self, lose_bytes=0):
         master = self.master
