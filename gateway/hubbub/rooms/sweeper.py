@@ -14,6 +14,8 @@ from ..tasks import Nudge
 
 SLICE = 256
 TURN_SECONDS = 0.002
+QUIET_PASSES = 4
+"""Trio does not count tasks that are later in the same pass, or that the next poll will wake, as runnable."""
 FEW = 16
 """A room of this many viewers is served too quickly to be worth a rest."""
 LONGEST_PERIOD = 0.06
@@ -122,7 +124,7 @@ class Sweeper:
 
 async def _let_others_run() -> None:
     """A line takes a dozen steps to get through the store, so one checkpoint a turn would hold it up."""
-    ends = time.perf_counter() + TURN_SECONDS
-    await trio.lowlevel.checkpoint()
-    while trio.lowlevel.current_statistics().tasks_runnable and time.perf_counter() < ends:
+    ends, quiet = time.perf_counter() + TURN_SECONDS, 0
+    while quiet < QUIET_PASSES and time.perf_counter() < ends:
         await trio.lowlevel.checkpoint()
+        quiet = 0 if trio.lowlevel.current_statistics().tasks_runnable else quiet + 1
