@@ -147,7 +147,8 @@ def test_a_room_that_was_lost_whole_before_it_was_archived_is_a_gap(own_node):
     finally:
         os.kill(consumer, signal.SIGCONT)
     wait_until(lambda: own_node.page("unseen").get("gap"))
-    assert "Gap in any room" in own_node.danmaku("status").stdout
+    # The room's own gap may be written first.
+    wait_until(lambda: "Gap in any room" in own_node.danmaku("status").stdout)
 
 
 def test_lines_are_archived_after_a_store_whose_clock_was_ahead_restarts_empty(own_node):

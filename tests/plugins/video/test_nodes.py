@@ -81,7 +81,8 @@ def test_a_show_goes_on_when_a_node_is_killed(start, start_node, start_redis, tm
     assert all(doomed.get(each.uri).is_success for each in doomed.playlist("96p").segments)
     doomed.node.kill()
     before = taken_by(spared)
-    wait_until(lambda: taken_by(spared) >= before + 2)
+    # The first may be a repeat, of one that the other node took and did not live to answer.
+    wait_until(lambda: taken_by(spared) >= before + 3)
     spared.call("POST", "end")
     worker.kill()
 
