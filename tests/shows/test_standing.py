@@ -51,6 +51,15 @@ async def test_a_timeout_that_ends_by_itself_is_told(nodes, room):
         assert (await tabs[0].ask("send", text="back"))["status"] == "accepted"
 
 
+async def test_a_timeouts_end_is_told_after_a_large_import_of_others(start_node, room):
+    async with watch(node := start_node(), room, room) as viewer:
+        ban(node, room, seconds=4)
+        assert (await viewer.next("standing"))["banned"]
+        for prefix in "ab":
+            call(node, "POST", "/v1/bans", subjects=[f"{prefix}{n}" for n in range(8000)], seconds=600)
+        await standing(viewer, banned=None)
+
+
 async def test_standing_is_told_again_after_its_node_is_killed(nodes, start_node, room):
     doomed, cursors, held = start_node(store__url=nodes[0].store.url), {}, {}
     word = hold_word(doomed, room)

@@ -1,5 +1,6 @@
 """A counting Bloom filter. `fastbloom-rs` has one, but cannot be installed below glibc 2.34."""
 
+import mmap
 from collections.abc import Iterable
 
 # With three of sixteen four-bit counters for each key, a full filter is wrong about 0.5% of absent keys.
@@ -12,7 +13,8 @@ class CountingBloomFilter:
 
     def __init__(self, capacity: int) -> None:
         self._size = capacity * _COUNTERS_PER_KEY
-        self._pairs = bytearray(self._size // 2)
+        # The heap could keep the memory of each filter that was outgrown.
+        self._pairs = mmap.mmap(-1, self._size // 2, mmap.MAP_PRIVATE)
 
     def __contains__(self, key: str) -> bool:
         code = hash(key)

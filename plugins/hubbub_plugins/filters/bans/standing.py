@@ -3,7 +3,7 @@
 import heapq
 import time
 from collections.abc import Awaitable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn
 
 import trio
@@ -15,7 +15,7 @@ from .held import HeldLines
 from .register import Register, longest
 
 MAX_SHOWN = 200_000
-MAX_HEARD = 20_000
+MAX_HEARD = 10_000
 MAX_HEIRS = 1000
 LATE_SECONDS = 0.01
 """A timeout is looked at this long after its end, so that the ledger agrees that it is over."""
@@ -24,14 +24,14 @@ LONGEST_SLEEP = 5
 
 @dataclass(slots=True)
 class _Known:
-    """This is a ban that viewers may have been told of."""
+    """This is a ban that viewers may have been told of. Empty sets would take most of its memory."""
 
     version: int
     announced: bool = False
     """One viewer's join can learn of a ban before the others have been told."""
-    ends: set[str] = field(default_factory=set)
+    ends: tuple[str, ...] = ()
     """Whose ends are being waited for: each heir's, and under an empty name the ban's own."""
-    heirs: set[str] = field(default_factory=set)
+    heirs: tuple[str, ...] = ()
     """These newer guests at its address have been shown it too."""
 
 
@@ -53,6 +53,8 @@ class Standing:
         self._heard: dict[str, _Known] = {}
         """These are apart, so that a large import cannot push out the bans of viewers who are here."""
         self._ends: list[_End] = []
+        self._most_ends = MAX_HEARD
+        """Past this, the ends of bans that were changed or forgotten are cleared out."""
         self._changed: set[str] = set()
         self._woken = trio.Event()
         register.ledger.watch(self._note_changes)
@@ -87,13 +89,15 @@ class Standing:
             del among[next(iter(among))]
         if heir and len(known.heirs) >= MAX_HEIRS:
             return
-        known.heirs.update(filter(None, [heir]))
+        if heir and heir not in known.heirs:
+            known.heirs += (heir,)
         if ban.until and heir not in known.ends:
-            known.ends.add(heir)
+            known.ends += (heir,)
             heapq.heappush(self._ends, _End(ban.until + LATE_SECONDS, ban.key, known.version, heir))
             self._woken.set()
-        if len(self._ends) > 2 * (MAX_SHOWN + MAX_HEARD):
+        if len(self._ends) > self._most_ends:
             self._ends = sorted(filter(self._still_due, self._ends))[: MAX_SHOWN + MAX_HEARD]
+            self._most_ends = max(MAX_HEARD, 2 * len(self._ends))
 
     def _still_due(self, end: _End) -> bool:
         return (known := self._known(end.key)) is not None and known.version == end.version
@@ -120,7 +124,8 @@ class Standing:
         if end.heir:
             await self._node.greet_again(end.heir, end.key.partition("\n")[0] or None, everywhere=False)
         elif known := self._known(end.key):
-            known.ends.discard("")  # if a clock has jumped, the ban still holds, and is waited for again
+            # If a clock has jumped, the ban still holds, and is waited for again.
+            known.ends = tuple(filter(None, known.ends))
             self._changed.add(end.key)
 
     async def _compare(self, key: str) -> None:
