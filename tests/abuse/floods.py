@@ -220,7 +220,9 @@ async def public_pages(flooder):
 
 @flood(200)
 async def long_heads(flooder):
-    request = get(f"/v1/poll?wait=0&{'a=1&' * 7000}", **{f"h{n}": "" for n in range(3000)})
+    """The head is as long as is allowed, and has nearly as many parts."""
+    query = "&".join(f"a{n}={'x' * 55}" for n in range(490))
+    request = get(f"/v1/poll?wait=0&{query}", **{f"h{n}": "x" * 55 for n in range(490)})
     await flooder.keep_asking(lambda: request)
 
 

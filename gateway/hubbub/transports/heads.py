@@ -18,6 +18,8 @@ from .gate import Asking
 from .http import retry_header
 
 MAX_HEAD = 64 << 10
+MAX_FIELDS = 1000
+"""Once parsed, tiny headers and parameters take twenty times their size, for as long as a request waits."""
 _HTTP2_PREFACE = b"PRI * HTTP/2"
 _BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 
@@ -79,6 +81,8 @@ def _parse(raw: bytes, peer: str) -> PlainGet | None:
         pass
     except httptools.HttpParserError:
         raise _malformed() from None
+    if len(head.fields) + head.target.count(b"&") > MAX_FIELDS:
+        raise Refusal("too_large", f"a request has at most {MAX_FIELDS} headers and parameters", status=431)
     if (parser.get_method(), parser.get_http_version()) != (b"GET", "1.1") or not head.target.isascii():
         return None
     path, _, query = head.target.decode().partition("?")
