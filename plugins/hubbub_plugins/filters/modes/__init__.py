@@ -51,7 +51,7 @@ def routes(node: Node) -> list[Route]:
 @hookimpl
 def user_data(settings: Mapping[str, Any], node: Node) -> UserData:
     regulars = Regulars(node, Settings(**settings).memory)
-    return UserData(regulars.export, regulars.erase)
+    return UserData(regulars.export, regulars.erase, regulars.forget)
 
 
 @hookimpl

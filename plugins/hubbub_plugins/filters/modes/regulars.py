@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from typing import Any, NoReturn
+from weakref import WeakKeyDictionary
 
 import trio
 
@@ -27,6 +28,8 @@ for index, key in ipairs(KEYS) do
   end
   redis.call('EXPIRE', key, memory)
 end"""
+_UNWRITTEN = WeakKeyDictionary[Node, set[tuple[str, str]]]()
+"""The filter, the writer and the eraser of one node all see the speakers that the store still lacks."""
 
 
 class Regulars:
@@ -34,7 +37,7 @@ class Regulars:
         self._node = node
         self._memory = memory
         self._noted = RateLimit(1 / min(RENOTE_SECONDS, memory / 2), burst=1)
-        self._unwritten: set[tuple[str, str]] = set()
+        self._unwritten = _UNWRITTEN.setdefault(node, set())
         self._spoken = trio.Event()
 
     async def include(self, message: Message, for_seconds: float) -> bool:
@@ -53,11 +56,14 @@ class Regulars:
 
     async def erase(self, erasure: Erasure) -> Mapping[str, int]:
         count = 0
-        self._unwritten = {speaker for speaker in self._unwritten if speaker[1] != erasure.user}
         async for key, since in self._places_of(erasure.user):
             if erasure.covers(since):
                 count += await self._node.store.call("ZREM", key, erasure.user)
         return {"regular": count}
+
+    async def forget(self, erasure: Erasure) -> None:
+        if erasure.until is None:
+            self._unwritten -= {(room, user) for room, user in self._unwritten if user == erasure.user}
 
     async def _places_of(self, user: str) -> AsyncIterator[tuple[str, int]]:
         async for key in self._node.store.scan(store_key("regulars:*", "since:*")):
@@ -74,13 +80,14 @@ class Regulars:
     async def record(self) -> NoReturn:
         while True:
             await self._spoken.wait()
-            self._spoken, speakers, self._unwritten = trio.Event(), self._unwritten, set()
+            self._spoken, speakers = trio.Event(), set(self._unwritten)
             by_shard = defaultdict(list)
             for room, user in speakers:
                 by_shard[_shard(room)].append((room, user))
             async with trio.open_nursery() as nursery:
                 for group in by_shard.values():
                     nursery.start_soon(self._store, group)
+            self._unwritten -= speakers
             await trio.sleep(GATHER_SECONDS)
 
     async def _store(self, speakers: list[tuple[str, str]]) -> None:
