@@ -198,6 +198,30 @@ async def test_late_http2_data(node):
         raw.reader.read()
 
 
+@pytest.mark.parametrize(
+    ("path", "more"),
+    [
+        ("/v1/poll", {":method": "GET"}),
+        ("/v1/send", {":method": "POST"}),
+        ("/v1/ws", {":method": "CONNECT", ":protocol": "websocket", "sec-websocket-version": "13"}),
+    ],
+)
+async def test_too_many_parameters_over_http2(node, path, more):
+    peer, raw = open_http2(node, "/healthz")
+    request = {":path": f"{path}?{'a=1&' * 1001}", ":scheme": "http", ":authority": "localhost"} | more
+    peer.send_headers(3, list(request.items()), end_stream=more[":method"] == "GET")
+    with raw:
+        raw.send(peer.data_to_send())
+        statuses = {}
+        while len(statuses) < 2:
+            data = raw.socket.recv(65_536)
+            assert data
+            for event in peer.receive_data(data):
+                if isinstance(event, h2.events.ResponseReceived):
+                    statuses[event.stream_id] = dict(event.headers)[b":status"]
+    assert statuses == {1: b"200", 3: b"431"}
+
+
 async def test_an_http2_stream_whose_window_stays_shut_is_dropped(start_node):
     node = start_node(server__send_timeout=5)
     _, raw = open_http2(node, "/v1/stream?room=show")

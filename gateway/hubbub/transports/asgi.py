@@ -24,13 +24,16 @@ from quart_trio import QuartTrio
 from wsproto.events import CloseConnection, Message, Ping
 from wsproto.frame_protocol import CloseReason
 
+from hubbub_protocols.codecs import JSON
+from hubbub_protocols.errors import Refusal
+
 from ..budget.meter import FREE, Charging
 from ..live import Live, Loaded
 from ..sessions.blame import Interruption
 from ..tasks import open_helpers
 from .body_limits import BodyLimits
 from .connection import Connection
-from .heads import MAX_HEAD
+from .heads import MAX_HEAD, refusal_of_fields
 
 BODY_GRACE = 0.25
 CLOSE_GRACE = 1
@@ -198,7 +201,18 @@ class HttpServer:
             scope["state"]["receive_message"] = messages.receive
             scope["state"]["send_event"] = send
             receive = partial(_divert_messages, receive, sender)
-        await self._app(scope, receive, send)
+        # The door does not see the heads of HTTP/2.
+        if refusal := refusal_of_fields(scope["headers"], scope["query_string"]):
+            await _refuse(refusal, scope, send)
+        else:
+            await self._app(scope, receive, send)
+
+
+async def _refuse(refusal: Refusal, scope: Any, send: Any) -> None:
+    response = "http.response" if scope["type"] == "http" else "websocket.http.response"
+    headers = [(b"content-type", JSON.media_type.encode())]
+    await send({"type": f"{response}.start", "status": refusal.status, "headers": headers})
+    await send({"type": f"{response}.body", "body": JSON.encode(refusal.body())})
 
 
 async def _divert_messages(receive: Any, sender: trio.MemorySendChannel[str | bytes]) -> Any:

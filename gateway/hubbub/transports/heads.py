@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Sized
 from http import HTTPStatus
 from typing import NamedTuple
 from urllib.parse import parse_qsl
@@ -81,8 +82,8 @@ def _parse(raw: bytes, peer: str) -> PlainGet | None:
         pass
     except httptools.HttpParserError:
         raise _malformed() from None
-    if len(head.fields) + head.target.count(b"&") > MAX_FIELDS:
-        raise Refusal("too_large", f"a request has at most {MAX_FIELDS} headers and parameters", status=431)
+    if refusal := refusal_of_fields(head.fields, head.target):
+        raise refusal
     if (parser.get_method(), parser.get_http_version()) != (b"GET", "1.1") or not head.target.isascii():
         return None
     path, _, query = head.target.decode().partition("?")
@@ -94,6 +95,12 @@ def _parse(raw: bytes, peer: str) -> PlainGet | None:
         return None
     keep_alive = "close" not in headers.get("connection", "").lower()
     return PlainGet(path, asking, keep_alive, "websocket" in headers.get("upgrade", "").lower())
+
+
+def refusal_of_fields(headers: Sized, query: bytes) -> Refusal | None:
+    if len(headers) + query.count(b"&") <= MAX_FIELDS:
+        return None
+    return Refusal("too_large", f"a request has at most {MAX_FIELDS} headers and parameters", status=431)
 
 
 def _malformed() -> Refusal:
