@@ -142,7 +142,8 @@ def _run(backend: Backend, path: str, mode: str, skip_missing: bool, *, shows_pl
     try:
         with open_progress() as progress:
             bar = progress.add_task("Restoring", total=None)
-            for line in backend.lines(path, "POST", json={"mode": mode, "skip_missing": skip_missing}):
+            lines = backend.lines(path, "POST", json={"mode": mode, "skip_missing": skip_missing})
+            for line in lines:
                 if "stage" in (news := json.loads(line)):
                     progress.update(
                         bar, description=news["stage"], completed=news["done"], total=news["total"] or 1
@@ -152,6 +153,9 @@ def _run(backend: Backend, path: str, mode: str, skip_missing: bool, *, shows_pl
                     _show(news["plan"])
                     progress.start()
                 elif "restored" in news:
+                    # An answer left unfinished is closed by a finaliser, which would swallow a stop signal.
+                    with suppress(click.ClickException):
+                        list(lines)
                     return bool(news["restored"])
                 elif "error" in news:
                     raise BackupError(
