@@ -342,5 +342,4 @@ class Parts:
         await self._adder.flush()
         await self.rooms.release_all()
         with suppress(StoreError):
-            await self.health.losses.withdraw()
-            await self.health.registry.withdraw()
+            await self.health.withdraw()

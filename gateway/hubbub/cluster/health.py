@@ -78,6 +78,7 @@ class Health:
         self._peers: list[str] = (read_record(peers_file) or {}).get("urls", [])
         self._rounds_alone = 0
         self._nudge = Nudge()
+        self._reporting = trio.CancelScope()
 
     @property
     def delivering(self) -> bool:
@@ -154,9 +155,19 @@ class Health:
         self._on_echo()
         self.registry.on_echo(self._on_echo, self._nudge)
         async with trio.open_nursery() as nursery:
-            for job in (self._report, self._ask_peers, self._lag.run):
+            for job in (self._report_until_withdrawn, self._ask_peers, self._lag.run):
                 nursery.start_soon(job)
             task_status.started()
+
+    async def withdraw(self) -> None:
+        """Reporting ends first, or one more report would list the node again."""
+        self._reporting.cancel()
+        await self.losses.withdraw()
+        await self.registry.withdraw()
+
+    async def _report_until_withdrawn(self) -> None:
+        with self._reporting:
+            await self._report()
 
     async def _report(self) -> NoReturn:
         while True:

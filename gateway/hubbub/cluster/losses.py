@@ -1,6 +1,5 @@
 """Which nodes have gone silent without being stopped."""
 
-import math
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -27,7 +26,6 @@ class Losses:
             await self._notes.report({"node": self._notes.node_id, "url": url, "at": int(time.time() * 1000)})
 
     async def withdraw(self) -> None:
-        self._due = math.inf
         await self._notes.withdraw()
 
     async def among(self, live: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
